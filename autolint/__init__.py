@@ -3,7 +3,7 @@
 The names in `__all__` are the public API. Every module of the package is private.
 """
 
-from autolint._version import __version__
+from autolint.config.version import __version__
 
 TYPE_CHECKING = False  # type checkers take this for true; importing `typing` takes milliseconds
 if TYPE_CHECKING:

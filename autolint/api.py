@@ -6,13 +6,14 @@ import os
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from autolint.findings import Edit, Finding, Fix, Note, Span
-from autolint.outcome import RunReport
+from autolint.config.settings import SettingsError, SettingsFinder
+from autolint.diagnostics.findings import Finding, Fix, Note
+from autolint.diagnostics.outcome import RunReport
+from autolint.project.discovery import absolute
 from autolint.runner.planning import plan
 from autolint.runner.run import Runner, summarise
 from autolint.runner.tasks import reports_of
-from autolint.settings import SettingsError, SettingsFinder
-from autolint.source.discovery import absolute
+from autolint.source.spans import Edit, Span
 
 __all__ = [
     "CheckError",
@@ -51,10 +52,10 @@ def check_source(
     `path` need not exist. It names the source, settings and imports are found from it, and if it
     ends in `.ipynb` the source is a notebook's JSON. Without it, no settings file applies.
     """
-    from autolint.checking import check_document, report_unreadable
+    from autolint.project.workspace import Workspace
+    from autolint.runner.checking import check_document, report_unreadable
     from autolint.source.reading import source_from_text
     from autolint.source.text import Unreadable
-    from autolint.workspace import Workspace
 
     if not isinstance(source, str):
         raise TypeError(f"source must be a str, not {type(source).__name__}")

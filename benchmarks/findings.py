@@ -13,10 +13,10 @@ from collections.abc import Iterator
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
+from autolint.config.settings import SettingsError, SettingsFinder
 from autolint.runner.planning import plan
 from autolint.runner.run import Runner, summarise
 from autolint.runner.tasks import reports_of
-from autolint.settings import SettingsError, SettingsFinder
 
 _TEST = re.compile(r"(^|/)(tests?|testing)/|(^|/)(tests?_[^/]*|[^/]*_tests?\.py|conftest\.py)$")
 

@@ -15,10 +15,10 @@ from pathlib import Path
 
 import libcst
 
+from autolint.config.settings import SettingsFinder
 from autolint.editors.documents import Checker
+from autolint.project.discovery import shows_pytorch
 from autolint.runner.planning import plan
-from autolint.settings import SettingsFinder
-from autolint.source.discovery import shows_pytorch
 from autolint.source.reading import read_source
 from autolint.source.text import Unreadable
 

@@ -79,7 +79,7 @@ def main(arguments: list[str] | None = None) -> int:
     parser.add_argument("--cases", type=Path, default=FIXTURES, help="by default, fixtures/")
     parser.add_argument("--list", action="store_true", help="name the cases behind the last row")
     options = parser.parse_args(arguments)
-    cases = [Case(good.parent) for good in sorted(options.cases.glob("*/good.py"))]
+    cases = [Case(good.parent) for good in sorted(options.cases.rglob("good.py"))]
     try:
         command = shlex.split(options.command)
         if not cases or not command:

@@ -1,1 +1,1 @@
-"""One module a rule. Modules whose names start with an underscore are shared helpers."""
+"""One folder a rule: its metadata, its check, its edits and its page."""

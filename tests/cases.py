@@ -9,7 +9,7 @@ from tests.linting import default_codes, lint_file
 FIXTURES = Path(__file__).parent.parent / "fixtures"
 MAIN = "train.py"  # both programs get this name, which gives nothing away
 
-_MARK = re.compile(r"[ \t]*# (expect|outcome|known miss): (.*)$", re.MULTILINE)
+_MARK = re.compile(r"[ \t]*# (expect|outcome|known miss|no edit): (.*)$", re.MULTILINE)
 
 
 @dataclass(frozen=True)
@@ -59,6 +59,10 @@ class Case:
         return next((text for _, _, text in self._marks("known miss")), "")
 
     @property
+    def no_edit(self):
+        return self.known_miss or next((text for _, _, text in self._marks("no edit")), "")
+
+    @property
     def codes(self):
         return default_codes() | {code for _, _, code in self.expected}
 
@@ -86,5 +90,10 @@ def places(findings):
     return {(Path(f.span.path).name, f.span.line, f.code) for f in findings}
 
 
-CASES = [Case(folder) for folder in sorted(FIXTURES.iterdir()) if any(folder.glob("*.py"))]
+CASES = [Case(path.parent) for path in sorted(FIXTURES.rglob("good.py"))]
 BUGS = [case for case in CASES if case.has_bug]
+
+
+def case_named(name):
+    (case,) = (each for each in CASES if each.folder.name == name)
+    return case

@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
-from autolint.catalogue import all_rules
-from autolint.results import Options
+from autolint.config.catalogue import all_rules
+from autolint.config.options import Options
 
 
 def default_codes():
@@ -24,8 +24,8 @@ def lint_text(text, codes=None):
 
 
 def _lint(source, codes, at_cause=False):
-    from autolint.analysis.engine import analyse
-    from autolint.workspace import Workspace
+    from autolint.project.workspace import Workspace
+    from autolint.runner.engine import analyse
 
     options = Options(default_codes() if codes is None else frozenset(codes))
     detections = analyse(source, Workspace(), options).detections

@@ -5,7 +5,7 @@ import random
 
 import pytest
 
-from autolint.models.optable import TABLE, Operand, Output, has, layer, select
+from autolint.models.tensor.optable import TABLE, Operand, Output, has, layer, select
 from tools.probing.table import probe_rows, render
 
 F = "torch.nn.functional."

@@ -4,11 +4,12 @@ import re
 
 import pytest
 
-from autolint.catalogue import all_rules
+from autolint.config.catalogue import all_rules
 from tests.judge import run_text
 from tests.linting import default_codes, lint_text
+from tools.rule_catalogue import MANUAL, with_catalogue
 
-PAGES = [rule for rule in all_rules().values() if rule.code != "AG001"]
+PAGES = [rule for rule in all_rules().values() if rule.about == "trace"]
 HEADINGS = [
     "What it does",
     "Why it matters",
@@ -61,9 +62,18 @@ def test_a_message_is_one_plain_line_and_has_a_repair(rule):
         assert "\n" not in text
 
 
-def test_the_manual_lists_every_rule_with_its_summary(request):
-    manual = (request.config.rootpath / "docs" / "rules.md").read_text(encoding="utf-8")
-    for rule in all_rules().values():
-        assert (
-            f"| {rule.code} | [{rule.name}](../rules/{rule.file.name}) | {rule.summary}" in manual
-        )
+@each_page
+def test_the_page_says_whether_the_rule_is_opt_in(rule):
+    assert ("This rule is off unless selected." in rule.page) == rule.opt_in
+
+
+@each_page
+def test_the_metadata_has_the_error_that_the_finding_names(rule):
+    (finding,) = findings(rule, examples(rule)[0])
+    assert not finding.torch_error or any(each in finding.torch_error for each in rule.errors)
+
+
+def test_the_manuals_catalogue_is_up_to_date():
+    manual = MANUAL.read_text(encoding="utf-8")
+    assert with_catalogue(manual) == manual, "run `python -m tools.rule_catalogue`"
+    assert all(f"| {code} | [" in manual for code in all_rules())

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.cases import FIXTURES, Case
+from tests.cases import case_named
 from tests.linting import lint_file, lint_text
 
 SET_UP = "import torch\nfrom torch import nn\nnet, other = nn.Linear(2, 2), nn.Linear(2, 2)\n"
@@ -11,7 +11,7 @@ SET_UP = "import torch\nfrom torch import nn\nnet, other = nn.Linear(2, 2), nn.L
 @pytest.fixture
 def first(tmp_path):
     """The first finding of a fixture."""
-    return lambda name: lint_file(Case(FIXTURES / name).stage("bad", tmp_path))[0]
+    return lambda name: lint_file(case_named(name).stage("bad", tmp_path))[0]
 
 
 def noted(finding):

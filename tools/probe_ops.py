@@ -1,4 +1,4 @@
-"""Regenerate `autolint/models/optable.json` from the installed torch: python -m tools.probe_ops"""
+"""Regenerate the op table from the installed torch: `python -m tools.probe_ops`."""
 
 from __future__ import annotations
 
@@ -6,7 +6,7 @@ import sys
 
 import torch
 
-from autolint.models.optable import TABLE
+from autolint.models.tensor.optable import TABLE
 from tools.probing.functional import FUNCTIONAL
 from tools.probing.functions import FUNCTIONS
 from tools.probing.table import probe_rows, render, spellings

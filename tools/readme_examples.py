@@ -17,7 +17,7 @@ from autolint.cli import main as autolint
 
 ROOT = Path(__file__).resolve().parent.parent
 EXAMPLE = "examples/train.py"
-DOUBTS = (
+GRAPH_VIEWS = (
     "simulation-steps",
     "nested-lstm-loops",
     "log-probabilities-in-a-list",
@@ -29,7 +29,7 @@ DOUBTS = (
 BLOCKS = {
     "README.md": {"finding": [EXAMPLE], "graph": ["--graph", EXAMPLE]},
     "docs/graph.md": {
-        **{name: ["--graph", f"fixtures/clean-doubt-{name}/good.py"] for name in DOUBTS},
+        **{name: ["--graph", f"fixtures/clean/graph-view/{name}/good.py"] for name in GRAPH_VIEWS},
         "mermaid": ["--graph", EXAMPLE, "--output-format", "mermaid"],
     },
 }

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from autolint.analysis.rehearsal import backward_calls, is_followed
-from autolint.analysis.rule import Record
+from autolint.analysis.exploration import backward_calls, is_followed
+from autolint.analysis.trace import Trace
 from autolint.autograd.events import Backward
-from autolint.findings import Note
+from autolint.diagnostics.findings import Note
 from autolint.syntax import ir
 from autolint.syntax.module import Module
 
@@ -16,15 +16,15 @@ class Coverage:
         self.calls = backward_calls(module.body) if "backward" in module.source.text else []
         self._reasons: dict[ir.Node, str] = dict.fromkeys(self.calls, "no rehearsal reached it")
 
-    def observe(self, record: Record) -> Record:
-        for backward in record.events(Backward):
+    def observe(self, trace: Trace) -> Trace:
+        for backward in trace.events(Backward):
             # A method named `backward` is followed if the walk inside it is.
             for site in backward.site.stack():
                 if is_followed(backward):
                     self._reasons.pop(site.node, None)
                 elif site.node in self._reasons:
                     self._reasons[site.node] = _reason(backward)
-        return record
+        return trace
 
     @property
     def followed(self) -> int:

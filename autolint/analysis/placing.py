@@ -8,15 +8,16 @@ from dataclasses import replace
 
 from autolint.analysis.rule import Report
 from autolint.autograd.graph import CERTAIN
-from autolint.catalogue import all_rules
-from autolint.findings import Finding, Fix, Note, Span
-from autolint.interpreter.trail import Site
-from autolint.results import Detection
+from autolint.config.catalogue import all_rules
+from autolint.diagnostics.findings import Finding, Fix, Note
+from autolint.diagnostics.results import Detection
+from autolint.interpreter.context import Site
+from autolint.source.spans import Span
 from autolint.syntax import ir
 from autolint.syntax.module import Module
 from autolint.syntax.walk import walk
 
-_OUT_OF_SIGHT = "the module or criterion that is out of sight trains and saves as most do"
+_OPAQUE = "the module or criterion that is out of sight trains and saves as most do"
 _THROUGH = "reached through this call"
 
 Story = list[tuple[Site, str]]
@@ -76,7 +77,7 @@ def _finding(report: Report, place: Site, fix: Fix) -> Finding:
         label=label,
         notes=tuple(dict.fromkeys(Note(span_of(site), text) for site, text in story)),
         torch_error=report.torch_error,
-        assumption="" if certain else report.assumption or _OUT_OF_SIGHT,
+        assumption="" if certain else report.assumption or _OPAQUE,
     )
 
 

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import re
 
+from autolint.interpreter.mentions import statements_of
 from autolint.interpreter.modules import Program
-from autolint.interpreter.words import statements_of
 from autolint.syntax import ir
 from autolint.syntax.module import Module
 

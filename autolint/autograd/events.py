@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, Literal
 from autolint.autograd.graph import Leaf, Node, Saved, Tensor, Write
 
 if TYPE_CHECKING:
-    from autolint.interpreter.trail import Site
+    from autolint.interpreter.context import Site
 
 
 @dataclass(eq=False)
@@ -17,7 +17,7 @@ class Event:
 
 
 @dataclass(eq=False)
-class Fault:
+class BackwardError:
     """A node on which a backward fails, or gives a wrong gradient if the write was hidden."""
 
     node: Node
@@ -47,7 +47,7 @@ class Backward(Event):
     root_nodes: list[Node] = field(default_factory=list)
     reached: dict[Node, int] = field(default_factory=dict)
     fed: set[Node] = field(default_factory=set)
-    faults: list[Fault] = field(default_factory=list)
+    errors: list[BackwardError] = field(default_factory=list)
     contributions: list[Contribution] = field(default_factory=list)
 
 

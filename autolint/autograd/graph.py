@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, Literal
 
 if TYPE_CHECKING:
     from autolint.autograd.events import Backward, Clear, Contribution
-    from autolint.interpreter.trail import Site
+    from autolint.interpreter.context import Site
 
 # How sure a fact is. A chain of facts is as sure as its weakest link.
 NO = 0

@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable
 from typing import TYPE_CHECKING, Any, TypeVar
 
+from autolint.autograd.backward_pass import walk
 from autolint.autograd.events import (
     Backward,
     Clear,
@@ -25,10 +26,9 @@ from autolint.autograd.graph import (
     Tensor,
     Write,
 )
-from autolint.autograd.walk import walk
 
 if TYPE_CHECKING:
-    from autolint.interpreter.trail import Site
+    from autolint.interpreter.context import Site
 
 AnyEvent = TypeVar("AnyEvent", bound=Event)
 

@@ -29,11 +29,11 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
 def _run(arguments: Sequence[str] | None) -> int:
     # Imported here, so that Ctrl-C is as quiet during start-up as after it.
-    from autolint.baseline import BaselineError
     from autolint.cli.commands import dispatch
     from autolint.cli.streams import TROUBLE, UsageError, complain
-    from autolint.faults import describe_fault, describe_os_error
-    from autolint.settings import SettingsError
+    from autolint.config.settings import SettingsError
+    from autolint.diagnostics.baseline import BaselineError
+    from autolint.diagnostics.errors import describe_internal_error, describe_os_error
 
     try:
         status = dispatch(arguments)
@@ -50,8 +50,8 @@ def _run(arguments: Sequence[str] | None) -> int:
             sys.stdout.flush()
         except OSError:
             _discard_output()
-    except Exception as fault:
-        complain(describe_fault(fault))
+    except Exception as error:
+        complain(describe_internal_error(error))
     return TROUBLE
 
 

@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import Any, NoReturn
 
 from autolint.cli.streams import UsageError
+from autolint.config.selection import nearest
 from autolint.report import FORMATS
-from autolint.selection import nearest
 
 HELP = """\
 usage: autolint [options] [PATH ...]    find PyTorch autograd bugs; - is stdin

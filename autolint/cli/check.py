@@ -11,20 +11,20 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TextIO
 
-from autolint.baseline import Baseline
 from autolint.cli import streams
 from autolint.cli.arguments import settings_flags
 from autolint.cli.progress import ProgressBar
-from autolint.findings import Safety
-from autolint.outcome import FileReport, RunReport
+from autolint.config.settings import SettingsFinder
+from autolint.diagnostics.baseline import Baseline
+from autolint.diagnostics.findings import Safety
+from autolint.diagnostics.outcome import FileReport, RunReport
+from autolint.project.discovery import absolute
 from autolint.report import write_report, write_statistics, write_summary
 from autolint.report.plain import counted, emit, printable
 from autolint.runner.planning import is_forced_out, plan
 from autolint.runner.rewriting import fix_files
 from autolint.runner.run import Runner, summarise
 from autolint.runner.tasks import Task, reports_of
-from autolint.settings import SettingsFinder
-from autolint.source.discovery import absolute
 
 _FORMATS_FOR_PEOPLE = ("full", "flake8", "concise")
 

@@ -6,11 +6,11 @@ import sys
 from argparse import Namespace
 from collections.abc import Sequence
 
-from autolint import selection
-from autolint._version import __version__
-from autolint.catalogue import all_rules
 from autolint.cli import arguments
 from autolint.cli.streams import CLEAN, UsageError, output, wants_color
+from autolint.config import selection
+from autolint.config.catalogue import all_rules
+from autolint.config.version import __version__
 from autolint.report import write_rule_list, write_rule_page
 
 
@@ -49,7 +49,7 @@ def _explain(options: Namespace) -> None:
 
 def _graph(options: Namespace) -> int:
     from autolint.cli.graph import show, view_of
-    from autolint.settings import SettingsFinder
+    from autolint.config.settings import SettingsFinder
 
     flags = arguments.settings_flags(options)
     finder = SettingsFinder(flags, config=options.config, isolated=options.isolated)

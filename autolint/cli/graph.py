@@ -7,19 +7,19 @@ import re
 from pathlib import Path
 from typing import TextIO
 
-from autolint import deep_stack
-from autolint.checking import check_document
 from autolint.cli.streams import CLEAN, UsageError
+from autolint.config.settings import SettingsFinder
 from autolint.graph.building import build
 from autolint.graph.formats import as_dot, as_json, as_mermaid
 from autolint.graph.places import short
 from autolint.graph.tree import write_tree
 from autolint.graph.view import Place, View
+from autolint.project.workspace import Workspace
 from autolint.report.plain import emit
-from autolint.settings import SettingsFinder
+from autolint.runner.checking import check_document
 from autolint.source.reading import read_source
 from autolint.source.text import Unreadable
-from autolint.workspace import Workspace
+from autolint.syntax import deep_stack
 
 _FORMATS = {"mermaid": as_mermaid, "dot": as_dot, "json": as_json}
 

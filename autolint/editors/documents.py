@@ -4,14 +4,14 @@ from __future__ import annotations
 
 from pathlib import Path
 
-from autolint.checking import check_document, report_unreadable
-from autolint.faults import describe_fault
-from autolint.outcome import FileReport
+from autolint.config.settings import SettingsError, SettingsFinder
+from autolint.diagnostics.errors import describe_internal_error
+from autolint.diagnostics.outcome import FileReport
+from autolint.project.workspace import Workspace
+from autolint.runner.checking import check_document, report_unreadable
 from autolint.runner.planning import is_forced_out
-from autolint.settings import SettingsError, SettingsFinder
 from autolint.source.reading import source_from_text
 from autolint.source.text import Unreadable
-from autolint.workspace import Workspace
 
 
 class Checker:
@@ -26,8 +26,8 @@ class Checker:
             return self._check(text, path)
         except SettingsError as error:
             return FileReport(str(path), error=str(error))
-        except Exception as fault:
-            return FileReport(str(path), error=describe_fault(fault))
+        except Exception as error:
+            return FileReport(str(path), error=describe_internal_error(error))
 
     def _check(self, text: str, path: Path) -> FileReport:
         finder = SettingsFinder()  # anew each time, since the settings may have been edited

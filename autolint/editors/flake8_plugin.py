@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from autolint.source.discovery import shows_pytorch
+from autolint.project.discovery import shows_pytorch
 
 if TYPE_CHECKING:
     from autolint.editors.documents import Checker
@@ -28,12 +28,14 @@ class Plugin:
         # flake8 runs its plugins on every project, and most have nothing to do with PyTorch.
         if not shows_pytorch(self._text.encode("utf-8", "replace")):
             return
+        from autolint.config.catalogue import rule_about
         from autolint.report.plain import headline, printable
 
         report = _checker().check(self._text, Path(os.path.abspath(self._filename)))
         if report.error:
             # As a finding, so that a file that was not checked does not pass for a clean one.
-            yield 1, 0, f"AG001 not checked: {printable(report.error)}", Plugin
+            code = rule_about("source").code
+            yield 1, 0, f"{code} not checked: {printable(report.error)}", Plugin
         for finding in report.findings:
             span = finding.span
             yield span.line, span.column - 1, f"{finding.code} {headline(finding)}", Plugin

@@ -13,14 +13,14 @@ from lsprotocol import types
 from pygls.lsp.server import LanguageServer
 from pygls.uris import to_fs_path
 
-from autolint._version import __version__
-from autolint.editors.carrying import carried_over
+from autolint.config.catalogue import rule_about
+from autolint.config.version import __version__
+from autolint.diagnostics.findings import Finding
 from autolint.editors.documents import Checker
+from autolint.editors.range_tracking import carried_over
 from autolint.editors.translation import Translator
-from autolint.findings import Finding
 
 _PAUSE_IN_TYPING = 0.3  # seconds
-_UNREADABLE = "AG001"
 
 
 @dataclass(frozen=True)
@@ -133,7 +133,7 @@ class Server:
         document.last_error = report.error
 
         findings = report.findings
-        if not any(finding.code == _UNREADABLE for finding in findings):
+        if not any(finding.code == rule_about("source").code for finding in findings):
             document.last_readable = _Checked(text, findings)
         elif document.is_being_typed:
             last = document.last_readable

@@ -7,8 +7,9 @@ from pathlib import Path
 from lsprotocol import types
 from pygls.workspace import PositionCodec
 
-from autolint.findings import Finding, Span
+from autolint.diagnostics.findings import Finding
 from autolint.report.plain import explanation, printable, story
+from autolint.source.spans import Span
 
 _SEVERITIES = {"error": types.DiagnosticSeverity.Error, "warning": types.DiagnosticSeverity.Warning}
 _BOM = "\ufeff"

@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections import deque
 from dataclasses import dataclass, field
 
-from autolint.analysis.rehearsal import Rehearsals, flipped
-from autolint.analysis.rule import Record
+from autolint.analysis.exploration import Explorer, negating
+from autolint.analysis.trace import Trace
 from autolint.graph.places import excerpt
-from autolint.graph.trace import Chain, Trace, traces
-from autolint.interpreter.choices import Decision
+from autolint.graph.series import Chain, Series, series_by_chain
+from autolint.interpreter.path_condition import Decision
 from autolint.syntax import ir
 
 _MOST_REPLAYS = 48
@@ -20,29 +20,31 @@ _STEPS = 120_000
 class Alternatives:
     """The walks of each replay, under the decision that it undoes. The rest are `untried`."""
 
-    replays: list[tuple[Decision, dict[Chain, Trace]]] = field(default_factory=list)
+    replays: list[tuple[Decision, dict[Chain, Series]]] = field(default_factory=list)
     untried: list[Decision] = field(default_factory=list)
 
-    def of(self, chain: Chain) -> list[tuple[Decision, Trace]]:
+    def of(self, chain: Chain) -> list[tuple[Decision, Series]]:
         return [(decision, found[chain]) for decision, found in self.replays if chain in found]
 
 
-def explore(rehearsals: Rehearsals, record: Record, home: str) -> Alternatives:
+def explore(explorer: Explorer, trace: Trace, home: str) -> Alternatives:
     """Undo each decision in turn, and then those that this brings up, as in an `elif` chain."""
-    main, result, steps = rehearsals.program.main, Alternatives(), 0
-    seen = set(record.chooser.decisions)
-    decisions = [each for each in reversed(record.chooser.decisions.values()) if _is_open(each)]
+    main, result, steps = explorer.program.main, Alternatives(), 0
+    seen = set(trace.path_condition.decisions)
+    decisions = [
+        each for each in reversed(trace.path_condition.decisions.values()) if _is_open(each)
+    ]
     decisions.sort(key=lambda each: each.node.module is not main)
-    waiting = deque((each, flipped(record.overrides, each)) for each in decisions)
+    waiting = deque((each, negating(trace.overrides, each)) for each in decisions)
     while waiting and len(result.replays) < _MOST_REPLAYS and steps < _STEPS:
         decision, overrides = waiting.popleft()
-        replay = rehearsals.rehearse(record.entry, overrides)
+        replay = explorer.execute(trace.entry, overrides)
         steps += replay.steps
-        result.replays.append((decision, traces(replay, home)))
-        for node, fresh in replay.chooser.decisions.items():
+        result.replays.append((decision, series_by_chain(replay, home)))
+        for node, fresh in replay.path_condition.decisions.items():
             if node not in seen and not decision.by_default and _is_open(fresh):
                 seen.add(node)
-                waiting.append((decision, flipped(overrides, fresh)))
+                waiting.append((decision, negating(overrides, fresh)))
     result.untried = list(dict.fromkeys(decision for decision, _ in waiting))
     return result
 
@@ -56,6 +58,6 @@ def condition(decision: Decision) -> str:
     return excerpt(decision.node, 48)
 
 
-def shape(trace: Trace) -> set[tuple[ir.Node, str]]:
+def shape(series: Series) -> set[tuple[ir.Node, str]]:
     """What is the same in two rehearsals whose walks pass through the same code."""
-    return {(node.site.node, node.op) for node in trace.operations}
+    return {(node.site.node, node.op) for node in series.operations}

@@ -5,24 +5,25 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import replace
 
-from autolint.analysis.entries import Entry
-from autolint.analysis.rehearsal import Rehearsals, backward_calls, is_followed
-from autolint.analysis.rule import Record
+from autolint.analysis.entry_points import EntryPoint
+from autolint.analysis.exploration import Explorer, backward_calls, is_followed
 from autolint.analysis.scope import uses_torch
-from autolint.findings import Finding, Span
+from autolint.analysis.trace import Trace
+from autolint.config.options import Wrappers
+from autolint.diagnostics.findings import Finding
 from autolint.graph import caveats
 from autolint.graph.alternatives import Alternatives, condition, explore
 from autolint.graph.flow import Flow
+from autolint.graph.iterations import Crossing, crossings
 from autolint.graph.parameters import fates, grouped
-from autolint.graph.passes import Crossing, crossings
 from autolint.graph.places import covers, excerpt, place_of, shown_path
-from autolint.graph.trace import Chain, Trace, chain_of, traces
+from autolint.graph.series import Chain, Series, chain_of, series_by_chain
 from autolint.graph.view import Mark, Place, Remark, View, Walk
-from autolint.interpreter.words import functions_of
-from autolint.results import Wrappers
+from autolint.interpreter.mentions import functions_of
+from autolint.project.workspace import Workspace
+from autolint.source.spans import Span
 from autolint.syntax import ir
 from autolint.syntax.module import Module
-from autolint.workspace import Workspace
 
 
 def build(
@@ -34,52 +35,54 @@ def build(
 ) -> View:
     """Must run on the deep stack. With a `line`, the view has only the walks that start there."""
     home = shown_path(str(module.source.path))
-    rehearsals = Rehearsals(module, workspace, wrappers)
-    walks = _Builder(rehearsals, home, line).walks() if module.body else []
-    touched = {finding for walk in walks for finding in _mark(walk, findings)}
+    explorer = Explorer(module, workspace, wrappers)
+    backwards = _Builder(explorer, home, line).backwards() if module.body else []
+    touched = {finding for walk in backwards for finding in _mark(walk, findings)}
     others = [_as_mark(each) for each in findings if each not in touched and line is None]
-    return View(home, walks, others)
+    return View(home, backwards, others)
 
 
 class _Builder:
-    def __init__(self, rehearsals: Rehearsals, home: str, line: int | None) -> None:
-        self._rehearsals = rehearsals
-        self._module = rehearsals.program.main
+    def __init__(self, explorer: Explorer, home: str, line: int | None) -> None:
+        self._explorer = explorer
+        self._module = explorer.program.main
         self._home = home
         self._line = line
-        self._alternatives: dict[Record, Alternatives] = {}
+        self._alternatives: dict[Trace, Alternatives] = {}
 
-    def walks(self) -> list[Walk]:
-        if not uses_torch(self._rehearsals.program):
+    def backwards(self) -> list[Walk]:
+        if not uses_torch(self._explorer.program):
             return []
-        found = self._traces()
-        walks: list[Walk] = []
-        for walk in (self._walk(trace) for chain, trace in found.items() if self._is_asked(chain)):
+        found = self._all_series()
+        backwards: list[Walk] = []
+        for walk in (
+            self._walk(series) for chain, series in found.items() if self._is_asked(chain)
+        ):
             # Another caller gets a view of its own only if it makes a difference.
-            if not any(replace(walk, called_from=each.called_from) == each for each in walks):
-                walks.append(walk)
+            if not any(replace(walk, called_from=each.called_from) == each for each in backwards):
+                backwards.append(walk)
         met = {node for chain in found for node in chain}
         for call in backward_calls(self._module.body):
             if call not in met and self._is_asked((call,)):
-                walks.append(
+                backwards.append(
                     _unanswered(call, "what it walks: the analysis never gets to this call")
                 )
-        if not walks:
-            walks = [self._result(entry) for entry in self._forwards()]
-        return sorted(walks, key=lambda walk: _order(walk, self._home))
+        if not backwards:
+            backwards = [self._result(entry) for entry in self._forwards()]
+        return sorted(backwards, key=lambda walk: _order(walk, self._home))
 
-    def _traces(self) -> dict[Chain, Trace]:
+    def _all_series(self) -> dict[Chain, Series]:
         """For each way to a backward, the first rehearsal that sees what it trains."""
-        found: dict[Chain, Trace] = {}
-        for record in self._rehearsals.all():
-            for chain, trace in traces(record, self._home).items():
-                if record.entry.is_forward and trace.events[-1].implied:
+        found: dict[Chain, Series] = {}
+        for trace in self._explorer.all():
+            for chain, series in series_by_chain(trace, self._home).items():
+                if trace.entry.is_forward and series.events[-1].implied:
                     continue
                 rivals = [key for key in found if key[0] is chain[0]]
-                rivals = [k for k in rivals if k == chain or found[k].record.entry != record.entry]
-                if not rivals or (_sees(trace) and not any(_sees(found[key]) for key in rivals)):
+                rivals = [k for k in rivals if k == chain or found[k].trace.entry != trace.entry]
+                if not rivals or (_sees(series) and not any(_sees(found[key]) for key in rivals)):
                     found = {key: each for key, each in found.items() if key not in rivals}
-                    found[chain] = trace
+                    found[chain] = series
         return found
 
     def _is_asked(self, chain: Chain) -> bool:
@@ -87,8 +90,8 @@ class _Builder:
         line = self._line
         return line is None or any(covers(self._module.statement(node), line) for node in own)
 
-    def _forwards(self) -> list[Entry]:
-        entries = [Entry(*each) for each in functions_of(self._module.body)]
+    def _forwards(self) -> list[EntryPoint]:
+        entries = [EntryPoint(*each) for each in functions_of(self._module.body)]
         found = []
         for entry in entries:
             if entry.function is not None and entry.function.name == "forward":
@@ -97,46 +100,46 @@ class _Builder:
                     found.append(entry)
         return found
 
-    def _result(self, entry: Entry) -> Walk:
+    def _result(self, entry: EntryPoint) -> Walk:
         assert entry.function is not None
-        record = self._rehearsals.without_raising(entry, {})
-        for chain, trace in traces(record, self._home).items():
+        trace = self._explorer.without_raising(entry, {})
+        for chain, series in series_by_chain(trace, self._home).items():
             if chain[0] is entry.function:
-                return self._walk(trace)
+                return self._walk(series)
         return _unanswered(entry.function, "what it trains: no parameter is in sight")
 
-    def _walk(self, trace: Trace) -> Walk:
-        record, chain = trace.record, chain_of(trace.site)
-        if record not in self._alternatives:
-            self._alternatives[record] = explore(self._rehearsals, record, self._home)
-        alternatives = self._alternatives[record]
-        flow = Flow(trace, _settled_crossings(trace, alternatives), self._line is not None)
-        groups = grouped(fates(trace, alternatives), flow.users, trace.naming.modules)
+    def _walk(self, series: Series) -> Walk:
+        trace, chain = series.trace, chain_of(series.site)
+        if trace not in self._alternatives:
+            self._alternatives[trace] = explore(self._explorer, trace, self._home)
+        alternatives = self._alternatives[trace]
+        flow = Flow(series, _settled_crossings(series, alternatives), self._line is not None)
+        groups = grouped(fates(series, alternatives), flow.users, series.naming.modules)
         for step in flow.steps:
             step.parameters = [g.name for g in groups if step.id in flow.users[g.members[0]]]
         walk = _heading(chain[0])
         walk.called_from = [place_of(node) for node in chain[1:] if isinstance(node, ir.Call)]
         walk.inputs, walk.steps, walk.loops = flow.inputs, flow.steps, flow.loops
         walk.parameters = groups
-        walk.assumptions = caveats.assumptions(trace, alternatives)
-        walk.unknowns = caveats.unknowns(trace, alternatives)
+        walk.assumptions = caveats.assumptions(series, alternatives)
+        walk.unknowns = caveats.unknowns(series, alternatives)
         return walk
 
 
-def _sees(trace: Trace) -> bool:
-    return any(map(is_followed, trace.events))
+def _sees(series: Series) -> bool:
+    return any(map(is_followed, series.events))
 
 
-def _settled_crossings(trace: Trace, alternatives: Alternatives) -> dict[ir.Node, Crossing]:
+def _settled_crossings(series: Series, alternatives: Alternatives) -> dict[ir.Node, Crossing]:
     """A reach that hangs on a condition that changes from pass to pass is not known."""
-    found = crossings(trace)
-    for decision, other in alternatives.of(chain_of(trace.site)) if found else ():
-        if trace.record.chooser.varies(decision):
+    found = crossings(series)
+    for decision, other in alternatives.of(chain_of(series.site)) if found else ():
+        if series.trace.path_condition.varies(decision):
             for node, theirs in crossings(other).items():
                 ours = found.get(node)
                 if ours is None or theirs.reach in (ours.reach, "unknown"):
                     continue
-                if ours.loop.passes < 2:  # This rehearsal happened to leave the loop at once.
+                if ours.loop.iterations < 2:  # This rehearsal happened to leave the loop at once.
                     found[node] = theirs
                 elif ours.reach != "window":
                     ours.depends_on = ours.depends_on or condition(decision)

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import math
 
-from autolint.graph.passes import Crossing
+from autolint.graph.iterations import Crossing
 from autolint.graph.places import excerpt
 from autolint.graph.view import Cost, Remedy
-from autolint.interpreter.sequences import Seq
+from autolint.interpreter.values.sequences import Seq
 from autolint.report.plain import counted
 from autolint.syntax import ir
 
@@ -28,7 +28,7 @@ def cost_of(crossing: Crossing, asked: bool) -> Cost | None:
         node for node in crossing.nodes[max(crossing.nodes)] if node.op not in ("part", "view")
     ]
     kept = {saved.storage for node in nodes for saved in node.saved if saved.storage.leaf is None}
-    inner = [each.loop for node in nodes for each in node.site.passes()]
+    inner = [each.loop for node in nodes for each in node.site.iterations()]
     exact = not any(node.call for node in nodes) and not any(
         each.shortened and each.started > loop.started for each in inner
     )

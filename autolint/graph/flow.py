@@ -6,24 +6,24 @@ from collections import defaultdict
 from collections.abc import Hashable, Iterable
 
 from autolint.autograd.graph import Cut, Leaf, Node
-from autolint.graph import passes
+from autolint.graph import iterations
 from autolint.graph.choices import is_choice
 from autolint.graph.cost import cost_of
+from autolint.graph.iterations import Crossing
 from autolint.graph.naming import callee_name, variable_read
-from autolint.graph.passes import Crossing
 from autolint.graph.places import excerpt, listed, place_of
-from autolint.graph.trace import Trace, chain_of
+from autolint.graph.series import Series, chain_of
 from autolint.graph.view import Link, Loop, Step
-from autolint.interpreter.trail import Site
-from autolint.interpreter.words import blocks_of
+from autolint.interpreter.context import Site
+from autolint.interpreter.mentions import blocks_of
 from autolint.syntax import ir
 
 
 class Flow:
     """`steps` run from the loss back. `users` has the steps that use each named parameter."""
 
-    def __init__(self, trace: Trace, crossings: dict[ir.Node, Crossing], asked: bool) -> None:
-        self._trace = trace
+    def __init__(self, series: Series, crossings: dict[ir.Node, Crossing], asked: bool) -> None:
+        self._series = series
         self._crossings = crossings
         self._asked = asked
         self._steps: dict[Hashable, Step] = {}
@@ -32,15 +32,15 @@ class Flow:
         self._clocks: dict[str, int] = {}
         self.inputs: list[Link] = []
         self.users: dict[str, frozenset[str]] = defaultdict(frozenset)
-        operations = _without_set_up(trace)
+        operations = _without_set_up(series)
         for node in reversed(operations):
             self._add_operation(node)
         for node in operations:
             self._link(self._step_of[node], node.parents, node.site)
-        for event in trace.events:
+        for event in series.events:
             self._link(None, event.root_nodes, event.site)
         self._name_unknown_calls()
-        for cut, user in trace.cuts.items():
+        for cut, user in series.cuts.items():
             self._add_cut(cut, user)
         for crossing in crossings.values():
             if crossing.current is not None:
@@ -49,7 +49,7 @@ class Flow:
         self.loops = list(self._loops.values())
 
     def _step(self, site: Site, is_cut: bool = False) -> Step:
-        shown = self._trace.shown_at(site)
+        shown = self._series.shown_at(site)
         statement = shown.statement
         key = (statement, chain_of(shown)[1:], is_cut)
         if key not in self._steps:
@@ -66,12 +66,12 @@ class Flow:
         step = self._step_of[node] = self._step(node.site)
         if is_choice(node):
             step.note = "the gradient goes to the operand that wins"
-        self._nest(node.site, step.id, self._trace.shown_at(node.site).clock)
+        self._nest(node.site, step.id, self._series.shown_at(node.site).clock)
 
     def _nest(self, site: Site, inside: str | None, since: int) -> str | None:
         """Add the loops around the site that began after a moment. Returns the innermost."""
         outer = None
-        for each in reversed(list(site.passes())):
+        for each in reversed(list(site.iterations())):
             crossing = self._crossings.get(each.loop.node)
             if crossing is None or crossing.current is not None or each.loop.started < since:
                 continue
@@ -95,17 +95,17 @@ class Flow:
                 reach=crossing.reach,
                 sure=crossing.sure,
                 carries=[name for name in crossing.carries if name],
-                summary=passes.summary(self._trace, crossing),
+                summary=iterations.summary(self._series, crossing),
                 cost=cost_of(crossing, self._asked),
             )
         return self._loops[node]
 
     def _link(self, step: Step | None, parents: Iterable[Node], site: Site) -> None:
         links = step.inputs if step else self.inputs
-        shown = self._trace.shown_at(site)
+        shown = self._series.shown_at(site)
         for parent in parents:
-            if isinstance(parent, Leaf) and step and parent in self._trace.names:
-                self.users[self._trace.names[parent]] |= {step.id}
+            if isinstance(parent, Leaf) and step and parent in self._series.names:
+                self.users[self._series.names[parent]] |= {step.id}
             elif source := self._step_of.get(parent):
                 crossed = shown.loop_since(parent.site)
                 carried = crossed is not None and crossed.node in self._crossings
@@ -114,7 +114,7 @@ class Flow:
 
     def _name_unknown_calls(self) -> None:
         callees: dict[str, dict[str, None]] = defaultdict(dict)
-        for node in self._trace.unknown:
+        for node in self._series.unknown:
             if node.call is not None and node in self._step_of:
                 callees[self._step_of[node].id][callee_name(node)] = None
         for step in self._steps.values():
@@ -124,11 +124,11 @@ class Flow:
 
     def _add_cut(self, cut: Cut, user: Node | None) -> None:
         """A cut within a statement that is walked anyway is a note on that statement."""
-        shown = self._trace.shown_at(cut.site)
+        shown = self._series.shown_at(cut.site)
         walked = self._steps.get((shown.statement, chain_of(shown)[1:], False))
         step = walked or self._step(cut.site, is_cut=True)
-        words = self._trace.cut_words(cut, step.place)
-        if (place := self._trace.cut_place(cut)) not in step.cuts:
+        words = self._series.cut_words(cut, step.place)
+        if (place := self._series.cut_place(cut)) not in step.cuts:
             step.cuts.append(place)
         if walked is not None:
             step.note = step.note or f"one input is {words}"
@@ -138,12 +138,12 @@ class Flow:
         _add(reader.inputs if reader else self.inputs, Link(step.id, "", False))
 
 
-def _without_set_up(trace: Trace) -> list[Node]:
+def _without_set_up(series: Series) -> list[Node]:
     """Leave out the unknown calls that make the data before training starts."""
-    loops = [each.loop for each in trace.events[0].site.passes() if not each.loop.repeats]
+    loops = [each.loop for each in series.events[0].site.iterations() if not each.loop.repeats]
     start = loops[-1].started if loops else 0
     kept: dict[Node, None] = {}
-    for node in trace.operations:
+    for node in series.operations:
         trains = any(isinstance(parent, Leaf) or parent in kept for parent in node.parents)
         if trains or node.site.clock > start:
             kept[node] = None

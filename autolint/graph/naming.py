@@ -7,14 +7,14 @@ from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from autolint.analysis.rule import Record
+from autolint.analysis.trace import Trace
 from autolint.autograd.events import ModuleCall, Optimizer
 from autolint.autograd.graph import Binding, Leaf, Node
 from autolint.graph.places import enclosing, excerpt
-from autolint.interpreter.objects import Instance
-from autolint.interpreter.trail import Site
-from autolint.interpreter.values import Unknown, Val
-from autolint.models.modules import is_module, members
+from autolint.interpreter.context import Site
+from autolint.interpreter.values.base import Unknown, Val
+from autolint.interpreter.values.objects import Instance
+from autolint.models.nn.modules import is_module, members
 from autolint.syntax import ir
 
 _LONGEST_NAME = 40
@@ -34,10 +34,10 @@ class Names:
     replaced: set[Leaf]
 
 
-def names_at(record: Record, clock: int) -> Names:
-    sites = [site for leaf in record.tape.leaves for site in leaf.site.stack()]
+def names_at(trace: Trace, clock: int) -> Names:
+    sites = [site for leaf in trace.tape.leaves for site in leaf.site.stack()]
     found = [site.activation.receiver for site in sites]
-    found += [call.module for call in record.events(ModuleCall)]
+    found += [call.module for call in trace.events(ModuleCall)]
     held = {
         module: dict(_held(module, set())) for module in filter(is_module, dict.fromkeys(found))
     }
@@ -48,19 +48,19 @@ def names_at(record: Record, clock: int) -> Names:
             roots.append(module)
             claimed.update(held[module])
     names: dict[Leaf, str] = {}
-    variables = _told_apart(roots, record)
+    variables = _told_apart(roots, trace)
     for module, name in variables.items():
         names = {leaf: f"{name}.{path}" for leaf, path in held[module].items()} | names
     latest = {variables[m]: m for m in sorted(roots, key=_birth) if _birth(m) < clock}
     replaced = {leaf for m in roots if latest.get(variables[m]) is not m for leaf in held[m]}
     containers = {name[: end.start()] for name in names.values() for end in _PART.finditer(name)}
-    for leaf in record.tape.leaves:
+    for leaf in trace.tape.leaves:
         if leaf not in names:
-            name = _loose_name(leaf, record)
+            name = _loose_name(leaf, trace)
             names[leaf] = f"{name}[...]" if name in containers else name
             if any(_is_building_a_module(site) for site in leaf.site.stack()):
                 replaced.add(leaf)
-    in_order = {leaf: names[leaf] for leaf in record.tape.leaves}
+    in_order = {leaf: names[leaf] for leaf in trace.tape.leaves}
     return Names(in_order, set(variables.values()), replaced)
 
 
@@ -79,15 +79,15 @@ def _held(module: Instance, seen: set[Instance]) -> Iterator[tuple[Leaf, str]]:
         if is_module(value) and value not in seen:
             yield from ((leaf, f"{name}.{path}") for leaf, path in _held(value, seen))
         elif isinstance(value, Unknown):
-            if value.role and value.role.parameter and value.role.parameter.leaf:
-                yield value.role.parameter.leaf, name
+            if value.usage and value.usage.parameter and value.usage.parameter.leaf:
+                yield value.usage.parameter.leaf, name
         elif getattr(value, "is_parameter", False) and value.leaf:
             yield value.leaf, name
 
 
-def _told_apart(modules: list[Instance], record: Record) -> dict[Instance, str]:
+def _told_apart(modules: list[Instance], trace: Trace) -> dict[Instance, str]:
     """Modules that one statement puts in one container get their positions."""
-    names = {module: _module_name(module, record) for module in modules}
+    names = {module: _module_name(module, trace) for module in modules}
     together: dict[tuple[str, ir.Stmt], list[Instance]] = defaultdict(list)
     for module in sorted(modules, key=_birth):
         if _is_in_container(module.site):
@@ -98,7 +98,7 @@ def _told_apart(modules: list[Instance], record: Record) -> dict[Instance, str]:
     return names
 
 
-def _module_name(module: Instance, record: Record) -> str:
+def _module_name(module: Instance, trace: Trace) -> str:
     """One that is made as an argument, as in `Trainer(Net())`, goes by the name it is called by."""
     made = module.site.node
     calls = (each for each in enclosing(made) if isinstance(each, ir.Call))
@@ -107,7 +107,7 @@ def _module_name(module: Instance, record: Record) -> str:
         for call in calls
     )
     if module.name != "self" and (handed_on or not variable_at(module.site)):
-        for call in record.events(ModuleCall):
+        for call in trace.events(ModuleCall):
             if call.module is module and isinstance(call.site.node, ir.Call):
                 name = excerpt(call.site.node.function, _LONGEST_NAME)
                 if re.fullmatch(r"[\w.]+", name) and name != "self":
@@ -163,11 +163,11 @@ def optimizer_name(optimizer: Optimizer) -> str:
     return object_name(optimizer.value) or "an optimizer"
 
 
-def _loose_name(leaf: Leaf, record: Record) -> str:
+def _loose_name(leaf: Leaf, trace: Trace) -> str:
     module = (getattr(leaf.tensor, "extras", None) or {}).get("module")
     name = object_name(module) if module is not None else variable_at(leaf.tensor.site)
     if not name and module is not None:
-        calls = (node for node in record.tape.nodes if node.call and leaf in node.parents)
+        calls = (node for node in trace.tape.nodes if node.call and leaf in node.parents)
         name = next(map(callee_name, calls), "")
     if not name and leaf.bindings:
         name = _as_outsiders_say(binding_name(leaf.bindings[0]), leaf.bindings[0].site)

@@ -13,8 +13,8 @@ from autolint.graph import choices
 from autolint.graph.alternatives import Alternatives, condition
 from autolint.graph.naming import optimizer_name
 from autolint.graph.places import on_line, place_of
+from autolint.graph.series import Series, chain_of
 from autolint.graph.skipped import words_never_run
-from autolint.graph.trace import Trace, chain_of
 from autolint.graph.view import Gradient, Parameters, Place
 from autolint.syntax import ir
 
@@ -30,31 +30,31 @@ class Fate:
     stepped_by: tuple[str, ...] = ()
 
 
-def fates(trace: Trace, alternatives: Alternatives) -> dict[str, Fate]:
+def fates(series: Series, alternatives: Alternatives) -> dict[str, Fate]:
     """By name, since a tensor that is made anew in each pass is one parameter to its author."""
     by_name: dict[str, list[Leaf]] = defaultdict(list)
-    optimised = {leaf for each in trace.record.events(Optimizer) for leaf in each.leaves}
-    for leaf, name in trace.names.items():
+    optimised = {leaf for each in series.trace.events(Optimizer) for leaf in each.leaves}
+    for leaf, name in series.names.items():
         trains = leaf in optimised or getattr(leaf.tensor, "is_parameter", False)
-        trains &= leaf not in trace.naming.replaced
-        if leaf in trace.reached or (trains and leaf.site.clock < trace.site.clock):
+        trains &= leaf not in series.naming.replaced
+        if leaf in series.reached or (trains and leaf.site.clock < series.site.clock):
             by_name[name].append(leaf)
-    absence = _Absence(trace, bool(alternatives.untried))
+    absence = _Absence(series, bool(alternatives.untried))
     found = {
-        name: _presence(trace, leaves) or absence.fate(name, leaves)
+        name: _presence(series, leaves) or absence.fate(name, leaves)
         for name, leaves in by_name.items()
     }
-    _settle_choices(trace, found)
-    for decision, other in alternatives.of(chain_of(trace.site)):
+    _settle_choices(series, found)
+    for decision, other in alternatives.of(chain_of(series.site)):
         if not decision.by_default:
-            where = on_line(place_of(decision.node), trace.home)
+            where = on_line(place_of(decision.node), series.home)
             for name in _changed(found, other):
                 reason = f"on `{condition(decision)}` {where}"
                 found[name] = replace(found[name], gradient="depends", sure=False, reason=reason)
     return found
 
 
-def _changed(found: Mapping[str, Fate], other: Trace) -> list[str]:
+def _changed(found: Mapping[str, Fate], other: Series) -> list[str]:
     """The parameters that fare otherwise in another rehearsal."""
     # A layer that is never called goes by its own name, and not by those of its parameters.
     whole: dict[str, list[Leaf]] = defaultdict(list)
@@ -69,17 +69,17 @@ def _changed(found: Mapping[str, Fate], other: Trace) -> list[str]:
             continue
         theirs = _presence(other, leaves)
         if fate.gradient == "yes":
-            differs = theirs is None and other.record.complete
+            differs = theirs is None and other.trace.complete
         else:
             differs = (theirs or absence.fate(name, leaves)).gradient not in ("no", fate.gradient)
         changed += [name] if differs else []
     return changed
 
 
-def _settle_choices(trace: Trace, found: dict[str, Fate]) -> None:
-    always = choices.reached_whichever_wins(trace)
-    for leaf in choices.reached_if_one_wins(trace):
-        name = trace.names.get(leaf, "")
+def _settle_choices(series: Series, found: dict[str, Fate]) -> None:
+    always = choices.reached_whichever_wins(series)
+    for leaf in choices.reached_if_one_wins(series):
+        name = series.names.get(leaf, "")
         if name in found and found[name].gradient in ("unknown", "depends"):
             if leaf in always:
                 found[name] = replace(found[name], gradient="yes", sure=True, reason="")
@@ -88,52 +88,54 @@ def _settle_choices(trace: Trace, found: dict[str, Fate]) -> None:
                 found[name] = replace(found[name], gradient="depends", reason=reason)
 
 
-def _presence(trace: Trace, leaves: list[Leaf]) -> Fate | None:
-    sure = max(trace.reached.get(leaf, NO) for leaf in leaves)
+def _presence(series: Series, leaves: list[Leaf]) -> Fate | None:
+    sure = max(series.reached.get(leaf, NO) for leaf in leaves)
     if sure == NO:
         return None
-    steppers = tuple(dict.fromkeys(_steppers(trace, leaves)))
+    steppers = tuple(dict.fromkeys(_steppers(series, leaves)))
     if sure < LIKELY:
         return Fate("unknown", False, "the path leads through code out of sight", None, steppers)
-    if not any(leaf in event.fed for event in trace.events for leaf in leaves):
+    if not any(leaf in event.fed for event in series.events for leaf in leaves):
         return Fate("zero", True, "every path has an operation whose gradient is zero")
     return Fate("yes", sure == CERTAIN, "", None, steppers)
 
 
-def _steppers(trace: Trace, leaves: list[Leaf]) -> Iterator[str]:
-    for event in trace.events:
+def _steppers(series: Series, leaves: list[Leaf]) -> Iterator[str]:
+    for event in series.events:
         for each in event.contributions:
             for step in each.applied_by[:1] if each.leaf in leaves else ():
                 who = f"`{optimizer_name(step.optimizer)}`" if step.optimizer else "hand"
-                where = on_line(place_of(step.site.node), trace.home)
+                where = on_line(place_of(step.site.node), series.home)
                 yield who if step.implied else f"{who} {where}"
 
 
 class _Absence:
     """Why a walk does not reach a leaf, and whether the real one might all the same."""
 
-    def __init__(self, trace: Trace, has_untried_branches: bool) -> None:
-        self._trace = trace
+    def __init__(self, series: Series, has_untried_branches: bool) -> None:
+        self._series = series
         self._has_untried_branches = has_untried_branches
         self._users: dict[Node, list[Node]] = defaultdict(list)
-        for node in trace.record.tape.nodes:
+        for node in series.trace.tape.nodes:
             for parent in node.parents:
                 self._users[parent].append(node)
-        self._never_run = words_never_run(trace.record)
+        self._never_run = words_never_run(series.trace)
         self._cuts: dict[Leaf, Cut] = {}
         self._switched_off: dict[str, Cut] = {}
-        for cut in sorted(trace.cuts, key=lambda cut: cut.site.clock):
+        for cut in sorted(series.cuts, key=lambda cut: cut.site.clock):
             for leaf in leaves_behind(cut.source):
                 self._cuts[leaf] = cut
                 if cut.how == "no_grad":
-                    self._switched_off[trace.names.get(leaf, "").rsplit(".", 2)[0]] = cut
-        self._walked_loops = {each.loop for node in trace.operations for each in node.site.passes()}
-        self._walked_loops -= {each.loop for e in trace.events for each in e.site.passes()}
-        reached = (name for leaf, name in trace.names.items() if leaf in trace.reached)
+                    self._switched_off[series.names.get(leaf, "").rsplit(".", 2)[0]] = cut
+        self._walked_loops = {
+            each.loop for node in series.operations for each in node.site.iterations()
+        }
+        self._walked_loops -= {each.loop for e in series.events for each in e.site.iterations()}
+        reached = (name for leaf, name in series.names.items() if leaf in series.reached)
         self._walked_lists = {_list_of(name) for name in reached} - {""}
 
     def fate(self, name: str, leaves: list[Leaf]) -> Fate:
-        trace = self._trace
+        series = self._series
         cut = next((self._cuts[leaf] for leaf in leaves if leaf in self._cuts), None)
         used = any(leaf in self._users for leaf in leaves)
         if cut is None and not used:
@@ -143,34 +145,36 @@ class _Absence:
         frozen = not used and all(leaf.tensor.node is None for leaf in leaves)
         reason = self._only_tested(leaves) or "not used by this loss"
         if cut is not None or frozen:
-            reason = trace.cut_words(cut) if cut else "frozen"
-        place = trace.cut_place(cut) if cut else None
-        doubt = "" if frozen else self._doubt(name, leaves, cut is not None)
+            reason = series.cut_words(cut) if cut else "frozen"
+        place = series.cut_place(cut) if cut else None
+        caveat = "" if frozen else self._caveat(name, leaves, cut is not None)
         if not self._never_run.isdisjoint({*re.findall(r"\w+", name)} - _COMMON_WORDS):
-            doubt = "not every iteration was followed"
-        if doubt:
+            caveat = "not every pass was followed"
+        if caveat:
             seen = f"the path in sight is {reason}" if cut else "no path in sight"
-            return Fate("unknown", False, f"{seen}, but {doubt}", place)
+            return Fate("unknown", False, f"{seen}, but {caveat}", place)
         return Fate("no", True, reason, place)
 
     def _only_tested(self, leaves: list[Leaf]) -> str:
         users = [node for leaf in leaves for node in self._users.get(leaf, ())]
-        shown = [self._trace.shown_at(node.site) for node in users]
+        shown = [self._series.shown_at(node.site) for node in users]
         if not shown or not all(isinstance(site.statement, ir.If) for site in shown):
             return ""
-        return f"used only by the test {on_line(place_of(shown[0].node), self._trace.home)}"
+        return f"used only by the test {on_line(place_of(shown[0].node), self._series.home)}"
 
-    def _doubt(self, name: str, leaves: list[Leaf], is_cut: bool) -> str:
-        trace = self._trace
-        if not trace.record.complete:
+    def _caveat(self, name: str, leaves: list[Leaf], is_cut: bool) -> str:
+        series = self._series
+        if not series.trace.complete:
             return "the rehearsal ended early"
         lent = any(leaf.exposed or leaf.escaped or leaf.exists < CERTAIN for leaf in leaves)
-        if trace.unknown and (lent or not is_cut or trace.record.entry.function):
+        if series.unknown and (lent or not is_cut or series.trace.entry.function):
             return "part of the graph is out of sight"
         if self._has_untried_branches:
             return "not every branch was tried"
         users = (node for leaf in leaves for node in self._users.get(leaf, ()))
-        loops = {each.loop for node in users for each in node.site.passes()} & self._walked_loops
+        loops = {
+            each.loop for node in users for each in node.site.iterations()
+        } & self._walked_loops
         if not is_cut and (
             any(loop.shortened for loop in loops) or _list_of(name) in self._walked_lists
         ):

@@ -6,7 +6,7 @@ import os
 from collections.abc import Iterator, Sequence
 
 from autolint.graph.view import Place
-from autolint.interpreter.words import blocks_of
+from autolint.interpreter.mentions import blocks_of
 from autolint.syntax import ir
 
 _LONGEST_EXCERPT = 84

@@ -5,9 +5,9 @@ from __future__ import annotations
 import re
 from collections.abc import Collection, Iterator
 
-from autolint.analysis.rule import Record
+from autolint.analysis.trace import Trace
 from autolint.graph.places import excerpt
-from autolint.interpreter.words import statements_of
+from autolint.interpreter.mentions import statements_of
 from autolint.syntax import ir
 from autolint.syntax.walk import walk
 
@@ -25,15 +25,15 @@ def restart_test(loop: ir.Node, carries: Collection[str]) -> str:
     return ""
 
 
-def words_never_run(record: Record) -> set[str]:
+def words_never_run(trace: Trace) -> set[str]:
     """The names in the arms that neither a followed pass nor a replay gets into."""
     found: set[str] = set()
-    for loop in {each.node for each in record.loops if each.shortened and not each.repeats}:
+    for loop in {each.node for each in trace.loops if each.shortened and not each.repeats}:
         for branch in _changing_branches(loop):
-            if branch in record.visits and branch not in record.chooser.guards:
+            if branch in trace.visits and branch not in trace.path_condition.guards:
                 for arm in (branch.then, branch.otherwise):
-                    if arm and arm[0] not in record.visits:
-                        found |= record.vocabulary.of_block(arm)
+                    if arm and arm[0] not in trace.visits:
+                        found |= trace.mentions.of_block(arm)
     return found
 
 

@@ -7,13 +7,10 @@ from collections.abc import Callable
 from functools import partial
 from typing import TYPE_CHECKING
 
-from autolint.interpreter import iterators, operators
-from autolint.interpreter.functions import Function
-from autolint.interpreter.mappings import Map
-from autolint.interpreter.objects import Attributes, Class, Descriptor, Instance, Super
-from autolint.interpreter.sequences import Seq, from_iterable, is_tangled
+from autolint.interpreter import operators
 from autolint.interpreter.signals import Exited
-from autolint.interpreter.values import (
+from autolint.interpreter.values import iterators
+from autolint.interpreter.values.base import (
     MISSING,
     Args,
     Bound,
@@ -28,6 +25,10 @@ from autolint.interpreter.values import (
     argument,
     likely,
 )
+from autolint.interpreter.values.functions import Function
+from autolint.interpreter.values.mappings import Map
+from autolint.interpreter.values.objects import Attributes, Class, Descriptor, Instance, Super
+from autolint.interpreter.values.sequences import Seq, from_iterable, is_tangled
 
 if TYPE_CHECKING:
     from autolint.interpreter.machine import Machine

@@ -5,10 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from autolint.interpreter.expressions import make_function
-from autolint.interpreter.functions import Function, Scope
-from autolint.interpreter.objects import Class, Descriptor, Instance
-from autolint.interpreter.sequences import Seq
-from autolint.interpreter.values import (
+from autolint.interpreter.values.base import (
     MISSING,
     UNKNOWN_REST,
     Args,
@@ -19,6 +16,9 @@ from autolint.interpreter.values import (
     Value,
     defaulted,
 )
+from autolint.interpreter.values.functions import Function, Scope
+from autolint.interpreter.values.objects import Class, Descriptor, Instance
+from autolint.interpreter.values.sequences import Seq
 from autolint.syntax import ir
 
 if TYPE_CHECKING:

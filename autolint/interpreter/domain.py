@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Protocol
 
-from autolint.interpreter.values import Args, Kwargs, Unknown, Val
+from autolint.interpreter.values.base import Args, Kwargs, Unknown, Val
 from autolint.syntax import ir
 
 if TYPE_CHECKING:

@@ -6,12 +6,8 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 from autolint.interpreter import loops, operators
-from autolint.interpreter.functions import Frame, Function, Generator, Scope
-from autolint.interpreter.mappings import Map
-from autolint.interpreter.objects import Instance
-from autolint.interpreter.sequences import Seq
 from autolint.interpreter.signals import Flow
-from autolint.interpreter.values import (
+from autolint.interpreter.values.base import (
     MISSING,
     UNKNOWN_REST,
     Args,
@@ -23,6 +19,10 @@ from autolint.interpreter.values import (
     Value,
     likely,
 )
+from autolint.interpreter.values.functions import Frame, Function, Generator, Scope
+from autolint.interpreter.values.mappings import Map
+from autolint.interpreter.values.objects import Instance
+from autolint.interpreter.values.sequences import Seq
 from autolint.syntax import ir
 
 if TYPE_CHECKING:
@@ -223,7 +223,7 @@ def _unmodelled(vm: Machine, node: ir.Unmodelled) -> Val:
 
 def make_function(vm: Machine, node: ir.Function) -> Function:
     function = Function(node, vm.frame)
-    if vm.current_pass is not None:  # Elsewhere the defaults can wait until they are needed.
+    if vm.iteration is not None:  # Elsewhere the defaults can wait until they are needed.
         for parameter in node.parameters:
             function.default(vm, parameter)
     return function

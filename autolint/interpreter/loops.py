@@ -5,21 +5,21 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
+from autolint.interpreter.context import Iteration, Loop
+from autolint.interpreter.mentions import BREAKS
 from autolint.interpreter.signals import Flow, LeaveGenerator
-from autolint.interpreter.trail import Loop, Pass
-from autolint.interpreter.values import Items, Val, Value, likely
-from autolint.interpreter.words import BREAKS
+from autolint.interpreter.values.base import Items, Val, Value, likely
 from autolint.syntax import ir
 
 if TYPE_CHECKING:
     from autolint.interpreter.machine import Machine
 
-FEW_PASSES = 2
+FEW_ITERATIONS = 2
 # Two whole windows of a periodic test: that tells accumulation from a missing reset.
-MORE_PASSES = 4
-_TRAINING_PASSES = 3
+MORE_ITERATIONS = 4
+_TRAINING_ITERATIONS = 3
 LONGEST_BUSY_LOOP = 6
-_MOST_WHILE_PASSES = 8
+_MOST_WHILE_ITERATIONS = 8
 # Deeper loops run once, so that the work does not grow exponentially.
 _DEEPEST = 6
 # A loop over known items is cut short once this many other loops have run within it.
@@ -31,24 +31,24 @@ Body = Callable[[Val], Flow | None]
 
 def begin(vm: Machine, node: ir.Node, shortened: bool, trips: Val = None) -> Loop:
     trips = likely(trips)
-    loop = Loop(node, vm.tick(), shortened, vm.current_pass)
+    loop = Loop(node, vm.tick(), shortened, vm.iteration)
     loop.trips = int(trips) if isinstance(trips, int) else None
-    loop.left_early = isinstance(node, ir.Stmt) and BREAKS in vm.program.vocabulary.of(node)
-    if vm.current_pass is not None:
-        loop.earlier_runs = vm.current_pass.index
+    loop.left_early = isinstance(node, ir.Stmt) and BREAKS in vm.program.mentions.of(node)
+    if vm.iteration is not None:
+        loop.earlier_runs = vm.iteration.index
     vm.loops.append(loop)
     return loop
 
 
-def run_pass(vm: Machine, loop: Loop, body: Callable[[], Flow | None]) -> Flow | None:
+def run_iteration(vm: Machine, loop: Loop, body: Callable[[], Flow | None]) -> Flow | None:
     """Returns the flow that ends the loop, if any."""
     vm.spend()
-    vm.current_pass = Pass(loop, loop.passes, vm.tick())
-    loop.passes += 1
+    vm.iteration = Iteration(loop, loop.iterations, vm.tick())
+    loop.iterations += 1
     try:
         flow = body()
     finally:
-        vm.current_pass = loop.outer
+        vm.iteration = loop.outer
     if flow is None or flow is Flow.CONTINUE:
         return None
     loop.left_early = True
@@ -59,9 +59,9 @@ def _wanted(loop: Loop) -> int:
     if loop.outer is not None and loop.outer.depth >= _DEEPEST:
         return 1
     if loop.periodic and (loop.busy or not loop.around_busy):
-        return MORE_PASSES
+        return MORE_ITERATIONS
     # State that starts without a graph fails in the third pass. Once seen, that need not recur.
-    return _TRAINING_PASSES if loop.busy and not loop.earlier_runs else FEW_PASSES
+    return _TRAINING_ITERATIONS if loop.busy and not loop.earlier_runs else FEW_ITERATIONS
 
 
 def _has_cost_too_much(vm: Machine, loops_before: int) -> bool:
@@ -80,7 +80,7 @@ def each(vm: Machine, node: ir.Node, items: Items, body: Body) -> Flow | None:
     while True:
         if loop.busy and seen > LONGEST_BUSY_LOOP:
             loop.shortened, count = True, _wanted(loop)
-        elif items.exact and seen <= MORE_PASSES and _wanted(loop) == 1:
+        elif items.exact and seen <= MORE_ITERATIONS and _wanted(loop) == 1:
             loop.shortened, count = seen > 1, min(seen, 1)
         elif index < seen - 1 and not loop.busy and _has_cost_too_much(vm, loops_before):
             loop.shortened, count = True, index + 1
@@ -91,7 +91,7 @@ def each(vm: Machine, node: ir.Node, items: Items, body: Body) -> Flow | None:
         if index >= count:
             return None
         last = index == count - 1
-        if flow := run_pass(vm, loop, lambda: body(items.at(index, last))):  # noqa: B023
+        if flow := run_iteration(vm, loop, lambda: body(items.at(index, last))):  # noqa: B023
             return flow
         if last:
             return None
@@ -129,9 +129,11 @@ def run_while(vm: Machine, node: ir.While) -> Flow | None:
         if known is False:
             return None
         drains = known and isinstance(value, Value)
-        if loop.passes >= (_MOST_WHILE_PASSES if drains and not loop.busy else _wanted(loop)):
+        if loop.iterations >= (
+            _MOST_WHILE_ITERATIONS if drains and not loop.busy else _wanted(loop)
+        ):
             return Flow.BREAK
-        if flow := run_pass(vm, loop, lambda: vm.execute(node.body)):
+        if flow := run_iteration(vm, loop, lambda: vm.execute(node.body)):
             return flow
 
 
@@ -144,4 +146,4 @@ def repeat(vm: Machine, node: ir.Node, times: int, action: Callable[[], object])
         action()
 
     for _ in range(times):
-        run_pass(vm, loop, body)
+        run_iteration(vm, loop, body)

@@ -7,17 +7,16 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import TypeVar
 
-from autolint.interpreter import loops, statements, text
+from autolint.interpreter import loops, statements
 from autolint.interpreter.builtins import BUILTINS
-from autolint.interpreter.choices import Chooser, Overrides
+from autolint.interpreter.context import Activation, Iteration, Loop, Site
 from autolint.interpreter.domain import Domain
 from autolint.interpreter.expressions import EVALUATORS
-from autolint.interpreter.functions import Frame, Function
 from autolint.interpreter.modules import Deferred, Namespace, Program
-from autolint.interpreter.objects import Class, Instance
+from autolint.interpreter.path_condition import Overrides, PathCondition
 from autolint.interpreter.signals import Flow, OutOfSteps, Raised
-from autolint.interpreter.trail import Activation, Loop, Pass, Site
-from autolint.interpreter.values import (
+from autolint.interpreter.values import text
+from autolint.interpreter.values.base import (
     MISSING,
     Args,
     Items,
@@ -28,6 +27,8 @@ from autolint.interpreter.values import (
     Value,
     defaulted,
 )
+from autolint.interpreter.values.functions import Frame, Function
+from autolint.interpreter.values.objects import Class, Instance
 from autolint.syntax import ir
 
 Result = TypeVar("Result")
@@ -47,11 +48,11 @@ class Machine:
     def __init__(self, program: Program, domain: Domain, overrides: Overrides) -> None:
         self.program = program
         self.domain = domain
-        self.chooser = Chooser(overrides)
+        self.path_condition = PathCondition(overrides)
         self.main = Namespace(program.main.source.path)
         self.frame = Frame(self.main, None, Activation(None, None, 0))
         self.node: ir.Node = program.main.body[0]
-        self.current_pass: Pass | None = None
+        self.iteration: Iteration | None = None
         self.clock = 1
         # When the oldest thing that has been changed was made. Whoever wants to know resets it.
         self.oldest_change = 0
@@ -77,7 +78,7 @@ class Machine:
 
     def site(self) -> Site:
         self.clock += 1
-        return Site(self.node, self.frame.activation, self.current_pass, self.clock)
+        return Site(self.node, self.frame.activation, self.iteration, self.clock)
 
     def spend(self) -> None:
         self.steps += 1
@@ -86,12 +87,12 @@ class Machine:
 
     def shortened_since(self, clock: int) -> bool:
         """Whether a loop that began after that moment, and is being cut short, is running."""
-        return self.current_pass is not None and self.current_pass.shortened_since > clock
+        return self.iteration is not None and self.iteration.shortened_since > clock
 
-    def want_more_passes(self, periodic: bool = False) -> None:
+    def want_more_iterations(self, periodic: bool = False) -> None:
         """Ask for more passes of the innermost loop that is not run in full anyway."""
         innermost = True
-        for each in self.current_pass.outward() if self.current_pass else ():
+        for each in self.iteration.outward() if self.iteration else ():
             loop = each.loop
             if not innermost:
                 loop.around_busy |= not periodic
@@ -99,13 +100,13 @@ class Machine:
                 loop.periodic = True
             else:
                 loop.busy = True
-            innermost &= not (loop.shortened or (loop.trips or 0) > loops.MORE_PASSES)
+            innermost &= not (loop.shortened or (loop.trips or 0) > loops.MORE_ITERATIONS)
 
     def note_effect(self, born: int = 0) -> None:
         """Something that has existed since that moment is changed, or shown to the world."""
         if born < self.oldest_change:
             self.oldest_change = born
-        each = self.current_pass
+        each = self.iteration
         while each is not None and each.started > born:
             each.loop.has_effects = True
             each = each.loop.outer
@@ -218,7 +219,7 @@ class Machine:
         return STEPS_OF_IMPORTED_CALL - (0 if function.owner else self._spent[node] // 2)
 
     def _may_train(self, function: ir.Function) -> bool:
-        return self.program.vocabulary.leads_to_key((function,))
+        return self.program.mentions.leads_to_key((function,))
 
     def _skip(
         self, function: Function, args: Args, kwargs: Kwargs, on_yield: Callable[[Val], None] | None
@@ -244,7 +245,7 @@ class Machine:
         known = value.truth(self)
         if known is not None:
             return known
-        return self.chooser.choose(value, node, branch, prefer, self.current_pass is not None)
+        return self.path_condition.choose(value, node, branch, prefer, self.iteration is not None)
 
     def flag(self, value: Val, prefer: bool = False) -> bool:
         """The truth of an option of the call that is being made."""
@@ -259,12 +260,12 @@ class Machine:
 
     def define_lazily(self, namespace: Namespace, statement: ir.Stmt) -> None:
         """Run one statement of a module's body, as if it had run before the present loops."""
-        current_pass, self.current_pass = self.current_pass, None
+        iteration, self.iteration = self.iteration, None
         activation = Activation(None, None, self.frame.activation.depth + 1)
         try:
             self.run_in(Frame(namespace, None, activation), lambda: self.execute((statement,)))
         finally:
-            self.current_pass = current_pass
+            self.iteration = iteration
 
     def variables_for(self, name: str) -> dict[str, Val]:
         """Where an assignment to the name goes."""
@@ -333,7 +334,7 @@ class Machine:
                 return Items() if self._delegations > _DEEPEST_DELEGATION else value.iterate(self)
             finally:
                 self._delegations -= 1
-        if isinstance(value, str) and len(value) <= loops.MORE_PASSES:
+        if isinstance(value, str) and len(value) <= loops.MORE_ITERATIONS:
             return Items(list(value), exact=True)
         return Items() if value is None else Plain().iterate(self)
 

@@ -8,13 +8,13 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from autolint.interpreter.mappings import Map
-from autolint.interpreter.sequences import Seq
-from autolint.interpreter.values import MISSING, Unknown, Val, Value, defaulted
-from autolint.interpreter.words import Vocabulary, blocks_of, flat_targets, functions_of
+from autolint.interpreter.mentions import Mentions, blocks_of, flat_targets, functions_of
+from autolint.interpreter.values.base import MISSING, Unknown, Val, Value, defaulted
+from autolint.interpreter.values.mappings import Map
+from autolint.interpreter.values.sequences import Seq
+from autolint.project.workspace import Workspace
 from autolint.syntax import ir
 from autolint.syntax.module import Module
-from autolint.workspace import Workspace
 
 if TYPE_CHECKING:
     from autolint.interpreter.machine import Machine
@@ -25,14 +25,14 @@ _STAR_IMPORT = re.compile(rb"import[\s\\]*\*")
 class Outline:
     """Which statements of a module's body bind each name."""
 
-    def __init__(self, module: Module, vocabulary: Vocabulary) -> None:
+    def __init__(self, module: Module, mentions: Mentions) -> None:
         self.bindings: dict[str, list[ir.Stmt]] = defaultdict(list)
         self.stars: list[ir.Import] = []
         # Names whose values depend on more than one plain definition.
         self.unsettled: set[str] = set()
         self.used_by_statements: set[str] = set()
-        self._body, self._vocabulary = module.body, vocabulary
-        self._scan(module.body, vocabulary, certain=True)
+        self._body, self._mentions = module.body, mentions
+        self._scan(module.body, mentions, certain=True)
         if "global " in module.source.text:
             for function, _ in functions_of(module.body):
                 self.unsettled |= function.global_names
@@ -41,9 +41,9 @@ class Outline:
     def words(self) -> frozenset[str]:
         """Those of the body, outside its definitions."""
         loose = (each for each in self._body if not isinstance(each, ir.Define))
-        return self._vocabulary.of_block(loose)
+        return self._mentions.of_block(loose)
 
-    def _scan(self, block: ir.Block, vocabulary: Vocabulary, certain: bool) -> None:
+    def _scan(self, block: ir.Block, mentions: Mentions, certain: bool) -> None:
         for statement in block:
             if isinstance(statement, ir.Define):
                 self.bindings[statement.value.name].append(statement)
@@ -55,16 +55,16 @@ class Outline:
             elif isinstance(statement, ir.Assign):
                 for target in flat_targets(statement.targets):
                     if not isinstance(target, ir.Name):
-                        self.used_by_statements |= vocabulary.of(target)
+                        self.used_by_statements |= mentions.of(target)
                     elif statement.value is not None:
                         if not certain or target.name in self.bindings:
                             self.unsettled.add(target.name)
                         self.bindings[target.name].append(statement)
             elif isinstance(statement, ir.If | ir.Try):
                 for inner in blocks_of(statement):
-                    self._scan(inner, vocabulary, certain=False)
+                    self._scan(inner, mentions, certain=False)
             else:
-                words = vocabulary.of(statement)
+                words = mentions.of(statement)
                 self.used_by_statements |= words
                 if not isinstance(statement, ir.Evaluate):
                     self.unsettled |= words
@@ -79,7 +79,7 @@ class Program:
 
     def __init__(self, main: Module, workspace: Workspace, key_words: frozenset[str]) -> None:
         self.main = main
-        self.vocabulary = Vocabulary(key_words)
+        self.mentions = Mentions(key_words)
         # Functions of other files that used up their share of the steps, and are now skipped.
         self.too_long: set[ir.Function] = set()
         # For each `if`, whether its first arm is the one to try.
@@ -118,7 +118,7 @@ class Program:
         if module not in self._users:
             users = self._users[module] = defaultdict(list)
             for function, _ in functions_of(module.body):
-                for each in self.vocabulary.of(function):
+                for each in self.mentions.of(function):
                     users[each].append(function)
             for each in self.outline(module).words if module is self.main else ():
                 users[each].append(None)
@@ -126,7 +126,7 @@ class Program:
 
     def outline(self, module: Module) -> Outline:
         if module not in self._outlines:
-            self._outlines[module] = Outline(module, self.vocabulary)
+            self._outlines[module] = Outline(module, self.mentions)
         return self._outlines[module]
 
 

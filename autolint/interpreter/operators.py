@@ -5,9 +5,9 @@ from __future__ import annotations
 import operator
 from typing import TYPE_CHECKING
 
-from autolint.interpreter.choices import IS_NONE
-from autolint.interpreter.counts import COMPARISONS, Count
-from autolint.interpreter.values import MISSING, Condition, Plain, Unknown, Val, Value, likely
+from autolint.interpreter.path_condition import IS_NONE
+from autolint.interpreter.values.base import MISSING, Condition, Plain, Unknown, Val, Value, likely
+from autolint.interpreter.values.counts import COMPARISONS, Count
 
 if TYPE_CHECKING:
     from autolint.interpreter.machine import Machine

@@ -5,16 +5,17 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
-from autolint.interpreter import counts, loops, operators
+from autolint.interpreter import loops, operators
 from autolint.interpreter.definitions import define
 from autolint.interpreter.expressions import holds
-from autolint.interpreter.mappings import Map
+from autolint.interpreter.mentions import Mentions, ending, flat_targets
 from autolint.interpreter.modules import Deferred, bound_name
-from autolint.interpreter.objects import Instance
-from autolint.interpreter.sequences import Seq
 from autolint.interpreter.signals import Flow, Raised
-from autolint.interpreter.values import MISSING, Unknown, Val, Value
-from autolint.interpreter.words import Vocabulary, ending, flat_targets
+from autolint.interpreter.values import counts
+from autolint.interpreter.values.base import MISSING, Unknown, Val, Value
+from autolint.interpreter.values.mappings import Map
+from autolint.interpreter.values.objects import Instance
+from autolint.interpreter.values.sequences import Seq
 from autolint.syntax import ir
 
 if TYPE_CHECKING:
@@ -174,12 +175,12 @@ def _import(vm: Machine, node: ir.Import) -> None:
         vm.variables_for(name)[name] = Deferred(node)
 
 
-def _appeal(block: ir.Block, vocabulary: Vocabulary) -> int:
+def _appeal(block: ir.Block, mentions: Mentions) -> int:
     """How much a rehearsal wants to run this arm."""
     last = ending(block)
     if last and _aborts(last):
         return -2
-    if vocabulary.leads_to_key(block):
+    if mentions.leads_to_key(block):
         return 1
     return -1 if isinstance(last, ir.Return | ir.Jump) else 0
 
@@ -199,8 +200,8 @@ def _if(vm: Machine, node: ir.If) -> Flow | None:
     if prefer is None:
         # The later arms of an `elif` chain get their turn in a replay.
         chained = len(node.otherwise) == 1 and isinstance(node.otherwise[0], ir.If)
-        then = _appeal(node.then, program.vocabulary)
-        otherwise = 0 if chained and then else _appeal(node.otherwise, program.vocabulary)
+        then = _appeal(node.then, program.mentions)
+        otherwise = 0 if chained and then else _appeal(node.otherwise, program.mentions)
         prefer = program.preferences[node] = then >= otherwise
     return vm.execute(node.then if holds(vm, node.test, node, prefer) else node.otherwise)
 

@@ -14,14 +14,14 @@ from autolint.autograd.events import (
     Uncalled,
 )
 from autolint.autograd.graph import CERTAIN, LIKELY, Binding, Leaf, Node, ancestors
-from autolint.interpreter.mappings import Map
-from autolint.interpreter.objects import Instance
-from autolint.interpreter.sequences import Seq
-from autolint.interpreter.trail import Site
-from autolint.interpreter.values import Val
-from autolint.models.modules import is_module, leaves_of
+from autolint.interpreter.context import Site
+from autolint.interpreter.values.base import Val
+from autolint.interpreter.values.mappings import Map
+from autolint.interpreter.values.objects import Instance
+from autolint.interpreter.values.sequences import Seq
+from autolint.models.nn.modules import is_module, leaves_of
 from autolint.models.state import state, tape
-from autolint.models.tensors import CONTAINERS, TensorValue, tensors_in, tracked
+from autolint.models.tensor.values import CONTAINERS, TensorValue, tensors_in, tracked
 from autolint.syntax import ir
 
 if TYPE_CHECKING:
@@ -65,7 +65,7 @@ def _tensor_assigned(vm: Machine, target: ir.Expr, tensor: TensorValue, binding:
         return
     if type(target) is ir.Attribute and _wraps_new_parameter(tensor, site):
         tape(vm).emit(NonLeafUse(site, tensor, node, "kept as parameter", CERTAIN))
-    elif old is not None and site.current_pass is not None:
+    elif old is not None and site.iteration is not None:
         _note_growth(vm, site, node, old, tensor)
 
 
@@ -110,7 +110,7 @@ def _replaced_layer(vm: Machine, target: ir.Expr, previous: Instance, value: Ins
 
 
 def collected(vm: Machine, container: Val, value: Val) -> None:
-    if vm.current_pass is None:
+    if vm.iteration is None:
         return
     for tensor in () if is_module(value) else tensors_in([value], objects=True)[:_MOST_NAMED]:
         node = tensor.node

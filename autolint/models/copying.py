@@ -5,14 +5,14 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from autolint.autograd.graph import Leaf
-from autolint.interpreter.mappings import Map
-from autolint.interpreter.objects import Instance
-from autolint.interpreter.sequences import Seq
-from autolint.interpreter.values import Plain, Unknown, Val
-from autolint.models import gradients
-from autolint.models.modules import FORWARD_HOOKS
-from autolint.models.optimizers import optimizer_of
-from autolint.models.tensors import TensorValue, unknown_tensor
+from autolint.interpreter.values.base import Plain, Unknown, Val
+from autolint.interpreter.values.mappings import Map
+from autolint.interpreter.values.objects import Instance
+from autolint.interpreter.values.sequences import Seq
+from autolint.models.nn.modules import FORWARD_HOOKS
+from autolint.models.nn.optimizers import optimizer_of
+from autolint.models.tensor import gradients
+from autolint.models.tensor.values import TensorValue, unknown_tensor
 
 if TYPE_CHECKING:
     from autolint.interpreter.machine import Machine
@@ -59,4 +59,4 @@ def _copy(vm: Machine, value: Val, inner: Val) -> Val:
         instance.payload, instance.partial = inner(value.payload), value.partial
         return instance
     is_data = isinstance(value, Plain) or not isinstance(value, Unknown)
-    return value if is_data or value.path or value.role is None else Unknown()
+    return value if is_data or value.path or value.usage is None else Unknown()

@@ -6,10 +6,8 @@ import sys
 from typing import TYPE_CHECKING
 
 from autolint.autograd.graph import MAYBE
-from autolint.interpreter.functions import Function
-from autolint.interpreter.objects import Class
-from autolint.interpreter.sequences import Seq
-from autolint.interpreter.values import (
+from autolint.config.options import Wrappers
+from autolint.interpreter.values.base import (
     MISSING,
     Args,
     Kwargs,
@@ -19,29 +17,23 @@ from autolint.interpreter.values import (
     Val,
     likely,
 )
-from autolint.models import (
-    bindings,
-    boundary,
-    grad_mode,
-    gradients,
-    names,
-    optimizers,
-    roles,
-    tensor_protocol,
-    unknown_code,
-    wrappers,
-)
-from autolint.models.modules import MODULE
+from autolint.interpreter.values.functions import Function
+from autolint.interpreter.values.objects import Class
+from autolint.interpreter.values.sequences import Seq
+from autolint.models import bindings, wrappers
+from autolint.models.nn import optimizers
+from autolint.models.nn.modules import MODULE
+from autolint.models.opaque import calls, inference, names
 from autolint.models.registry import model_of
 from autolint.models.state import State
-from autolint.models.tensors import (
+from autolint.models.tensor import boundary, grad_mode, gradients, protocol
+from autolint.models.tensor.values import (
     TensorValue,
     as_tensor,
     may_be_tensor,
     tracked,
     unknown_tensor,
 )
-from autolint.results import Wrappers
 from autolint.syntax import ir
 
 if TYPE_CHECKING:
@@ -72,7 +64,7 @@ _MODELLED = frozenset(
 
 class Torch(State):
     key_words = KEY_WORDS
-    tensors = tensor_protocol
+    tensors = protocol
 
     def __init__(self, described: Wrappers) -> None:
         super().__init__()
@@ -96,14 +88,14 @@ class Torch(State):
     def call_described(self, vm: Machine, call: ir.Call, args: Args, kwargs: Kwargs) -> Val:
         return wrappers.call(vm, self._wrappers, call, args, kwargs)
 
-    call_unknown = staticmethod(roles.call)
-    escape = staticmethod(unknown_code.escape)
+    call_unknown = staticmethod(inference.call)
+    escape = staticmethod(calls.escape)
     assigned = staticmethod(bindings.assigned)
     collected = staticmethod(bindings.collected)
     discarded = staticmethod(bindings.discarded)
 
     def forget(self, vm: Machine, owner: Val) -> None:
-        unknown_code.forget_graphs(owner)
+        calls.forget_graphs(owner)
 
     def combine_unknown(self, vm: Machine, op: str, operands: Args) -> Val:
         tensors = [tracked(each) for each in operands]
@@ -113,15 +105,15 @@ class Torch(State):
             keeper = next((each for each in operands if isinstance(each, Unknown)), Unknown())
             return keeper.parts.setdefault((op, *operands), Unknown())
         if len(operands) == 1:
-            result = tensor_protocol.unary(vm, tensors[0], op)  # type: ignore[arg-type]
+            result = protocol.unary(vm, tensors[0], op)  # type: ignore[arg-type]
         elif left := tensors[0]:
-            result = tensor_protocol.binary(vm, left, op, operands[1], False)
+            result = protocol.binary(vm, left, op, operands[1], False)
         else:
-            result = tensor_protocol.binary(vm, tensors[1], op, operands[0], True)  # type: ignore[arg-type]
+            result = protocol.binary(vm, tensors[1], op, operands[0], True)  # type: ignore[arg-type]
         if not isinstance(result, TensorValue):
             return Unknown() if result is NotImplemented else result
-        sure = any(may_be_tensor(each) and roles.is_tensor_like(each) for each in operands)
-        return result if sure else roles.wrap(result)
+        sure = any(may_be_tensor(each) and inference.is_tensor_like(each) for each in operands)
+        return result if sure else inference.wrap(result)
 
     def _one_of(self, vm: Machine, operands: Args, tensors: list[TensorValue]) -> Val:
         """The builtin `max` or `min`: one of the operands, though not known which."""
@@ -136,13 +128,13 @@ class Torch(State):
         return (
             result
             if all(isinstance(each, TensorValue) for each in operands)
-            else roles.wrap(result)
+            else inference.wrap(result)
         )
 
     def augment_unknown(self, vm: Machine, target: Unknown, op: str, other: Val) -> Val:
-        if not roles.is_tensor_like(target) or (tensor := tracked(target)) is None:
+        if not inference.is_tensor_like(target) or (tensor := tracked(target)) is None:
             return NotImplemented
-        result = tensor_protocol.augment(vm, tensor, op, other)
+        result = protocol.augment(vm, tensor, op, other)
         return target if result is tensor else result
 
     def attribute_of_unknown(self, vm: Machine, owner: Unknown, name: str) -> Val:
@@ -150,11 +142,11 @@ class Torch(State):
             return owner.parts.setdefault(name, Plain(name))
         if name == "data" and owner.key == "grad":
             return owner
-        if name == "data" and (tensor := tracked(owner)) and not roles.is_module_like(owner):
-            return roles.wrap(boundary.alias(vm, tensor, "data"))
-        if name in ("T", "grad", "requires_grad") and roles.is_tensor_like(owner):
-            return tensor_protocol.get_attr(vm, owner.role.tensor, name)
-        if name == "module" and roles.is_module_like(owner):
+        if name == "data" and (tensor := tracked(owner)) and not inference.is_module_like(owner):
+            return inference.wrap(boundary.alias(vm, tensor, "data"))
+        if name in ("T", "grad", "requires_grad") and inference.is_tensor_like(owner):
+            return protocol.get_attr(vm, owner.usage.tensor, name)
+        if name == "module" and inference.is_module_like(owner):
             return owner
         return MISSING
 
@@ -163,35 +155,35 @@ class Torch(State):
         by_axes = isinstance(index, TensorValue) or (isinstance(index, Seq) and tensor is not None)
         if tensor is None or isinstance(index, str):
             return MISSING
-        if owner.role.is_tensor or (by_axes and roles.is_tensor_like(owner)):
+        if owner.usage.is_tensor or (by_axes and inference.is_tensor_like(owner)):
             return tensor.get_item(vm, index)
         return MISSING
 
     def store_in_unknown(self, vm: Machine, owner: Unknown, name: str, value: Val) -> bool:
-        if name == "grad" and not roles.is_tensor_like(owner):
-            gradients.clear_out_of_sight(vm)
+        if name == "grad" and not inference.is_tensor_like(owner):
+            gradients.clear_opaque(vm)
             return True
-        if name == "requires_grad" and not roles.is_module_like(owner):
+        if name == "requires_grad" and not inference.is_module_like(owner):
             if (tensor := as_tensor(vm, owner)) is not None and likely(value) is True:
                 gradients.set_requires_grad(vm, tensor, value)
-                owner.role.is_tensor = True
+                owner.usage.is_tensor = True
             return True
-        if name in ("grad", "data") and roles.is_tensor_like(owner):
-            tensor_protocol.set_attr(vm, owner.role.tensor, name, value)
+        if name in ("grad", "data") and inference.is_tensor_like(owner):
+            protocol.set_attr(vm, owner.usage.tensor, name, value)
             return True
         vm.note_effect()
         if owner.name != "self":
-            unknown_code.escape(vm, [value])
+            calls.escape(vm, [value])
         return False
 
     def write_to_unknown(self, vm: Machine, owner: Unknown, index: Val, value: Val) -> bool:
         by_axes = isinstance(index, Seq | Slice | TensorValue)
-        if roles.is_tensor_like(owner) and (by_axes or owner.role.is_tensor):
+        if inference.is_tensor_like(owner) and (by_axes or owner.usage.is_tensor):
             if not isinstance(index, str):
-                owner.role.tensor.set_item(vm, index, value)
+                owner.usage.tensor.set_item(vm, index, value)
                 return True
         vm.note_effect()
-        unknown_code.escape(vm, [value])
+        calls.escape(vm, [value])
         return False
 
     def enter_unknown(self, vm: Machine, manager: Unknown) -> Val:
@@ -226,7 +218,7 @@ class Torch(State):
         step = cls.attrs.get("step")
         function = step.function if isinstance(step, grad_mode.Decorated) else step
         if optimizers.OPTIMIZER in cls.mro and isinstance(function, Function):
-            if vm.program.vocabulary.of(function.node).isdisjoint({*KEY_WORDS, "step"}):
+            if vm.program.mentions.of(function.node).isdisjoint({*KEY_WORDS, "step"}):
                 del cls.attrs["step"]
 
     def convert(self, vm: Machine, value: Val, how: str) -> Val:
@@ -238,5 +230,5 @@ class Torch(State):
 
 def _maker_name(value: Unknown) -> str:
     """The name of the value, or of the call that it came from."""
-    node = value.role.tensor.node if value.role and value.role.tensor else None
+    node = value.usage.tensor.node if value.usage and value.usage.tensor else None
     return value.name or (node.op if node else "")

@@ -7,7 +7,7 @@ import importlib
 import pkgutil
 import types
 
-from autolint.interpreter.values import MISSING, Native, Val
+from autolint.interpreter.values.base import MISSING, Native, Val
 from autolint.models import libraries
 
 

@@ -6,13 +6,13 @@ from typing import TYPE_CHECKING, Any, Protocol
 
 from autolint.autograd.graph import Leaf
 from autolint.autograd.tape import Tape
-from autolint.interpreter.trail import Site
-from autolint.interpreter.values import Items, Val
+from autolint.interpreter.context import Site
+from autolint.interpreter.values.base import Items, Val
 
 if TYPE_CHECKING:
     from autolint.interpreter.machine import Machine
-    from autolint.models.shortcuts import Shortcuts
-    from autolint.models.tensors import TensorValue
+    from autolint.models.nn.call_summaries import CallSummaries
+    from autolint.models.tensor.values import TensorValue
 
 
 # A modelled base class may define this method to call an entry as its framework does. It gets
@@ -54,7 +54,7 @@ class State:
         # Where each list, dict or plain object was put in an attribute.
         self.stored_at: dict[Val, Site] = {}
         # Set where a repeated call of a module need not be rehearsed again.
-        self.shortcuts: Shortcuts | None = None
+        self.call_summaries: CallSummaries | None = None
         # Scratch space for the models, under keys of their own.
         self.notes: dict[Any, Val] = {}
 

@@ -6,14 +6,16 @@ import dataclasses
 from typing import TYPE_CHECKING
 
 from autolint.autograd.events import Optimizer
-from autolint.interpreter.mappings import Map
-from autolint.interpreter.sequences import Seq
-from autolint.interpreter.values import MISSING, Args, Kwargs, Unknown, Val
-from autolint.models import boundary, gradients, optimizers, unknown_code
-from autolint.models.modules import leaves_of
+from autolint.config.options import Wrappers
+from autolint.interpreter.values.base import MISSING, Args, Kwargs, Unknown, Val
+from autolint.interpreter.values.mappings import Map
+from autolint.interpreter.values.sequences import Seq
+from autolint.models.nn import optimizers
+from autolint.models.nn.modules import leaves_of
+from autolint.models.opaque import calls
 from autolint.models.state import tape
-from autolint.models.tensors import as_tensor, tracked
-from autolint.results import Wrappers
+from autolint.models.tensor import boundary, gradients
+from autolint.models.tensor.values import as_tensor, tracked
 from autolint.syntax import ir
 
 if TYPE_CHECKING:
@@ -43,9 +45,9 @@ def call(vm: Machine, wrappers: Wrappers, node: ir.Call, args: Args, kwargs: Kwa
     if named(wrappers.detach):
         results = [_detached(vm, value) for value in values]
         for value in values:
-            unknown_code.forget_graphs(value)
+            calls.forget_graphs(value)
         if isinstance(node.function, ir.Attribute) and not values:
-            unknown_code.forget_graphs(vm.evaluate(node.function.owner))
+            calls.forget_graphs(vm.evaluate(node.function.owner))
         return results[0] if len(results) == 1 else Seq("tuple", results)
     if not any(map(named, (wrappers.backward, wrappers.step, wrappers.zero_grad))):
         return MISSING

@@ -9,7 +9,7 @@ from autolint.report.rule_pages import write_rule_list, write_rule_page
 from autolint.report.summary import write_statistics, write_summary
 
 if TYPE_CHECKING:
-    from autolint.outcome import RunReport
+    from autolint.diagnostics.outcome import RunReport
 
 __all__ = [
     "FORMATS",

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from autolint.findings import Edit, Span
+from autolint.source.spans import Edit, Span
 
 
 @dataclass(frozen=True)

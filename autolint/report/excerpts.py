@@ -7,8 +7,8 @@ from dataclasses import dataclass
 
 from rich.cells import cell_len
 
-from autolint.findings import Span
 from autolint.report.plain import printable
+from autolint.source.spans import Span
 
 _TAB = "    "
 _CUT = "..."

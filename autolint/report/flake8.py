@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, TextIO
 from autolint.report.plain import emit, headline, location
 
 if TYPE_CHECKING:
-    from autolint.outcome import RunReport
+    from autolint.diagnostics.outcome import RunReport
 
 
 def write(report: RunReport, stream: TextIO) -> None:

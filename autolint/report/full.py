@@ -9,14 +9,15 @@ from typing import TYPE_CHECKING, TextIO
 from rich.cells import cell_len
 from rich.text import Text
 
-from autolint.findings import Finding, Span
+from autolint.diagnostics.findings import Finding
 from autolint.report.changes import Row, hunks
 from autolint.report.excerpts import Excerpt, displayed, excerpts, folded, shared_indent
 from autolint.report.plain import consequences, location, printable, sketch_lines, story
 from autolint.report.terminal import Terminal
+from autolint.source.spans import Span
 
 if TYPE_CHECKING:
-    from autolint.outcome import RunReport
+    from autolint.diagnostics.outcome import RunReport
 
 _INDENT = "  "
 _WIDEST_CODE = 160  # so that a generated line does not flood a log

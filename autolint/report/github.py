@@ -4,12 +4,13 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, TextIO
 
-from autolint.findings import Finding, Span
-from autolint.report.hosting import Repository
+from autolint.diagnostics.findings import Finding
 from autolint.report.plain import emit, explanation, location, printable, story
+from autolint.report.repository_paths import Repository
+from autolint.source.spans import Span
 
 if TYPE_CHECKING:
-    from autolint.outcome import RunReport
+    from autolint.diagnostics.outcome import RunReport
 
 _IN_MESSAGE = str.maketrans({"%": "%25", "\r": "%0D", "\n": "%0A"})
 _IN_PROPERTY = _IN_MESSAGE | str.maketrans({":": "%3A", ",": "%2C"})

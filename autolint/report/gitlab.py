@@ -7,11 +7,11 @@ import json
 from collections import Counter
 from typing import TYPE_CHECKING, TextIO
 
-from autolint.report.hosting import Repository, with_cell
 from autolint.report.plain import headline
+from autolint.report.repository_paths import Repository, with_cell
 
 if TYPE_CHECKING:
-    from autolint.outcome import RunReport
+    from autolint.diagnostics.outcome import RunReport
 
 _SEVERITIES = {"error": "critical", "warning": "major"}
 

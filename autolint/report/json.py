@@ -5,10 +5,11 @@ from __future__ import annotations
 import json
 from typing import TYPE_CHECKING, TextIO
 
-from autolint.findings import Finding, Note, Span
+from autolint.diagnostics.findings import Finding, Note
+from autolint.source.spans import Span
 
 if TYPE_CHECKING:
-    from autolint.outcome import RunReport
+    from autolint.diagnostics.outcome import RunReport
 
 VERSION = 1
 

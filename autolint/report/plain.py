@@ -5,7 +5,8 @@ from __future__ import annotations
 import re
 from typing import TextIO
 
-from autolint.findings import Finding, Note, Span
+from autolint.diagnostics.findings import Finding, Note
+from autolint.source.spans import Span
 
 # What a terminal or a line-based reader would act on: controls, line separators, overrides of
 # the writing direction, and the surrogates that stand for undecodable bytes in a file name.

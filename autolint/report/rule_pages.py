@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import TextIO
 
-from autolint.catalogue import RuleInfo, all_rules
+from autolint.config.catalogue import Rule, all_rules
 from autolint.report.plain import emit
 
 _PAGE_WIDTH = 100
@@ -18,7 +18,7 @@ def write_rule_list(stream: TextIO) -> None:
         emit(stream, f"{info.code}  {info.name:<{width}}  {info.summary}{mark}\n")
 
 
-def write_rule_page(info: RuleInfo, stream: TextIO, *, color: bool) -> None:
+def write_rule_page(info: Rule, stream: TextIO, *, color: bool) -> None:
     """Markdown: rendered when there is colour, and otherwise as written."""
     page = f"# {info.code} {info.name}\n\n{info.page}\n"
     if not color:

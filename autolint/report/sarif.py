@@ -9,14 +9,15 @@ from collections import defaultdict
 from typing import TYPE_CHECKING, TextIO
 from urllib.parse import quote
 
-from autolint._version import __version__
-from autolint.catalogue import RuleInfo, all_rules
-from autolint.findings import Finding, Fix, Note, Span
-from autolint.report.hosting import Repository, with_cell
+from autolint.config.catalogue import Rule, all_rules
+from autolint.config.version import __version__
+from autolint.diagnostics.findings import Finding, Fix, Note
 from autolint.report.plain import explanation, printable, story
+from autolint.report.repository_paths import Repository, with_cell
+from autolint.source.spans import Span
 
 if TYPE_CHECKING:
-    from autolint.outcome import RunReport
+    from autolint.diagnostics.outcome import RunReport
 
 Json = dict[str, object]
 
@@ -54,7 +55,7 @@ def write(report: RunReport, stream: TextIO) -> None:
     stream.write(json.dumps(document, indent=2) + "\n")
 
 
-def _rule(info: RuleInfo) -> Json:
+def _rule(info: Rule) -> Json:
     section = _WHAT_IT_DOES.search(info.page)
     description = " ".join(section[1].split()) if section else info.summary
     return {

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, TextIO
 from autolint.report.plain import counted, emit, location, printable
 
 if TYPE_CHECKING:
-    from autolint.outcome import RunReport
+    from autolint.diagnostics.outcome import RunReport
 
 
 def write_summary(report: RunReport, stream: TextIO, *, verbose: bool, color: bool) -> None:

@@ -15,10 +15,10 @@ import sys
 from pathlib import Path
 
 import autolint.rules
-from autolint.outcome import FileReport
+from autolint.diagnostics.outcome import FileReport
+from autolint.project.dependencies import digest, still_valid
 from autolint.runner import plain_data
 from autolint.runner.tasks import Result, Task
-from autolint.source.dependencies import digest, still_valid
 
 _MARKERS = {
     ".gitignore": "*\n",
@@ -66,7 +66,9 @@ class Cache:
                 stream.write(_checksum(task, result.digest, payload) + b"\n" + payload)
 
     def _entry(self, task: Task) -> Path:
-        return self._entries / (digest(os.fsencode(task.path)) + ("+" if task.permits else ""))
+        return self._entries / (
+            digest(os.fsencode(task.path)) + ("+" if task.cross_file_fixes else "")
+        )
 
     def _prepare(self) -> None:
         if not self._entries.is_dir():
@@ -82,7 +84,9 @@ def _checksum(task: Task, content: str, payload: bytes) -> bytes:
     """Covers the entry and its key alike, so a stale entry and a damaged one both miss."""
     options = task.settings.options_for(task.path)
     key = (own_code(), task.path, content, sorted(options.codes), options.wrappers)
-    return digest(ascii((key, task.settings.src, task.permits)).encode() + payload).encode()
+    return digest(
+        ascii((key, task.settings.src, task.cross_file_fixes)).encode() + payload
+    ).encode()
 
 
 @functools.cache

@@ -6,14 +6,15 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from autolint import deep_stack
-from autolint.checking import check_document
-from autolint.findings import Finding, Span
-from autolint.outcome import FileReport
+from autolint.diagnostics.findings import Finding
+from autolint.diagnostics.outcome import FileReport
+from autolint.project.workspace import Workspace
+from autolint.runner.checking import check_document
 from autolint.runner.tasks import Repair, Task
 from autolint.source.reading import source_from_bytes
+from autolint.source.spans import Span
 from autolint.source.text import Source, Unreadable
-from autolint.workspace import Workspace
+from autolint.syntax import deep_stack
 
 _SPARE_ROUNDS = 20
 

@@ -6,11 +6,11 @@ import os
 from collections.abc import Iterable
 from pathlib import Path
 
-from autolint.faults import describe_os_error
-from autolint.outcome import FileReport
+from autolint.config.settings import SettingsFinder
+from autolint.diagnostics.errors import describe_os_error
+from autolint.diagnostics.outcome import FileReport
+from autolint.project.discovery import absolute, discover
 from autolint.runner.tasks import Task
-from autolint.settings import SettingsFinder
-from autolint.source.discovery import absolute, discover
 
 
 def plan(

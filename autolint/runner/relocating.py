@@ -9,10 +9,11 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from autolint.baseline import new_findings
-from autolint.findings import Finding, Span
-from autolint.outcome import FileReport, reading_order
+from autolint.diagnostics.baseline import new_findings
+from autolint.diagnostics.findings import Finding
+from autolint.diagnostics.outcome import FileReport, reading_order
 from autolint.runner.tasks import Task
+from autolint.source.spans import Span
 
 
 @dataclass(frozen=True)

@@ -9,12 +9,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from autolint.faults import describe_os_error
-from autolint.outcome import FileReport
-from autolint.runner.permitting import second_tasks
+from autolint.diagnostics.errors import describe_os_error
+from autolint.diagnostics.outcome import FileReport
+from autolint.runner.cross_file_fixes import second_tasks
 from autolint.runner.run import Runner
 from autolint.runner.tasks import Repair, Result, Task, reports_of
-from autolint.writing import write_atomically
+from autolint.source.writing import write_atomically
 
 # A file's own fixes all come in one repair; those that other files reveal come one at a time.
 _MOST_OWN_REPAIRS = 5

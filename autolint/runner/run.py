@@ -9,13 +9,13 @@ from collections.abc import Callable, Generator, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from autolint.faults import describe_os_error
-from autolint.outcome import FileReport, RunReport
+from autolint.diagnostics.errors import describe_os_error
+from autolint.diagnostics.outcome import FileReport, RunReport
+from autolint.project.discovery import shows_pytorch
 from autolint.runner.cache import Cache
-from autolint.runner.permitting import second_tasks
+from autolint.runner.cross_file_fixes import second_tasks
 from autolint.runner.relocating import relocated, unaccepted
 from autolint.runner.tasks import Result, Task, failure
-from autolint.source.discovery import shows_pytorch
 
 # Less source than this is checked sooner than another worker parses the same imports again.
 _BYTES_PER_JOB = 50_000

@@ -6,11 +6,11 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from autolint.baseline import Accepted, new_findings
-from autolint.findings import Finding, Safety
-from autolint.outcome import FileReport
-from autolint.results import Permit
-from autolint.settings import Settings
+from autolint.config.options import CrossFileFix
+from autolint.config.settings import Settings
+from autolint.diagnostics.baseline import Accepted, new_findings
+from autolint.diagnostics.findings import Finding, Safety
+from autolint.diagnostics.outcome import FileReport
 from autolint.source.reading import read_bytes
 
 
@@ -29,7 +29,7 @@ class Task:
     accepted: Accepted = field(default_factory=dict)
     fixes: frozenset[Safety] = frozenset()
     unsaved: Mapping[str, bytes] = field(default_factory=dict)
-    permits: tuple[Permit, ...] = ()
+    cross_file_fixes: tuple[CrossFileFix, ...] = ()
     withheld: tuple[Finding, ...] = ()
 
     @property

@@ -5,15 +5,15 @@ from __future__ import annotations
 from dataclasses import replace
 from pathlib import Path
 
-from autolint.checking import check_document, report_unreadable
-from autolint.collector import Sweeper
-from autolint.faults import describe_fault, describe_os_error
+from autolint.diagnostics.errors import describe_internal_error, describe_os_error
+from autolint.project.dependencies import digest
+from autolint.project.workspace import Workspace
 from autolint.runner import fixing
+from autolint.runner.checking import check_document, report_unreadable
 from autolint.runner.tasks import Result, Task, failure
-from autolint.source.dependencies import digest
 from autolint.source.reading import source_from_bytes
 from autolint.source.text import Unreadable
-from autolint.workspace import Workspace
+from autolint.syntax.collector import Sweeper
 
 
 class Worker:
@@ -29,8 +29,8 @@ class Worker:
             return self._check(task, task.content())
         except OSError as error:
             return failure(task, describe_os_error(error))
-        except Exception as fault:
-            return failure(task, describe_fault(fault))
+        except Exception as error:
+            return failure(task, describe_internal_error(error))
         finally:
             self._sweeper.sweep()
 
@@ -44,7 +44,7 @@ class Worker:
         self._workspace.unsaved = task.unsaved
         repair = None
         with self._workspace.tracking() as seen:
-            report = check_document(source, task.settings, self._workspace, task.permits)
+            report = check_document(source, task.settings, self._workspace, task.cross_file_fixes)
             try:
                 repair = fixing.repair(task, source, report, self._workspace)
             except fixing.Unsettled:

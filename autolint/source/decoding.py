@@ -7,7 +7,7 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
-from autolint.findings import Span
+from autolint.source.spans import Span
 from autolint.source.text import Lines, Unreadable
 
 # PEP 263. `tokenize.detect_encoding` misreads CR line ends, and hides where decoding failed.

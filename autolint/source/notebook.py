@@ -10,11 +10,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from autolint.findings import Edit, Span
 from autolint.source import raw_json
 from autolint.source.decoding import Decoded
 from autolint.source.diagnosis import merge_conflict
 from autolint.source.magics import Translation, translate
+from autolint.source.spans import Edit, Span
 from autolint.source.text import (
     Lines,
     Source,

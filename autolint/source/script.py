@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
 
-from autolint.findings import Edit, Span
 from autolint.source.decoding import Decoded
+from autolint.source.spans import Edit, Span
 from autolint.source.text import Lines, Source, apply_splices, normalise_line_ends
 
 

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
 
-from autolint.findings import Edit, Span
+from autolint.source.spans import Edit, Span
 
 _LINE_END = re.compile(r"\r\n?|\n")
 

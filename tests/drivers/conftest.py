@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import pytest
 
-from autolint.analysis import engine
 from autolint.cli import main
+from autolint.runner import engine
 
 
 @dataclass

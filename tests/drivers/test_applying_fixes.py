@@ -7,9 +7,10 @@ from pathlib import Path
 
 import pytest
 
-from autolint.analysis import engine
-from autolint.findings import Edit, Finding, Fix
-from autolint.results import Analysis, Detection
+from autolint.diagnostics.findings import Finding, Fix
+from autolint.diagnostics.results import Analysis, Detection
+from autolint.runner import engine
+from autolint.source.spans import Edit
 from tests.drivers.programs import BOTH, NUMPY, NUMPY_FIXED, notebook, write
 
 FORMS = {

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from autolint.outcome import FileReport
+from autolint.diagnostics.outcome import FileReport
 from autolint.runner import cache, plain_data
 from tests.drivers.programs import BOTH, CLEAN, MODEL, NUMPY, NUMPY_FIXED, USER, start, write
 

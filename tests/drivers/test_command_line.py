@@ -10,8 +10,8 @@ from pathlib import Path
 import pytest
 
 import autolint
-from autolint.catalogue import all_rules
 from autolint.cli.arguments import build_parser
+from autolint.config.catalogue import all_rules
 from tests.drivers.programs import BOTH, CLEAN, LOOP, MODEL, NUMPY, USER, notebook, start, write
 
 FLAGS = """

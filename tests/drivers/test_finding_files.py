@@ -3,9 +3,9 @@ from pathlib import Path
 
 import pytest
 
+from autolint.config.settings import SettingsFinder
+from autolint.project.discovery import shows_pytorch
 from autolint.runner.planning import plan
-from autolint.settings import SettingsFinder
-from autolint.source.discovery import shows_pytorch
 from tests.drivers.programs import NUMPY, write
 
 

@@ -205,7 +205,7 @@ def test_a_module_saved_meanwhile_is_left_alone(lint, monkeypatch):
     from autolint.runner import fixing
 
     def repair(task, *rest, real=fixing.repair):
-        if task.permits:
+        if task.cross_file_fixes:
             write({"terms.py": "# new work\n" + TERMS})
         return real(task, *rest)
 

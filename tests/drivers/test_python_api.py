@@ -33,7 +33,7 @@ def test_the_surface_is_pinned():
 def test_importing_the_package_loads_nothing_else():
     script = "import sys, autolint; print([m for m in sorted(sys.modules) if 'autolint.' in m])"
     done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
-    assert done.stdout.strip() == "['autolint._version']"
+    assert done.stdout.strip() == "['autolint.config', 'autolint.config.version']"
 
 
 def test_check_source():

@@ -2,10 +2,10 @@ from pathlib import Path
 
 import pytest
 
-from autolint import settings
-from autolint.catalogue import all_rules
-from autolint.results import Wrappers
-from autolint.settings import SettingsError, SettingsFinder, settings_for
+from autolint.config import settings
+from autolint.config.catalogue import all_rules
+from autolint.config.options import Wrappers
+from autolint.config.settings import SettingsError, SettingsFinder, settings_for
 from tests.drivers.programs import BOTH, LOOP, MODEL, NUMPY, USER, write
 
 DEFAULT = set(all_rules()) - {"AG105", "AG502"}

@@ -7,11 +7,11 @@ from pathlib import Path
 import torch
 
 from autolint import check_paths
-from autolint.analysis.engine import analyse
 from autolint.cli import main
-from autolint.results import Options
+from autolint.config.options import Options
+from autolint.project.workspace import Workspace
+from autolint.runner.engine import analyse
 from autolint.source.reading import source_from_text
-from autolint.workspace import Workspace
 from tests.linting import default_codes
 
 _MOST_ROUNDS = 30

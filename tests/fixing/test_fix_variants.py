@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from autolint.source.reading import source_from_bytes
-from tests.cases import FIXTURES
+from tests.cases import case_named
 from tests.fixing.repairs import assert_same_state, final_state, repair, repair_source
 from tests.fixing.variants import VARIANTS, sides
 from tests.generated.verdicts import torch_error
@@ -133,6 +133,6 @@ def test_numpy_in_a_loss_that_nothing_calls_is_not_detached():
 
 @pytest.mark.parametrize("layer", ["gru", "lstm"])
 def test_a_cut_suits_each_layer_that_a_flag_can_choose(layer):
-    program = (FIXTURES / "fix-recurrent-layer-chosen-by-flag" / "bad.py").read_text()
+    program = (case_named("fix-recurrent-layer-chosen-by-flag").folder / "bad.py").read_text()
     fixed = repair(program).text
     assert torch_error(fixed.replace("parse_args()", f"parse_args(['--layer', '{layer}'])")) == ""

@@ -7,39 +7,26 @@ from tests.cases import BUGS
 from tests.fixing.repairs import repair_across_files, repair_source
 from tests.judge import run_file
 
-MUST_BE_REPAIRED = ("AG101", "AG104", "AG201", "AG203", "AG301", "AG4")
 
-
-@pytest.fixture(scope="module")
-def fixed(tmp_path_factory):
-    """The main file of each fixture that got an edit, and whether all its edits were safe."""
-    found = {}
-    for case in BUGS:
-        main = case.stage("bad", tmp_path_factory.mktemp("fixed"))
-        edits = []
-        for path in sorted(main.parent.glob("*.py")):
-            repaired = repair_source(read_source(path), case.codes)
-            path.write_text(repaired.text, encoding="utf-8")
-            edits += repaired.applied
-        edits += repair_across_files(main.parent, case.codes)
-        if edits:
-            found[case] = main, all(each.fix.safety == "safe" for each in edits)
-    return found
-
-
-def test_most_fixtures_get_an_edit(fixed):
-    found = [case for case in BUGS if not case.known_miss]
-    core = [c for c in found if all(code.startswith(MUST_BE_REPAIRED) for *_, code in c.expected)]
-    assert sum(case in fixed for case in core) >= 0.85 * len(core)
-    assert len(fixed) >= 0.7 * len(found)
+def repair(case, folder):
+    """The main file of the edited program, and the findings whose edits were applied."""
+    main = case.stage("bad", folder)
+    applied = []
+    for path in sorted(main.parent.glob("*.py")):
+        repaired = repair_source(read_source(path), case.codes)
+        path.write_text(repaired.text, encoding="utf-8")
+        applied += repaired.applied
+    return main, applied + list(repair_across_files(main.parent, case.codes))
 
 
 @pytest.mark.parametrize("case", BUGS, ids=str)
-def test_the_fixed_program_trains_as_the_good_one(case, fixed, tmp_path):
-    if case not in fixed:
-        assert not case.folder.name.startswith("fix-"), "this fixture is about its edit"
-        pytest.skip("its repair is given in words")
-    main, safe = fixed[case]
+def test_the_fixed_program_trains_as_the_good_one(case, tmp_path):
+    main, applied = repair(case, tmp_path)
+    if case.no_edit:
+        assert not applied, "this bug gets an edit now: remove its `# no edit:` line"
+        return
+    assert applied, "its edit has disappeared"
+    safe = all(each.fix.safety == "safe" for each in applied)
     assert case.lint(main) == []
     run, good = run_file(main), run_file(case.stage("good", tmp_path))
     assert run.error == ""

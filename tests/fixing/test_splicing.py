@@ -3,7 +3,7 @@
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from autolint.analysis.splicing import composed, origin
+from autolint.fixes.splicing import composed, origin
 from autolint.source.text import apply_splices
 
 TEXT = "abcdefghijkl"

@@ -1,6 +1,6 @@
 import pytest
 
-from autolint.analysis.titles import joined
+from autolint.fixes.titles import joined
 
 
 @pytest.mark.parametrize(

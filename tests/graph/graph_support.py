@@ -4,7 +4,7 @@ import io
 import textwrap
 
 from autolint.cli.graph import show, view_of
-from autolint.settings import SettingsFinder
+from autolint.config.settings import SettingsFinder
 
 PRELUDE = "import torch\nfrom torch import nn\n"
 

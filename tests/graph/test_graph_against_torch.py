@@ -4,11 +4,11 @@ import json
 
 import pytest
 
-from autolint import deep_stack
+from autolint.config.options import Options
 from autolint.graph.building import build
-from autolint.results import Options
+from autolint.project.workspace import Workspace
 from autolint.source.reading import read_source
-from autolint.workspace import Workspace
+from autolint.syntax import deep_stack
 from tests.cases import BUGS, CASES
 from tests.judge import run_file
 
@@ -60,7 +60,7 @@ def test_no_claim_is_false(case, variant, tmp_path):
     main = case.stage(variant, tmp_path)
     checked, false = compare(main)
     assert false == []
-    if "doubt" in str(case):
+    if case.folder.parent.name == "graph-view":
         assert checked
 
 

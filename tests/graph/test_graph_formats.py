@@ -62,7 +62,7 @@ def test_json_keeps_the_text(awkward):
 
 
 def test_the_json_fields_are_pinned(monkeypatch):
-    monkeypatch.chdir(FIXTURES / "clean-doubt-simulation-steps")
+    monkeypatch.chdir(FIXTURES / "clean/graph-view/simulation-steps")
     found = json.loads(rendered(view("good.py"), "json"))
     (walk,) = found.pop("walks")
     assert found == {"version": 1, "path": "good.py", "other_findings": []}

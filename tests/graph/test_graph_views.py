@@ -27,7 +27,7 @@ def walk_of(tmp_path):
 
 
 def doubt(name):
-    return FIXTURES / f"clean-doubt-{name}" / "good.py"
+    return FIXTURES / "clean" / "graph-view" / name / "good.py"
 
 
 @pytest.mark.parametrize(

@@ -74,7 +74,7 @@ def test_the_projects_settings_apply(tmp_path):
 
 
 @pytest.mark.parametrize(
-    "target", ["autolint.analysis.engine.analyse", "autolint.editors.documents.source_from_text"]
+    "target", ["autolint.runner.engine.analyse", "autolint.editors.documents.source_from_text"]
 )
 def test_a_fault_is_one_line_and_not_a_crash(target, monkeypatch, tmp_path):
     def broken(*arguments):
@@ -90,6 +90,6 @@ def test_a_file_with_no_sign_of_torch_loads_no_analysis():
 import sys
 from autolint.editors.flake8_plugin import Plugin
 print(list(Plugin(None, ["import numpy\\n"], "a.py").run()))
-print({"libcst", "rich", "autolint.checking"} & set(sys.modules))
+print({"libcst", "rich", "autolint.runner.checking"} & set(sys.modules))
 """
     assert run(sys.executable, "-c", program, cwd=ROOT).stdout == "[]\nset()\n"

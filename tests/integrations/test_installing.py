@@ -1,7 +1,7 @@
 import pytest
 from integration_support import NO_ZERO_GRAD, run
 
-from autolint._version import __version__
+from autolint.config.version import __version__
 
 
 @pytest.fixture(params=["wheel", "sdist", "git"])

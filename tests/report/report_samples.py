@@ -3,9 +3,10 @@
 import io
 from dataclasses import replace
 
-from autolint.findings import Edit, Finding, Fix, Note, Span
-from autolint.outcome import FileReport, RunReport
+from autolint.diagnostics.findings import Finding, Fix, Note
+from autolint.diagnostics.outcome import FileReport, RunReport
 from autolint.report import write_report
+from autolint.source.spans import Edit, Span
 
 TRAIN = (
     "\n" * 7

@@ -19,9 +19,10 @@ from report_samples import (
 )
 from rich.cells import cell_len
 
-from autolint.findings import Edit, Fix, Note, Span
+from autolint.diagnostics.findings import Fix, Note
 from autolint.report import write_report
 from autolint.report.changes import hunks
+from autolint.source.spans import Edit, Span
 
 
 def body(finding, **options):

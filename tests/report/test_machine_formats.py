@@ -8,10 +8,11 @@ import jsonschema
 import pytest
 from report_samples import TRAIN, bare, between, carried_state, rendered, run_of, span_of
 
-from autolint.catalogue import all_rules
-from autolint.findings import Edit, Fix, Note
-from autolint.outcome import FileReport, RunReport
+from autolint.config.catalogue import all_rules
+from autolint.diagnostics.findings import Fix, Note
+from autolint.diagnostics.outcome import FileReport, RunReport
 from autolint.report import FORMATS
+from autolint.source.spans import Edit
 
 ODD = "x[i] [bold]b[/] :100: \x1b[2J\x9b\u202e\u2028 50%\r\n::error::a,b"
 

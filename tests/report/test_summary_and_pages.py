@@ -5,9 +5,9 @@ from dataclasses import replace
 
 from report_samples import TRAIN, bare, carried_state, run_of, span_of
 
-from autolint.catalogue import all_rules
-from autolint.findings import Note
-from autolint.outcome import FileReport, RunReport
+from autolint.config.catalogue import all_rules
+from autolint.diagnostics.findings import Note
+from autolint.diagnostics.outcome import FileReport, RunReport
 from autolint.report import write_rule_list, write_rule_page, write_statistics, write_summary
 
 

@@ -8,14 +8,14 @@ import threading
 import traceback
 from pathlib import Path
 
-from autolint import deep_stack
-from autolint.analysis.engine import analyse
-from autolint.catalogue import all_rules
 from autolint.cli.graph import show
+from autolint.config.catalogue import all_rules
+from autolint.config.options import Options
 from autolint.graph.building import build
-from autolint.results import Options
+from autolint.project.workspace import Workspace
+from autolint.runner.engine import analyse
 from autolint.source.reading import source_from_text
-from autolint.workspace import Workspace
+from autolint.syntax import deep_stack
 from tests.robustness.caps import ROOT
 from tests.robustness.mutating import is_python, slots
 

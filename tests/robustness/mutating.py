@@ -76,8 +76,8 @@ def _vocabulary():
 @functools.cache
 def _callees():
     """(package, template) for every function and method that has a model."""
-    from autolint.interpreter import mappings, sequences
-    from autolint.interpreter.objects import Class
+    from autolint.interpreter.values import mappings, sequences
+    from autolint.interpreter.values.objects import Class
     from autolint.models import registry
 
     found = [("torch", f"s.{name}") for name in sequences._METHODS]
@@ -98,7 +98,7 @@ def _callees():
 @functools.cache
 def _fixtures():
     """Pickled, because loading is the quickest way to copy a tree."""
-    paths = sorted(FIXTURES.glob("*/*.py"))
+    paths = sorted(FIXTURES.rglob("*.py"))
     return [(p, pickle.dumps(ast.parse(p.read_text(encoding="utf-8")))) for p in paths]
 
 

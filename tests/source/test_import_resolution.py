@@ -2,11 +2,11 @@ import os
 
 import pytest
 
-from autolint import workspace as workspace_module
-from autolint.source.dependencies import still_valid
-from autolint.source.imports import Resolver
+from autolint.project import workspace as workspace_module
+from autolint.project.dependencies import still_valid
+from autolint.project.imports import Resolver
+from autolint.project.workspace import Workspace
 from autolint.source.reading import read_source, source_from_text
-from autolint.workspace import Workspace
 
 FILES = """
     outside.py repo/pyproject.toml repo/common.py repo/torch/notes.py repo/data/a.csv

@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from autolint.source.noqa import Suppressions
+from autolint.diagnostics.noqa import Suppressions
 from autolint.source.reading import source_from_text
 
 

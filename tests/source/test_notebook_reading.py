@@ -3,8 +3,8 @@ from pathlib import Path
 
 import pytest
 
-from autolint.findings import Edit
 from autolint.source.reading import source_from_bytes
+from autolint.source.spans import Edit
 from autolint.source.text import Unreadable
 from autolint.syntax.parsing import parse
 

@@ -7,13 +7,13 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from autolint.findings import Edit, Span
 from autolint.source.reading import (
     MAX_SCRIPT_BYTES,
     read_source,
     source_from_bytes,
     source_from_text,
 )
+from autolint.source.spans import Edit, Span
 from autolint.source.text import Unreadable
 
 PATH = Path("тренировка.py")

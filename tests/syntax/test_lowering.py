@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 from ast_oracle import disagreements, lower
-from autolint.rules.ag001_unreadable_file import finding
+from autolint.rules.ag001_unreadable_file.check import finding
 
 from autolint.source.text import Unreadable
 from autolint.syntax import ir

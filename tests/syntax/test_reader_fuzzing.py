@@ -12,10 +12,10 @@ import hypothesmith
 from ast_oracle import disagreements, lower, python_tree
 from hypothesis import HealthCheck, given, settings
 
-from autolint.findings import Edit
+from autolint.diagnostics.noqa import Suppressions
 from autolint.source.lexing import code_only, scan
-from autolint.source.noqa import Suppressions
 from autolint.source.reading import source_from_bytes
+from autolint.source.spans import Edit
 from autolint.source.text import Unreadable
 from autolint.syntax.parsing import parse
 from autolint.syntax.walk import walk

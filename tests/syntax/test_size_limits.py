@@ -6,9 +6,8 @@ import threading
 import pytest
 from ast_oracle import lower
 
-from autolint import deep_stack
-from autolint.catalogue import all_rules
-from autolint.syntax import limits
+from autolint.config.catalogue import all_rules
+from autolint.syntax import deep_stack, limits
 
 CAPPED = """
 import resource, sys

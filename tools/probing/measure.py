@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 from torch.autograd.graph import increment_version
 
-from autolint.models.optable import Op, Operand, Output, agreed_operand
+from autolint.models.tensor.optable import Op, Operand, Output, agreed_operand
 from tools.probing.samples import Sample
 
 STALE = "modified by an inplace operation"

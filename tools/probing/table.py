@@ -11,7 +11,7 @@ from typing import Any
 
 import torch
 
-from autolint.models.optable import ANY_KIND, LETTERS, Op, agreed
+from autolint.models.tensor.optable import ANY_KIND, LETTERS, Op, agreed
 from tools.probing.functional import FUNCTIONAL
 from tools.probing.functions import FUNCTIONS
 from tools.probing.layers import LAYERS, REPRESENTATIVES

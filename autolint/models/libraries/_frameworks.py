@@ -8,10 +8,7 @@ from typing import TYPE_CHECKING
 
 from autolint.autograd.graph import CERTAIN
 from autolint.interpreter import loops
-from autolint.interpreter.counts import loop_index
-from autolint.interpreter.objects import Class, Instance
-from autolint.interpreter.sequences import tuple_of
-from autolint.interpreter.values import (
+from autolint.interpreter.values.base import (
     UNKNOWN_REST,
     Args,
     Items,
@@ -22,12 +19,15 @@ from autolint.interpreter.values import (
     Val,
     argument,
 )
-from autolint.models import gradients
-from autolint.models.grad_mode import Nesting, Switch
-from autolint.models.modules import methods
-from autolint.models.optimizers import OPTIMIZER, optimizer_of
+from autolint.interpreter.values.counts import loop_index
+from autolint.interpreter.values.objects import Class, Instance
+from autolint.interpreter.values.sequences import tuple_of
+from autolint.models.nn.modules import methods
+from autolint.models.nn.optimizers import OPTIMIZER, optimizer_of
 from autolint.models.state import tape
-from autolint.models.tensors import may_be_tensor, role
+from autolint.models.tensor import gradients
+from autolint.models.tensor.grad_mode import Nesting, Switch
+from autolint.models.tensor.values import may_be_tensor, usage
 from autolint.syntax import ir
 
 if TYPE_CHECKING:
@@ -80,7 +80,7 @@ def one_or_all(values: Args, kwargs: Kwargs) -> Val:
 def may_be_optimizer(value: Val) -> bool:
     if optimizer_of(value):
         return True
-    return may_be_tensor(value) and ("opt" in value.name.lower() or bool(role(value).given))
+    return may_be_tensor(value) and ("opt" in value.name.lower() or bool(usage(value).given))
 
 
 def intercept(

@@ -7,13 +7,13 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 from autolint.interpreter import operators
-from autolint.interpreter.objects import Class, Instance
-from autolint.interpreter.values import Args, Kwargs, Val, argument, likely
-from autolint.models import optimizers
-from autolint.models.grad_mode import Switch
+from autolint.interpreter.values.base import Args, Kwargs, Val, argument, likely
+from autolint.interpreter.values.objects import Class, Instance
 from autolint.models.libraries import _frameworks as shared
-from autolint.models.modules import methods
-from autolint.models.unknown_code import lose_all_gradients
+from autolint.models.nn import optimizers
+from autolint.models.nn.modules import methods
+from autolint.models.opaque.calls import lose_all_gradients
+from autolint.models.tensor.grad_mode import Switch
 
 if TYPE_CHECKING:
     from autolint.interpreter.machine import Machine
@@ -69,7 +69,7 @@ def _prepare_optimizer(vm: Machine, accelerator: Instance, args: Args, kwargs: K
 def _accumulate(vm: Machine, accelerator: Instance, args: Args, kwargs: Kwargs) -> Val:
     """A window is two batches long, as for any periodic test."""
     if _setup(accelerator).accumulates:
-        vm.want_more_passes(periodic=True)
+        vm.want_more_iterations(periodic=True)
         accelerator.attrs["sync_gradients"] = not _syncs(vm, accelerator)
     return Switch()
 

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from autolint.interpreter.sequences import tuple_of
-from autolint.interpreter.values import MISSING, Args, Kwargs, Unknown, Val, Value, argument
+from autolint.interpreter.values.base import MISSING, Args, Kwargs, Unknown, Val, Value, argument
+from autolint.interpreter.values.sequences import tuple_of
 from autolint.models.libraries import _frameworks as shared
-from autolint.models.tensors import as_tensor
+from autolint.models.tensor.values import as_tensor
 
 if TYPE_CHECKING:
     from autolint.interpreter.machine import Machine

@@ -4,9 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from autolint.interpreter.objects import Class
-from autolint.interpreter.sequences import tuple_of
-from autolint.interpreter.values import (
+from autolint.interpreter.values.base import (
     UNKNOWN_REST,
     Args,
     Kwargs,
@@ -17,6 +15,8 @@ from autolint.interpreter.values import (
     Value,
     defaulted,
 )
+from autolint.interpreter.values.objects import Class
+from autolint.interpreter.values.sequences import tuple_of
 
 if TYPE_CHECKING:
     from autolint.interpreter.machine import Machine

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from autolint.interpreter.objects import Class, Instance
-from autolint.interpreter.sequences import tuple_of
-from autolint.interpreter.values import MISSING, Args, Kwargs, Plain, Unknown, Val, argument
-from autolint.models import gradients, optimizers
+from autolint.interpreter.values.base import MISSING, Args, Kwargs, Plain, Unknown, Val, argument
+from autolint.interpreter.values.objects import Class, Instance
+from autolint.interpreter.values.sequences import tuple_of
 from autolint.models.libraries import _frameworks as shared
-from autolint.models.modules import MODULE, methods
-from autolint.models.unknown_code import lose_all_gradients
+from autolint.models.nn import optimizers
+from autolint.models.nn.modules import MODULE, methods
+from autolint.models.opaque.calls import lose_all_gradients
+from autolint.models.tensor import gradients
 
 if TYPE_CHECKING:
     from autolint.interpreter.machine import Machine

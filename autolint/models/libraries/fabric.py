@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from autolint.interpreter.objects import Class, Instance
-from autolint.interpreter.values import MISSING, Args, Kwargs, Val, argument, likely
+from autolint.interpreter.values.base import MISSING, Args, Kwargs, Val, argument, likely
+from autolint.interpreter.values.objects import Class, Instance
 from autolint.models.libraries import _frameworks as shared
 from autolint.models.libraries.lightning import LIGHTNING_MODULE, attach_optimizers
-from autolint.models.modules import methods
+from autolint.models.nn.modules import methods
 
 if TYPE_CHECKING:
     from autolint.interpreter.machine import Machine

@@ -6,10 +6,19 @@ import itertools
 from typing import TYPE_CHECKING
 
 from autolint.interpreter import operators
-from autolint.interpreter.counts import loop_index
-from autolint.interpreter.iterators import Iterable, ahead
-from autolint.interpreter.sequences import MOST_ITEMS, Seq, tuple_of
-from autolint.interpreter.values import Args, Items, Kwargs, Plain, Unknown, Val, Value, argument
+from autolint.interpreter.values.base import (
+    Args,
+    Items,
+    Kwargs,
+    Plain,
+    Unknown,
+    Val,
+    Value,
+    argument,
+)
+from autolint.interpreter.values.counts import loop_index
+from autolint.interpreter.values.iterators import Iterable, ahead
+from autolint.interpreter.values.sequences import MOST_ITEMS, Seq, tuple_of
 
 if TYPE_CHECKING:
     from autolint.interpreter.machine import Machine

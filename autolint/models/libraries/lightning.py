@@ -7,17 +7,18 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 from autolint.autograd.graph import CERTAIN, MAYBE, NO, Leaf
-from autolint.interpreter.mappings import Map
-from autolint.interpreter.objects import Class, Instance
-from autolint.interpreter.sequences import Seq
-from autolint.interpreter.values import MISSING, Args, Kwargs, Unknown, Val, argument
-from autolint.models import gradients, optimizers
-from autolint.models.grad_mode import Mode, Switch
+from autolint.interpreter.values.base import MISSING, Args, Kwargs, Unknown, Val, argument
+from autolint.interpreter.values.mappings import Map
+from autolint.interpreter.values.objects import Class, Instance
+from autolint.interpreter.values.sequences import Seq
 from autolint.models.libraries import _frameworks as shared
-from autolint.models.modules import MODULE, leaves_of, methods, set_training
+from autolint.models.nn import optimizers
+from autolint.models.nn.modules import MODULE, leaves_of, methods, set_training
+from autolint.models.opaque.calls import lose_all_gradients
 from autolint.models.state import DRIVER, state, tape
-from autolint.models.tensors import tracked
-from autolint.models.unknown_code import lose_all_gradients
+from autolint.models.tensor import gradients
+from autolint.models.tensor.grad_mode import Mode, Switch
+from autolint.models.tensor.values import tracked
 
 if TYPE_CHECKING:
     from autolint.interpreter.machine import Machine
@@ -158,7 +159,7 @@ def _train(vm: Machine, module: Instance, call: Val) -> None:
     for name in _BEFORE_AN_EPOCH:
         _hook(vm, module, name)
     # Version 1.0 took the switch as an argument of the Trainer, so the call is the only sign.
-    automatic = "manual_backward" not in vm.program.vocabulary.of(function) and vm.flag(
+    automatic = "manual_backward" not in vm.program.mentions.of(function) and vm.flag(
         module.get_attr(vm, "automatic_optimization"), prefer=True
     )
     turns = [each for each in function.parameters if re.fullmatch(r"opt\w*_(idx|i)", each.name)]

@@ -5,9 +5,7 @@ from __future__ import annotations
 from functools import partial
 from typing import TYPE_CHECKING
 
-from autolint.interpreter.mappings import Map
-from autolint.interpreter.sequences import Seq
-from autolint.interpreter.values import (
+from autolint.interpreter.values.base import (
     MISSING,
     Args,
     Items,
@@ -18,8 +16,10 @@ from autolint.interpreter.values import (
     Val,
     Value,
 )
-from autolint.models import boundary
-from autolint.models.tensors import Severed, cuts_of, tracked
+from autolint.interpreter.values.mappings import Map
+from autolint.interpreter.values.sequences import Seq
+from autolint.models.tensor import boundary
+from autolint.models.tensor.values import Severed, cuts_of, tracked
 
 if TYPE_CHECKING:
     from autolint.interpreter.machine import Machine

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from autolint.interpreter.sequences import tuple_of
-from autolint.interpreter.values import Args, Kwargs, Unknown, Val, argument
-from autolint.models import ops
-from autolint.models.roles import wrap
+from autolint.interpreter.values.base import Args, Kwargs, Unknown, Val, argument
+from autolint.interpreter.values.sequences import tuple_of
+from autolint.models.opaque.inference import wrap
 from autolint.models.state import tape
-from autolint.models.tensors import TensorValue, cut_from, cuts_of
+from autolint.models.tensor import ops
+from autolint.models.tensor.values import TensorValue, cut_from, cuts_of
 
 if TYPE_CHECKING:
     from autolint.interpreter.machine import Machine

@@ -5,14 +5,12 @@ from __future__ import annotations
 from functools import partial
 from typing import TYPE_CHECKING
 
-from autolint.interpreter import iterators, operators
+from autolint.interpreter import operators
 from autolint.interpreter.builtins import BUILTINS, exit_, plain
 from autolint.interpreter.definitions import Factory, make_dataclass, named_tuple
-from autolint.interpreter.functions import Function
-from autolint.interpreter.objects import Class, Descriptor, Instance
-from autolint.interpreter.sequences import Seq, from_iterable
 from autolint.interpreter.statements import GeneratorManager
-from autolint.interpreter.values import (
+from autolint.interpreter.values import iterators
+from autolint.interpreter.values.base import (
     MISSING,
     Args,
     Bound,
@@ -25,10 +23,13 @@ from autolint.interpreter.values import (
     Value,
     argument,
 )
+from autolint.interpreter.values.functions import Function
+from autolint.interpreter.values.objects import Class, Descriptor, Instance
+from autolint.interpreter.values.sequences import Seq, from_iterable
 from autolint.models.copying import deep_copy, shallow_copy
-from autolint.models.grad_mode import Switch
-from autolint.models.tensors import Severed, cut_from, cuts_of, tensors_in
-from autolint.models.unknown_code import plain_result
+from autolint.models.opaque.calls import plain_result
+from autolint.models.tensor.grad_mode import Switch
+from autolint.models.tensor.values import Severed, cut_from, cuts_of, tensors_in
 
 if TYPE_CHECKING:
     from autolint.interpreter.machine import Machine
@@ -158,7 +159,7 @@ def _drawn(vm: Machine, args: Args, kwargs: Kwargs) -> Val:
         return vm.call(None, [pool], {})
     if not any(isinstance(item, Value) for item in pool.items):
         return Plain()
-    vm.want_more_passes(periodic=True)
+    vm.want_more_iterations(periodic=True)
     return Seq("list", pool.items[:2], exact=False, born=vm.clock)
 
 

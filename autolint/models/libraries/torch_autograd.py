@@ -5,14 +5,23 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from autolint.autograd.graph import NO
-from autolint.interpreter.objects import Class, Descriptor, Instance
-from autolint.interpreter.sequences import Seq, tuple_of
-from autolint.interpreter.values import MISSING, Args, Kwargs, Native, Plain, Unknown, Val, argument
-from autolint.models.grad_mode import Decorated, Mode, Nesting
-from autolint.models.modules import methods
-from autolint.models.roles import wrap
+from autolint.interpreter.values.base import (
+    MISSING,
+    Args,
+    Kwargs,
+    Native,
+    Plain,
+    Unknown,
+    Val,
+    argument,
+)
+from autolint.interpreter.values.objects import Class, Descriptor, Instance
+from autolint.interpreter.values.sequences import Seq, tuple_of
+from autolint.models.nn.modules import methods
+from autolint.models.opaque.inference import wrap
 from autolint.models.state import tape
-from autolint.models.tensors import TensorValue, as_tensor, tensors_in, tracked
+from autolint.models.tensor.grad_mode import Decorated, Mode, Nesting
+from autolint.models.tensor.values import TensorValue, as_tensor, tensors_in, tracked
 
 if TYPE_CHECKING:
     from autolint.interpreter.machine import Machine

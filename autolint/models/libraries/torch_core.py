@@ -7,9 +7,7 @@ from typing import TYPE_CHECKING
 
 from autolint.autograd.graph import CERTAIN, MAYBE, NO
 from autolint.interpreter.builtins import isinstance_, plain
-from autolint.interpreter.iterators import ahead
-from autolint.interpreter.sequences import Seq
-from autolint.interpreter.values import (
+from autolint.interpreter.values.base import (
     MISSING,
     Args,
     Items,
@@ -23,11 +21,13 @@ from autolint.interpreter.values import (
     defaulted,
     likely,
 )
-from autolint.models import boundary, factories, gradients, ops, optable, tensor_protocol
-from autolint.models.grad_mode import ImmediateMode, Mode, Nesting, Switch
+from autolint.interpreter.values.iterators import ahead
+from autolint.interpreter.values.sequences import Seq
+from autolint.models.opaque.calls import plain_result
 from autolint.models.state import state, tape
-from autolint.models.tensors import as_tensor
-from autolint.models.unknown_code import plain_result
+from autolint.models.tensor import boundary, factories, gradients, ops, optable, protocol
+from autolint.models.tensor.grad_mode import ImmediateMode, Mode, Nesting, Switch
+from autolint.models.tensor.values import as_tensor
 
 if TYPE_CHECKING:
     from autolint.interpreter.machine import Machine
@@ -127,7 +127,7 @@ def _is_tensor(vm: Machine, args: Args, kwargs: Kwargs) -> Val:
 
 def _method(name: str, vm: Machine, args: Args, kwargs: Kwargs) -> Val:
     tensor = as_tensor(vm, argument(args, kwargs, 0, "input"))
-    return tensor_protocol.call_method(vm, tensor, name, args[1:], kwargs) if tensor else Unknown()
+    return protocol.call_method(vm, tensor, name, args[1:], kwargs) if tensor else Unknown()
 
 
 def _functional(path: str, vm: Machine, args: Args, kwargs: Kwargs) -> Val:
@@ -219,7 +219,7 @@ MODELS: dict[str, Val] = {
 
 def resolve(path: str) -> Val:
     owner, _, name = path.rpartition(".")
-    if owner == "torch.Tensor" and tensor_protocol.has_method(name):
+    if owner == "torch.Tensor" and protocol.has_method(name):
         return partial(_method, name)
     if path.startswith("torch._foreach_"):
         return partial(_for_each, name.removeprefix("_foreach_"))

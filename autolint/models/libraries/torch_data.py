@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from autolint.interpreter.objects import Class
-from autolint.interpreter.values import MISSING, Args, Kwargs, Unknown, Val
-from autolint.models.roles import become_module
+from autolint.interpreter.values.base import MISSING, Args, Kwargs, Unknown, Val
+from autolint.interpreter.values.objects import Class
+from autolint.models.opaque.inference import become_module
 
 if TYPE_CHECKING:
     from autolint.interpreter.machine import Machine

@@ -6,11 +6,11 @@ import functools
 from typing import TYPE_CHECKING
 
 from autolint.autograd.graph import Node
-from autolint.interpreter.objects import Class, Descriptor, Instance
-from autolint.interpreter.values import MISSING, Args, Kwargs, Native, Val
-from autolint.models.modules import Method, methods
+from autolint.interpreter.values.base import MISSING, Args, Kwargs, Native, Val
+from autolint.interpreter.values.objects import Class, Descriptor, Instance
+from autolint.models.nn.modules import Method, methods
 from autolint.models.state import tape
-from autolint.models.tensors import TensorValue, as_tensor, cut_from, cuts_of, tensors_in
+from autolint.models.tensor.values import TensorValue, as_tensor, cut_from, cuts_of, tensors_in
 
 if TYPE_CHECKING:
     from autolint.interpreter.machine import Machine

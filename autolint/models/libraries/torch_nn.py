@@ -7,10 +7,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from autolint.autograd.graph import NO
-from autolint.interpreter.mappings import Map
-from autolint.interpreter.objects import Class, Descriptor, Instance
-from autolint.interpreter.sequences import Seq, tuple_of
-from autolint.interpreter.values import (
+from autolint.interpreter.values.base import (
     MISSING,
     UNKNOWN_REST,
     Args,
@@ -25,19 +22,22 @@ from autolint.interpreter.values import (
     likely,
     positional,
 )
-from autolint.models import boundary, factories, gradients, ops, optable
-from autolint.models.grad_mode import Mode
+from autolint.interpreter.values.mappings import Map
+from autolint.interpreter.values.objects import Class, Descriptor, Instance
+from autolint.interpreter.values.sequences import Seq, tuple_of
 from autolint.models.libraries.reshaping import as_packed, is_packed
-from autolint.models.modules import FORWARD_HOOKS, MODULE, Method, is_module, methods
-from autolint.models.optable import Layer, Operand
+from autolint.models.nn.modules import FORWARD_HOOKS, MODULE, Method, is_module, methods
 from autolint.models.state import tape
-from autolint.models.tensors import (
+from autolint.models.tensor import boundary, factories, gradients, ops, optable
+from autolint.models.tensor.grad_mode import Mode
+from autolint.models.tensor.optable import Layer, Operand
+from autolint.models.tensor.values import (
     TensorValue,
     as_tensor,
     contents,
     may_be_tensor,
-    role,
     tensors_in,
+    usage,
 )
 
 if TYPE_CHECKING:
@@ -85,7 +85,7 @@ def _forward(
         op = layer.inplace_op
     for value in args[: 2 if "Loss" in name else 1]:
         if may_be_tensor(value) and name not in _RECURRENT:
-            role(value).is_tensor = True
+            usage(value).is_tensor = True
     if not layer.weights and attrs.get("affine") and "weight" not in op.operands:
         op = replace(op, operands={**op.operands, "weight": _REACHED, "bias": _REACHED})
     given = ops.bind(op, args, kwargs)

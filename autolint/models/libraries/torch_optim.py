@@ -5,11 +5,11 @@ from __future__ import annotations
 import functools
 from typing import TYPE_CHECKING
 
-from autolint.interpreter.objects import Class, Instance
-from autolint.interpreter.values import MISSING, Args, Kwargs, Plain, Val, argument
-from autolint.models.modules import methods
-from autolint.models.optimizers import OPTIMIZER
-from autolint.models.tensors import as_tensor
+from autolint.interpreter.values.base import MISSING, Args, Kwargs, Plain, Val, argument
+from autolint.interpreter.values.objects import Class, Instance
+from autolint.models.nn.modules import methods
+from autolint.models.nn.optimizers import OPTIMIZER
+from autolint.models.tensor.values import as_tensor
 
 if TYPE_CHECKING:
     from autolint.interpreter.machine import Machine

@@ -5,19 +5,27 @@ from __future__ import annotations
 import re
 from typing import TYPE_CHECKING
 
-from autolint.interpreter.objects import Class, Instance
-from autolint.interpreter.sequences import Seq, tuple_of
-from autolint.interpreter.values import MISSING, UNKNOWN_REST, Args, Kwargs, Unknown, Val, argument
-from autolint.models import gradients
+from autolint.interpreter.values.base import (
+    MISSING,
+    UNKNOWN_REST,
+    Args,
+    Kwargs,
+    Unknown,
+    Val,
+    argument,
+)
+from autolint.interpreter.values.objects import Class, Instance
+from autolint.interpreter.values.sequences import Seq, tuple_of
 from autolint.models.libraries import _frameworks as shared
 from autolint.models.libraries.accelerate import ACCELERATOR
 from autolint.models.libraries.torch_optim import SCHEDULER
-from autolint.models.modules import methods, set_training
-from autolint.models.optimizers import OPTIMIZER
-from autolint.models.roles import become_module
+from autolint.models.nn.modules import methods, set_training
+from autolint.models.nn.optimizers import OPTIMIZER
+from autolint.models.opaque.calls import lose_all_gradients
+from autolint.models.opaque.inference import become_module
 from autolint.models.state import DRIVER
-from autolint.models.tensors import may_be_tensor, role, tracked
-from autolint.models.unknown_code import lose_all_gradients
+from autolint.models.tensor import gradients
+from autolint.models.tensor.values import may_be_tensor, tracked, usage
 
 if TYPE_CHECKING:
     from autolint.interpreter.machine import Machine
@@ -38,7 +46,7 @@ def _from_config(vm: Machine, args: Args, kwargs: Kwargs) -> Val:
 
 def _from_pretrained(vm: Machine, args: Args, kwargs: Kwargs) -> Val:
     model = _from_config(vm, args, kwargs)
-    role(model).training = False
+    usage(model).training = False
     return model
 
 

@@ -1,0 +1,158 @@
+"""Sorts the faults of a backward by their cause, so that one bug is reported by one rule."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal
+
+from autolint.analysis.trace import Trace
+from autolint.autograd.events import Backward, BackwardError, NonLeafUse, Step
+from autolint.autograd.graph import LIKELY, Leaf, Node, ancestors
+from autolint.diagnostics.torch_errors import FREED, MODIFIED
+from autolint.interpreter.context import Loop
+
+Kind = Literal["carried", "twice", "step", "write"]
+
+
+@dataclass
+class Failure:
+    """`bridges` are the nodes from before the clock `boundary` that the new graph takes up."""
+
+    kind: Kind
+    backward: Backward
+    error: BackwardError
+    loop: Loop | None = None
+
+    @cached_property
+    def boundary(self) -> int:
+        return _boundary(self.backward, self.error, self.loop) if self.loop else 0
+
+    @cached_property
+    def bridges(self) -> tuple[Node, ...]:
+        return _bridges(self.backward, self.error, self.boundary) if self.loop else ()
+
+    @property
+    def torch_error(self) -> str:
+        write = self.error.write
+        if write is None:
+            return FREED if self.error.freed_by else ""
+        return "" if write.hidden else MODIFIED
+
+
+def failures(trace: Trace, kind: Kind) -> Iterator[Failure]:
+    found = [each for backward in trace.events(Backward) for each in _failures(backward)]
+    carrying = {each.backward.site.node for each in found if each.kind == "carried"}
+    twice = {each.backward.site.node for each in found if each.kind == "twice"}
+    # A tensor that an optimizer has refused would have ended the program sooner.
+    refused = set(ancestors(each.node for each in trace.events(NonLeafUse)))
+    seen = set()
+    for failure in found:
+        if failure.error.node in refused or _may_be_two_networks(trace, failure):
+            continue
+        place, write = failure.backward.site.node, failure.error.write
+        explained = failure.kind != "carried" and place in carrying and failure.kind != "write"
+        if failure.kind != kind or explained or (kind == "step" and place in twice):
+            continue
+        key = write.site.node if write and kind != "carried" else place
+        if key not in seen:
+            seen.add(key)
+            yield failure
+
+
+def _may_be_two_networks(trace: Trace, failure: Failure) -> bool:
+    """Whether two optimizers train on separate results of one call that is out of sight."""
+    call, second = failure.error.node, failure.backward
+    first = next((each for each in call.walked_by if each is not second), None)
+    if call.call is None or first is None or failure.kind == "carried":
+        return False
+    one, other = (
+        {node.key for node in each.reached if call in node.parents} for each in (first, second)
+    )
+    is_apart = one.isdisjoint(other) and None not in one | other and bool(one and other)
+    return is_apart and len({each.optimizer for each in trace.events(Step)}) > 1
+
+
+def _failures(backward: Backward) -> Iterator[Failure]:
+    # A write through `.data` is hidden on purpose, unless it is an update of the weights.
+    errors = [f for f in backward.errors if not f.write or f.write.is_step or not f.write.hidden]
+    loops = {error: _earlier_iteration(backward, error.node) for error in errors}
+    for error in errors or _retained_across_steps(backward):
+        loop, write = loops.get(error) or _earlier_iteration(backward, error.node), error.write
+        updates = write is not None and (write.is_step or write.op == "load_state_dict")
+        if loop and (
+            not write or _was_walked(error, backward) or (updates and _threads(backward, error))
+        ):
+            yield Failure("carried", backward, error, loop)
+        elif write is not None:
+            yield Failure("step" if updates else "write", backward, error)
+        elif error.freed_by and not any(loops.values()):
+            yield Failure("twice", backward, error)
+
+
+def _earlier_iteration(backward: Backward, node: Node) -> Loop | None:
+    """The loop in an earlier pass of which the node was made, if it was."""
+    if (loop := backward.site.loop_since(node.site)) is not None:
+        return loop
+    # The same function, called again by hand, is a loop in all but name.
+    earlier = next((each for each in node.walked_by if each is not backward), None)
+    if earlier is None or earlier.site.node is not backward.site.node:
+        return None
+    again = (each for each in backward.reached if each.site.clock > earlier.site.clock)
+    if any(each.site.same_place(node.site) or _same_call(each, node, backward) for each in again):
+        outer = backward.site.iteration
+        return outer.loop if outer else Loop(node.site.node, node.site.clock, False, None)
+    return None
+
+
+def _same_call(one: Node, other: Node, backward: Backward) -> bool:
+    return one.site.node is other.site.node and backward.site.iteration is None
+
+
+def _was_walked(error: BackwardError, backward: Backward) -> bool:
+    return any(each is not backward for each in error.node.walked_by)
+
+
+def _threads(backward: Backward, error: BackwardError) -> bool:
+    """Whether the same op, run again, builds on the node."""
+    repeats = [each for each in backward.reached if each.site.node is error.node.site.node]
+    return any(error.node in ancestors(each.parents, error.node.serial) for each in repeats[:1])
+
+
+def _retained_across_steps(backward: Backward) -> list[BackwardError]:
+    """A retained graph that is walked again after an update: no error, but a stale gradient."""
+    if not backward.retains or backward.creates_graph or not backward.accumulates:
+        return []
+    for node, sure in backward.reached.items():
+        earlier = node.walked_by[0] if node.walked_by else backward
+        if sure >= LIKELY and earlier is not backward and earlier.site.node is backward.site.node:
+            if node.holds() >= LIKELY and any(each.applied_by for each in earlier.contributions):
+                return [BackwardError(node, sure)]
+    return []
+
+
+def _boundary(backward: Backward, error: BackwardError, loop: Loop) -> int:
+    """When the first pass began that this backward is the first to walk."""
+    backwards = [each.site.clock for each in error.node.walked_by if each is not backward]
+    now = backward.site.iteration_of(loop)
+    if now is None:
+        return max(backwards, default=error.node.site.clock)
+    since = min(backwards, default=now.started)
+    iterations = (node.site.iteration_of(loop) for node in backward.reached)
+    return min(
+        (each.started for each in iterations if each and each.started > since), default=now.started
+    )
+
+
+def _bridges(backward: Backward, error: BackwardError, boundary: int) -> tuple[Node, ...]:
+    old = {
+        parent: None
+        for node in backward.reached
+        if node.site.clock >= boundary
+        for parent in node.parents
+        if parent.site.clock < boundary and not isinstance(parent, Leaf)
+    }
+    failing = {each.node for each in backward.errors} | {error.node}
+    found = [each for each in old if not failing.isdisjoint(ancestors([each]))]
+    return tuple(found or backward.root_nodes)

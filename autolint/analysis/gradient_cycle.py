@@ -1,0 +1,72 @@
+"""Questions about the gradient cycle that several rules ask."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterable
+from typing import TypeVar
+
+from autolint.analysis.trace import Trace
+from autolint.autograd.events import Backward, Clear, Event, Optimizer, Step
+from autolint.autograd.graph import LIKELY, Leaf
+from autolint.interpreter.context import Site
+from autolint.interpreter.mentions import blocks_of, statements_of
+from autolint.syntax import ir
+
+AnyEvent = TypeVar("AnyEvent", bound=Event)
+
+
+def by_place(events: Iterable[AnyEvent]) -> list[list[AnyEvent]]:
+    """The events, grouped by their node and the calls that led to it."""
+    groups = defaultdict(list)
+    for event in events:
+        groups[tuple(site.node for site in event.site.stack())].append(event)
+    return list(groups.values())
+
+
+def written_backwards(trace: Trace) -> list[Backward]:
+    """The `backward()` calls that stand in the source."""
+    return [each for each in trace.events(Backward) if each.accumulates and not each.implied]
+
+
+def sure_leaves(backward: Backward) -> list[Leaf]:
+    return [each.leaf for each in backward.contributions if each.sure >= LIKELY]
+
+
+def stepped_leaves(trace: Trace) -> set[Leaf]:
+    """The leaves that some step would update, whether or not they have gradients."""
+    steps = trace.events(Step)
+    owned = {leaf for step in steps if step.optimizer for leaf in step.optimizer.leaves}
+    return owned | {each.leaf for step in steps for each in step.applied}
+
+
+def owners(trace: Trace, leaves: Iterable[Leaf]) -> list[Optimizer]:
+    wanted = set(leaves)
+    return [
+        each
+        for each in trace.events(Optimizer)
+        if each.stand_in in wanted or not wanted.isdisjoint(each.leaves)
+    ]
+
+
+def is_stepped_after(trace: Trace, backward: Backward, optimizer: Optimizer) -> bool:
+    """False if the optimizer is next cleared, so that this backward is not meant for it."""
+    turns: list[Step | Clear] = [*trace.events(Step), *trace.events(Clear)]
+    later = (e for e in turns if e.optimizer is optimizer and e.site.clock > backward.site.clock)
+    return isinstance(min(later, key=lambda each: each.site.clock, default=None), Step)
+
+
+def in_real_loop(site: Site) -> bool:
+    return any(not each.loop.repeats for each in site.iterations())
+
+
+def unvisited(trace: Trace, block: ir.Block, *words: str) -> bool:
+    """Whether a statement that the rehearsal did not run mentions one of the words."""
+    for statement in statements_of(block):
+        if isinstance(statement, ir.Define):
+            if unvisited(trace, statement.value.body, *words):
+                return True
+        elif statement not in trace.visits and not blocks_of(statement):
+            if not trace.mentions.of(statement).isdisjoint(words):
+                return True
+    return False

@@ -1,0 +1,218 @@
+"""Asks the rules about each rehearsal, and confirms their reports by replaying with flips."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable, Iterable, Iterator
+
+from autolint.analysis.exploration import Explorer, negating
+from autolint.analysis.rule import Report
+from autolint.analysis.trace import Trace
+from autolint.autograd.graph import CERTAIN
+from autolint.config.catalogue import all_rules
+from autolint.interpreter.context import Site
+from autolint.interpreter.mentions import LOOPS, only_reports
+from autolint.interpreter.path_condition import Decision
+from autolint.syntax import ir
+
+Check = Callable[[Trace], Iterator[Report]]
+Key = tuple[str, ir.Stmt]
+
+_MOST_NEGATIONS = 24
+_STEPS_TO_CONFIRM = 40_000
+_SHORT_TRY = 3
+_EXPECTING = frozenset({"raises", "assertRaises", "assertRaisesRegex", "suppress"})
+_CATCHING = frozenset({"RuntimeError", "Exception", "BaseException", "ValueError", "TypeError"})
+
+
+@functools.cache
+def _check_of(code: str) -> Check | None:
+    rule = all_rules()[code]
+    module = rule.load("check") if rule.about == "trace" else None
+    return module.check if module else None
+
+
+def reports(trace: Trace, codes: Iterable[str]) -> Iterator[Report]:
+    for code in sorted(codes):
+        for report in check(trace) if (check := _check_of(code)) else ():
+            report.code = code
+            if trace.is_lone_forward and not report.assumption:
+                report.assumption = "this `forward` is trained, with grad mode on"
+            yield report
+
+
+def validate(
+    explorer: Explorer, traces: Iterable[Trace], codes: frozenset[str]
+) -> list[tuple[Report, Trace]]:
+    """The confirmed reports, each with the rehearsal that shows it."""
+    confirmed: dict[Key, tuple[Report, Trace]] = {}
+    refuted: set[Key] = set()
+    for trace in traces:
+        if trace.is_summarised:
+            if all(each.key in confirmed for each in reports(trace, codes)):
+                continue
+            trace = explorer.in_full(trace)
+        fresh: dict[Key, Report] = {}
+        for report in reports(trace, codes):
+            if trace.is_second_look and report.sure < CERTAIN:
+                continue
+            if report.key not in confirmed and report.key not in refuted:
+                if not _is_expected(report, trace):
+                    fresh.setdefault(report.key, report)
+        survivors = _survivors(explorer, trace, fresh)
+        refuted.update(fresh.keys() - survivors.keys())
+        confirmed.update({key: (report, trace) for key, report in survivors.items()})
+    causes = [report for report, _ in confirmed.values() if report.rule.supersedes]
+    return [
+        (report, trace)
+        for report, trace in confirmed.values()
+        if not any(cause.supersedes(report) for cause in causes)
+    ]
+
+
+def _survivors(explorer: Explorer, trace: Trace, suspects: dict[Key, Report]) -> dict[Key, Report]:
+    """A report falls if, with one doubt flipped, its statements still run and all is well."""
+    suspects = {key: each for key, each in suspects.items() if not _is_unknown_rhythm(trace, each)}
+    steps = 0
+    for decision in (
+        _decisions_to_negate(trace, suspects.values())[:_MOST_NEGATIONS] if suspects else ()
+    ):
+        varies = trace.path_condition.varies(decision)
+        # A script that fails with its own defaults fails, whatever another flag would do.
+        as_shipped = decision.by_default and trace.entry.function is None and not trace.overrides
+        tested = [
+            report
+            for report in suspects.values()
+            if not ((varies or as_shipped) and (report.torch_error or report.rule.paths == "some"))
+            or (varies and _guards(trace, decision, report))
+        ]
+        if not tested or steps > _STEPS_TO_CONFIRM:
+            continue
+        replay = explorer.execute(trace.entry, negating(trace.overrides, decision))
+        steps += replay.steps
+        if (not replay.complete and trace.complete) or replay.failed_calls > trace.failed_calls:
+            continue
+        again = list(reports(replay, {report.code for report in tested}))
+        for report in tested:
+            if not any(_same_bug(report, other) for other in again):
+                if (
+                    (report.rule.paths == "all" and trace.is_lone_forward)
+                    or _runs_as_often(report, trace, replay)
+                    or (varies and _walks_instead(trace, decision))
+                ):
+                    del suspects[report.key]
+    return suspects
+
+
+def _is_unknown_rhythm(trace: Trace, report: Report) -> bool:
+    """Whether both the step and a clearing come only in some passes, and it is not known which."""
+    varying = [
+        d
+        for d in trace.path_condition.decisions.values()
+        if report.rule.paths == "some" and trace.path_condition.varies(d)
+    ]
+    around = set(_enclosing(report.cause.node)) if varying else set()
+    branches = {branch for decision in varying for branch in _branches(trace, decision)}
+    clearing = (each for each in branches - around if "zero_grad" in trace.mentions.of(each))
+    return not around.isdisjoint(branches) and any(clearing)
+
+
+def _same_bug(report: Report, other: Report) -> bool:
+    if report.code != other.code:
+        return False
+    both_fail = report.failure and other.failure and report.failure.node is other.failure.node
+    return report.key == other.key or bool(both_fail)
+
+
+def _places(report: Report) -> list[Site]:
+    return [each for site in (report.cause, report.failure) if site for each in site.stack()]
+
+
+def _runs_as_often(report: Report, trace: Trace, replay: Trace) -> bool:
+    sites = [report.cause, report.failure, *(site for site, _ in report.story)]
+    statements = {site.statement for site in sites if site}
+    return all(
+        replay.visits.get(each, 0) >= min(trace.visits.get(each, 0), 3) for each in statements
+    )
+
+
+def _branches(trace: Trace, decision: Decision) -> list[ir.Node]:
+    return [branch for branch, rested in trace.path_condition.guards.items() if decision in rested]
+
+
+def _enclosing(node: ir.Node) -> Iterator[ir.Node]:
+    current: ir.Node | None = node
+    while current is not None:
+        yield current
+        current = current.parent
+
+
+def _guards(trace: Trace, decision: Decision, report: Report) -> bool:
+    sites = [*_places(report), *(site for site, _ in report.story)]
+    around = {each for site in sites for each in _enclosing(site.node)}
+    return not around.isdisjoint(_branches(trace, decision))
+
+
+def _walks_instead(trace: Trace, decision: Decision) -> bool:
+    """Whether both arms have a backward, as when only the last pass frees the graph."""
+    return any(
+        isinstance(branch, ir.If)
+        and all(
+            "backward" in trace.mentions.of_block(arm) for arm in (branch.then, branch.otherwise)
+        )
+        for branch in _branches(trace, decision)
+    )
+
+
+def _decisions_to_negate(trace: Trace, suspects: Iterable[Report]) -> list[Decision]:
+    """The decisions to flip, those in the reports' own functions first."""
+    near = {site.activation.function for report in suspects for site in _places(report)}
+    files = {site.node.module for report in suspects for site in _places(report)}
+
+    def distance(decision: Decision) -> int:
+        branches = [each for each in _branches(trace, decision) if each.module in files]
+        if not branches:
+            return 3
+        functions = (
+            next((node for node in _enclosing(each) if isinstance(node, ir.Function)), None)
+            for each in branches
+        )
+        if near.isdisjoint(functions):
+            return 2
+        loops = (isinstance(n, ir.For | ir.While) for each in branches for n in _enclosing(each))
+        return 0 if any(loops) else 1
+
+    decisions = trace.path_condition.decisions.values()
+    telling = (d for d in decisions if not all(map(only_reports, _branches(trace, d))))
+    return sorted(telling, key=distance)
+
+
+def _is_expected(report: Report, trace: Trace) -> bool:
+    """Whether the program provokes the error on purpose, and catches it."""
+    for site in (report.failure or report.cause).stack():
+        inner = site.node
+        for node in _enclosing(site.node):
+            if isinstance(node, ir.With) and not _EXPECTING.isdisjoint(
+                trace.mentions.of(node.manager)
+            ):
+                return True
+            if isinstance(node, ir.Try) and inner in node.body and _is_probe(node, trace):
+                return True
+            if isinstance(node, ir.Call) and getattr(node.function, "name", "") in _EXPECTING:
+                return True
+            inner = node
+    return False
+
+
+def _is_probe(node: ir.Try, trace: Trace) -> bool:
+    words = trace.mentions.of_block(node.body)
+    if (
+        len(node.body) > _SHORT_TRY
+        or LOOPS in words
+        or not words.isdisjoint(("main", "train", "run"))
+    ):
+        return False
+    return any(
+        handler.exception is None or not _CATCHING.isdisjoint(trace.mentions.of(handler.exception))
+        for handler in node.handlers
+    )

@@ -1,0 +1,1 @@
+"""Settings, the catalogue of rules, and the selection among them."""

@@ -1,0 +1,1 @@
+"""Findings and results as plain data, and the filter that hides some of them."""

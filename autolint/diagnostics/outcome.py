@@ -1,0 +1,86 @@
+"""What a run hands to the output formats."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import TypeVar
+
+from autolint.diagnostics.findings import Finding, Note
+from autolint.source.spans import Edit
+
+_Placed = TypeVar("_Placed", Finding, Note, Edit)
+
+
+@dataclass(frozen=True)
+class Relocation:
+    """A finding whose cause lies in another file, and the same finding as it would stand there."""
+
+    here: Finding
+    there: Finding
+
+
+@dataclass(frozen=True)
+class FileReport:
+    """One file's findings, in order of place.
+
+    `error` says, without naming the file, why it could not be checked or fixed.
+    """
+
+    path: str
+    findings: tuple[Finding, ...] = ()
+    backward_calls: int = 0
+    backward_followed: int = 0
+    blind_spots: tuple[Note, ...] = ()
+    error: str = ""
+    relocations: tuple[Relocation, ...] = ()
+
+    def renamed(self, display_name: Callable[[str], str]) -> FileReport:
+        """The same report, with every path in it as the user should see it."""
+
+        def moved(item: _Placed) -> _Placed:
+            return replace(item, span=replace(item.span, path=display_name(item.span.path)))
+
+        findings = tuple(
+            replace(
+                moved(finding),
+                notes=tuple(map(moved, finding.notes)),
+                fix=replace(finding.fix, edits=tuple(map(moved, finding.fix.edits))),
+            )
+            for finding in self.findings
+        )
+        return replace(
+            self,
+            path=display_name(self.path),
+            relocations=(),
+            findings=findings,
+            blind_spots=tuple(map(moved, self.blind_spots)),
+        )
+
+
+@dataclass(frozen=True)
+class RunReport:
+    """Every file's report, in order of path.
+
+    `fixed` counts the findings that were repaired, `baselined` those that the baseline hides,
+    and `skipped` the files that were not parsed because they show no sign of PyTorch.
+    """
+
+    files: tuple[FileReport, ...] = ()
+    fixed: int = 0
+    baselined: int = 0
+    skipped: int = 0
+
+    @property
+    def findings(self) -> tuple[Finding, ...]:
+        return tuple(finding for file in self.files for finding in file.findings)
+
+    @property
+    def errors(self) -> tuple[str, ...]:
+        """One `path: cause` for each file that could not be checked or fixed."""
+        return tuple(f"{file.path}: {file.error}" for file in self.files if file.error)
+
+
+def reading_order(finding: Finding) -> tuple[int, int, int, str, str]:
+    span = finding.span
+    return span.cell or 0, span.line, span.column, finding.code, finding.message

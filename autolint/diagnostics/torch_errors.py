@@ -1,0 +1,12 @@
+"""torch's own words for its autograd errors."""
+
+FREED = "Trying to backward through the graph a second time"
+MODIFIED = (
+    "one of the variables needed for gradient computation has been modified by an inplace operation"
+)
+LEAF_WRITE = "a leaf Variable that requires grad is being used in an in-place operation"
+# torch opens this one with the output's number and the op's name.
+SPLIT_WRITE = "is a view and is being modified inplace"
+NUMPY = "Can't call numpy() on Tensor that requires grad"
+NON_LEAF = "can't optimize a non-leaf Tensor"
+NO_GRAPH = "element 0 of tensors does not require grad and does not have a grad_fn"

@@ -1,0 +1,1 @@
+"""Verifies the edits that rules propose, by executing the patched program."""

@@ -1,0 +1,1 @@
+"""The abstract values: opaque ones, functions, objects and containers."""

@@ -1,0 +1,139 @@
+"""Counters in shortened loops, which must not make false facts."""
+
+from __future__ import annotations
+
+import operator
+from typing import TYPE_CHECKING
+
+from autolint.interpreter.mentions import only_reports
+from autolint.interpreter.values.base import Plain, Unknown, Val
+
+if TYPE_CHECKING:
+    from autolint.interpreter.machine import Machine
+
+COMPARISONS = {name: getattr(operator, name) for name in ("eq", "ne", "lt", "le", "gt", "ge")}
+
+
+class Length(int):
+    """The length of a container whose items are all in sight: a loop over it is run in full."""
+
+
+class PartialLength(Plain):
+    """The length of a container of which `seen` items are in sight."""
+
+    seen = 0
+
+
+class Count(Plain):
+    """A counter. `stand_in` counts the passes that ran, and gives periodic tests their phase.
+
+    `origin` is its real value in the first pass. `end` is the bound that its loop runs up to, and
+    `to_end` its distance from there: exact in the last pass, and otherwise a lower bound.
+    """
+
+    def __init__(self, stand_in: int, origin: int | None = None) -> None:
+        super().__init__()
+        self.stand_in = stand_in
+        self.origin = origin
+        self.end: Val = None
+        self.to_end = 0
+        self.last = False
+
+    def plus(self, amount: int, *, counting: bool = False) -> Count:
+        """With `counting`, the counter moves on; otherwise it is only read with an offset."""
+        origin = self.origin if counting or self.origin is None else self.origin + amount
+        result = Count(self.stand_in + amount, origin)
+        if not counting:
+            result.end, result.to_end, result.last = self.end, self.to_end - amount, self.last
+        return result
+
+    def binary(self, vm: Machine, op: str, other: Val, reflected: bool) -> Val:
+        if not isinstance(other, int | Unknown):
+            return NotImplemented
+        if op == "mod" and not reflected:
+            if isinstance(other, int) and other == 1:
+                return 0
+            if not only_reports(vm.node.module.statement(vm.node)):
+                vm.want_more_iterations(periodic=True)
+            return Phase(self.stand_in % 2)
+        if op == "add" or (op == "sub" and not reflected):
+            if isinstance(other, int):
+                amount = other if op == "add" else -other
+                return self.parts.setdefault(("plus", amount), self.plus(amount))
+            if isinstance(other, Count):
+                return Count(self.stand_in + other.stand_in)
+            if isinstance(other, Plain):
+                return Count(self.stand_in)
+        if op in COMPARISONS and (pair := self._comparable(other)):
+            return COMPARISONS[op](*(pair[::-1] if reflected else pair))
+        if op in ("eq", "ne") and self.end is not None and isinstance(other, int | Plain):
+            # A loop's index meets a given number at most once: let that be in the last pass.
+            if not isinstance(other, Count) and not self.last:
+                return op == "ne"
+        return NotImplemented
+
+    def _comparable(self, other: Val) -> tuple[int, int] | None:
+        """Two numbers that compare as this counter and the other value do."""
+        if isinstance(other, int) and self.origin is not None:
+            if self.stand_in >= self.origin >= other:
+                return self.stand_in, other
+            if other == self.origin + 1 == 1 and self.stand_in == 0:
+                return 0, 1
+        short_of_end = None
+        if isinstance(other, int) and isinstance(self.end, int):
+            short_of_end = self.end - other
+        elif isinstance(other, Unknown) and isinstance(self.end, Unknown):
+            same_base = (other.base or other) is (self.end.base or self.end)
+            short_of_end = self.end.offset - other.offset if same_base else None
+        if short_of_end is None or not (self.last or short_of_end < self.to_end):
+            return None
+        return short_of_end, self.to_end
+
+    def truth(self, vm: Machine) -> bool | None:
+        pair = self._comparable(0)
+        return pair[0] != pair[1] if pair else None
+
+
+class Phase(Count):
+    """`counter % k`, with k taken as 2, and so any remainder but zero as 1."""
+
+    def _comparable(self, other: Val) -> tuple[int, int] | None:
+        if isinstance(other, Phase):
+            return self.stand_in, other.stand_in
+        return self.stand_in, int(not (isinstance(other, int) and other == 0))
+
+
+def loop_index(start: Val, stop: Val, index: int, last: bool) -> Count:
+    """The counter of `range(start, stop)` in one pass."""
+    origin = start if isinstance(start, int) else None
+    count = Count((origin or 0) + index, origin)
+    count.end, count.to_end, count.last = stop, 1 if last else 2, last
+    return count
+
+
+def advanced(current: Val, step: Val, result: Val) -> Val:
+    """The result of `current += step` in a shortened loop, where that may be counting."""
+    if isinstance(current, int) and type(result) is Plain:
+        return Count(current + 1)
+    if type(current) is Unknown and current.usage is None and isinstance(step, int):
+        return Count(1)
+    return result
+
+
+def moved_on(previous: Val, value: Val) -> Val:
+    """What a variable holds when a shortened loop has changed it from one number to another."""
+    if isinstance(previous, Count) and type(value) is Count and value.end is None:
+        step = value.stand_in - previous.stand_in
+        if step > 0 and value.origin is not None:
+            return previous.plus(1, counting=True)
+        return Count(previous.stand_in + 1)
+    if isinstance(value, bool) or isinstance(previous, bool):
+        return value
+    if isinstance(previous, int) and isinstance(value, int) and value != previous:
+        return Count(previous + 1, previous if value > previous else None)
+    if isinstance(previous, int | float) and isinstance(value, int | float) and value != previous:
+        return Plain()
+    if isinstance(value, Plain) and not isinstance(value, Count):
+        if isinstance(previous, Unknown) and value.base is (previous.base or previous):
+            return Count(1)
+    return value

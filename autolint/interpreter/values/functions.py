@@ -1,0 +1,127 @@
+"""Scopes, the project's own functions, and generators."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
+from autolint.interpreter.context import Activation
+from autolint.interpreter.values.base import UNKNOWN_REST, Args, Items, Kwargs, Unknown, Val, Value
+from autolint.interpreter.values.mappings import Map
+from autolint.interpreter.values.sequences import Seq
+from autolint.syntax import ir
+
+if TYPE_CHECKING:
+    from autolint.interpreter.machine import Machine
+    from autolint.interpreter.modules import Namespace
+
+
+class Scope:
+    """Local variables. A scope with no `function` is a class body or a comprehension."""
+
+    __slots__ = ("function", "is_class", "outer", "variables")
+
+    def __init__(self, outer: Scope | None, function: ir.Function | None = None) -> None:
+        self.variables: dict[str, Val] = {}
+        self.outer = outer
+        self.function = function
+        self.is_class = False
+
+
+class Frame:
+    """The running state of a call. `scope` is None in a module's body."""
+
+    __slots__ = ("activation", "namespace", "on_yield", "owner", "result", "scope")
+
+    def __init__(self, namespace: Namespace, scope: Scope | None, activation: Activation) -> None:
+        self.namespace = namespace
+        self.scope = scope
+        self.activation = activation
+        self.result: Val = None
+        self.owner: Val = None
+        self.on_yield: Callable[[Val], None] | None = None
+
+    def within(self, scope: Scope) -> Frame:
+        inner = Frame(self.namespace, scope, self.activation)
+        inner.owner, inner.on_yield = self.owner, self.on_yield
+        return inner
+
+
+class Function(Value):
+    binds = True
+
+    def __init__(self, node: ir.Function, frame: Frame) -> None:
+        self.node = node
+        self.frame = frame
+        scope = frame.scope
+        self.closure = scope.outer if scope and scope.is_class else scope
+        self.owner: Val = frame.owner
+        self.attrs: dict[str, Val] = {}
+        self._defaults: dict[str, Val] = {}
+
+    def default(self, vm: Machine, parameter: ir.Parameter) -> Val:
+        if parameter.default is None:
+            return Unknown(parameter.name)
+        if parameter.name not in self._defaults:
+            self._defaults[parameter.name] = vm.evaluate_in(self.frame, parameter.default)
+        return self._defaults[parameter.name]
+
+    def get_attr(self, vm: Machine, name: str) -> Val:
+        return self.node.name if name == "__name__" else self.attrs.setdefault(name, Unknown(name))
+
+    def set_attr(self, vm: Machine, name: str, value: Val) -> None:
+        self.attrs[name] = value
+
+    def type_names(self) -> tuple[str, ...]:
+        return ("Callable",)
+
+    def call(self, vm: Machine, args: Args, kwargs: Kwargs) -> Val:
+        if self.node.is_generator:
+            return Generator(lambda on_item: vm.run(self, args, kwargs, on_item))
+        return vm.run(self, args, kwargs)
+
+    def bind(self, vm: Machine, args: Args, kwargs: Kwargs) -> Scope:
+        """A call that lacks arguments, as under a decorator out of sight, gets unknown ones."""
+        scope = Scope(self.closure, self.node)
+        variables, position = scope.variables, 0
+        open_ended = UNKNOWN_REST in kwargs
+        for parameter in self.node.parameters:
+            name, kind = parameter.name, parameter.kind
+            if kind == "positional" and position < len(args):
+                value = args[position]
+                position += 1
+            elif kind == "star":
+                exact = not (open_ended and kwargs[UNKNOWN_REST] == "*")
+                value, position = Seq("tuple", args[position:], exact, vm.clock), len(args)
+            elif kind == "double_star":
+                rest = {key: each for key, each in kwargs.items() if key not in variables}
+                value = Map.of(rest, vm.clock)
+            elif name in kwargs:
+                value = kwargs[name]
+            elif open_ended:
+                value = vm.uncertain_default(self, parameter)
+            else:
+                value = self.default(vm, parameter)
+            if type(value) is Unknown and not value.name:
+                value.name = name
+            variables[name] = value
+        return scope
+
+
+class Generator(Value):
+    """It runs when it is iterated, calling its consumer at each `yield`; and it runs once."""
+
+    def __init__(self, run: Callable[[Callable[[Val], None]], Val], eager: bool = False) -> None:
+        self._run = run
+        self.eager = eager
+        self._started = False
+
+    def iterate(self, vm: Machine) -> Items:
+        return Items() if self._started else Items(drive=self._drive, eager=self.eager)
+
+    def _drive(self, on_item: Callable[[Val], None]) -> None:
+        self._started = True
+        self._run(on_item)
+
+    def type_names(self) -> tuple[str, ...]:
+        return ("Iterable",)

@@ -1,0 +1,215 @@
+"""Dictionaries."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable
+from typing import TYPE_CHECKING
+
+from autolint.interpreter.values.base import (
+    MISSING,
+    UNKNOWN_REST,
+    Args,
+    Bound,
+    Condition,
+    Items,
+    Kwargs,
+    Native,
+    Plain,
+    Unknown,
+    Val,
+    Value,
+    likely,
+)
+from autolint.interpreter.values.counts import Count, Length
+from autolint.interpreter.values.sequences import MOST_ITEMS, Seq, is_tangled, tuple_of
+from autolint.syntax import ir
+
+if TYPE_CHECKING:
+    from autolint.interpreter.machine import Machine
+
+
+def _slot(key: Val) -> Hashable:
+    if isinstance(key, Seq):
+        return Unknown() if is_tangled(key) else tuple(map(_slot, key.items))
+    slot: Hashable = key.stand_in if isinstance(key, Count) else likely(key)
+    return slot
+
+
+def _is_sure(slot: Hashable) -> bool:
+    return all(map(_is_sure, slot)) if isinstance(slot, tuple) else not isinstance(slot, Unknown)
+
+
+class Map(Value):
+    """If it is not `exact`, it may have other keys as well."""
+
+    factory: Val = None
+    shrinks = False
+    bounded = False
+
+    def __init__(self, born: int = 0, exact: bool = True) -> None:
+        self.entries: dict[Hashable, tuple[Val, Val]] = {}
+        self.exact = exact
+        self.born = born
+
+    @classmethod
+    def of(cls, named: Kwargs, born: int = 0) -> Map:
+        result = cls(born, exact=UNKNOWN_REST not in named)
+        result.entries = {key: (key, value) for key, value in named.items() if key != UNKNOWN_REST}
+        return result
+
+    def values(self) -> list[Val]:
+        return [value for _, value in self.entries.values()]
+
+    def type_names(self) -> tuple[str, ...]:
+        return "builtins.dict", "collections.OrderedDict", "Mapping", "Iterable"
+
+    def find(self, key: Val) -> Val:
+        entry = self.entries.get(_slot(key))
+        return entry[1] if entry else MISSING
+
+    def _surely_lacks(self, key: Val) -> bool:
+        sure = _is_sure(_slot(key)) and all(map(_is_sure, self.entries))
+        return self.exact and (sure or not self.entries)
+
+    def _unseen(self, vm: Machine, key: Val) -> Val:
+        """The value under a key that may or may not be one of those in sight."""
+        if not (_is_sure(_slot(key)) and all(map(_is_sure, self.entries))):
+            vm.domain.escape(vm, self.values())
+        return Unknown(key if isinstance(key, str) else "")
+
+    def get_item(self, vm: Machine, index: Val) -> Val:
+        if (value := self.find(index)) is not MISSING:
+            return value
+        value = self._unseen(vm, index) if self.factory is None else vm.call(self.factory, [], {})
+        if self.factory is not None or (isinstance(index, str) and not self.exact):
+            self.entries[_slot(index)] = (index, value)
+        return value
+
+    def set_item(self, vm: Machine, index: Val, value: Val) -> None:
+        slot = _slot(index)
+        vm.note_effect(self.born)
+        if slot not in self.entries:
+            if isinstance(index, Unknown) and vm.shortened_since(self.born):
+                self.exact = False
+            if not _is_sure(slot):
+                self._blur(vm)
+            if len(self.entries) >= MOST_ITEMS:
+                self.exact = False
+                return
+        self.entries[slot] = (index, value)
+
+    def _blur(self, vm: Machine) -> None:
+        """A store under an unknown key may have replaced any value under a known one."""
+        for slot, (key, old) in list(self.entries.items()):
+            if _is_sure(slot):
+                vm.domain.escape(vm, [old])
+                self.entries[slot] = (key, Unknown())
+
+    def delete_item(self, vm: Machine, index: Val) -> None:
+        self.shrinks = True
+        if self.entries.pop(_slot(index), None) is None and not self._surely_lacks(index):
+            self.entries, self.exact = {}, False
+
+    def iterate(self, vm: Machine) -> Items:
+        return Items([key for key, _ in self.entries.values()], self.exact)
+
+    def length(self, vm: Machine) -> Val:
+        return Length(len(self.entries)) if self.exact else Plain()
+
+    def truth(self, vm: Machine) -> bool | None:
+        return bool(self.entries) if self.entries or self.exact else None
+
+    def contains(self, vm: Machine, item: Val) -> Val:
+        if _slot(item) in self.entries:
+            return True
+        return False if self._surely_lacks(item) else Condition(self, ("has", _slot(item)))
+
+    def update(self, vm: Machine, args: Args, kwargs: Kwargs) -> None:
+        for other in (*args, Map.of(kwargs)):
+            if isinstance(other, Map):
+                pairs, exact = list(other.entries.values()), other.exact
+            elif isinstance(other, Unknown):
+                pairs, exact = [], False
+            else:
+                items, exact = vm.collect(other)
+                pairs = [(key, value) for key, value in (vm.unpack(item, 2) for item in items)]
+            for key, value in pairs:
+                self.set_item(vm, key, value)
+            self.exact &= exact
+
+    def _update_by_method(self, vm: Machine, args: Args, kwargs: Kwargs) -> None:
+        call = vm.node
+        self.update(vm, args, kwargs)
+        if isinstance(call, ir.Call):
+            vm.node = call
+            vm.domain.assigned(vm, call, Seq("list", [*args, *kwargs.values()]), None)
+
+    def copy(self, vm: Machine) -> Map:
+        result = Map(vm.clock, self.exact)
+        result.entries, result.factory = dict(self.entries), self.factory
+        return result
+
+    def binary(self, vm: Machine, op: str, other: Val, reflected: bool) -> Val:
+        if op == "or" and not reflected:
+            result = self.copy(vm)
+            result.update(vm, [other], {})
+            return result
+        return Plain() if op in ("eq", "ne") else NotImplemented
+
+    def get_attr(self, vm: Machine, name: str) -> Val:
+        if name == "update":
+            return Native(self._update_by_method)
+        if method := _METHODS.get(name):
+            return Bound(Native(lambda vm, args, kwargs: method(vm, args[0], args[1:])), [self])
+        return Unknown(name, self)
+
+
+def _get(vm: Machine, mapping: Map, args: Args) -> Val:
+    key, default = (*args, None, None)[:2]
+    if (value := mapping.find(key)) is not MISSING:
+        return value
+    if mapping._surely_lacks(key):
+        return default
+    unseen = mapping._unseen(vm, key)
+    if isinstance(key, str) and not isinstance(default, Value):
+        unseen.hint = default
+    return unseen
+
+
+def _pop(vm: Machine, mapping: Map, args: Args) -> Val:
+    value = _get(vm, mapping, args)
+    if args and isinstance(args[0], str):
+        mapping.entries.pop(args[0], None)
+    else:
+        mapping.delete_item(vm, args[0] if args else Unknown())
+    return value
+
+
+def _setdefault(vm: Machine, mapping: Map, args: Args) -> Val:
+    key, default = (*args, None, None)[:2]
+    if mapping.find(key) is MISSING:
+        mapping.set_item(vm, key, default)
+    return _get(vm, mapping, args)
+
+
+def _clear(vm: Machine, mapping: Map, args: Args) -> None:
+    mapping.entries, mapping.exact, mapping.shrinks = {}, True, True
+
+
+def _view(pick: Callable[[Val, Val], Val]) -> Callable[[Machine, Map, Args], Val]:
+    return lambda vm, mapping, args: Seq(
+        "list", [pick(*entry) for entry in mapping.entries.values()], mapping.exact, vm.clock
+    )
+
+
+_METHODS: dict[str, Callable[[Machine, Map, Args], Val]] = {
+    "get": _get,
+    "pop": _pop,
+    "popitem": lambda vm, mapping, args: _pop(vm, mapping, [Unknown(), Unknown()]),
+    "setdefault": _setdefault,
+    "clear": _clear,
+    "copy": lambda vm, mapping, args: mapping.copy(vm),
+    "keys": _view(lambda key, value: key),
+    "values": _view(lambda key, value: value),
+    "items": _view(tuple_of),
+}

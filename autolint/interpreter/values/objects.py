@@ -1,0 +1,306 @@
+"""Classes and their instances, whether the project or a model defines them."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from types import MappingProxyType
+from typing import TYPE_CHECKING, Any
+
+from autolint.interpreter.values.base import (
+    MISSING,
+    Args,
+    Bound,
+    Handler,
+    Items,
+    Kwargs,
+    Native,
+    Plain,
+    Unknown,
+    Val,
+    Value,
+    positional,
+)
+from autolint.syntax import ir
+
+if TYPE_CHECKING:
+    from autolint.interpreter.machine import Machine
+
+
+class Descriptor(Value):
+    """A property, perhaps a cached one; a static method or a class method."""
+
+    def __init__(self, kind: str, function: Val, setter: Val = None) -> None:
+        self.kind = kind
+        self.function = function
+        self.setter = setter
+
+    def get_attr(self, vm: Machine, name: str) -> Val:
+        if name == "setter":
+            return Native(lambda vm, args, kwargs: Descriptor(self.kind, self.function, *args[:1]))
+        return Native(lambda vm, args, kwargs: self)
+
+    def call(self, vm: Machine, args: Args, kwargs: Kwargs) -> Val:
+        if isinstance(self.function, Native):  # A model counts on what `bind` passes to it.
+            return super().call(vm, args, kwargs)
+        return vm.call(self.function, args, kwargs)
+
+
+class Class(Value):
+    """A class with no `node` comes from a model. It outlives the rehearsal, so it never changes."""
+
+    def __init__(
+        self, path: str, bases: Iterable[Val], attrs: dict[str, Val], node: ir.Class | None = None
+    ) -> None:
+        self.path = path
+        self.attrs = attrs
+        self.node = node
+        bases = list(bases)
+        bases = [Unknown(base.path) if isinstance(base, Native) else base for base in bases]
+        known = [base for base in bases if isinstance(base, Class)]
+        # Keeping each class's last place gives Python's order for all but contrived hierarchies.
+        inherited = [each for base in known for each in base.mro]
+        self.mro: list[Class] = [self, *reversed(dict.fromkeys(reversed(inherited)))]
+        self.unknown_bases: list[Unknown] = [base for base in bases if isinstance(base, Unknown)]
+        self.unknown_bases += [each for base in known for each in base.unknown_bases]
+
+    @classmethod
+    def modelled(cls, path: str, bases: Iterable[Class], methods: Mapping[str, Handler]) -> Class:
+        return cls(path, bases, {name: Native(handler) for name, handler in methods.items()})
+
+    @property
+    def name(self) -> str:
+        return self.path.rpartition(".")[2]
+
+    def find(self, name: str, after: Class | None = None) -> Val:
+        order = self.mro
+        if after is not None and after in order:
+            order = order[order.index(after) + 1 :]
+        for each in order:
+            if name in each.attrs:
+                return each.attrs[name]
+        return MISSING
+
+    def get_attr(self, vm: Machine, name: str) -> Val:
+        found = self.find(name)
+        if found is MISSING:
+            return self.name if name == "__name__" else Unknown(name, self)
+        owner = next(each for each in self.mro if name in each.attrs)
+        if type(found) is Native and owner.node is None:
+            return owner._unbound(name, found)
+        return bind(vm, found, MISSING, self)
+
+    def _unbound(self, name: str, method: Native) -> Native:
+        """A model's method is followed only on a receiver of its own class."""
+
+        def call(vm: Machine, args: Args, kwargs: Kwargs) -> Val:
+            first = args[0] if args else None
+            cls = first.cls if isinstance(first, Instance) and name != "__new__" else first
+            if isinstance(cls, Class) and self in cls.mro:
+                return method.call(vm, args, kwargs)
+            return vm.domain.call_unknown(vm, Unknown(name), args, kwargs)
+
+        return Native(call, method.path)
+
+    def set_attr(self, vm: Machine, name: str, value: Val) -> None:
+        if self.node is not None:
+            self.attrs[name] = value
+
+    def get_item(self, vm: Machine, index: Val) -> Val:
+        return self
+
+    def call(self, vm: Machine, args: Args, kwargs: Kwargs) -> Val:
+        if isinstance(maker := self.find("__new__"), Native):
+            return maker.call(vm, [self, *args], kwargs)
+        instance = Instance(self, vm)
+        if instance.special(vm, "__init__", args, kwargs) is MISSING and self.unknown_bases:
+            vm.domain.escape(vm, [*args, *kwargs.values()])
+        return instance
+
+    def type_names(self) -> tuple[str, ...]:
+        return "builtins.type", "Callable"
+
+
+def bind(vm: Machine, found: Val, instance: Val, cls: Class) -> Val:
+    """What reading a class's attribute gives, through an instance or, if MISSING, directly."""
+    if isinstance(found, Descriptor):
+        if found.kind == "staticmethod":
+            return found.function
+        if found.kind == "classmethod":
+            return Bound(found.function, [cls])
+        return found if instance is MISSING else vm.call(found.function, [instance], {})
+    if instance is not MISSING and getattr(found, "binds", False):
+        return Bound(found, [instance])
+    return found
+
+
+class Instance(Value):
+    """If it is `partial`, it may have more attributes.
+
+    `guessed` has the attributes that it only lends: those read without being set, and those that
+    it does not own. `payload` and `notes` are for the model of its class.
+    """
+
+    payload: Any = None
+    notes: Mapping[str, list[Val]] = MappingProxyType({})
+    partial = False
+    # The variable or attribute that first held it.
+    name = ""
+
+    def __init__(self, cls: Class, vm: Machine) -> None:
+        self.cls = cls
+        self.attrs: dict[str, Val] = {}
+        self.guessed: dict[str, Val] = {}
+        self.site = vm.site()
+
+    def noted(self, subject: str) -> list[Val]:
+        """A list to add to, such as that of its hooks."""
+        self.notes = {subject: [], **self.notes}
+        return self.notes[subject]
+
+    def is_a(self, cls: Class) -> bool:
+        return cls in self.cls.mro
+
+    def special(self, vm: Machine, name: str, args: Args, kwargs: Kwargs | None = None) -> Val:
+        """Call a method of the class; MISSING if there is none."""
+        found = self.cls.find(name)
+        if type(found) is Native:
+            return found.handler(vm, [self, *args], kwargs or {})
+        if found is MISSING:
+            return MISSING
+        return vm.call(bind(vm, found, self, self.cls), args, kwargs or {})
+
+    def has_attr(self, name: str) -> bool | None:
+        if name in self.attrs or self.cls.find(name) is not MISSING:
+            return True
+        unsure = (
+            self.partial or self.cls.unknown_bases or self.cls.find("__getattr__") is not MISSING
+        )
+        return None if unsure else False
+
+    def get_attr(self, vm: Machine, name: str) -> Val:
+        if name in self.attrs:
+            return self.attrs[name]
+        found = self.cls.find(name)
+        if found is not MISSING:
+            value = bind(vm, found, self, self.cls)
+            if isinstance(found, Descriptor) and found.kind == "cached":
+                self.attrs[name] = value
+            return value
+        if name == "__class__":
+            return self.cls
+        if name == "__dict__":
+            return Attributes(self)
+        if name not in self.guessed:
+            fallback = self.special(vm, "__getattr__", [name])
+            if fallback is not MISSING:
+                return fallback
+            self.guessed[name] = Unknown(name, self)
+        return self.guessed[name]
+
+    def set_attr(self, vm: Machine, name: str, value: Val) -> None:
+        found = self.cls.find(name)
+        vm.note_effect(self.site.clock)
+        if isinstance(found, Descriptor) and found.setter is not None:
+            vm.call(found.setter, [self, value], {})
+        else:
+            self.attrs[name] = value
+
+    def _or_unknown(self, vm: Machine, name: str, args: Args, kwargs: Kwargs | None = None) -> Val:
+        result = self.special(vm, name, args, kwargs)
+        if result is MISSING:
+            return vm.call(
+                self.guessed.setdefault(name, Unknown(self.name, self)), args, kwargs or {}
+            )
+        return result
+
+    def call(self, vm: Machine, args: Args, kwargs: Kwargs) -> Val:
+        return self._or_unknown(vm, "__call__", args, kwargs)
+
+    def get_item(self, vm: Machine, index: Val) -> Val:
+        return self._or_unknown(vm, "__getitem__", [index])
+
+    def set_item(self, vm: Machine, index: Val, value: Val) -> None:
+        self._or_unknown(vm, "__setitem__", [index, value])
+
+    def delete_item(self, vm: Machine, index: Val) -> None:
+        self.special(vm, "__delitem__", [index])
+
+    def iterate(self, vm: Machine) -> Items:
+        iterator = self.special(vm, "__iter__", [])
+        if iterator is MISSING or isinstance(iterator, Instance):
+            return Items()
+        return vm.iterate(iterator)
+
+    def length(self, vm: Machine) -> Val:
+        result = self.special(vm, "__len__", [])
+        return self.guessed.setdefault("__len__", Plain()) if result is MISSING else result
+
+    def contains(self, vm: Machine, item: Val) -> Val:
+        result = self.special(vm, "__contains__", [item])
+        return super().contains(vm, item) if result is MISSING else result
+
+    def truth(self, vm: Machine) -> bool | None:
+        for name in ("__bool__", "__len__"):
+            if (result := self.special(vm, name, [])) is not MISSING:
+                return None if isinstance(result, Value) else bool(result)
+        return True
+
+    def binary(self, vm: Machine, op: str, other: Val, reflected: bool) -> Val:
+        result = self.special(vm, f"__{'r' * reflected}{op}__", [other])
+        return NotImplemented if result is MISSING else result
+
+    def augment(self, vm: Machine, op: str, other: Val) -> Val:
+        result = self.special(vm, f"__i{op}__", [other])
+        return NotImplemented if result is MISSING else result
+
+    def enter(self, vm: Machine) -> Val:
+        result = self.special(vm, "__enter__", [])
+        return self if result is MISSING else result
+
+    def exit(self, vm: Machine) -> None:
+        self.special(vm, "__exit__", [None, None, None])
+
+
+class Attributes(Value):
+    """An instance's `__dict__`."""
+
+    def __init__(self, instance: Instance) -> None:
+        self.instance = instance
+
+    def get_item(self, vm: Machine, index: Val) -> Val:
+        return self.instance.get_attr(vm, index) if isinstance(index, str) else Unknown()
+
+    def set_item(self, vm: Machine, index: Val, value: Val) -> None:
+        if isinstance(index, str):
+            self.instance.attrs[index] = value
+        else:
+            self.instance.partial = True
+            vm.domain.escape(vm, [value])
+            vm.domain.forget(vm, self.instance)
+
+    def get_attr(self, vm: Machine, name: str) -> Val:
+        self.instance.partial = True
+        if name in ("update", "pop", "clear"):
+            vm.domain.forget(vm, self.instance)
+        return Unknown(name, self)
+
+
+class Super(Value):
+    def __init__(self, owner: Val, receiver: Val) -> None:
+        self.owner = owner
+        self.receiver = receiver
+
+    def get_attr(self, vm: Machine, name: str) -> Val:
+        receiver = self.receiver
+        cls = receiver.cls if isinstance(receiver, Instance) else receiver
+        if not isinstance(cls, Class):
+            return Unknown(name)
+        found = cls.find(name, after=self.owner)
+        if found is not MISSING:
+            return bind(vm, found, MISSING if receiver is cls else receiver, cls)
+        if name == "__setattr__" and isinstance(receiver, Instance):
+            store = Attributes(receiver).set_item
+            return Native(lambda vm, args, kwargs: store(vm, *positional(args, 2)))
+        if cls.unknown_bases or not name.startswith("__init"):
+            return Unknown(name, receiver)
+        return Native(lambda vm, args, kwargs: None)

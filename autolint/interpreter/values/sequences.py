@@ -1,0 +1,267 @@
+"""Lists, tuples, sets and deques."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
+from autolint.interpreter.values.base import (
+    Args,
+    Bound,
+    Condition,
+    Items,
+    Kwargs,
+    Native,
+    Plain,
+    Slice,
+    Unknown,
+    Val,
+    Value,
+    likely,
+)
+from autolint.interpreter.values.counts import Count, Length, PartialLength
+
+if TYPE_CHECKING:
+    from autolint.interpreter.machine import Machine
+
+MOST_ITEMS = 600
+
+
+class Seq(Value):
+    """If it is not `exact`, its items are a sample, of which the first and the last are right."""
+
+    fields: tuple[str, ...] = ()
+    # Whether items have ever been removed from it, or are dropped beyond a maximum length.
+    shrinks = False
+    bounded = False
+
+    def __init__(self, kind: str, items: list[Val], exact: bool = True, born: int = 0) -> None:
+        self.kind = kind
+        self.exact = exact and len(items) <= MOST_ITEMS
+        self.items = items if len(items) <= MOST_ITEMS else items[:MOST_ITEMS]
+        self.born = born
+        self._length: PartialLength | None = None
+
+    def like(self, vm: Machine, items: list[Val], exact: bool = True) -> Seq:
+        return Seq(self.kind, items, exact and self.exact, vm.clock)
+
+    def type_names(self) -> tuple[str, ...]:
+        path = "collections.deque" if self.kind == "deque" else f"builtins.{self.kind}"
+        return path, "Sequence", "Iterable"
+
+    def iterate(self, vm: Machine) -> Items:
+        return Items(list(self.items), self.exact, size=self.length(vm))
+
+    def length(self, vm: Machine) -> Val:
+        if self.exact:
+            return Length(len(self.items))
+        if self._length is None or self._length.seen != len(self.items):
+            self._length = PartialLength()
+            self._length.seen = len(self.items)
+        return self._length
+
+    def truth(self, vm: Machine) -> bool | None:
+        return bool(self.items) if self.items or self.exact else None
+
+    def contains(self, vm: Machine, item: Val) -> Val:
+        constants = all(not isinstance(each, Value) for each in self.items)
+        if any(each is item for each in self.items):
+            return True
+        if not isinstance(item, Value) and item in self.items:
+            return True
+        unsure = any(isinstance(each, Unknown | Seq) for each in (item, *self.items))
+        if self.exact and not (unsure and self.items):
+            return False
+        if not (constants and self.exact):
+            return Plain()
+        condition = Condition(item, ("in", tuple(self.items)))
+        if not isinstance(likely(item), Value):
+            condition.hint = likely(item) in self.items
+        return condition
+
+    def get_attr(self, vm: Machine, name: str) -> Val:
+        if name in self.fields:
+            return self.get_item(vm, self.fields.index(name))
+        if name == "_replace" and self.fields:
+            return Native(self._replaced)
+        if method := _METHODS.get(name):
+            return Bound(Native(lambda vm, args, kwargs: method(vm, args[0], args[1:])), [self])
+        return Unknown(name, self)
+
+    def _replaced(self, vm: Machine, args: Args, kwargs: Kwargs) -> Seq:
+        named = zip(self.fields, self.items, strict=False)
+        result = self.like(vm, [kwargs.get(field, item) for field, item in named])
+        result.fields = self.fields
+        return result
+
+    def _position(self, index: Val) -> int | None:
+        position = index.stand_in if isinstance(index, Count) else likely(index)
+        if isinstance(position, int) and -len(self.items) <= position < len(self.items):
+            return position
+        return None
+
+    def get_item(self, vm: Machine, index: Val) -> Val:
+        if isinstance(index, Slice):
+            if (bounds := index.concrete()) is not None:
+                return self.like(vm, self.items[bounds])
+            vm.domain.escape(vm, self.items)
+            self.shrinks = True
+            return self.like(vm, [], exact=False)
+        if (position := self._position(index)) is not None:
+            return self.items[position]
+        if self.items and all(_is_data(item) for item in self.items):
+            return Plain()
+        is_log = not self.exact and self.items and all(isinstance(e, Seq) for e in self.items)
+        if is_log and not isinstance(index, Count | int):
+            return self.items[0]  # A record drawn from a growing store may well be the oldest.
+        vm.domain.escape(vm, self.items)
+        return Unknown()
+
+    def set_item(self, vm: Machine, index: Val, value: Val) -> None:
+        vm.note_effect()
+        if isinstance(index, Slice):
+            whole = index.bounds == (None, None, None)
+            self.items, self.exact = vm.collect(value) if whole else ([], False)
+            self.shrinks = True
+            return
+        position = self._position(index)
+        if position is None and isinstance(index, Count) and not self.exact and index.stand_in >= 0:
+            self.items.append(value)  # Its real place is further on than any in the sample.
+            return
+        if position is None:
+            vm.domain.escape(vm, [value])
+            if isinstance(index, Value) and not isinstance(index, Count):
+                self._blur(vm, 0)
+            return
+        self.items[position] = value
+        if isinstance(index, Count) and index.last and position >= 0:
+            self._blur(vm, position + 1)  # The passes that were left out write the rest.
+
+    def _blur(self, vm: Machine, start: int) -> None:
+        vm.domain.escape(vm, self.items[start:])
+        self.items[start:] = [Unknown() for _ in self.items[start:]]
+
+    def delete_item(self, vm: Machine, index: Val) -> None:
+        self.shrinks = True
+        bounds = index.concrete() if isinstance(index, Slice) else self._position(index)
+        if bounds is None:
+            self.items, self.exact = [], False
+        else:
+            del self.items[bounds]
+            self.exact |= bounds == slice(None)
+
+    def add(self, vm: Machine, value: Val, position: int | None = None) -> None:
+        if vm.shortened_since(self.born) or self.bounded or len(self.items) >= MOST_ITEMS:
+            self.exact = False
+        if self.kind == "set" and self.contains(vm, value) is True:
+            return
+        if len(self.items) < MOST_ITEMS:
+            at = len(self.items) if position is None else position
+            self.items[at:at] = [value]  # Unlike `insert`, a slice takes a number of any size.
+        vm.note_effect(self.born)
+        vm.domain.collected(vm, self, value)
+
+    def extend(self, vm: Machine, values: Val) -> None:
+        items, exact = vm.collect(values)
+        for item in items:
+            self.add(vm, item)
+        self.exact &= exact
+
+    def binary(self, vm: Machine, op: str, other: Val, reflected: bool) -> Val:
+        if op == "add" and (isinstance(other, Seq) or type(other) is Unknown):
+            items, exact = vm.collect(other)
+            joined = items + self.items if reflected else self.items + items
+            return self.like(vm, joined, exact)
+        if op == "mul" and isinstance(other, int | Plain):
+            if isinstance(other, int) and other * len(self.items) <= 16:
+                return self.like(vm, self.items * min(max(other, 0), 16))
+            return self.like(vm, self.items * 2, exact=False)
+        if op in ("eq", "ne") and isinstance(other, Seq):
+            known = all(not isinstance(each, Value) for each in self.items + other.items)
+            if self.exact and other.exact and (known or len(self.items) != len(other.items)):
+                return (self.items == other.items) == (op == "eq")
+            return Plain()
+        return NotImplemented
+
+    def augment(self, vm: Machine, op: str, other: Val) -> Val:
+        if op != "add" or self.kind == "tuple":
+            return NotImplemented
+        self.extend(vm, other)
+        return self
+
+
+def _is_data(value: Val) -> bool:
+    return isinstance(value, Plain | int | float | str)
+
+
+def _pop(vm: Machine, seq: Seq, args: Args) -> Val:
+    seq.shrinks = True
+    if args:  # A pool that is drawn from comes round again, as a counter does.
+        vm.want_more_iterations(periodic=True)
+    if vm.shortened_since(seq.born) and len(seq.items) > 4:
+        seq.exact = False
+    if not seq.items:
+        return Unknown()
+    # With an unknown index, taking the first item is one of the ways that the program can go.
+    position = seq._position(args[0] if args else -1)
+    return seq.items.pop(0 if position is None else position)
+
+
+def _clear(vm: Machine, seq: Seq, args: Args) -> None:
+    seq.delete_item(vm, Slice(None, None, None))
+
+
+def _remove(vm: Machine, seq: Seq, args: Args) -> None:
+    seq.delete_item(vm, next((i for i, item in enumerate(seq.items) if item in args), Unknown()))
+
+
+def _insert(vm: Machine, seq: Seq, args: Args) -> None:
+    if len(args) == 2:
+        seq.add(vm, args[1], args[0] if isinstance(args[0], int) else None)
+
+
+def _each(action: Callable[[Seq, Machine, Val], None]) -> Callable[[Machine, Seq, Args], None]:
+    def method(vm: Machine, seq: Seq, args: Args) -> None:
+        for value in args:
+            action(seq, vm, value)
+
+    return method
+
+
+_METHODS: dict[str, Callable[[Machine, Seq, Args], Val]] = {
+    "append": _each(Seq.add),
+    "add": _each(Seq.add),
+    "extend": _each(Seq.extend),
+    "update": _each(Seq.extend),
+    "appendleft": lambda vm, seq, args: _insert(vm, seq, [0, *args]),
+    "insert": _insert,
+    "pop": _pop,
+    "popleft": lambda vm, seq, args: _pop(vm, seq, [0]),
+    "clear": _clear,
+    "remove": _remove,
+    "discard": _remove,
+    "copy": lambda vm, seq, args: seq.like(vm, list(seq.items)),
+    "reverse": lambda vm, seq, args: seq.items.reverse(),
+    "sort": lambda vm, seq, args: None,
+    "index": lambda vm, seq, args: Plain(),
+    "count": lambda vm, seq, args: Plain(),
+}
+
+
+def is_tangled(seq: Seq) -> bool:
+    """Whether it holds itself, or nests too much to be taken apart by recursion."""
+    reached = [seq]
+    for each in reached:
+        reached += [item for item in each.items if isinstance(item, Seq)]
+        if len(reached) > MOST_ITEMS:
+            return True
+    return False
+
+
+def tuple_of(*items: Val) -> Seq:
+    return Seq("tuple", list(items))
+
+
+def from_iterable(vm: Machine, kind: str, args: Args, kwargs: Kwargs | None = None) -> Seq:
+    items, exact = vm.collect(args[0]) if args else ([], True)
+    return Seq(kind, items, exact, vm.clock)

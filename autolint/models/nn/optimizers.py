@@ -1,0 +1,187 @@
+"""Optimizers: what they are given, how they step, and how they clear."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from autolint.autograd.events import Backward, Clear, Contribution, NonLeafUse, Optimizer, Step
+from autolint.autograd.graph import ASSUMED, CERTAIN, Leaf
+from autolint.interpreter import loops
+from autolint.interpreter.values.base import Args, Kwargs, Plain, Unknown, Val, argument
+from autolint.interpreter.values.mappings import Map
+from autolint.interpreter.values.objects import Class, Instance
+from autolint.interpreter.values.sequences import Seq
+from autolint.models.nn.modules import Method, is_module, methods, note_overlooked
+from autolint.models.state import state, tape
+from autolint.models.tensor import gradients
+from autolint.models.tensor.values import TensorValue, usage
+
+if TYPE_CHECKING:
+    from autolint.interpreter.machine import Machine
+
+_CLOSURE_RUNS_OF_LBFGS = 3
+
+
+def optimizer_of(value: Val) -> Optimizer | None:
+    found = None
+    if isinstance(value, Instance):
+        found = value.payload
+    elif type(value) is Unknown and value.usage is not None:
+        found = value.usage.optimizer
+    return found if isinstance(found, Optimizer) else None
+
+
+def adopt(vm: Machine, value: Unknown) -> Optimizer:
+    """Take an unknown value for an optimizer, of the parameters that went into making it."""
+    known = usage(value)
+    if known.optimizer is None:
+        optimizer = known.optimizer = tape(vm).add_optimizer(vm.site())
+        optimizer.leaves, optimizer.value = list(known.given), value
+        optimizer.complete, optimizer.opaque = False, True
+        backwards, clears = tape(vm).events(Backward), tape(vm).events(Clear)
+        if backwards and backwards[-1].accumulates:
+            if not clears or clears[-1].site.clock < backwards[-1].site.clock:
+                pending = Contribution(optimizer.stand_in, backwards[-1], ASSUMED)
+                optimizer.stand_in.contributions.append(pending)
+                backwards[-1].contributions.append(pending)
+    return known.optimizer
+
+
+def step(vm: Machine, optimizer: Optimizer, closure: Val = None, implied: bool = False) -> Val:
+    node, result = vm.node, None
+    if closure is not None:
+        mode, tape(vm).chosen_mode = tape(vm).chosen_mode, CERTAIN
+        try:
+            result = vm.call(closure, [], {})
+        finally:
+            tape(vm).chosen_mode, vm.node = mode, node
+    vm.note_effect()
+    vm.want_more_iterations()
+    event: Step = tape(vm).step(vm.site(), optimizer)
+    event.implied = implied
+    if optimizer.opaque:
+        # It may own any parameter that no other optimizer has.
+        claimed = {leaf for other in tape(vm).events(Optimizer) for leaf in other.leaves}
+        for leaf in tape(vm).leaves:
+            for contribution in leaf.contributions if leaf not in claimed else ():
+                contribution.read = True
+    return result
+
+
+def zero_grad(vm: Machine, optimizer: Optimizer, args: Args, kwargs: Kwargs) -> None:
+    if not optimizer.complete:
+        gradients.clear_opaque(vm, by=optimizer)
+    gradients.clear(vm, [*optimizer.leaves, optimizer.stand_in], args, kwargs, optimizer)
+
+
+def _add_group(vm: Machine, owner: Instance, group: Map) -> None:
+    optimizer: Optimizer = owner.payload
+    given = group.get_item(vm, "params")
+    items, exact = ([given], True) if isinstance(given, TensorValue) else vm.collect(given)
+    items = [each.items[-1] if isinstance(each, Seq) and each.items else each for each in items]
+    tensors = [each for each in items if isinstance(each, TensorValue)]
+    for tensor in tensors:
+        node = tensor.node
+        if node is not None and node.parents and node.exists == CERTAIN and not tensor.retains_grad:
+            tape(vm).emit(NonLeafUse(vm.site(), tensor, node, "optimised", node.exists))
+            exact = False
+        elif tensor.leaf is None:  # It may be made to require grad later.
+            exact &= node is None
+            tensor.leaf = Leaf(vm.site(), tensor)
+            tape(vm).leaves.append(tensor.leaf)
+    leaves = [tensor.leaf for tensor in tensors if tensor.leaf]
+    optimizer.leaves += leaves
+    optimizer.complete &= exact and len(tensors) == len(items)
+    chosen = set(leaves)
+    for module, handed in state(vm).listed.items():
+        if handed and chosen.issuperset(handed):
+            optimizer.groups.append(handed)
+            if isinstance(module, Unknown):
+                usage(module).trainable = True
+            if is_module(module):
+                note_overlooked(vm, module)
+    unseen: Args = [] if exact and len(tensors) == len(items) else [Unknown("p")]
+    group.set_item(vm, "params", Seq("list", [*tensors, *unseen], not unseen, vm.clock))
+    group.exact = False
+    vm.call_method(owner.get_attr(vm, "param_groups"), "append", group)
+
+
+def _initialise(vm: Machine, owner: Instance, args: Args, kwargs: Kwargs) -> None:
+    optimizer = owner.payload = tape(vm).add_optimizer(owner.site)
+    optimizer.value, optimizer.fused = owner, "fused" in kwargs and vm.flag(kwargs["fused"])
+    owner.attrs.update(param_groups=Seq("list", []), defaults=Plain(), state=Unknown("state"))
+    given = argument(args, kwargs, 0, "params")
+    items, exact = vm.collect(given) if not isinstance(given, TensorValue) else ([given], True)
+    groups = [each for each in items if isinstance(each, Map)]
+    if items and len(groups) == len(items):
+        for group in groups:
+            _add_group(vm, owner, group)
+        optimizer.complete &= exact
+    else:
+        _add_group(vm, owner, Map.of({"params": Seq("list", items, exact)}))
+
+
+def _step(vm: Machine, owner: Instance, args: Args, kwargs: Kwargs) -> Val:
+    closure = argument(args, kwargs, 0, "closure", None)
+    if (optimizer := optimizer_of(owner)) is None:
+        return Unknown()
+    if closure is not None and owner.cls.name == "LBFGS":
+        loops.repeat(vm, vm.node, _CLOSURE_RUNS_OF_LBFGS - 1, _stepping(vm, optimizer, closure))
+    _run_hooks(vm, owner, "pre")
+    result = step(vm, optimizer, closure)
+    _run_hooks(vm, owner, "post")
+    return result
+
+
+def _run_hooks(vm: Machine, owner: Instance, when: str) -> None:
+    for hook in owner.notes.get(f"{when} hooks", ()):
+        vm.call(hook, [owner, Plain(), Plain()], {})
+
+
+def _hook(when: str) -> Method:
+    def register(vm: Machine, owner: Instance, args: Args, kwargs: Kwargs) -> Val:
+        owner.noted(f"{when} hooks").append(argument(args, kwargs, 0, "hook"))
+        return Plain()
+
+    return register
+
+
+def _stepping(vm: Machine, optimizer: Optimizer, closure: Val) -> Val:
+    node = vm.node
+
+    def once() -> None:
+        vm.node = node
+        step(vm, optimizer, closure)
+
+    return once
+
+
+def _zero_grad(vm: Machine, owner: Instance, args: Args, kwargs: Kwargs) -> None:
+    if optimizer := optimizer_of(owner):
+        zero_grad(vm, optimizer, args, kwargs)
+    else:
+        gradients.clear_opaque(vm)
+
+
+def _add_param_group(vm: Machine, owner: Instance, args: Args, kwargs: Kwargs) -> None:
+    group = argument(args, kwargs, 0, "param_group")
+    if optimizer_of(owner):
+        _add_group(vm, owner, group if isinstance(group, Map) else Map(exact=False))
+
+
+OPTIMIZER = Class.modelled(
+    "torch.optim.Optimizer",
+    [],
+    methods(
+        {
+            "__init__": _initialise,
+            "step": _step,
+            "zero_grad": _zero_grad,
+            "register_step_pre_hook": _hook("pre"),
+            "register_step_post_hook": _hook("post"),
+            "add_param_group": _add_param_group,
+            "state_dict": lambda vm, owner, args, kwargs: Plain(),
+            "load_state_dict": lambda vm, owner, args, kwargs: None,
+        }
+    ),
+)

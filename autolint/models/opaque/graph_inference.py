@@ -1,0 +1,175 @@
+"""Roles by use: what a `backward()` reveals about the unknown calls that led to it."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from autolint.autograd.graph import ASSUMED, LIKELY, MAYBE, Node, ancestors
+from autolint.interpreter.values.base import Unknown
+from autolint.models.opaque import names
+from autolint.models.state import tape
+from autolint.models.tensor.values import TensorValue, Usage, usage
+
+if TYPE_CHECKING:
+    from autolint.interpreter.machine import Machine
+
+_SUMS = frozenset({"add", "sub", "add_", "sub_", "mul", "div", "div_", "sum", "mean", "stack"})
+_LONGEST_PATH = 200
+
+
+@dataclass(eq=False)
+class OpaqueCall:
+    """`arguments` are the roles of the unknown values that it was given."""
+
+    callee: Unknown
+    arguments: list[Usage]
+
+    @property
+    def is_pure(self) -> bool:
+        return names.is_pure(self.callee)
+
+    @property
+    def restores_weights(self) -> bool:
+        return names.RESTORES.search(self.callee.name) is not None
+
+
+def home(value: Unknown) -> Unknown:
+    """The outermost unknown module of which this one is a part."""
+    found, owner = value, value.owner
+    while type(owner) is Unknown and not owner.path:
+        if owner.usage is not None and owner.usage.parameter is not None:
+            found = owner
+        owner = owner.owner
+    return found
+
+
+def parameter_of(vm: Machine, module: Unknown) -> TensorValue:
+    """The one tensor that stands for all the parameters of a module that is out of sight."""
+    known = usage(module)
+    if known.parameter is None:
+        known.parameter = TensorValue(vm.site(), "parameters")
+        known.parameter.is_parameter = True
+        known.parameter.extras = {"module": module}
+        tape(vm).make_leaf(known.parameter, known.parameter.site, ASSUMED)
+    return known.parameter
+
+
+def attach_parameter(vm: Machine, node: Node, module: Unknown) -> bool:
+    """Make the node a call of a trainable module. Returns False if the module is frozen."""
+    parameter = parameter_of(vm, module if usage(module).parameter else home(module))
+    if (leaf := parameter.node) is None:
+        return False
+    if leaf not in node.parents:
+        node.parents.append(leaf)
+        node.save(parameter, node)
+    return True
+
+
+def infer_graph(vm: Machine, root: Node | None) -> None:
+    """What gets `.backward()` has a graph, and so has the call that it must have come from."""
+    waiting, budget = [root, *reversed(_criterion_terms(root))] if root else [], _LONGEST_PATH
+    while waiting and (budget := budget - 1):
+        node = waiting.pop()
+        # What an earlier walk passed without needing it is not where the graph comes from.
+        if node.walked_by:
+            continue
+        if node.exists < ASSUMED and (node.call or node.flows > MAYBE) and _leads_to_call(node):
+            node.exists = ASSUMED
+            waiting += _infer_call(vm, node) if node.call else _sources(node)
+    # Though it is not known which of its unknown inputs the graph comes from.
+    if root and root.flows > MAYBE and not root.walked_by:
+        root.exists = max(root.exists, ASSUMED)
+
+
+def _infer_call(vm: Machine, node: Node) -> list[Node]:
+    callee = node.call.callee
+    known = usage(callee)
+    node.flows = ASSUMED
+    sources = _sources(node)
+    surely_fed = any(parent.exists >= LIKELY for parent in node.parents)
+    is_function = callee.path.startswith("torch.") or names.CRITERION.search(callee.name)
+    if surely_fed or (is_function and sources):
+        known.differentiable = True
+        for argument in node.call.arguments if is_function else ():
+            argument.is_tensor = True
+        if is_function or not names.NETWORK.search(callee.name):
+            return sources
+    if names.GIVES_DATA.search(callee.name):
+        node.flows = MAYBE
+        return []
+    if not callee.path.startswith("torch."):
+        known.trainable = True
+        if not attach_parameter(vm, node, callee) and not surely_fed and not sources:
+            # It was seen frozen, so a part of it must have been thawed out of sight.
+            frozen = parameter_of(vm, callee if known.parameter else home(callee))
+            tape(vm).make_leaf(frozen, frozen.site)
+            attach_parameter(vm, node, callee)
+    if surely_fed:
+        return sources
+    in_this_iteration = (each for each in sources if each.site.iteration is node.site.iteration)
+    return [each for each in in_this_iteration if _is_network_call(each)]
+
+
+def _sources(node: Node) -> list[Node]:
+    """The parents from which the node must have got its graph."""
+    if node.op == "part":
+        origin = next((each for each in ancestors([node]) if each.call), None)
+        if origin is not None and node.key is not None:
+            usage(origin.call.callee).graph_parts |= {node.key}
+        return node.parents
+    if any(parent.exists >= ASSUMED for parent in node.parents):
+        return []
+    likely = [parent for parent in node.parents if parent.exists >= LIKELY]
+    candidates = likely or [parent for parent in node.parents if _leads_to_call(parent)]
+    if len(candidates) <= 1:
+        return candidates
+    named = [parent for parent in candidates if _is_network_call(parent)]
+    return (named or [each for each in candidates if not _is_frozen_call(each)])[:1]
+
+
+def _nearest_callee(node: Node) -> Unknown | None:
+    found = (each.call.callee for each in ancestors([node]) if each.call)
+    return next((callee for callee in found if not callee.path.startswith("torch.")), None)
+
+
+def _leads_to_call(node: Node) -> bool:
+    waiting, seen = [node], {node}
+    while waiting:
+        each = waiting.pop()
+        computes = each.call and not names.GIVES_DATA.search(each.call.callee.name)
+        if each.exists >= LIKELY or computes:
+            return True
+        if each.flows > MAYBE:
+            waiting += set(each.parents) - seen
+            seen.update(each.parents)
+    return False
+
+
+def _callee_names(callee: Unknown | None) -> str:
+    return f"{getattr(callee.owner, 'name', '')} {callee.name}".strip() if callee else ""
+
+
+def _is_frozen_call(node: Node) -> bool:
+    return any(names.FROZEN.search(name) for name in _callee_names(_nearest_callee(node)).split())
+
+
+def _is_network_call(node: Node) -> bool:
+    callee = _nearest_callee(node)
+    return bool(callee and names.NETWORK.search(callee.name)) and not _is_frozen_call(node)
+
+
+def _criterion_terms(root: Node) -> list[Node]:
+    """The results of criteria that a loss adds up, with the sums and weights that join them."""
+    sums: dict[Node, None] = {}
+    waiting = [root]
+    while waiting and len(sums) < _LONGEST_PATH:
+        if (node := waiting.pop()) not in sums:
+            sums[node] = None
+            waiting += node.parents if node.op in _SUMS and not node.walked_by else ()
+    found: dict[Node, None] = {}
+    for node in sorted(sums, key=lambda node: node.serial):
+        named = node.call is not None and names.CRITERION.search(node.call.callee.name)
+        if named or (node.op in _SUMS and any(parent in found for parent in node.parents)):
+            found[node] = None
+    return list(found)

@@ -1,0 +1,226 @@
+"""Roles by use: an unknown value is a tensor, a module or an optimizer if it is used as one."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
+from autolint.autograd.graph import ASSUMED, LIKELY
+from autolint.interpreter.values.base import (
+    MISSING,
+    Args,
+    Bound,
+    Kwargs,
+    Plain,
+    Unknown,
+    Val,
+    argument,
+)
+from autolint.interpreter.values.functions import Function
+from autolint.interpreter.values.sequences import Seq, tuple_of
+from autolint.models.nn import optimizers
+from autolint.models.nn.modules import leaves_of, set_training
+from autolint.models.opaque import calls, names
+from autolint.models.opaque.graph_inference import home, parameter_of
+from autolint.models.state import state, tape
+from autolint.models.tensor import gradients, protocol
+from autolint.models.tensor.values import TensorValue, as_tensor, tracked, usage
+
+if TYPE_CHECKING:
+    from autolint.interpreter.machine import Machine
+
+Method = Callable[["Machine", Unknown, Args, Kwargs], Val]
+
+_MOVES = frozenset({"to", "cuda", "cpu", "float", "double", "half", "bfloat16", "type", "type_as"})
+# Tensor methods that other objects have too: on their own they do not show a tensor.
+_SHARED_NAMES = frozenset(
+    "add split sort index_add put take select round resize clip all any max min size "
+    "dim numel item tolist equal log get_device new unique histogram flip det svd dist "
+    "sub mul div reshape transpose sum mean std var argmax squeeze flatten repeat dot".split()
+)
+
+
+def call(vm: Machine, callee: Unknown, args: Args, kwargs: Kwargs) -> Val:
+    owner, name = callee.owner, callee.name
+    if type(owner) is Unknown and not callee.path and callee.key == name:
+        if (method := _METHODS.get(name)) and (
+            result := method(vm, owner, args, kwargs)
+        ) is not MISSING:
+            return result
+        if (result := _as_tensor_method(vm, owner, name, args, kwargs)) is not MISSING:
+            return result
+        if optimizer := optimizers.optimizer_of(owner):
+            if not names.is_pure(callee):
+                tape(vm).lose([*optimizer.leaves, optimizer.stand_in])
+    return calls.call(vm, callee, args, kwargs)
+
+
+def is_module_like(value: Unknown) -> bool:
+    known = value.usage
+    return known is not None and (known.called or known.parameter is not None)
+
+
+def is_tensor_like(value: Unknown) -> bool:
+    """Whether it is surely a tensor, or the direct result of a module or a criterion."""
+    known = value.usage
+    if known is None or known.tensor is None or is_module_like(value):
+        return False
+    return bool(known.is_tensor or known.tensor.requires_grad >= ASSUMED)
+
+
+def _as_tensor_method(vm: Machine, owner: Unknown, name: str, args: Args, kwargs: Kwargs) -> Val:
+    if name in _MOVES and not is_tensor_like(owner):
+        return owner
+    if not protocol.has_method(name) or is_module_like(owner):
+        return MISSING
+    if owner.name == "grad" and owner.key == "grad" and name in ("zero_", "fill_"):
+        gradients.clear_opaque(vm)
+        return owner
+    shared = name in _SHARED_NAMES
+    if shared and name in ("size", "dim", "numel"):
+        return protocol.METHODS[name](vm, owner, args, kwargs)  # type: ignore[arg-type]
+    if (
+        shared
+        and name in ("add", "split", "sort", "put", "log", "select")
+        and not is_tensor_like(owner)
+    ):
+        return MISSING
+    tensor = as_tensor(vm, owner)
+    if tensor is None:
+        return MISSING
+    usage(owner).is_tensor |= not shared and name not in ("detach", "backward")
+    result = protocol.call_method(vm, tensor, name, args, kwargs)
+    if shared and isinstance(result, TensorValue) and not is_tensor_like(owner):
+        return wrap(result)
+    return owner if result is tensor else result
+
+
+def wrap(tensor: TensorValue) -> Unknown:
+    """A value that is this tensor if it is a tensor at all."""
+    value = Unknown()
+    usage(value).tensor = tensor
+    return value
+
+
+def _backward(vm: Machine, owner: Unknown, args: Args, kwargs: Kwargs) -> Val:
+    first = tracked(args[0]) if args else None
+    receiver = tracked(owner)
+    is_loss = is_tensor_like(owner) or bool(receiver and receiver.requires_grad >= LIKELY)
+    named = names.ENGINE.search(owner.name)
+    if args and not is_loss and (named or (first and first.requires_grad >= LIKELY)):
+        # An engine's `backward(loss)`. Some engines also step and clear.
+        gradients.backward(vm, args[0], retain=kwargs.get("retain_graph"))
+        usage(owner).called = True
+        return None
+    if named or is_module_like(owner):
+        calls.lose_all_gradients(vm)
+        return Unknown()
+    usage(owner).is_tensor = True
+    gradients.tensor_backward(vm, owner, args, kwargs)
+    return None
+
+
+def _looks_like_optimizer(owner: Unknown) -> bool:
+    if usage(owner).optimizer is not None:
+        return True
+    named = names.OPTIMIZER.search(owner.name) and not names.NO_OPTIMIZER.search(owner.name)
+    return bool(named or usage(owner).given) and not is_module_like(owner)
+
+
+def _step(vm: Machine, owner: Unknown, args: Args, kwargs: Kwargs) -> Val:
+    first = args[0] if args else kwargs.get("optimizer")
+    if names.SCALER.search(owner.name) and first is not None:
+        return vm.call_method(first, "step")
+    if _looks_like_optimizer(owner) or (not args and usage(owner).cleared):
+        closure = argument(args, kwargs, 0, "closure", None)
+        if isinstance(closure, Function | Bound) or not (args or kwargs):
+            return optimizers.step(vm, optimizers.adopt(vm, owner), closure) or Unknown()
+        optimizers.adopt(vm, owner)
+    elif is_module_like(owner) and not args:
+        calls.lose_all_gradients(vm)
+    elif not args and not names.NO_OPTIMIZER.search(owner.name):
+        gradients.clear_opaque(vm)
+    return MISSING
+
+
+def _zero_grad(vm: Machine, owner: Unknown, args: Args, kwargs: Kwargs) -> Val:
+    if _looks_like_optimizer(owner) and (usage(owner).optimizer or usage(owner).cleared):
+        optimizers.zero_grad(vm, optimizers.adopt(vm, owner), args, kwargs)
+    else:
+        gradients.clear_opaque(vm)
+        gradients.clear(vm, leaves_of(vm, home(owner)), args, kwargs)
+    usage(owner).cleared = not is_module_like(owner)
+    return None
+
+
+def _scale(vm: Machine, owner: Unknown, args: Args, kwargs: Kwargs) -> Val:
+    if not names.SCALER.search(owner.name) or len(args) != 1:
+        return MISSING
+    tensor = as_tensor(vm, args[0])
+    return tensor.binary(vm, "mul", 2.0, False) if tensor else args[0]
+
+
+def _prepare(vm: Machine, owner: Unknown, args: Args, kwargs: Kwargs) -> Val:
+    if not names.ACCELERATOR.search(owner.name) or not args:
+        return MISSING
+    return args[0] if len(args) == 1 else tuple_of(*args)
+
+
+def become_module(vm: Machine, owner: Unknown, trainable: bool) -> TensorValue:
+    usage(owner).trainable |= trainable
+    return parameter_of(vm, owner if usage(owner).parameter else home(owner))
+
+
+def _parameters(vm: Machine, owner: Unknown, args: Args, kwargs: Kwargs) -> Val:
+    parameter = become_module(vm, owner, trainable=False)
+    state(vm).listed[owner] = [parameter.leaf] if parameter.leaf else []
+    return Seq("list", [parameter], exact=False, born=vm.clock)
+
+
+def _named_parameters(vm: Machine, owner: Unknown, args: Args, kwargs: Kwargs) -> Val:
+    pair = tuple_of(Plain(), become_module(vm, owner, trainable=False))
+    return Seq("list", [pair], exact=False, born=vm.clock)
+
+
+def _mode(training: bool) -> Method:
+    def method(vm: Machine, owner: Unknown, args: Args, kwargs: Kwargs) -> Val:
+        if kwargs or len(args) > training or (args and not isinstance(args[0], bool)):
+            return MISSING
+        if optimizers.optimizer_of(owner) or names.OPTIMIZER.search(owner.name):
+            return owner
+        become_module(vm, owner, trainable=not names.FROZEN.search(owner.name))
+        return set_training(vm, owner, args[0] if args else training)
+
+    return method
+
+
+def _requires_grad_(vm: Machine, owner: Unknown, args: Args, kwargs: Kwargs) -> Val:
+    flag = argument(args, kwargs, 0, "requires_grad", True)
+    if is_tensor_like(owner) or (
+        flag is True and not is_module_like(owner) and not names.NETWORK.search(owner.name)
+    ):
+        return MISSING
+    gradients.set_requires_grad(vm, become_module(vm, owner, trainable=False), flag)
+    return owner
+
+
+def _forward(vm: Machine, owner: Unknown, args: Args, kwargs: Kwargs) -> Val:
+    return calls.call(vm, owner, args, kwargs)
+
+
+_METHODS: dict[str, Method] = {
+    "backward": _backward,
+    "manual_backward": lambda vm, owner, args, kwargs: gradients.tensor_backward(
+        vm, argument(args, kwargs, 0, "loss"), args[1:], kwargs
+    ),
+    "step": _step,
+    "zero_grad": _zero_grad,
+    "scale": _scale,
+    "prepare": _prepare,
+    "parameters": _parameters,
+    "named_parameters": _named_parameters,
+    "train": _mode(True),
+    "eval": _mode(False),
+    "requires_grad_": _requires_grad_,
+    "forward": _forward,
+}

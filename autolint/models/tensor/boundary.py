@@ -1,0 +1,142 @@
+"""Where values leave the graph: `detach`, Python numbers, numpy, and moves between devices."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from autolint.autograd.events import NumpyConversion
+from autolint.autograd.graph import ASSUMED, MAYBE, Leaf
+from autolint.interpreter.values.base import Args, Kwargs, Unknown, Val, Value, likely
+from autolint.interpreter.values.sequences import Seq
+from autolint.models.state import tape
+from autolint.models.tensor.values import (
+    Severed,
+    TensorValue,
+    contents,
+    cut_from,
+    cuts_of,
+    tracked,
+    unknown_tensor,
+)
+
+if TYPE_CHECKING:
+    from autolint.interpreter.machine import Machine
+
+FLOATS = {
+    **{name: name for name in ("float16", "float32", "float64", "bfloat16")},
+    **{"float": "float32", "double": "float64", "half": "float16"},
+}
+INTEGERS = frozenset("long int short byte char bool uint8 int8 int16 int32 int64".split())
+
+
+class Device(Value):
+    def __init__(self, kind: str | None) -> None:
+        self.kind = kind
+
+    def binary(self, vm: Machine, op: str, other: Val, reflected: bool) -> Val:
+        return Unknown()
+
+
+def alias(vm: Machine, tensor: TensorValue, how: str) -> TensorValue:
+    """The same data without its graph, as `detach()` and `.data` give."""
+    site = vm.site()
+    result = TensorValue(site, how, tensor.storage, cuts=cut_from(site, how, [tensor]))
+    result.untracked = tensor.untracked or how == "data"
+    result.grad_of, result.from_grads = tensor.grad_of, tensor.from_grads
+    result.integral, result.scalar, result.dense = tensor.integral, tensor.scalar, tensor.dense
+    result.dtype, result.device, result.source = tensor.dtype, tensor.device, tensor
+    return result
+
+
+def detach_in_place(vm: Machine, tensor: TensorValue) -> TensorValue:
+    if tensor.requires_grad == MAYBE and tensor.op != "call":
+        # It is not known which tensor this is, so it may be any that has a history.
+        for node in tape(vm).nodes:
+            node.exists = MAYBE
+    tensor.cuts = cut_from(vm.site(), "detach", [tensor])
+    tensor.own_node = tensor.base = None
+    tensor.view, tensor.terms = "", ()
+    if (twin := tensor.twin) is not None and twin.node is not None and twin.leaf is None:
+        twin.own_node = unknown_tensor(tensor.site, "alias", [twin.node]).node
+    return tensor
+
+
+def number(vm: Machine, tensor: TensorValue, how: str) -> Severed:
+    vm.note_effect()
+    return Severed(cut_from(vm.site(), how, [tensor]))
+
+
+def to_numpy(vm: Machine, values: Args, by: str) -> Severed:
+    """Convert tensors, alone or in lists, as numpy does."""
+    site, mode = vm.site(), tape(vm).mode
+    vm.note_effect()
+    everything = []
+    reported = False
+    for value in values:
+        inner = list(contents([value])) if isinstance(value, Seq) else [value]
+        everything += inner
+        for tensor in filter(None, map(tracked, inner)):
+            if not reported and (sure := min(mode, tensor.requires_grad)) >= ASSUMED:
+                within = value if isinstance(value, Seq) else None
+                tape(vm).emit(NumpyConversion(site, tensor, by, sure, within, tensor.node))
+                reported = True
+    tensors = list(filter(None, map(tracked, everything)))
+    cuts = cuts_of([*everything, Severed(cut_from(site, "numpy", tensors))])
+    return Severed(cuts, is_array=True)
+
+
+def dtype_of(value: Val) -> str | None:
+    """The name of a float dtype, "integer" for any other, or None if this is no known dtype."""
+    if (like := tracked(value)) is not None:
+        return "integer" if like.integral else None
+    path: str = value if isinstance(value, str) else getattr(value, "path", "")
+    name = path.rpartition(".")[2].lower().removesuffix("tensor")
+    if name in INTEGERS and path.startswith(("torch.", "builtins.")):
+        return "integer"
+    return FLOATS.get(name) if path.startswith("torch.") else None
+
+
+def device_of(value: Val) -> str | None:
+    kind = value.kind if isinstance(value, Device) else value
+    return kind.partition(":")[0] if isinstance(kind, str) else None
+
+
+def move(
+    vm: Machine, tensor: TensorValue, dtype: str | None, device: str | None, sure: bool
+) -> Val:
+    """`to` and its kin. With `sure`, the dtype and the device are all that is asked for."""
+    site, parent = vm.site(), tensor.node
+    if dtype == "integer":
+        result = TensorValue(site, "cast", scalar=tensor.scalar)
+        result.integral = True
+        result.cuts, result.source = cut_from(site, "an integer cast", [tensor]), tensor
+        return result
+    pairs = [(new, old) for new, old in ((dtype, tensor.dtype), (device, tensor.device)) if new]
+    differs = any(old and new != old for new, old in pairs) or bool(dtype and tensor.integral)
+    same = sure and all(new == old for new, old in pairs)
+    if same or (not differs and (isinstance(parent, Leaf) or tensor.grad_of)):
+        tensor.may_be_copy |= not (same or tensor.is_parameter or (sure and device is None))
+        return tensor
+    result = TensorValue(site, "to", cuts=tensor.cuts)
+    result.from_grads = tensor.from_grads
+    if differs or not tape(vm).mode:
+        result.own_node = tape(vm).record(site, "to", [parent] if parent else [])
+    else:
+        result.own_node = parent
+    result.twin = None if differs else tensor
+    result.integral = tensor.integral and sure and dtype is None
+    result.scalar, result.terms, result.dense = tensor.scalar, tensor.terms, tensor.dense
+    result.dtype = dtype or (tensor.dtype if sure else None)
+    result.device = device or (tensor.device if sure else None)
+    result.source = tensor
+    return result
+
+
+def move_as_asked(vm: Machine, tensor: TensorValue, args: Args, kwargs: Kwargs) -> Val:
+    """`tensor.to(...)` or `tensor.type(...)`."""
+    asked = [*args, *(kwargs[key] for key in ("dtype", "device") if key in kwargs)]
+    asked = [value for value in asked if not isinstance(likely(value), bool)]
+    dtype = next(filter(None, map(dtype_of, asked)), None)
+    device = next(filter(None, map(device_of, asked)), None)
+    sure = len(asked) == bool(dtype) + bool(device) and "copy" not in kwargs
+    return move(vm, tensor, dtype, device, sure)

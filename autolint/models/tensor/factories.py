@@ -1,0 +1,101 @@
+"""The ways to make a tensor that has no history."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from autolint.interpreter.values.base import UNKNOWN_REST, Args, Kwargs, Unknown, Val, argument
+from autolint.interpreter.values.sequences import Seq
+from autolint.models.state import state
+from autolint.models.tensor import boundary, gradients
+from autolint.models.tensor.values import (
+    Severed,
+    TensorValue,
+    as_tensor,
+    contents,
+    cut_from,
+    cuts_of,
+    tensors_in,
+)
+
+if TYPE_CHECKING:
+    from autolint.interpreter.machine import Machine
+
+_INTEGRAL = frozenset({"randint", "randperm", "tril_indices", "triu_indices"})
+
+
+def fresh(
+    vm: Machine, name: str, kwargs: Kwargs, like: Val = None, size: Val = None
+) -> TensorValue:
+    tensor = TensorValue(vm.site(), name)
+    dtype = boundary.dtype_of(kwargs.get("dtype"))
+    standard = like is None and state(vm).standard_defaults and UNKNOWN_REST not in kwargs
+    if "dtype" not in kwargs:
+        tensor.integral = name in _INTEGRAL or getattr(like, "integral", False)
+        floats = standard and not tensor.integral and name not in ("arange", "full", "tensor")
+        tensor.dtype = "float32" if floats else None
+    else:
+        tensor.integral = dtype == "integer"
+        tensor.dtype = None if tensor.integral else dtype
+    tensor.device = boundary.device_of(kwargs.get("device", "cpu" if standard else None))
+    tensor.dense = like is None or getattr(like, "dense", False)
+    rows = size.items[0] if isinstance(size, Seq) and size.items else size
+    if isinstance(rows, int):
+        tensor.length(vm).hint = rows
+    return gradients.apply_requires_grad(vm, tensor, kwargs)
+
+
+def from_data(vm: Machine, args: Args, kwargs: Kwargs, name: str = "tensor") -> TensorValue:
+    """`torch.tensor(data)`: a copy, without any graph that the data had."""
+    data = argument(args, kwargs, 0, "data", None)
+    site = vm.site()
+    cuts = cuts_of([*contents([data]), Severed(cut_from(site, "torch.tensor", tensors_in([data])))])
+    tensor = fresh(vm, name, kwargs)
+    tensor.cuts = cuts
+    numbers = data.items if isinstance(data, Seq) else [data]
+    if "dtype" not in kwargs and name == "tensor" and numbers:
+        tensor.integral = all(isinstance(each, int) for each in numbers)
+        if any(isinstance(each, float) for each in numbers) and state(vm).standard_defaults:
+            tensor.dtype = "float32"
+    if (isinstance(data, Severed) and not data.is_array) or isinstance(data, int | float):
+        tensor.scalar = name == "tensor"
+    elif not isinstance(data, Seq):
+        tensor.scalar = getattr(data, "scalar", None)
+    return tensor
+
+
+def keeping_graph(vm: Machine, args: Args, kwargs: Kwargs, name: str) -> Val:
+    """`as_tensor(data)` or `Tensor(data)`, which keep the graph of a tensor but not of a list."""
+    data = args[0] if len(args) == 1 else kwargs.get("data")
+    if type(data) is Unknown and (name == "as_tensor" or data.usage is not None):
+        data = as_tensor(vm, data)
+    if isinstance(data, TensorValue):
+        return boundary.move(vm, data, boundary.dtype_of(kwargs.get("dtype")), None, False)
+    tensor = from_data(vm, [data], kwargs, name)
+    tensor.dtype = tensor.dtype if name in ("Tensor", "FloatTensor") else None
+    return tensor
+
+
+def parameter(vm: Machine, args: Args, kwargs: Kwargs) -> Val:
+    tensor = _rewrapped(vm, argument(args, kwargs, 0, "data", None), "Parameter")
+    tensor.is_parameter = True
+    if vm.flag(argument(args, kwargs, 1, "requires_grad", True), prefer=True):
+        gradients.make_leaf(vm, tensor)
+    return tensor
+
+
+def variable(vm: Machine, args: Args, kwargs: Kwargs) -> Val:
+    tensor = _rewrapped(vm, argument(args, kwargs, 0, "data", None), "Variable")
+    return gradients.apply_requires_grad(vm, tensor, kwargs)
+
+
+def _rewrapped(vm: Machine, data: Val, how: str) -> TensorValue:
+    source = as_tensor(vm, data)
+    if source is None:
+        return TensorValue(vm.site(), how)
+    tensor = boundary.alias(vm, source, how)
+    if how == "Parameter":
+        tensor.untracked, tensor.from_grads = False, frozenset()
+        if source.storage.leaf is not None:  # Two leaves on one storage are beyond the model.
+            tensor.storage = type(source.storage)()
+    return tensor

@@ -1,0 +1,216 @@
+"""`backward()`, `autograd.grad`, `.grad` and `requires_grad`."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from autolint.autograd.events import Backward, Contribution, NonLeafUse, Optimizer
+from autolint.autograd.graph import ASSUMED, CERTAIN, LIKELY, MAYBE, Leaf, Node, Tensor
+from autolint.interpreter.values.base import (
+    UNKNOWN_REST,
+    Args,
+    Kwargs,
+    Unknown,
+    Val,
+    Value,
+    argument,
+    likely,
+)
+from autolint.interpreter.values.sequences import Seq
+from autolint.models.opaque.graph_inference import infer_graph
+from autolint.models.state import state, tape
+from autolint.models.tensor import ops
+from autolint.models.tensor.values import TensorValue, cut_from, tensors_in, tracked, unknown_tensor
+
+if TYPE_CHECKING:
+    from autolint.interpreter.machine import Machine
+
+
+def backward(
+    vm: Machine,
+    roots: Val,
+    *,
+    retain: Val = None,
+    create: Val = False,
+    inputs: Val = None,
+    accumulates: bool = True,
+    implied: bool = False,
+) -> Backward:
+    tensors: list[Tensor] = list(ops.operand_tensors(vm, roots))
+    for tensor in tensors:
+        infer_graph(vm, tensor.node)
+    creates = vm.flag(create, prefer=True)
+    retains = creates if retain is None else vm.flag(retain, prefer=True)
+    event = Backward(vm.site(), tensors, retains, creates, accumulates, implied)
+    vm.note_effect()
+    if accumulates:
+        vm.want_more_iterations()
+    if inputs is None:
+        return tape(vm).backward(event)
+    wanted = ops.operand_tensors(vm, inputs)
+    targets = {node for tensor in wanted if (node := tensor.node)}
+    for tensor in wanted:
+        tensor.retains_grad |= accumulates
+    if all(node.exists >= ASSUMED for node in targets):
+        return tape(vm).backward(event, targets)
+    return tape(vm).backward(event, limit=MAYBE)
+
+
+def tensor_backward(vm: Machine, root: Val, args: Args, kwargs: Kwargs) -> None:
+    backward(
+        vm,
+        root,
+        retain=argument(args, kwargs, 1, "retain_graph", kwargs.get("retain_variables")),
+        create=argument(args, kwargs, 2, "create_graph", False),
+        inputs=kwargs.get("inputs"),
+    )
+
+
+def autograd_grad(vm: Machine, args: Args, kwargs: Kwargs) -> Val:
+    inputs = argument(args, kwargs, 1, "inputs")
+    if isinstance(inputs, Value) and not isinstance(inputs, TensorValue | Unknown | Seq):
+        inputs = Seq("list", *vm.collect(inputs))
+    event = backward(
+        vm,
+        argument(args, kwargs, 0, "outputs"),
+        retain=argument(args, kwargs, 3, "retain_graph", None),
+        create=argument(args, kwargs, 4, "create_graph", False),
+        inputs=inputs,
+        accumulates=False,
+    )
+
+    targets = {node for tensor in tensors_in([inputs]) if (node := tensor.node)}
+
+    def gradient(of: Val) -> TensorValue:
+        result = TensorValue(event.site, "autograd.grad", scalar=None)
+        if not event.creates_graph:
+            result.cuts = cut_from(event.site, "autograd.grad", event.roots)
+        elif event.root_nodes:
+            result.own_node = _second_order(vm, event, targets)
+        if (tensor := tracked(of)) is not None and tensor.leaf is not None:
+            result.from_grads = frozenset([tensor.leaf])
+        return result
+
+    if isinstance(inputs, Seq):
+        return Seq("tuple", [gradient(item) for item in inputs.items], inputs.exact, vm.clock)
+    if isinstance(inputs, TensorValue):
+        return Seq("tuple", [gradient(inputs)], born=vm.clock)
+    return ops.Pieces(lambda: gradient(None))
+
+
+def _second_order(vm: Machine, event: Backward, targets: set[Node]) -> Node:
+    """A gradient has a graph unless it is constant. It leads to what the first walk had saved."""
+    used = [
+        saved.tensor.node
+        for node, sure in event.reached.items()
+        for saved in node.saved
+        if sure >= LIKELY and (saved.needed_for in event.reached or saved.needed_for in targets)
+    ]
+    rest = Node(event.site, "autograd.grad", list(event.root_nodes), MAYBE)
+    parents = list(dict.fromkeys(filter(None, used)))
+    node = Node(event.site, "autograd.grad", [*parents, rest], MAYBE)
+    node.exists = max(parent.exists for parent in node.parents)
+    tape(vm).nodes.append(node)
+    return node
+
+
+def read_grad(vm: Machine, tensor: TensorValue) -> Val:
+    site, node, leaf = vm.site(), tensor.node, tensor.leaf
+    if leaf is None:
+        if tensor.extras and tensor.extras.get("grad") is not None:
+            return tensor.extras["grad"]
+        if node is not None and node.exists == CERTAIN and not tensor.retains_grad:
+            surely_computed = node.parents and tensor.twin is None
+            if surely_computed or (tensor.twin and tensor.twin.leaf is None and node.parents):
+                tape(vm).emit(NonLeafUse(site, tensor, node, "grad read", node.exists))
+        for each in node.walked_by if node else ():
+            for contribution in each.contributions:
+                contribution.read = True
+        return Unknown("grad", tensor)
+    if not leaf.contributions and not (leaf.escaped or leaf.exposed) and leaf.exists == CERTAIN:
+        if state(vm).sees_all_gradients and not leaf.zeroed:
+            return None
+    for contribution in leaf.contributions:
+        contribution.read = True
+    result = TensorValue(site, "grad")
+    result.grad_of, result.from_grads = leaf, frozenset([leaf])
+    if any(each.backward and each.backward.creates_graph for each in leaf.contributions):
+        result.own_node = unknown_tensor(site, "grad").node
+    return result
+
+
+def write_grad(vm: Machine, tensor: TensorValue, value: Val) -> None:
+    leaf, given = tensor.leaf, tracked(value)
+    if leaf is None:
+        if tensor.requires_grad == MAYBE:
+            clear_opaque(vm)
+        tensor.extra("grad", lambda: None)
+        tensor.extras["grad"] = value  # type: ignore[index]
+    elif value is None or (given is not None and given.op.startswith("zeros")):
+        tape(vm).clear(vm.site(), [leaf], to_zeros=value is not None)
+        leaf.zeroed = value is not None
+    elif given is None or (given.grad_of is not leaf and not _rescales(given, leaf)):
+        tape(vm).lose([leaf])
+        leaf.contributions = [Contribution(leaf, None, CERTAIN if given else MAYBE)]
+
+
+def _rescales(gradient: TensorValue, leaf: Leaf) -> bool:
+    """Whether it is the leaf's own gradient, only clipped or averaged."""
+    source = gradient.source
+    return bool(source and source.grad_of is leaf and gradient.op in ("div", "clamp", "clip"))
+
+
+def clear(
+    vm: Machine, leaves: list[Leaf], args: Args, kwargs: Kwargs, by: Optimizer | None = None
+) -> None:
+    """`zero_grad(set_to_none)` on these leaves."""
+    to_none = argument(args, kwargs, 0, "set_to_none", True)
+    state(vm).sees_all_gradients &= isinstance(to_none, bool)
+    vm.note_effect()
+    tape(vm).clear(vm.site(), leaves, by, to_zeros=to_none is False)
+
+
+def clear_opaque(vm: Machine, by: Optimizer | None = None) -> None:
+    """Something unknown has been cleared. If it is an optimizer, the other ones are not it."""
+    optimizers = [each for each in tape(vm).events(Optimizer) if each is not by]
+    for optimizer in optimizers:
+        if optimizer.exposed and not (by and optimizer.opaque):
+            tape(vm).lose([*optimizer.leaves, optimizer.stand_in])
+        elif by is None:
+            tape(vm).lose([optimizer.stand_in])
+    claimed = {leaf for optimizer in optimizers for leaf in optimizer.leaves} if by else set()
+    owned = set(by.leaves) if by else set()
+    tape(vm).lose(
+        leaf
+        for leaf in tape(vm).leaves
+        if leaf not in claimed and leaf not in owned
+        if by is not None or leaf.exposed or leaf.exists < CERTAIN
+    )
+
+
+def set_requires_grad(vm: Machine, tensor: TensorValue, flag: Val) -> None:
+    node = tensor.node
+    if node is not None and node.parents and node.exists >= LIKELY:
+        return  # It has a history, which the flag does not change.
+    if not vm.flag(flag, prefer=True):
+        tensor.own_node = None
+    elif node is None or isinstance(node, Leaf) or not node.parents:
+        make_leaf(vm, tensor)
+
+
+def make_leaf(vm: Machine, tensor: TensorValue) -> TensorValue:
+    tape(vm).make_leaf(tensor, vm.site())
+    tensor.twin = None
+    if state(vm).making_shows_mode:
+        tape(vm).ambient_mode = CERTAIN
+    return tensor
+
+
+def apply_requires_grad(vm: Machine, tensor: TensorValue, kwargs: Kwargs) -> TensorValue:
+    """A factory's `requires_grad` option."""
+    flag = kwargs.get("requires_grad", Unknown() if kwargs.get(UNKNOWN_REST) == "**" else False)
+    if isinstance(likely(flag), Unknown):
+        tensor.own_node = unknown_tensor(tensor.site, "input").node
+    elif vm.flag(flag):
+        make_leaf(vm, tensor)
+    return tensor

@@ -1,0 +1,338 @@
+"""Applies an op of the table to the tape."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from functools import partial
+from typing import TYPE_CHECKING
+
+from autolint.autograd.graph import MAYBE, Cut, Node
+from autolint.interpreter.context import Site
+from autolint.interpreter.values.base import (
+    UNKNOWN_REST,
+    Args,
+    Items,
+    Kwargs,
+    Plain,
+    Slice,
+    Unknown,
+    Val,
+    Value,
+)
+from autolint.interpreter.values.sequences import Seq, is_tangled
+from autolint.models.state import state, tape
+from autolint.models.tensor import optable, summands
+from autolint.models.tensor.optable import Kind, Op, Output
+from autolint.models.tensor.values import (
+    Severed,
+    TensorValue,
+    as_tensor,
+    cut_from,
+    cuts_of,
+    latest,
+    may_be_tensor,
+    tensors_in,
+    tracked,
+    unknown_tensor,
+)
+
+if TYPE_CHECKING:
+    from autolint.interpreter.machine import Machine
+
+Operands = Mapping[str, list[TensorValue]]
+
+_RESHAPES = frozenset({"reshape", "reshape_as", "flatten", "ravel", "contiguous"})
+_KEEP_LAYOUT = frozenset({"view", "view_as", "squeeze", "unsqueeze", "unflatten"})
+_MAKE_DENSE = frozenset({"linear", "Linear", "matmul", "mm", "bmm", "contiguous", "Embedding"})
+
+
+class Pieces(Value):
+    """Any number of tensors, as `split` returns."""
+
+    def __init__(self, make: Callable[[], TensorValue]) -> None:
+        self.make = make
+        self._pieces: dict[Val, TensorValue] = {}
+
+    def get_item(self, vm: Machine, index: Val) -> Val:
+        if isinstance(index, Slice):
+            return self
+        if index not in self._pieces:
+            self._pieces[index] = self.make()
+        return self._pieces[index]
+
+    def iterate(self, vm: Machine) -> Items:
+        return Items(make=lambda index, last: self.get_item(vm, index))
+
+
+def kind_of(value: Val) -> Kind:
+    if type(value) is TensorValue:
+        return "tensor"
+    if value is None:
+        return "none"
+    if type(value) is int:
+        return "plain"
+    if isinstance(value, Seq):
+        if any(type(item) is TensorValue for item in value.items):
+            return "tensors"
+        return "unknown" if not value.items or any(map(may_be_tensor, value.items)) else "plain"
+    if isinstance(value, Pieces):
+        return "tensors"
+    if may_be_tensor(value):
+        return "tensor" if value.usage is not None and value.usage.is_tensor else "unknown"
+    return "plain"
+
+
+def call(vm: Machine, name: str, args: Args, kwargs: Kwargs) -> Val:
+    """Call the op that the table has under this name."""
+    kinds = [*map(kind_of, args)]
+    if not kwargs:
+        op = optable.select(name, kinds, kwargs)
+    elif "out" in kwargs or kwargs.get(UNKNOWN_REST) == "**":
+        op = None
+    else:
+        kinds += ["plain"] * (UNKNOWN_REST in kwargs)
+        kwargs = {key: value for key, value in kwargs.items() if key != UNKNOWN_REST}
+        op = optable.select(name, kinds, {key: kind_of(value) for key, value in kwargs.items()})
+    if op is None:
+        return unmodelled(vm, name, args, kwargs)
+    return apply(vm, name.rpartition(".")[2], op, bind(op, args, kwargs))
+
+
+def bind(op: Op, args: Args, kwargs: Kwargs) -> Kwargs:
+    names = op.parameters
+    given = dict(zip(names, args, strict=False))
+    if names and names[-1][0] == "*":
+        given[names[-1]] = Seq("tuple", args[len(names) - 1 :])
+    if kwargs:
+        given.update(kwargs)
+    return given
+
+
+def unmodelled(vm: Machine, name: str, args: Args, kwargs: Kwargs) -> Val:
+    """A function of torch that the table lacks: it may pass the gradient on, and may write."""
+    values = [*args, *kwargs.values()]
+    target = tracked(kwargs.get("out") or (args[0] if args and name.endswith("_") else None))
+    if target is None:
+        callee = state(vm).notes.setdefault(name, Unknown(name.rpartition(".")[2]))
+        callee.path = name if name.startswith("torch.") else f"torch.{name}"
+        return vm.domain.call_unknown(vm, callee, args, kwargs)
+    parents = [node for tensor in tensors_in(values) if (node := tensor.node)]
+    if parents and tape(vm).mode and target.leaf is None:
+        (target.base or target).own_node = unknown_tensor(vm.site(), name, parents).node
+    return target
+
+
+def operand_tensors(vm: Machine, value: Val) -> list[TensorValue]:
+    if type(value) is TensorValue:
+        return [value]
+    if isinstance(value, Pieces) or (isinstance(value, Seq) and not is_tangled(value)):
+        items, exact = vm.collect(value)
+        found = [tensor for item in items for tensor in operand_tensors(vm, item)]
+        return found if found or exact else [unknown_tensor(vm.site(), "input")]
+    tensor = as_tensor(vm, value)
+    if tensor is None and isinstance(value, Value) and not isinstance(value, Unknown | Slice):
+        tensor = unknown_tensor(vm.site(), "input")
+    return [tensor] if tensor else []
+
+
+def apply(vm: Machine, name: str, op: Op, given: Kwargs) -> Val:
+    if op.result == "python":
+        return Plain()
+    vm.steps += 1
+    site = vm.site()
+    operands: dict[str, list[TensorValue]] = {}
+    inputs: list[TensorValue] = []
+    parents: list[Node] = []
+    cuts: tuple[Cut, ...] = ()
+    for key, operand in op.operands.items():
+        value = given.get(key)
+        if type(value) is TensorValue:
+            tensors = [value]
+        elif isinstance(value, Value):
+            tensors = operand_tensors(vm, value)
+        else:
+            continue
+        operands[key] = tensors
+        inputs += tensors
+        for tensor in tensors:
+            if tensor.cuts:
+                cuts += tensor.cuts
+            if operand.flows:
+                if (parent := tensor.node if tensor.base else tensor.own_node) is not None:
+                    parents.append(parent)
+    output = op.outputs[0]
+    if op.result == "tensor" and not op.inplace and inputs:
+        if output.alias == "self" or (name == "contiguous" and inputs[0].dense):
+            return inputs[0]
+    differentiable = output.gradient != "no" or any(o.gradient != "no" for o in op.outputs)
+    node = tape(vm).record(site, name, parents) if differentiable else None
+    if op.inplace:
+        return _in_place(vm, site, name, op, operands, node) if inputs else Unknown()
+    for value in given.values():
+        if type(value) is Severed:
+            cuts += value.cuts
+    if len(cuts) > 1:
+        cuts = latest(cuts)
+    if op.result == "many":
+        count = _piece_count(name, given)
+        pieces = Pieces(partial(_result, vm, site, name, output, node, inputs, cuts))
+        return pieces if count is None else Seq("tuple", [pieces.make() for _ in range(count)])
+    results = [_result(vm, site, name, output, node, inputs, cuts)]
+    for each in op.outputs[1:]:
+        results.append(_result(vm, site, name, each, node, inputs, cuts))
+    if node is not None:
+        node.blocks = output.gradient != "yes" and all(o.gradient != "yes" for o in op.outputs)
+        _save(vm, node, op, operands, results)
+    if op.result == "tuple":
+        packed = Seq("tuple", list(results), born=vm.clock)
+        packed.fields = op.fields
+        return packed
+    result = results[0]
+    result.scalar = summands.is_scalar(name, given, inputs)
+    if name in summands.KEEPING_TERMS:
+        result.terms = summands.terms(site, name, [*map(given.get, op.parameters[:2])])
+    return result
+
+
+def _result(
+    vm: Machine,
+    site: Site,
+    name: str,
+    output: Output,
+    node: Node | None,
+    inputs: list[TensorValue],
+    cuts: tuple[Cut, ...],
+) -> TensorValue:
+    result = TensorValue(site, name, None, None if output.gradient == "no" else node, False, cuts)
+    if output.integral:
+        result.integral = True
+    dense = True
+    for tensor in inputs:
+        dense = dense and tensor.dense
+        if tensor.from_grads:
+            result.from_grads |= tensor.from_grads
+    result.dense = dense or name in _MAKE_DENSE
+    if result.own_node is None or output.gradient == "zero":
+        if any(tensor.own_node for tensor in inputs):
+            result.cuts = cut_from(site, name if tape(vm).mode else "no_grad", inputs) or cuts
+    if inputs:
+        result.source = inputs[0]
+        if output.alias != "fresh":
+            _relate(vm, result, inputs[0], name, output)
+    return result
+
+
+def _save(vm: Machine, node: Node, op: Op, operands: Operands, results: list[TensorValue]) -> None:
+    context = state(vm)
+    if context.unchecked_depth:
+        node.holds_for = (node,)
+        return
+    # Under autocast, these ops save cast copies.
+    casts = context.autocast_depth and (node.op in _MAKE_DENSE or "conv" in node.op.lower())
+    for key, tensors in operands.items():
+        operand = op.operands[key]
+        if not (operand.holds or operand.saves):
+            continue
+        reason = None
+        for tensor in tensors:
+            if (each := tensor.node) and (reason is None or each.exists > reason.exists):
+                reason = each
+        if reason is None:
+            continue
+        if operand.holds:
+            node.holds_for += (reason,)
+        for saved in () if casts else operand.saves:
+            if saved in op.operands:
+                for tensor in operands.get(saved, ()):
+                    node.save(tensor, reason)
+            else:
+                node.save(results[int(saved[3:])], reason, True)
+
+
+def _relate(
+    vm: Machine, result: TensorValue, first: TensorValue, name: str, output: Output
+) -> None:
+    alias = output.alias
+    if alias == "maybe" and name in _RESHAPES and first.dense:
+        alias = "view"
+    if alias == "maybe":
+        result.twin = first
+    elif alias != "fresh":
+        result.dense = first.dense and name in _KEEP_LAYOUT | _RESHAPES
+        make_view(vm, result, first, split=alias == "split")
+    if not output.integral and output.gradient != "no":
+        result.integral = first.integral and alias != "fresh"
+
+
+def make_view(vm: Machine, result: TensorValue, of: TensorValue, split: bool = False) -> None:
+    result.storage, result.untracked, result.grad_of = of.storage, of.untracked, of.grad_of
+    result.base = base = of.base or of
+    result.base_node = base.node
+    result.integral, result.dtype, result.device = of.integral, of.dtype, of.device
+    result.view = "split" if split else of.view or "plain"
+    if not tape(vm).mode and of.node is not None:
+        # Such a view still requires grad, though no gradient passes through it.
+        result.view = "no_grad"
+        result.own_node = Node(result.site, "view", [], of.requires_grad)
+
+
+def _in_place(
+    vm: Machine, site: Site, name: str, op: Op, operands: Operands, node: Node | None
+) -> TensorValue:
+    target, *sources = (tensor for tensors in operands.values() for tensor in tensors)
+    before = len(target.storage.writes)
+    if node is not None:
+        node.blocks = op.outputs[0].gradient == "zero"
+        _save(vm, node, op, operands, [target])
+    plain = name.removesuffix("_")
+    keeps = plain in summands.KEEPING_TERMS
+    terms = summands.terms(site, plain, [target, *sources[:1]]) if keeps else ()
+    write(vm, site, target, name, node, sources)
+    for saved in node.saved if node else ():
+        if saved.is_output:
+            saved.version += len(target.storage.writes) - before
+    target.terms = terms
+    return target
+
+
+def write(
+    vm: Machine,
+    site: Site,
+    target: TensorValue,
+    name: str,
+    node: Node | None,
+    sources: list[TensorValue],
+    in_part: bool = False,
+) -> None:
+    """Change the target in place, and make the node its history."""
+    vm.note_effect(target.site.clock)
+    if target.grad_of is not None and name in ("zero_", "fill_"):
+        tape(vm).clear(site, [target.grad_of], to_zeros=True)
+    elif target.grad_of is not None and name == "sub_" and any(each.grad_of for each in sources):
+        tape(vm).lose([target.grad_of])
+    elif target.grad_of is not None and name not in ("add_", "sub_", "div_", "clamp_", "clip_"):
+        if not any(target.grad_of in source.from_grads for source in sources):
+            tape(vm).lose([target.grad_of])
+    allowed = tape(vm).write(site, target, name, sources)
+    base = target.base or target
+    if node is None or target.integral:
+        base.cuts = cut_from(site, "no_grad", [base, *sources]) if base.node is None else base.cuts
+        return
+    base.cuts = cuts_of([base, *sources])
+    if not allowed or target.view == "no_grad":
+        return
+    if in_part or base is not target:
+        if base.own_node is not None and base.own_node not in node.parents:
+            node.parents.append(base.own_node)
+        node.holds_for += (node,)
+    base.own_node = node
+    if (twin := base.twin) is not None and twin.leaf is None:
+        twin.own_node = Node(site, "alias", [node], MAYBE) if not twin.node else twin.node
+
+
+def _piece_count(name: str, given: Kwargs) -> int | None:
+    sizes = next((value for value in given.values() if isinstance(value, Seq)), None)
+    if name == "split" and sizes is not None and sizes.exact:
+        return len(sizes.items)
+    chunks = given.get("chunks")
+    return chunks if isinstance(chunks, int) and chunks <= 16 else None

@@ -1,0 +1,229 @@
+"""A tensor's attributes, methods and operators."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
+from autolint.autograd.graph import ASSUMED, Leaf
+from autolint.interpreter.values.base import (
+    Args,
+    Condition,
+    Kwargs,
+    Native,
+    Plain,
+    Unknown,
+    Val,
+    argument,
+)
+from autolint.interpreter.values.objects import Instance
+from autolint.interpreter.values.sequences import Seq
+from autolint.models.state import state, tape
+from autolint.models.tensor import boundary, factories, gradients, indexing, ops, optable
+from autolint.models.tensor.values import Severed, TensorValue, tracked
+
+if TYPE_CHECKING:
+    from autolint.interpreter.machine import Machine
+
+Method = Callable[["Machine", TensorValue, Args, Kwargs], Val]
+
+_OPERATORS = {
+    "truediv": "div",
+    "floordiv": "floor_divide",
+    "mod": "remainder",
+    "and": "bitwise_and",
+    "or": "bitwise_or",
+    "xor": "bitwise_xor",
+    "invert": "bitwise_not",
+    "pos": "positive",
+}
+_REFLECTED = {"sub": "__rsub__", "truediv": "__rtruediv__", "pow": "__rpow__"}
+_COMMUTING = ("add", "mul", "and", "or", "xor", "eq", "ne", "lt", "le", "gt", "ge")
+_TRANSPOSES = ("T", "mT", "H", "mH")
+_FACTS = frozenset({"shape", "ndim", "dtype", "device", "is_cuda", "is_sparse", "layout"})
+_QUERIES = [
+    "size",
+    "dim",
+    "ndimension",
+    "numel",
+    "nelement",
+    "stride",
+    "data_ptr",
+    "element_size",
+    "get_device",
+    "is_contiguous",
+    "is_floating_point",
+    "is_complex",
+    "equal",
+    "allclose",
+]
+
+
+def _fact(vm: Machine, name: str) -> Plain:
+    """A size read at one place is taken to be the same each time, as caches keyed by it expect."""
+    found: Plain = state(vm).notes.setdefault((name, vm.node), Plain(name))
+    return found
+
+
+def _query(vm: Machine, tensor: TensorValue, args: Args, kwargs: Kwargs) -> Val:
+    return _fact(vm, "size")
+
+
+def _numpy(vm: Machine, tensor: TensorValue, args: Args, kwargs: Kwargs) -> Val:
+    if vm.flag(kwargs.get("force", False), prefer=True):
+        tensor = boundary.alias(vm, tensor, "detach")
+    return boundary.to_numpy(vm, [tensor], "Tensor.numpy")
+
+
+def _requires_grad_(vm: Machine, tensor: TensorValue, args: Args, kwargs: Kwargs) -> Val:
+    gradients.set_requires_grad(vm, tensor, argument(args, kwargs, 0, "requires_grad", True))
+    return tensor
+
+
+def _retain_grad(vm: Machine, tensor: TensorValue, args: Args, kwargs: Kwargs) -> None:
+    tensor.retains_grad = True
+
+
+def _register_hook(vm: Machine, tensor: TensorValue, args: Args, kwargs: Kwargs) -> Val:
+    tape(vm).has_hooks = True
+    return Plain()
+
+
+def _cast(dtype: str | None, device: str | None) -> Method:
+    return lambda vm, tensor, args, kwargs: boundary.move(vm, tensor, dtype, device, True)
+
+
+def _type(vm: Machine, tensor: TensorValue, args: Args, kwargs: Kwargs) -> Val:
+    if args or kwargs:
+        return boundary.move_as_asked(vm, tensor, args, kwargs)
+    return "torch.LongTensor" if tensor.integral else Plain()
+
+
+def _type_as(vm: Machine, tensor: TensorValue, args: Args, kwargs: Kwargs) -> Val:
+    other = tracked(argument(args, kwargs, 0, "other"))
+    return boundary.move(vm, tensor, "integer" if other and other.integral else None, None, False)
+
+
+def _new(name: str) -> Method:
+    return lambda vm, tensor, args, kwargs: factories.fresh(vm, name, kwargs, like=tensor)
+
+
+def _number(how: str) -> Method:
+    return lambda vm, tensor, args, kwargs: boundary.number(vm, tensor, how)
+
+
+METHODS: dict[str, Method] = {
+    "backward": gradients.tensor_backward,
+    "detach": lambda vm, tensor, args, kwargs: boundary.alias(vm, tensor, "detach"),
+    "detach_": lambda vm, tensor, args, kwargs: boundary.detach_in_place(vm, tensor),
+    "numpy": _numpy,
+    "item": _number("item"),
+    "tolist": _number("tolist"),
+    "requires_grad_": _requires_grad_,
+    "retain_grad": _retain_grad,
+    "register_hook": _register_hook,
+    "register_post_accumulate_grad_hook": _register_hook,
+    "to": boundary.move_as_asked,
+    "type": _type,
+    "type_as": _type_as,
+    "cpu": _cast(None, "cpu"),
+    "cuda": _cast(None, "cuda"),
+    "pin_memory": _cast(None, None),
+    "share_memory_": _cast(None, None),
+    "new_tensor": lambda vm, tensor, args, kwargs: factories.from_data(vm, args, kwargs),
+    **{
+        name: _cast(boundary.FLOATS[name], None) for name in ("float", "double", "half", "bfloat16")
+    },
+    **{name: _cast("integer", None) for name in ("long", "int", "short", "byte", "char", "bool")},
+    **{name: _new(name) for name in ("new", "new_zeros", "new_ones", "new_full", "new_empty")},
+    **dict.fromkeys(_QUERIES, _query),
+}
+
+
+def has_method(name: str) -> bool:
+    return name in METHODS or optable.has(f"Tensor.{name}")
+
+
+def call_method(vm: Machine, tensor: TensorValue, name: str, args: Args, kwargs: Kwargs) -> Val:
+    if name in METHODS:
+        return METHODS[name](vm, tensor, args, kwargs)
+    return ops.call(vm, f"Tensor.{name}", [tensor, *args], kwargs)
+
+
+def get_attr(vm: Machine, tensor: TensorValue, name: str) -> Val:
+    if name == "data":
+        return boundary.alias(vm, tensor, "data")
+    if name == "grad":
+        return gradients.read_grad(vm, tensor)
+    if name == "dtype" and tensor.integral:
+        return vm.domain.library(vm, "torch.int64")
+    if name in _FACTS:
+        return _fact(vm, name)
+    if name in _TRANSPOSES:
+        return ops.call(vm, "Tensor.transpose", [tensor, 0, 1], {})
+    if name in ("requires_grad", "is_leaf", "grad_fn"):
+        return _graph_fact(tensor, name)
+    if tensor.extras and name in tensor.extras:
+        return tensor.extras[name]
+    return Native(lambda vm, args, kwargs: call_method(vm, tensor, name, args, kwargs))
+
+
+def _graph_fact(tensor: TensorValue, name: str) -> Val:
+    node = tensor.node
+    if node is not None and node.exists < ASSUMED:
+        return Unknown(name) if name == "grad_fn" else Condition(tensor, (name,))
+    has_history = node is not None and not isinstance(node, Leaf)
+    if name == "grad_fn":
+        return Plain() if has_history else None
+    return not has_history if name == "is_leaf" else node is not None
+
+
+def set_attr(vm: Machine, tensor: TensorValue, name: str, value: Val) -> None:
+    if name == "requires_grad":
+        gradients.set_requires_grad(vm, tensor, value)
+    elif name == "grad":
+        gradients.write_grad(vm, tensor, value)
+    elif name == "data":
+        source = tracked(value)
+        tensor.dtype = tensor.device = None
+        if tensor.grad_of is not None:
+            if source is None or source.grad_of is not tensor.grad_of:
+                gradients.write_grad(vm, tensor.grad_of.tensor, value)  # type: ignore[arg-type]
+        elif source is not None and source.storage is not tensor.storage:
+            tape(vm).write(vm.site(), boundary.alias(vm, tensor, "data"), "data", [source])
+    else:
+        tensor.extra(name, lambda: None)
+        tensor.extras[name] = value  # type: ignore[index]
+
+
+def binary(vm: Machine, tensor: TensorValue, op: str, other: Val, reflected: bool) -> Val:
+    if isinstance(other, Instance | Seq | str) or other is None:
+        return op == "ne" if op in ("eq", "ne") and other is None else NotImplemented
+    if isinstance(other, Severed) and other.is_array and other.is_whole and not reflected:
+        if op in ("add", "sub", "mul", "truediv", "matmul"):
+            boundary.to_numpy(vm, [tensor], "numpy.ndarray")
+    name = _OPERATORS.get(op, op)
+    if reflected and not isinstance(other, TensorValue):
+        if type(other) is Unknown and (left := ops.operand_tensors(vm, other)):
+            return ops.call(
+                vm, f"Tensor.{name}", [other if op in _COMMUTING else left[0], tensor], {}
+            )
+        if op not in _COMMUTING and op not in _REFLECTED:
+            return ops.unmodelled(vm, f"Tensor.__r{op}__", [tensor, other], {})
+        name = _REFLECTED.get(op, name)
+    return ops.call(vm, f"Tensor.{name}", [tensor, other], {})
+
+
+def augment(vm: Machine, tensor: TensorValue, op: str, other: Val) -> Val:
+    if op == "matmul":
+        return NotImplemented
+    return ops.call(vm, f"Tensor.{_OPERATORS.get(op, op)}_", [tensor, other], {})
+
+
+def unary(vm: Machine, tensor: TensorValue, op: str) -> Val:
+    return ops.call(vm, f"Tensor.{_OPERATORS.get(op, op)}", [tensor], {})
+
+
+get_item = indexing.get_item
+set_item = indexing.set_item
+iterate = indexing.rows

@@ -1,0 +1,66 @@
+"""Which tensors are finished numbers, and of which terms a loss is the sum."""
+
+from __future__ import annotations
+
+import functools
+
+from autolint.autograd.graph import MAYBE, Term
+from autolint.interpreter.context import Site
+from autolint.interpreter.values.base import Args, Kwargs, Val, likely
+from autolint.interpreter.values.sequences import Seq
+from autolint.models.tensor.values import Severed, TensorValue, tracked
+
+KEEPING_TERMS = frozenset("add sub __rsub__ mul div neg sum mean squeeze clone stack cat".split())
+_REDUCTIONS = frozenset({"sum", "mean", "norm", "max", "min", "var", "std", "dot", "trace"})
+_SUMS = ("add", "sub", "__rsub__")
+_MOST_TERMS = 12
+
+
+@functools.cache
+def _effect_on_shape(name: str) -> str:
+    if name in _REDUCTIONS:
+        return "reduces"
+    if "loss" in name.lower() or "entropy" in name or name == "kl_div":
+        return "is a loss"
+    if name in ("stack", "cat", "expand", "repeat", "unsqueeze") or name[0].isupper():
+        return "grows"
+    return "may shrink" if name.startswith("arg") or name in ("squeeze", "view", "reshape") else ""
+
+
+def is_scalar(name: str, given: Kwargs, inputs: list[TensorValue]) -> bool | None:
+    effect = _effect_on_shape(name)
+    if effect == "grows":
+        return False
+    if effect == "reduces" and len(inputs) <= 1 + (name == "dot"):
+        return given.get("dim", given.get("axis")) is None or None
+    if effect == "is a loss":
+        return bool(likely(given.get("reduction")) != "none")
+    all_scalars = bool(inputs)
+    for tensor in inputs:
+        if tensor.scalar is False:
+            return None if effect == "may shrink" else False
+        all_scalars &= tensor.scalar is True
+    return all_scalars or None
+
+
+def terms(site: Site, name: str, values: Args) -> tuple[Term, ...]:
+    """The summands of a result, as long as it is a weighted sum of finished numbers."""
+    if name in _SUMS or (values and isinstance(values[0], Seq)):
+        parts = values if name in _SUMS else values[0].items
+        found = {(t.site.node, t.node is None): t for part in parts for t in _summands(site, part)}
+        return tuple(found.values())[-_MOST_TERMS:]
+    tensors = [tensor for value in values if (tensor := tracked(value))]
+    sums = [tensor for tensor in tensors if tensor.terms]
+    if len(sums) != 1 or sums[0].node is None:
+        return ()
+    constant = all(tensor.requires_grad <= MAYBE for tensor in tensors if not tensor.terms)
+    return sums[0].terms if constant else ()
+
+
+def _summands(site: Site, value: Val) -> tuple[Term, ...]:
+    if type(value) is Severed:
+        return (Term(None, value.cuts, site),) if value.cuts else ()
+    tensor = tracked(value)
+    if tensor is None:
+        return ()
+    return tensor.terms or ((Term(tensor.node, tensor.cuts, tensor.site),) if tensor.scalar else ())

@@ -1,0 +1,257 @@
+"""The values that stand for tensors, and for numbers and arrays that were taken out of them."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from autolint.autograd.events import Optimizer
+from autolint.autograd.graph import ASSUMED, CERTAIN, LIKELY, MAYBE, Cut, Leaf, Node, Tensor
+from autolint.interpreter.context import Site
+from autolint.interpreter.values.base import (
+    ITERATED,
+    Args,
+    Items,
+    Kwargs,
+    Plain,
+    Unknown,
+    Val,
+    Value,
+)
+from autolint.interpreter.values.mappings import Map
+from autolint.interpreter.values.objects import Instance
+from autolint.interpreter.values.sequences import Seq
+from autolint.models.state import state
+
+if TYPE_CHECKING:
+    from autolint.interpreter.machine import Machine
+
+CONTAINERS = (Seq, Map)
+_MOST_CUTS = 4
+_DEEPEST_PART = 2
+
+
+class TensorValue(Tensor, Value):
+    """What it does builds on most other models, so the domain supplies that."""
+
+    is_parameter = False
+    # Known to be contiguous, so that `reshape` gives a view.
+    dense = False
+    dtype: str | None = None
+    device: str | None = None
+    retains_grad = False
+    # What the op that made it took first.
+    source: TensorValue | None = None
+    extras: dict[str, Val] | None = None
+
+    def get_attr(self, vm: Machine, name: str) -> Val:
+        return state(vm).tensors.get_attr(vm, self, name)
+
+    def set_attr(self, vm: Machine, name: str, value: Val) -> None:
+        state(vm).tensors.set_attr(vm, self, name, value)
+
+    def get_item(self, vm: Machine, index: Val) -> Val:
+        return state(vm).tensors.get_item(vm, self, index)
+
+    def set_item(self, vm: Machine, index: Val, value: Val) -> None:
+        state(vm).tensors.set_item(vm, self, index, value)
+
+    def iterate(self, vm: Machine) -> Items:
+        return state(vm).tensors.iterate(vm, self)
+
+    def binary(self, vm: Machine, op: str, other: Val, reflected: bool) -> Val:
+        return state(vm).tensors.binary(vm, self, op, other, reflected)
+
+    def augment(self, vm: Machine, op: str, other: Val) -> Val:
+        return state(vm).tensors.augment(vm, self, op, other)
+
+    def unary(self, vm: Machine, op: str) -> Val:
+        return state(vm).tensors.unary(vm, self, op)
+
+    def length(self, vm: Machine) -> Val:
+        return self.extra("__len__", Plain)
+
+    def truth(self, vm: Machine) -> None:
+        return None
+
+    def extra(self, name: str, make: Callable[[], Val]) -> Val:
+        if self.extras is None:
+            self.extras = {}
+        if name not in self.extras:
+            self.extras[name] = make()
+        return self.extras[name]
+
+    def type_names(self) -> tuple[str, ...]:
+        names = ("torch.Tensor", "torch.autograd.Variable", "Iterable")
+        return (*names, "torch.nn.Parameter") if self.is_parameter else names
+
+
+class Severed(Plain):
+    """A Python number or a numpy array, with the cuts through which it left a graph."""
+
+    def __init__(self, cuts: tuple[Cut, ...] = (), is_array: bool = False) -> None:
+        super().__init__()
+        self.cuts = cuts
+        self.is_array = is_array
+        # Surely an array, and not a numpy scalar, which a tensor takes for a number.
+        self.is_whole = False
+
+    def _derived(self, others: Iterable[Val] = ()) -> Severed:
+        return Severed(cuts_of([self, *others]), self.is_array)
+
+    def get_attr(self, vm: Machine, name: str) -> Val:
+        if name in ("shape", "ndim", "size", "dtype"):
+            return super().get_attr(vm, name)
+        return self.parts.setdefault(name, self._derived())
+
+    def call(self, vm: Machine, args: Args, kwargs: Kwargs) -> Val:
+        return self._derived(args)
+
+    def get_item(self, vm: Machine, index: Val) -> Val:
+        return self._derived()
+
+    def iterate(self, vm: Machine) -> Items:
+        return Items(make=lambda index, last: self._derived(), size=self.length(vm))
+
+    def unary(self, vm: Machine, op: str) -> Val:
+        return self._derived()
+
+    def binary(self, vm: Machine, op: str, other: Val, reflected: bool) -> Val:
+        arithmetic = op in ("add", "sub", "mul", "truediv", "pow", "matmul")
+        if arithmetic and self.cuts and isinstance(other, int | float | Plain):
+            return self._derived([other])
+        return NotImplemented
+
+
+@dataclass(eq=False)
+class Usage:
+    """What the uses of an unknown value have revealed.
+
+    `tensor` is the value as a tensor, and `is_tensor` says that it surely is one. As a callable it
+    may be `trainable`, with `parameter` standing for all its parameters, or just `differentiable`;
+    `graph_parts` are the parts of its results that are known to have a graph.
+    """
+
+    tensor: TensorValue | None = None
+    is_tensor: bool = False
+    parameter: TensorValue | None = None
+    trainable: bool = False
+    differentiable: bool = False
+    graph_parts: frozenset[object] = frozenset()
+    training: bool = True
+    called: bool = False
+    cleared: bool = False
+    optimizer: Optimizer | None = None
+    # For the result of a call, the leaves that the call was given.
+    given: tuple[Leaf, ...] = ()
+
+
+def usage(value: Unknown) -> Usage:
+    if value.usage is None:
+        value.usage = Usage()
+    found: Usage = value.usage
+    return found
+
+
+def may_be_tensor(value: Val) -> bool:
+    return type(value) is Unknown and not value.path
+
+
+def tracked(value: Val) -> TensorValue | None:
+    """The value as a tensor, if it is one, or is part of something that may have a graph."""
+    if type(value) is TensorValue:
+        return value
+    if type(value) is not Unknown:
+        return None
+    if value.usage is not None and value.usage.tensor is not None:
+        found: TensorValue = value.usage.tensor
+        return found
+    owner = value.owner
+    is_module = type(owner) is Unknown and owner.usage is not None and owner.usage.called
+    whole = tracked(owner) if type(owner) is Unknown and not is_module else None
+    return None if whole is None else _part_of(whole, value)
+
+
+def _part_of(whole: TensorValue, value: Unknown) -> TensorValue:
+    part = usage(value).tensor = TensorValue(whole.site, "part", scalar=None, cuts=whole.cuts)
+    if (parent := whole.node) is None:
+        return part
+    origin, depth = parent, 1
+    while origin.op == "part" and not origin.call:
+        origin, depth = origin.parents[0], depth + 1
+    callee = origin.call.callee.usage if origin.call else None
+    proven = callee is not None and value.key in callee.graph_parts
+    node = part.own_node = Node(parent.site, "part", [parent], origin.exists)
+    node.exists, node.key = origin.exists if proven else min(parent.exists, LIKELY), value.key
+    # What lies deep in a result, or is yielded by one, is likelier to be a setting or data.
+    if depth > _DEEPEST_PART or (value.key is ITERATED and (depth > 1 or origin.exists < ASSUMED)):
+        node.exists = node.flows = MAYBE
+    return part
+
+
+def as_tensor(vm: Machine, value: Val) -> TensorValue | None:
+    """The value as a tensor, if it may be one. Of an unknown one, nothing is claimed."""
+    tensor = tracked(value)
+    if tensor is None and may_be_tensor(value):
+        tensor = usage(value).tensor = unknown_tensor(vm.site(), "input")
+    return tensor
+
+
+def unknown_tensor(site: Site, op: str, parents: Iterable[Node] = ()) -> TensorValue:
+    """A tensor that may or may not have a graph, which may or may not lead to the parents."""
+    node = Node(site, op, list(parents), MAYBE)
+    node.flows = MAYBE if node.parents else CERTAIN
+    return TensorValue(site, op, own_node=node, scalar=None)
+
+
+def contents(values: Iterable[Val], depth: int = 3, objects: bool = False) -> list[Val]:
+    """The values, with containers, and on request instances, followed by what they hold."""
+    found: dict[Val, None] = {}
+    for _ in range(depth + 1):
+        inner: Args = []
+        for value in values:
+            if not isinstance(value, Value) or value in found:
+                continue
+            found[value] = None
+            if type(value) is TensorValue:
+                continue
+            if isinstance(value, Seq):
+                inner += value.items
+            elif isinstance(value, Map):
+                inner += value.values()
+            elif objects and isinstance(value, Instance):
+                inner += value.attrs.values()
+                inner.append(value.payload)
+        if not inner:
+            break
+        values = inner
+    return [*found]
+
+
+def tensors_in(values: Iterable[Val], objects: bool = False) -> list[TensorValue]:
+    return [tensor for value in contents(values, objects=objects) if (tensor := tracked(value))]
+
+
+def cuts_of(values: Iterable[Val]) -> tuple[Cut, ...]:
+    found: tuple[Cut, ...] = ()
+    for value in values:
+        found += getattr(value, "cuts", ())
+    return latest(found) if len(found) > 1 else found
+
+
+def latest(cuts: tuple[Cut, ...]) -> tuple[Cut, ...]:
+    """The latest few cuts, one for each place in the source."""
+    by_place = {cut.site.node: cut for cut in sorted(cuts, key=lambda cut: cut.site.clock)}
+    return tuple(by_place.values())[-_MOST_CUTS:]
+
+
+def cut_from(site: Site, how: str, tensors: Iterable[Tensor]) -> tuple[Cut, ...]:
+    """The cuts behind a value that is made of these tensors, without their graphs."""
+    tensors = list(tensors)
+    sure = [tensor for tensor in tensors if tensor.requires_grad >= LIKELY]
+    if not sure:
+        return cuts_of(tensors)
+    nodes = [node for tensor in sure if (node := tensor.node)]
+    source = nodes[0] if len(nodes) == 1 else Node(site, how, nodes, max(n.exists for n in nodes))
+    return (*cuts_of(tensors)[1 - _MOST_CUTS :], Cut(site, how, source, bool(sure[0].scalar)))

@@ -1,0 +1,1 @@
+"""The files of a project: which to check, and what their imports mean."""

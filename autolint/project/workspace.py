@@ -1,0 +1,146 @@
+"""The project's files as the analysis sees them: found, parsed once, and kept for a while."""
+
+from __future__ import annotations
+
+import os
+from collections import OrderedDict
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+from autolint.project.dependencies import UNOPENED, Dependencies, digest, exists
+from autolint.project.imports import Resolver
+from autolint.source.reading import read_bytes, source_from_bytes
+from autolint.source.text import Source, Unreadable
+from autolint.syntax.module import Module
+from autolint.syntax.parsing import parse
+
+IMPORTED_BYTES = 6_000_000
+"""How much source that files import is kept in lowered form."""
+
+CHECKED_BYTES = 100_000
+"""How much is kept that was only checked. Most is never asked for again, unless by a neighbour."""
+
+_ENTRY_BYTES = 500  # so that empty and unreadable files count as well
+
+_Key = tuple[str, str]
+
+
+class Workspace:
+    """Modules are cached by path and content, so neither a save nor an edit can make one stale."""
+
+    def __init__(self, roots: Sequence[Path] = ()) -> None:
+        self.resolver = Resolver(roots, self._exists)
+        self._imported = _Recent(IMPORTED_BYTES)
+        self._checked = _Recent(CHECKED_BYTES)
+        self._trackers: list[Dependencies] = []
+        self._stand_ins: dict[Path, Module] = {}
+        # Contents that count instead of those on disk, by real path.
+        self.unsaved: Mapping[str, bytes] = {}
+
+    def parse(self, source: Source) -> Module:
+        """Raises Unreadable."""
+        key = self._record(source.path, digest(source.to_bytes()))
+        module = self._imported.get(key) or self._checked.get(key)
+        if module is None or module.source.text != source.text:
+            module = parse(source)
+            self._checked.put(key, module)
+        return module
+
+    def load(self, path: Path) -> Module | None:
+        """The file as it is now, or None if it cannot be read or parsed."""
+        if path in self._stand_ins:
+            return self._stand_ins[path]
+        key, data = self._read(path)
+        if data is None:
+            return None
+        if key not in self._imported:
+            try:
+                module = self._checked.get(key) or parse(source_from_bytes(data, path))
+            except Unreadable:
+                module = None
+            self._imported.put(key, module)
+        return self._imported.get(key)
+
+    def peek(self, path: Path) -> bytes:
+        """The file's bytes, to tell whether it is worth parsing."""
+        if path in self._stand_ins:
+            return self._stand_ins[path].source.to_bytes()
+        return self._read(path)[1] or b""
+
+    def is_as_first_read(self, module: Module) -> bool:
+        """False if its file has been saved anew since the tracking began."""
+        name, content = os.path.abspath(module.source.path), digest(module.source.to_bytes())
+        return all(seen.read.get(name) == content for seen in self._trackers)
+
+    def find(self, importer: Path, dotted: str, level: int) -> Path | None:
+        return self.resolver.find(importer, dotted, level)
+
+    @contextmanager
+    def standing_in(self, module: Module) -> Iterator[None]:
+        """Inside the block, whoever imports its file gets this edited module."""
+        outer = self._stand_ins
+        self._stand_ins = {**outer, module.source.path: module}
+        try:
+            yield
+        finally:
+            self._stand_ins = outer
+
+    @contextmanager
+    def tracking(self) -> Iterator[Dependencies]:
+        """Collects what is read and looked for inside the block."""
+        seen = Dependencies()
+        self._trackers.append(seen)
+        try:
+            yield seen
+        finally:
+            self._trackers.pop()
+
+    def _read(self, path: Path) -> tuple[_Key, bytes | None]:
+        try:
+            unsaved = self.unsaved.get(os.path.realpath(path)) if self.unsaved else None
+            data = read_bytes(path) if unsaved is None else unsaved
+        except OSError:
+            return self._record(path, UNOPENED), None
+        return self._record(path, digest(data)), data
+
+    def _record(self, path: Path, content: str) -> _Key:
+        name = os.path.abspath(path)
+        for seen in self._trackers:
+            seen.read.setdefault(name, content)  # later versions are fixes being tried in memory
+        return name, content
+
+    def _exists(self, path: str) -> bool:
+        known = self._trackers[-1].probed.get(path) if self._trackers else None
+        found = exists(path) if known is None else known
+        for seen in self._trackers:
+            seen.probed.setdefault(path, found)
+        return found
+
+
+class _Recent:
+    """The most recently used modules, up to a total size of source; the newest always stays."""
+
+    def __init__(self, capacity: int) -> None:
+        self._room = capacity
+        self._entries: OrderedDict[_Key, Module | None] = OrderedDict()
+
+    def __contains__(self, key: _Key) -> bool:
+        return key in self._entries
+
+    def get(self, key: _Key) -> Module | None:
+        if key in self._entries:
+            self._entries.move_to_end(key)
+        return self._entries.get(key)
+
+    def put(self, key: _Key, module: Module | None) -> None:
+        if key in self._entries:
+            self._room += _size(self._entries.pop(key))
+        self._entries[key] = module
+        self._room -= _size(module)
+        while self._room < 0 and len(self._entries) > 1:
+            self._room += _size(self._entries.popitem(last=False)[1])
+
+
+def _size(module: Module | None) -> int:
+    return _ENTRY_BYTES + (len(module.source.to_bytes()) if module else 0)

@@ -1,0 +1,109 @@
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterator
+
+from autolint.analysis.rule import Report
+from autolint.analysis.trace import Trace
+from autolint.analysis.wording import holder, quoted, subject
+from autolint.autograd.events import Backward, Grew, ModuleCall
+from autolint.autograd.graph import ASSUMED, ancestors
+from autolint.interpreter.context import Loop, Site
+from autolint.syntax import ir
+
+# A loop that is known to be shorter than this holds too little to matter.
+_FEW = 5
+
+
+def check(trace: Trace) -> Iterator[Report]:
+    places: dict[tuple[ir.Node, ...], list[Grew]] = defaultdict(list)
+    for event in trace.events(Grew) if trace.complete else ():
+        places[tuple(site.node for site in event.site.stack())].append(event)
+    useful = {events[0].site.node for events in places.values() if any(map(_is_walked, events))}
+    lent = {each.site.node for events in places.values() for each in events if each.node.escaped}
+    for events in places.values():
+        first = events[0]
+        if first.site.node in useful or first.node.exists < ASSUMED:
+            continue
+        loop = _piling_loop(trace, events, is_lent=first.site.node in lent)
+        if loop is None:
+            continue
+        cause = _cause(first)
+        name = quoted(subject(holder(cause.node)))
+        yield Report(
+            cause,
+            f"{name} keeps the graph of every iteration in memory",
+            "store the value without its history: `.detach()`, or `.item()` for a number",
+            label="keeps the value's whole history too, so memory grows with each iteration",
+            sure=min(each.node.exists for each in events),
+            evidence=first,
+        )
+
+
+def _cause(event: Grew) -> Site:
+    made = event.node.site
+    return (
+        made
+        if event.container is None and made.statement is not event.site.statement
+        else event.site
+    )
+
+
+def _is_walked(event: Grew) -> bool:
+    """Whether a backward uses the pile: the sum itself, or an item after its own pass."""
+    if event.container is None:
+        return bool(event.node.walked_by)
+    later = [each for each in event.node.walked_by if each.site.clock > event.site.clock]
+    return any(
+        each.site.loop_since(event.site) or each.site.iteration is not event.site.iteration
+        for each in later
+    )
+
+
+def _piling_loop(trace: Trace, events: list[Grew], is_lent: bool) -> Loop | None:
+    """A pile that `is_lent` to unknown code, for this caller or another, may be walked there."""
+    first, container = events[0], events[0].container
+    if container is None:
+        loop = first.site.loop_since(first.previous.site) if first.previous else None
+    elif container.shrinks or container.bounded:
+        return None
+    else:
+        later = [
+            each for each in events if each.container is container and each.node is not first.node
+        ]
+        loop = later[-1].site.loop_since(first.site) if later else None
+        turns = [
+            each.container is container for each in events if loop and each.site.iteration_of(loop)
+        ]
+        if False in turns and True not in turns[turns.index(False) :]:
+            return None  # The loop starts a new list now and then, and never comes back to this.
+    piled = len({each.site.iteration for each in events if each.container is container})
+    if loop is None or max(loop.trips or _FEW, piled) < _FEW:
+        return None
+    trains = [
+        each for each in trace.events(Backward) if each.site.iteration_of(loop) and each.accumulates
+    ]
+    if loop.repeats and (trace.entry.is_forward or not trains):
+        return None
+    if trains and any(node.freed for node in ancestors([first.node])):
+        return loop
+    if _within_forward(loop, first) or is_lent:
+        return None
+    if container is None and not trains and not first.is_scalar:
+        return None  # Likelier the state of a decoder, whose cure is `no_grad` and not a cut.
+    # Elsewhere, only a pile of losses or of predictions is surely not meant for a backward.
+    calls = [each for each in trace.events(ModuleCall) if each.site.iteration_of(loop)]
+    evaluates = any(not each.training for each in calls)
+    return loop if trains or evaluates or (calls and first.is_scalar) else None
+
+
+def _within_forward(loop: Loop, event: Grew) -> bool:
+    """Whether the loop is part of one forward pass, whose graph lives that long anyway."""
+    functions = (each.activation for each in event.site.stack())
+    return any(
+        each.function is not None
+        and each.function.name == "forward"
+        and each.caller is not None
+        and each.caller.clock < loop.started
+        for each in functions
+    )

@@ -1,0 +1,41 @@
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from autolint.analysis.rule import Report
+from autolint.analysis.trace import Trace
+from autolint.analysis.wording import quoted, written
+from autolint.autograd.events import ForbiddenWrite
+from autolint.diagnostics.torch_errors import LEAF_WRITE
+from autolint.syntax import ir
+
+
+def check(trace: Trace) -> Iterator[Report]:
+    for write in trace.events(ForbiddenWrite):
+        leaf = (write.tensor.base or write.tensor).leaf
+        if write.target == "split" or leaf is None:
+            continue
+        node = write.site.node
+        is_parameter = getattr(leaf.tensor, "is_parameter", False)
+        kind = "a parameter" if is_parameter else "a tensor that collects gradients"
+        if write.tensor.leaf:
+            what = f"{quoted(written(node))} is {kind}"
+        else:
+            part = node.target if isinstance(node, ir.Augment) else written(node)
+            what = f"{quoted(part)} shares memory with {kind}"
+        label = "autograd is recording here, and forbids this change"
+        advice = "either do it under `with torch.no_grad():`, or compute a new tensor to train on"
+        if write.op[0].isupper():  # The op of a layer bears the name of its class.
+            label = f"this `{write.op}` has `inplace` turned on, so it overwrites its input"
+            advice = "either give the layer `inplace=False`, or hand it a clone"
+        made = "the parameter is made here" if is_parameter else "it is set to require grad here"
+        yield Report(
+            write.site,
+            f"{what}, and is changed in place outside `torch.no_grad()`",
+            advice,
+            label=label,
+            story=[(leaf.site, made)],
+            torch_error=LEAF_WRITE if write.target == "leaf" else f"a view of {LEAF_WRITE}",
+            sure=write.sure,
+            evidence=write,
+        )

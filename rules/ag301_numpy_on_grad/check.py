@@ -1,0 +1,39 @@
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from autolint.analysis.rule import Report
+from autolint.analysis.trace import Trace
+from autolint.analysis.wording import callee, holder, name_of, quoted, subject
+from autolint.autograd.events import NumpyConversion
+from autolint.autograd.graph import Leaf, Tensor
+from autolint.diagnostics.torch_errors import NUMPY
+
+
+def check(trace: Trace) -> Iterator[Report]:
+    for event in trace.events(NumpyConversion):
+        site, node = event.site, event.node
+        if node is None:
+            continue
+        if event.by == "Tensor.numpy":
+            message = f"{quoted(subject(site.node))} requires grad, so `.numpy()` fails on it"
+        elif event.within is not None:
+            message = f"{callee(site)} converts a list of tensors that require grad"
+        else:
+            message = f"{callee(site)} converts a tensor that requires grad to numpy"
+        origin = node.bindings[0].site if node.bindings else node.site
+        name, why = name_of(node), "is computed from tensors that require grad"
+        if node.bindings and not isinstance(node.bindings[0].whole, Tensor):
+            name, why = quoted(holder(origin.node)), "holds a tensor that requires grad"
+        elif isinstance(node, Leaf):
+            why = "requires grad"
+        yield Report(
+            site,
+            message,
+            "either `.detach()` it, or, if the result feeds a loss, use torch's own function",
+            label="numpy cannot track gradients",
+            story=[(origin, f"{name} {why}")] if origin.statement is not site.statement else [],
+            torch_error=NUMPY,
+            sure=event.sure,
+            evidence=event,
+        )

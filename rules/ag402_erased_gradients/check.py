@@ -1,0 +1,102 @@
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from autolint.analysis.gradient_cycle import by_place, owners, sure_leaves, written_backwards
+from autolint.analysis.rule import Report
+from autolint.analysis.trace import Trace
+from autolint.analysis.wording import callee
+from autolint.autograd.events import Backward, Clear, Step
+from autolint.autograd.graph import CERTAIN, LIKELY
+
+
+def check(trace: Trace) -> Iterator[Report]:
+    steps = trace.events(Step)
+    yield from _emptied_steps(steps)
+    yield from _erased_backwards(trace, steps)
+
+
+def _emptied_steps(steps: list[Step]) -> Iterator[Report]:
+    for step in steps:
+        clear = step.emptied_by
+        wanted = set(step.optimizer.leaves) | {step.optimizer.stand_in} if step.optimizer else set()
+        for lost in clear.erased if clear else ():
+            if (
+                clear
+                and lost.leaf in wanted
+                and lost.backward
+                and not (lost.applied_by or lost.lost)
+                and lost.sure >= LIKELY
+            ):
+                if not _ever_fed(step, steps) and not _applied_before(lost.backward, clear):
+                    yield _report(clear, lost.backward, step, lost.sure)
+                break
+
+
+def _erased_backwards(trace: Trace, steps: list[Step]) -> Iterator[Report]:
+    for backwards in by_place(written_backwards(trace)):
+        erased = [(each, clear) for each in backwards if (clear := _eraser(each))]
+        # What a warm-up pass or a remainder loses is lost on purpose.
+        later = [pair for pair in erased if _iteration_index(pair[0]) > 0]
+        if not erased or not (later or len(erased) == len(backwards) > 1):
+            continue
+        backward, clear = (later or erased)[0]
+        meant_for = next((each for each in steps if each.site.clock > backward.site.clock), None)
+        if meant_for and meant_for.site.clock < clear.site.clock:
+            continue  # That step got nothing from it: the loss is cut, or the optimizer is wrong.
+        optimizers = owners(trace, sure_leaves(backward))
+        following = (each for each in steps if each.site.clock > clear.site.clock)
+        step = next((each for each in following if each.optimizer in optimizers), None)
+        if step is not None and _share_a_loop(backward, step) and _share_a_loop(backward, clear):
+            sure = max(each.sure for each in backward.contributions)
+            yield _report(clear, backward, step, sure)
+
+
+def _ever_fed(step: Step, steps: list[Step]) -> bool:
+    return any(
+        each.applied
+        for each in steps
+        if each.site.same_place(step.site) and each.optimizer is step.optimizer
+    )
+
+
+def _applied_before(backward: Backward, clear: Clear) -> bool:
+    """If so, what is cleared is only what another network's loss left behind."""
+    steps = (step for each in backward.contributions for step in each.applied_by)
+    return any(step.site.clock < clear.site.clock for step in steps)
+
+
+def _eraser(backward: Backward) -> Clear | None:
+    sure = [each for each in backward.contributions if each.sure >= LIKELY]
+    # A walk that keeps its graph is a side computation, whose results a hook may gather.
+    if not sure or backward.retains or any(each.used for each in sure):
+        return None
+    clears = [each.erased_by for each in sure if each.erased_by]
+    return clears[0] if len(clears) == len(sure) else None
+
+
+def _iteration_index(backward: Backward) -> int:
+    return backward.site.iteration.index if backward.site.iteration else 0
+
+
+def _share_a_loop(backward: Backward, other: Step | Clear) -> bool:
+    current = backward.site.iteration
+    if current is None or other.site.iteration_of(current.loop):
+        return True
+    return isinstance(other, Step) and other.site.iteration is current.loop.outer
+
+
+def _report(clear: Clear, backward: Backward, step: Step, sure: int) -> Report:
+    return Report(
+        clear.site,
+        f"{callee(clear.site)} erases gradients before any step has applied them",
+        "clear them either after the step, or before the first backward that it should see",
+        label="throws them away",
+        failure=step.site,
+        story=[
+            (backward.site, "the gradients are computed here"),
+            (step.site, "this step never sees them"),
+        ],
+        assumption="" if sure == CERTAIN else "this is an ordinary optimizer of this loss",
+        evidence=(clear, backward, step),
+    )

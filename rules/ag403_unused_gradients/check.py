@@ -1,0 +1,178 @@
+from __future__ import annotations
+
+from collections.abc import Collection, Iterator
+from dataclasses import replace
+
+from autolint.analysis.gradient_cycle import (
+    by_place,
+    in_real_loop,
+    is_stepped_after,
+    owners,
+    sure_leaves,
+    written_backwards,
+)
+from autolint.analysis.rule import Report
+from autolint.analysis.trace import Trace
+from autolint.analysis.wording import callee, name_of_optimizer, quoted
+from autolint.autograd.events import Backward, Clear, Optimizer, Step, Uncalled
+from autolint.autograd.graph import ASSUMED, CERTAIN, LIKELY, Node, leaves_behind
+from autolint.interpreter.context import Site
+from autolint.interpreter.mentions import functions_of, statements_of
+from autolint.syntax import ir
+from autolint.syntax.walk import walk
+
+_COMPUTING = ("model", "net", "criterion", "loss_fn")
+
+
+def check(trace: Trace) -> Iterator[Report]:
+    uncalled = [each for each in trace.events(Uncalled) if _stops_training(each)]
+    for event in uncalled:
+        yield Report(
+            event.site,
+            f"{quoted(event.site.node)} is named but not called, so nothing is trained",
+            "add the parentheses",
+            label="does nothing",
+            evidence=event,
+        )
+    if trace.complete and not uncalled:
+        yield from _steps_without_backward(trace)
+        yield from _backwards_without_step(trace)
+
+
+def _stops_training(event: Uncalled) -> bool:
+    is_optimizers = "opt" in quoted(event.site.node).lower()
+    return event.method == "backward" or (event.method == "step" and is_optimizers)
+
+
+def _steps_without_backward(trace: Trace) -> Iterator[Report]:
+    fed = {each.optimizer for each in trace.events(Step) if each.applied or each.emptied_by}
+    for step, *_ in by_place(trace.events(Step)):
+        optimizer = step.optimizer
+        if optimizer is None or optimizer in fed or step.implied or not in_real_loop(step.site):
+            continue
+        if _in_uncalled_function(trace, step.site, "backward", "grad"):
+            continue
+        uses = _forward_nodes(trace, step, optimizer)
+        if not uses or _may_walk_unseen(trace, uses) or _is_meant_by_a_backward(trace, optimizer):
+            continue
+        why, advice = "no backward() feeds it", "call `.backward()` on the loss before the step"
+        if skipped := _skipped(trace, step.site, "backward"):
+            why, advice = "the backward() is skipped", f"{advice}, whichever branch runs"
+        yield Report(
+            step.site,
+            f"{callee(step.site)} has no gradients to apply, since {why}",
+            advice,
+            label="changes nothing",
+            story=[(uses[0].site, "the forward pass runs here")],
+            told=skipped,
+            sure=CERTAIN if optimizer.leaves else ASSUMED,
+            evidence=step,
+        )
+
+
+def _forward_nodes(trace: Trace, step: Step, optimizer: Optimizer) -> list[Node]:
+    """The ops in the step's loop that use the optimizer's parameters."""
+    current, leaves = step.site.iteration, set(optimizer.leaves)
+    nodes = [each for each in trace.tape.nodes if current and each.site.iteration_of(current.loop)]
+    if optimizer.opaque and not leaves:
+        return [] if written_backwards(trace) else [each for each in nodes if each.call]
+    return [
+        each for each in nodes if each.exists >= ASSUMED and not leaves.isdisjoint(each.parents)
+    ]
+
+
+def _is_meant_by_a_backward(trace: Trace, optimizer: Optimizer) -> bool:
+    """Whether a backward reaches its parameters, or would but for a cut, which is AG302's."""
+    leaves = set(optimizer.leaves)
+    for backward in trace.events(Backward) if written_backwards(trace) else ():
+        cut_off = leaves_behind(*(cut.source for root in backward.roots for cut in root.cuts))
+        if not leaves.isdisjoint(backward.reached):
+            return True
+        if not leaves.isdisjoint(cut_off) and is_stepped_after(trace, backward, optimizer):
+            return True
+    return False
+
+
+def _may_walk_unseen(trace: Trace, uses: list[Node]) -> bool:
+    """Whether unknown code that gets the graph does more than compute a value from it."""
+    later = (node for node in trace.tape.nodes if node.site.clock > uses[0].site.clock)
+    calls = [node for node in later if node.call and not node.call.is_pure]
+    if any(isinstance(node.site.statement, ir.Evaluate) for node in calls):
+        return True
+    only_compute = all(node.call.callee.name.lower() in _COMPUTING for node in calls)
+    return not only_compute and any(node.escaped for node in uses)
+
+
+def _backwards_without_step(trace: Trace) -> Iterator[Report]:
+    stepping = {each.optimizer for each in trace.events(Step)}
+    for backwards in by_place(written_backwards(trace)):
+        first = backwards[0]
+        sure = [each for walk in backwards for each in walk.contributions if each.sure >= LIKELY]
+        if (
+            len(backwards) < 2
+            or not in_real_loop(first.site)
+            or not sure
+            or any(each.used for each in sure)
+        ):
+            continue
+        idle = [each for each in owners(trace, sure_leaves(first)) if each not in stepping]
+        idle = [each for each in idle if not each.exposed and _belongs_to_loop(trace, each, first)]
+        if not idle or _in_uncalled_function(trace, first.site, "step"):
+            continue
+        name = name_of_optimizer(idle[0])
+        why, advice = f"`{name}` never steps", f"call `{name}.step()` after the backward"
+        if skipped := _skipped(trace, first.site, "step", _names(trace, idle[0])):
+            why, advice = f"the step of `{name}` is skipped", f"{advice}, whichever branch runs"
+        yield Report(
+            first.site,
+            f"the gradients of {callee(first.site)} are never applied: {why}",
+            advice,
+            label="computes gradients that nothing uses",
+            story=[(idle[0].site, f"`{name}` has these parameters")] if not idle[0].opaque else [],
+            told=skipped,
+            sure=max(each.sure for each in sure),
+            evidence=(first, idle[0]),
+        )
+
+
+def _names(trace: Trace, optimizer: Optimizer) -> set[str]:
+    clears = (each.site for each in trace.events(Clear) if each.optimizer is optimizer)
+    return {name_of_optimizer(optimizer, site) for site in (None, *clears)}
+
+
+def _skipped(
+    trace: Trace, site: Site, method: str, receivers: Collection[str] = ()
+) -> list[tuple[Site, str]]:
+    """Notes on a call of the method in a branch of the site's loop that never ran."""
+    loop = site.iteration.loop.node if site.iteration else None
+    for branch in statements_of(loop.body) if isinstance(loop, ir.For | ir.While) else ():
+        if not isinstance(branch, ir.If) or branch not in trace.visits:
+            continue
+        for arm, answer in ((branch.then, "false"), (branch.otherwise, "true")):
+            for node in (
+                walk(arm, into_functions=False) if arm and arm[0] not in trace.visits else ()
+            ):
+                if isinstance(node, ir.Call) and getattr(node.function, "name", "") == method:
+                    call = replace(site, node=node)
+                    if not receivers or name_of_optimizer(None, call) in receivers:
+                        test = (replace(site, node=branch), f"this condition is {answer}")
+                        return [test, (call, f"so this {method} never runs")]
+    return []
+
+
+def _belongs_to_loop(trace: Trace, optimizer: Optimizer, backward: Backward) -> bool:
+    """Whether the loop clears this optimizer, or the program has no other use for it."""
+    for clear in trace.events(Clear):
+        if clear.optimizer is optimizer and any(
+            clear.site.iteration_of(p.loop) for p in backward.site.iterations()
+        ):
+            return in_real_loop(clear.site)
+    return trace.entry.function is None and not any(each.optimizer for each in trace.events(Step))
+
+
+def _in_uncalled_function(trace: Trace, site: Site, *words: str) -> bool:
+    functions = (function for function, _ in functions_of(site.node.module.body))
+    return any(
+        function not in trace.called and not trace.mentions.of(function).isdisjoint(words)
+        for function in functions
+    )

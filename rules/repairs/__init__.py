@@ -1,1 +1,0 @@
-"""The edits that repair findings: one module for each rule that has any, named by its code."""
