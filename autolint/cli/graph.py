@@ -17,9 +17,9 @@ from autolint.graph.view import Place, View
 from autolint.project.workspace import Workspace
 from autolint.report.plain import emit
 from autolint.runner.checking import check_document
+from autolint.runtime import deep_stack
 from autolint.source.reading import read_source
 from autolint.source.text import Unreadable
-from autolint.syntax import deep_stack
 
 _FORMATS = {"mermaid": as_mermaid, "dot": as_dot, "json": as_json}
 

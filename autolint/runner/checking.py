@@ -13,9 +13,9 @@ from autolint.diagnostics.findings import Fix
 from autolint.diagnostics.noqa import Suppressions
 from autolint.diagnostics.outcome import FileReport, Relocation, reading_order
 from autolint.diagnostics.results import Detection
-from autolint.diagnostics.unreadable import unreadable_finding
 from autolint.project.workspace import Workspace
 from autolint.runner import engine
+from autolint.runner.unreadable import unreadable_finding
 from autolint.source.text import Source, Unreadable
 
 

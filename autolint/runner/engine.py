@@ -9,11 +9,11 @@ from autolint.analysis.scope import uses_torch
 from autolint.analysis.validation import validate
 from autolint.config.options import Options
 from autolint.diagnostics.results import Analysis, Detection
-from autolint.diagnostics.unreadable import unreadable_finding
 from autolint.fixes.choosing import fixes_for
 from autolint.project.workspace import Workspace
+from autolint.runner.unreadable import unreadable_finding
+from autolint.runtime import deep_stack
 from autolint.source.text import Source, Unreadable
-from autolint.syntax import deep_stack
 
 
 def analyse(source: Source, workspace: Workspace, options: Options) -> Analysis:

@@ -11,10 +11,10 @@ from autolint.diagnostics.outcome import FileReport
 from autolint.project.workspace import Workspace
 from autolint.runner.checking import check_document
 from autolint.runner.tasks import Repair, Task
+from autolint.runtime import deep_stack
 from autolint.source.reading import source_from_bytes
 from autolint.source.spans import Span
 from autolint.source.text import Source, Unreadable
-from autolint.syntax import deep_stack
 
 _SPARE_ROUNDS = 20
 

@@ -11,9 +11,9 @@ from autolint.project.workspace import Workspace
 from autolint.runner import fixing
 from autolint.runner.checking import check_document, report_unreadable
 from autolint.runner.tasks import Result, Task, failure
+from autolint.runtime.collector import Sweeper
 from autolint.source.reading import source_from_bytes
 from autolint.source.text import Unreadable
-from autolint.syntax.collector import Sweeper
 
 
 class Worker:

@@ -7,9 +7,10 @@ from typing import cast
 
 import libcst as cst
 
+from autolint.runtime import collector, deep_stack
 from autolint.source.spans import Span
 from autolint.source.text import Source, Unreadable
-from autolint.syntax import collector, deep_stack, ir
+from autolint.syntax import ir
 from autolint.syntax.positions import Positions, Range
 from autolint.syntax.statements import Lowering
 from autolint.syntax.trees import parse_unit

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
+from autolint.runtime import deep_stack
 from autolint.source.text import Source, Unreadable
-from autolint.syntax import deep_stack
 from autolint.syntax.limits import MAX_CHARACTERS
 from autolint.syntax.module import Module
 

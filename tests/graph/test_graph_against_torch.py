@@ -7,8 +7,8 @@ import pytest
 from autolint.config.options import Options
 from autolint.graph.building import build
 from autolint.project.workspace import Workspace
+from autolint.runtime import deep_stack
 from autolint.source.reading import read_source
-from autolint.syntax import deep_stack
 from tests.cases import BUGS, CASES
 from tests.judge import run_file
 

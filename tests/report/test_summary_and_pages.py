@@ -76,7 +76,7 @@ def test_a_clean_run_loads_neither_rich_nor_the_parser():
     program = """
 import sys
 from autolint import report
-from autolint.outcome import RunReport
+from autolint.diagnostics.outcome import RunReport
 for format in report.FORMATS:
     report.write_report(RunReport(), format, sys.stdout, color=True)
 report.write_summary(RunReport(), sys.stdout, verbose=True, color=True)

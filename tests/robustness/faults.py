@@ -14,8 +14,8 @@ from autolint.config.options import Options
 from autolint.graph.building import build
 from autolint.project.workspace import Workspace
 from autolint.runner.engine import analyse
+from autolint.runtime import deep_stack
 from autolint.source.reading import source_from_text
-from autolint.syntax import deep_stack
 from tests.robustness.caps import ROOT
 from tests.robustness.mutating import is_python, slots
 

@@ -3,8 +3,8 @@ from pathlib import Path
 
 import pytest
 from ast_oracle import disagreements, lower
-from autolint.rules.ag001_unreadable_file.check import finding
 
+from autolint.runner.unreadable import unreadable_finding
 from autolint.source.text import Unreadable
 from autolint.syntax import ir
 from autolint.syntax.walk import walk
@@ -136,5 +136,5 @@ def test_headers_parents_and_statements():
 def test_what_does_not_parse_names_its_cause(code, cause, line):
     with pytest.raises(Unreadable, match=cause) as raised:
         lower(code)
-    reported = finding(raised.value)
+    reported = unreadable_finding(raised.value)
     assert (reported.code, reported.span.line) == ("AG001", line)

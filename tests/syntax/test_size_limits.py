@@ -7,7 +7,8 @@ import pytest
 from ast_oracle import lower
 
 from autolint.config.catalogue import all_rules
-from autolint.syntax import deep_stack, limits
+from autolint.runtime import deep_stack
+from autolint.syntax import limits
 
 CAPPED = """
 import resource, sys
@@ -105,7 +106,7 @@ def test_the_deep_stack_is_deep_reentrant_and_tidy():
 @posix_only
 def test_ctrl_c_does_not_wait_for_the_work():
     script = (
-        "from autolint import deep_stack\n"
+        "from autolint.runtime import deep_stack\n"
         "import signal\n"
         "signal.signal(signal.SIGINT, signal.default_int_handler)\n"
         "def work():\n"
