@@ -17,6 +17,7 @@ usage: autolint [options] [PATH ...]    find PyTorch autograd bugs; - is stdin
 
   autolint                      check the current folder, notebooks included
   autolint --fix train.py       apply the safe fixes
+  autolint --why [TEXT] [PATH]  find an error's cause, from its log or its text
   autolint --explain AG101      read about a rule; --list-rules names them all
   autolint --graph train.py:42  show what a backward() will walk (FILE[:LINE])
 
@@ -65,7 +66,7 @@ _EXCLUSIVE = (
     ("diff", "statistics"),
     (*_COMMANDS, "fix"),
     (*_COMMANDS, "diff"),
-    (*_COMMANDS, "write-baseline"),
+    (*_COMMANDS, "write-baseline", "why"),
 )
 
 
@@ -88,6 +89,7 @@ def build_parser() -> argparse.ArgumentParser:
     parser.add_argument("--stdin-filename", "--stdin-display-name")
     parser.add_argument("--explain")
     parser.add_argument("--graph")
+    parser.add_argument("--why", nargs="?", const="-")
     parser.add_argument("--output-format", default="full")
     parser.add_argument("--color", choices=("auto", "always", "never"), default="auto")
     parser.add_argument("-j", "--jobs", type=_job_count, default=0)
@@ -147,6 +149,8 @@ def _validate(options: argparse.Namespace) -> None:
         raise UsageError(f"unknown output format `{options.output_format}`; choose from {choices}")
     if "" in options.paths:
         raise UsageError("a path is empty")
+    if options.why is not None and ("-" in options.paths or options.stdin_filename):
+        raise UsageError("--why cannot check source from standard input")
     if options.stdin_filename and not options.paths:
         options.paths = ["-"]
     if ("-" in options.paths or options.stdin_filename) and options.paths != ["-"]:
