@@ -9,6 +9,7 @@ from __future__ import annotations
 import argparse
 import contextlib
 import io
+import os
 import re
 import sys
 from pathlib import Path
@@ -41,7 +42,9 @@ class Trouble(Exception):
 
 def block_for(arguments: list[str]) -> str:
     printed = io.StringIO()
-    with contextlib.chdir(ROOT), contextlib.redirect_stdout(printed):
+    with contextlib.ExitStack() as undo, contextlib.redirect_stdout(printed):
+        undo.callback(os.chdir, Path.cwd())
+        os.chdir(ROOT)
         status = autolint([*arguments, "--isolated", "--no-cache", "--color", "never"])
     command = " ".join(["autolint", *arguments])
     if status not in (0, 1):

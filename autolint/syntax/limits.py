@@ -13,16 +13,16 @@ MAX_NESTING = 100
 MAX_CHAIN = 2_000
 MAX_BRANCHES = 3_000
 
-_TOKEN = re.compile(r"\w++|\S")
+_TOKEN = re.compile(r"\w+|\S")
 _STRUCTURE = re.compile(r"[()\[\]{}]|(?<!\\)\n")
 _ROUND_AND_TIGHT = str.maketrans("[{]}", "(())", " ")
-_DEEP_INDENT = re.compile(rf"\n[ \t\f]{{{MAX_NESTING}}}[ \t\f]*+\S")
-_LINE_START = re.compile(r"([ \t\f]*+)(?:(elif|case)\b|(?=\S))")
+_DEEP_INDENT = re.compile(rf"\n[ \t\f]{{{MAX_NESTING},}}\S")
+_LINE_START = re.compile(r"([ \t\f]*)(?:(elif|case)\b|(?=\S))")
 _LINK = re.compile(
-    r"""\b\d[\d_]*+\.?+\d*+(?:[eE][-+]?\d++)?|[()\[\]{},;]|\*\*|//|<<|>>|[-+*/%@&|^~."]"""
+    r"""\b\d[\d_]*\.?\d*(?:[eE][-+]?\d+)?|[()\[\]{},;]|\*\*|//|<<|>>|[-+*/%@&|^~."]"""
     r"|(?<![^\W\d])(?:and|or|not|if|for|lambda|await|yield)\b"
 )
-_WITH = re.compile(r"\s*+(?:async\s++)?with\b")
+_WITH = re.compile(r"\s*(?:async\s+)?with\b")
 _TOO_NESTED = f"the nesting is over the limit of {MAX_NESTING} levels"
 _TOO_LONG = f"the expression is a chain longer than the limit of {MAX_CHAIN:,} operations"
 _TOO_BRANCHED = f"the chain of `elif` or `case` arms is over the limit of {MAX_BRANCHES:,}"

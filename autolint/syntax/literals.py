@@ -23,7 +23,8 @@ def template_text(written: str, *, raw: bool) -> str:
     if raw or "\\" not in written:
         return written
     try:
-        with warnings.catch_warnings(action="ignore"):
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")
             # The space keeps a backslash before a field from ending the text.
             escaped = (written + " ").encode("latin-1", "backslashreplace")
             return escaped.decode("unicode_escape")[:-1]
@@ -33,7 +34,8 @@ def template_text(written: str, *, raw: bool) -> str:
 
 def _evaluate(written: str) -> str | bytes | None:
     try:
-        with warnings.catch_warnings(action="ignore"):  # of escapes such as "\d"
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")  # of escapes such as "\d"
             value: str | bytes = ast.literal_eval(written)
     except (SyntaxError, ValueError):
         return None

@@ -17,7 +17,7 @@ from libcst._nodes.internal import CodegenState
 Range = tuple[int, int]
 
 _BLANK = " \t\f\n\\"
-_GAP = re.compile(r"(?:#[^\n]*+|[ \t\f\n\\]++)*+")
+_GAP = re.compile(r"(?:#[^\n]*|[ \t\f\n\\]+)*")
 # Their blanks count. Older libcst has no t-strings.
 _TEMPLATE_TEXT = {cst.FormattedStringText, getattr(cst, "TemplatedStringText", None)}
 _NO_CONTEXT = nullcontext()

@@ -14,8 +14,8 @@ from autolint.source.text import Lines, Source, Unreadable, apply_splices
 from autolint.syntax import limits
 
 _PARENTHESISED_TARGET = re.compile(
-    r"(?:^|[;:])[ \t]*+(?P<open>(?:\([ \t]*+)++)[^\W\d](?:[\w.]|\[[^\[\]\n]*+\])*+"
-    r"(?P<close>(?:[ \t]*+\))++)[ \t]*+:(?!=)",
+    r"(?:^|[;:])[ \t]*(?P<open>(?:\([ \t]*)+)[^\W\d](?:[\w.]|\[[^\[\]\n]*\])*"
+    r"(?P<close>(?:[ \t]*\))+)[ \t]*:(?!=)",
     re.MULTILINE,
 )
 _T_PREFIX = re.compile(r'\br?(t)r?"', re.IGNORECASE)
@@ -66,7 +66,8 @@ def _explain(text: str, error: Exception) -> tuple[int, str]:
     if isinstance(error, cst.ParserSyntaxError):
         line, column = error.raw_line, error.raw_column + 1
     try:
-        with warnings.catch_warnings(action="ignore"):
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")
             ast.parse(text)
         message = "libcst cannot read this code, although Python can"
     except SyntaxError as better:

@@ -1,10 +1,10 @@
 import os
 import shutil
 import sys
-import tomllib
 import venv
 
 import pytest
+import tomli
 from integration_support import ROOT, link_distributions, run
 
 
@@ -27,7 +27,7 @@ def clone(tmp_path_factory):
 @pytest.fixture(scope="session")
 def libraries(tmp_path_factory):
     """Gives a PYTHONPATH that holds the declared dependencies, and the `extras` asked for."""
-    declared = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))["project"]
+    declared = tomli.loads((ROOT / "pyproject.toml").read_text("utf-8"))["project"]
 
     def environment(*extras):
         folder = tmp_path_factory.mktemp("libraries")

@@ -63,7 +63,8 @@ def lower(text, name="sample.py"):
 
 
 def python_tree(text):
-    with warnings.catch_warnings(action="ignore"):
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
         return ast.parse(text)
 
 

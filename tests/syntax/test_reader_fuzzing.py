@@ -49,7 +49,8 @@ def some_statements(rng):
 
 def is_python(text):
     try:
-        with warnings.catch_warnings(action="ignore"):
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")
             compile(text, "sample.py", "exec", dont_inherit=True)
     except (SyntaxError, ValueError):
         return False
