@@ -5,6 +5,7 @@ from __future__ import annotations
 import codecs
 import os
 import re
+import sys
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -202,7 +203,10 @@ def _decode(data: bytes) -> str:
 def _table_in(text: str, file: Path, *, named: bool) -> Table | None:
     if not named and "autolint" not in text.lower():
         return None  # not ours, so not ours to complain about either
-    import tomllib
+    if sys.version_info >= (3, 11):
+        import tomllib
+    else:
+        import tomli as tomllib
 
     try:
         document = tomllib.loads(text)

@@ -9,7 +9,7 @@ from autolint.source.spans import Span
 from autolint.source.text import Source
 
 _NOQA = re.compile(r"#\s*(?P<file>autolint\s*:\s*)?noqa(?![\w-])(?P<colon>\s*:)?", re.IGNORECASE)
-_CODE = re.compile(r"[\s,]*+([A-Z]++[0-9]*+)(?![a-z])")
+_CODE = re.compile(r"[\s,]*([A-Z]+(?![A-Z])[0-9]*)(?![0-9a-z])")
 _EVERY_CODE = ("",)
 
 

@@ -8,17 +8,17 @@ from autolint.source.lexing import code_only
 
 _CONFLICT = re.compile(r"^(?:<{7}|>{7})(?= |\r?$)", re.MULTILINE)
 _PYTHON_2 = {
-    "a `print` statement": r"(?:^|[:;])[ \t]*+(?P<at>print)[ \t]++(?!(?:if|in|is|or|and)\b)[\w\"{]",
-    "an `exec` statement": r"(?:^|[:;])[ \t]*+(?P<at>exec)[ \t]++[\w\"]",
-    "`except Error, name`": r"^[ \t]*+(?P<at>except)[ \t]*+\([^()]*+\)[ \t]*+,[ \t]*+\w++[ \t]*+:",
-    "`raise Error, message`": r"^[ \t]*+(?P<at>raise)[ \t]++[\w.]++[ \t]*+,",
-    "a value in backticks": r"(?<!`)(?P<at>`)[^`\n]++`(?!`)",
+    "a `print` statement": r"(?:^|[:;])[ \t]*(?P<at>print)[ \t]+(?!(?:if|in|is|or|and)\b)[\w\"{]",
+    "an `exec` statement": r"(?:^|[:;])[ \t]*(?P<at>exec)[ \t]+[\w\"]",
+    "`except Error, name`": r"^[ \t]*(?P<at>except)[ \t]*\([^()]*\)[ \t]*,[ \t]*\w+[ \t]*:",
+    "`raise Error, message`": r"^[ \t]*(?P<at>raise)[ \t]+[\w.]+[ \t]*,",
+    "a value in backticks": r"(?<!`)(?P<at>`)[^`\n]+`(?!`)",
     "the `<>` operator": r"(?P<at><>)",
     "a `ur` string": r"\b(?P<at>ur)\"",
-    "a long or octal literal": r"(?<![\w.])(?<![\d.][eE][+-])(?P<at>\d++L|0+[1-7][0-7]*+)(?![\w.])",
-    "a tuple parameter": r"\b(?P<at>lambda)[ \t]*+\(",
+    "a long or octal literal": r"(?<![\w.])(?<![\d.][eE][+-])(?P<at>\d+L|0+[1-7][0-7]*)(?![\w.])",
+    "a tuple parameter": r"\b(?P<at>lambda)[ \t]*\(",
 }
-_ASYNC_ARGUMENT = re.compile(r"[(,]\s*+(async)\s*+=")
+_ASYNC_ARGUMENT = re.compile(r"[(,]\s*(async)\s*=")
 
 
 def merge_conflict(text: str) -> tuple[int, str] | None:

@@ -20,9 +20,9 @@ _FIELD = re.compile(_INERT + r"|[()\[\]{}:]")
 _TEMPLATE_PREFIX = re.compile(r"(?<!\w)(?:[ft]r?|r[ft])\Z", re.IGNORECASE)
 _STRING_REST = {
     quote: re.compile(
-        rf"(?:[^\\{quote}\n]++|\\.)*+{quote}?"
+        rf"(?:[^\\{quote}\n]+|\\.)*{quote}?"
         if len(quote) == 1
-        else rf"(?:[^\\{quote[0]}]++|\\.|(?!{quote}){quote[0]})*+(?:{quote})?",
+        else rf"(?:[^\\{quote[0]}]+|\\.|(?!{quote}){quote[0]})*(?:{quote})?",
         re.DOTALL,
     )
     for quote in _QUOTES

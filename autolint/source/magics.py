@@ -14,20 +14,22 @@ _BARE_MAGICS = (
     "cat|cd|conda|cp|env|history|load|load_ext|ls|matplotlib|mkdir|mv|pip|pwd|pylab|reload_ext"
     "|rm|rmdir|run|set_env|autoreload|who|whos"
 )
-_TARGETS = r"[\w.,*()\[\] \t]++=[ \t]*+"
-_OPTIONS = r"(?:[ \t]++-(?:[nrplsTD][ \t]*+\S++|[a-z]++(?!\S)))*+"
-_CELL_MAGIC = re.compile(r"(?:[ \t]*+(?:#.*+)?\n)*+[ \t]*+%%(\w*)")
+_TARGETS = r"[\w.,*()\[\] \t]+=[ \t]*"
+_INDENT = r"[ \t]*(?![ \t])"
+_OPTION = r"[ \t]+-(?:[nrplsTD][ \t]*\S+|[a-z]+(?!\S))"
+_OPTIONS = rf"(?=(?P<options>(?:{_OPTION})*))(?P=options)"  # all of them, with no backtracking
+_CELL_MAGIC = re.compile(r"(?:[ \t]*(?:#.*)?\n)*[ \t]*%%(\w*)")
 _WRAPPER = re.compile(
-    rf"[ \t]*+(?:{_TARGETS}(?=%time\b))?"  # only `%time` passes its value on
-    rf"(?P<magic>%%?(?:{_RUNS_ITS_LINE}){_OPTIONS}[ \t]++)(?=[^\s#%!])"
+    rf"{_INDENT}(?:{_TARGETS}(?=%time\b))?"  # only `%time` passes its value on
+    rf"(?P<magic>%%?(?:{_RUNS_ITS_LINE}){_OPTIONS}[ \t]+)(?=[^\s#%!])"
 )
-_CAPTURE = re.compile(rf"[ \t]*+{_TARGETS}(?=!|%\w)")
+_CAPTURE = re.compile(rf"{_INDENT}{_TARGETS}(?=!|%\w)")
 _COMMAND = re.compile(
-    r"[ \t]*+(?=[%!?]|[\w.*\[\]()]++\?\??[ \t]*+$"
-    rf"|(?:{_BARE_MAGICS})[ \t]++(?!(?:if|in|is|and|or|not)\b)(?:[\w~$\"']|[-./]++[^\s=]|\.\.))",
+    r"[ \t]*(?=[%!?]|[\w.*\[\]()]+\?\??[ \t]*$"
+    rf"|(?:{_BARE_MAGICS})[ \t]+(?!(?:if|in|is|and|or|not)\b)(?:[\w~$\"']|[-./]+[^-./\s=]|\.\.))",
     re.MULTILINE,
 )
-_FIRST_INDENT = re.compile(r"(?:[ \t]*+\n)*+([ \t]*+)")
+_FIRST_INDENT = re.compile(r"(?:[ \t]*\n)*([ \t]*)")
 _UNKNOWN_VALUE = "get_ipython().getoutput()"
 
 

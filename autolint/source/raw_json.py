@@ -12,7 +12,7 @@ from autolint.source.text import Splice, apply_splices
 _DECODER = json.JSONDecoder(strict=False)
 _GAP = re.compile(r"[\s,:]*")
 _CHARACTER = re.compile(r"\\ud[89ab]\w\w\\ud[c-f]\w\w|\\u....|\\.|.", re.DOTALL | re.IGNORECASE)
-_LINE = re.compile(r"(?:[^\\]|\\[^n])*+\\n|.+", re.DOTALL)
+_LINE = re.compile(r"(?:[^\\]|\\[^n])*\\n|.+", re.DOTALL)
 
 
 def locate(raw: str, route: Sequence[str | int]) -> int:
