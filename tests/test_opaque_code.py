@@ -20,6 +20,12 @@ SILENT = {
             optimizer.step()
             elsewhere.finish(optimizer)
     """,
+    "an unknown helper gets the optimizer, whatever it is called": """
+        for x in elsewhere.data():
+            model(x)[0].sum().backward()
+            optimizer.step()
+            elsewhere.save_checkpoint(model, optimizer)
+    """,
     "an unknown helper gets the state": """
         hidden = None
         for x in elsewhere.data():
@@ -35,6 +41,14 @@ SILENT = {
             optimizer.step()
             optimizer.zero_grad()
             sync.step()
+    """,
+    "a helper that is named after an optimizer steps once the cycle is over": """
+        def train(net, loader, optimizer, local_sgd):
+            for x in loader:
+                net(x).sum().backward()
+                optimizer.step()
+                optimizer.zero_grad()
+                local_sgd.step()
     """,
     "batches come from an unknown generator": """
         def update(policy, rollouts, optimizer):
@@ -96,8 +110,7 @@ SILENT = {
     """,
 }
 NARROW = {
-    "saving": "elsewhere.save_checkpoint(model, optimizer)",
-    "scheduling": "elsewhere.adjust_learning_rate(optimizer)",
+    "saving": "torch.save(optimizer.state_dict(), 'last.pt')",
     "logging": "elsewhere.logger.info(optimizer)",
     "a call without the optimizer": "elsewhere.finish()",
 }

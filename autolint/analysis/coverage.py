@@ -14,7 +14,7 @@ class Coverage:
     def __init__(self, module: Module) -> None:
         self._module = module
         self.calls = backward_calls(module.body) if "backward" in module.source.text else []
-        self._reasons: dict[ir.Node, str] = dict.fromkeys(self.calls, "no rehearsal reached it")
+        self._reasons: dict[ir.Node, str] = dict.fromkeys(self.calls, "no execution reached it")
 
     def observe(self, trace: Trace) -> Trace:
         for backward in trace.events(Backward):

@@ -1,4 +1,4 @@
-"""Where rehearsals start: a file's body, and each function that nothing in sight calls."""
+"""Where executions start: a file's body, and each function whose effects could be a bug."""
 
 from __future__ import annotations
 
@@ -6,35 +6,25 @@ import re
 from collections import Counter
 from dataclasses import dataclass
 
-from autolint.interpreter.mentions import (
-    AUGMENTS,
-    LOOPS,
-    STORES_ATTRIBUTE,
-    STORES_ITEM,
-    Mentions,
-    blocks_of,
-    functions_of,
-    statements_of,
-)
+from autolint.interpreter.effects import Effect
 from autolint.interpreter.modules import Program
+from autolint.models import conventions
+from autolint.models.registry import harnesses
 from autolint.syntax import ir
+from autolint.syntax.blocks import blocks_of, called_name, functions_of, statements_of
 
-_NUMPY = frozenset({"numpy", "np", "plt", "pd", "sklearn", "scipy"})
-_TRAINS = frozenset("backward step zero_grad optim requires_grad requires_grad_ grad".split())
-_SHOWS_MODE = frozenset({"eval", "train", "nn", "Parameter", "Variable"})
-_STORES = frozenset({STORES_ATTRIBUTE, "append"})
-_KEEPS = _STORES | {"detach"}
-_USES_MODEL = _NUMPY | {"step", "grad", "optim", "eval", "train", "forward"}
-_IN_PLACE = re.compile(r"[a-z]\w*[a-z\d]_")
-_SETS_UP = re.compile(r"^_?(init|reset_param|make_)")
-_CALL = re.compile(r"\b(\w++)\(")
+_OF_GRADIENTS = Effect.TRAIN | Effect.STEP | Effect.GRADIENT
+# These are bugs only where a graph is being recorded.
+_ON_GRAPHS = Effect.CONVERT | Effect.CUT | Effect.MUTATE
+_SHOWS_A_GRAPH = Effect.SET_MODE | Effect.BUILD
+_CALL = re.compile(r"\b(\w+)\(")
 
 
 @dataclass(frozen=True)
 class EntryPoint:
     """`function` is None for the file's body. `owners` are the definitions around it.
 
-    If it `has_callers` in its file, one that no rehearsal reached may have turned grad mode off.
+    If it `has_callers` in its file, one that no execution reached may have turned grad mode off.
     Unless it `needs_self`, a method is not worth building a large model for.
     """
 
@@ -49,100 +39,106 @@ class EntryPoint:
 
     @property
     def is_forward(self) -> bool:
-        return bool(self.cls and self.function and self.function.name == "forward")
+        return self.cls is not None and conventions.is_forward(self.function)
+
+    @property
+    def constructor(self) -> ir.Function | None:
+        methods = functions_of(self.cls.body) if self.cls else ()
+        return next((method for method, _ in methods if method.name == "__init__"), None)
 
 
 def candidates(program: Program) -> list[EntryPoint]:
-    """The body and the functions that may need a rehearsal, callers before those that they call."""
+    """The body and the functions that may need an execution, callers before their callees."""
     functions = list(functions_of(program.main.body))
-    wanted = [each for each in reversed(functions) if _is_worth_a_visit(EntryPoint(*each), program)]
+    wanted = [each for each in reversed(functions) if _may_go_wrong(EntryPoint(*each), program)]
     calls = Counter(_CALL.findall(program.main.source.text) if wanted else ())
     calls.subtract(function.name for function, _ in functions)
     ordered = sorted(
-        (EntryPoint(f, owners, calls[f.name] > 0, _needs_self(f, program)) for f, owners in wanted),
-        key=lambda entry: (_turn(entry), entry.has_callers, len(entry.owners)),
+        (EntryPoint(f, owners, calls[f.name] > 0, _uses_model(f, program)) for f, owners in wanted),
+        key=lambda entry: (_turn(entry, program), entry.has_callers, len(entry.owners)),
     )
-    return ordered if _only_defines(program) else [EntryPoint(), *ordered]
+    return [EntryPoint(), *ordered] if _body_does_work(program) else ordered
 
 
-def _needs_self(function: ir.Function, program: Program) -> bool:
-    if function.name in ("forward", "compute_loss") or function.name.endswith("_step"):
+def _has_harness(function: ir.Function) -> bool:
+    return any(function.name in harness.always for harness in harnesses())
+
+
+def _uses_model(function: ir.Function, program: Program) -> bool:
+    if conventions.is_forward(function) or _has_harness(function):
         return True
-    signs = _USES_MODEL | program.mentions.leading_words(program.main)
-    return not program.mentions.of(function).isdisjoint(signs)
+    signs = _OF_GRADIENTS | Effect.CONVERT | Effect.SET_MODE
+    return bool(program.effects.own(function) & signs) or program.effects.may_train((function,))
 
 
-def _turn(entry: EntryPoint) -> int:
-    """A `forward` is best seen from its callers, and it runs the methods that set its layers up."""
-    sets_up = entry.cls and entry.function and _SETS_UP.search(entry.function.name)
-    return 2 if sets_up else entry.is_forward
+def _turn(entry: EntryPoint, program: Program) -> int:
+    """A `forward` is best seen from its callers, and runs the methods that set its layers up."""
+    constructor = entry.constructor
+    if entry.function and constructor and constructor is not entry.function:
+        if entry.function.name in program.mentions.of(constructor):
+            return 1 if program.effects.may_train((entry.function,)) else 2
+    return entry.is_forward
 
 
-def _only_defines(program: Program) -> bool:
-    """Whether the file is part of a package, and its body shows no sign of doing any work."""
-    body, mentions = program.main.body, program.mentions
+def _body_does_work(program: Program) -> bool:
+    """A script's body always does. That of a package's module mostly just defines things."""
+    body = program.main.body
     if not any(isinstance(each, ir.Import) and each.level for each in body):
-        return False
+        return True
     loose = [each for each in statements_of(body) if not isinstance(each, ir.Define)]
-    if any(_does_work(each, mentions) for each in loose):
-        return False
-    words = mentions.of_block(each for each in loose if not blocks_of(each))
-    signs = _TRAINS | _NUMPY | mentions.leading_words(program.main)
-    return words.isdisjoint(signs) and not changes_in_place(words - {STORES_ITEM})
-
-
-def _does_work(statement: ir.Stmt, mentions: Mentions) -> bool:
-    match statement:
-        case ir.Evaluate(value=ir.Call(function=function)):
-            return "register" not in getattr(function, "name", "")
-        case ir.If(test=test):
-            return "__name__" in mentions.of(test)
-    return isinstance(statement, ir.For | ir.While | ir.With)
-
-
-def changes_in_place(words: frozenset[str]) -> bool:
-    if not words.isdisjoint((AUGMENTS, STORES_ITEM, "inplace")):
+    tests = (each.test for each in loose if isinstance(each, ir.If))
+    if "__name__" in program.mentions.of_block(tests):
         return True
-    return any(word[-1:] == "_" and _IN_PLACE.fullmatch(word) for word in words)
-
-
-def _could_go_wrong(words: frozenset[str]) -> bool:
-    return not words.isdisjoint(_TRAINS | _NUMPY | _KEEPS) or changes_in_place(words)
-
-
-def _is_worth_a_visit(entry: EntryPoint, program: Program) -> bool:
-    """Whether its words show that it could do what a rule looks for."""
-    function, mentions = entry.function, program.mentions
-    if function is None or function.name.endswith("_step") or function.name == "compute_loss":
+    simple = [each for each in loose if not blocks_of(each)]
+    signs = _OF_GRADIENTS | Effect.CONVERT | Effect.SET_MODE
+    if any(program.effects.own(each) & signs for each in simple):
         return True
-    if entry.is_forward and entry.cls is not None:
-        return _forward_could_go_wrong(function, entry.cls, mentions)
+    calls = (each for each in simple if isinstance(each, ir.Evaluate) and called_name(each.value))
+    if any(program.effects.of(each) & (signs | Effect.BUILD) for each in calls):
+        return True
+    return program.effects.may_train(simple)
+
+
+def _may_go_wrong(entry: EntryPoint, program: Program) -> bool:
+    function, effects = entry.function, program.effects
+    if function is None or _has_harness(function):
+        return True
+    if entry.is_forward:
+        return _is_more_than_a_chain(entry, function, program)
     if function.name == "backward" and "ctx" in function.local_names:
         return False
-    words = mentions.of(function)
-    if function.name.startswith("test_") and "step" not in words:
-        return "backward" in words
-    if not words.isdisjoint(_TRAINS) or not words.isdisjoint(mentions.leading_words(program.main)):
+    own = effects.own(function)
+    if conventions.is_test(function) and Effect.STEP not in own:
+        return Effect.BACKWARD in own
+    if own & _OF_GRADIENTS or effects.may_train((function,)):
         return True
-    if function.name == "__init__":  # Building layers is all that most of them do.
-        simple = (each for each in statements_of(function.body) if not blocks_of(each))
-        return not words.isdisjoint(("weight", "bias")) and any(
-            changes_in_place(its - {"inplace"}) and its.isdisjoint(("init", "data"))
-            for its in map(mentions.of, simple)
-        )
-    if words.isdisjoint(_SHOWS_MODE):
-        return False
+    if function.name == "__init__":
+        return _initialises_by_hand(function, program)
     # Outside a loop, nothing piles up: such a method only replaces a layer.
-    return _could_go_wrong(words if LOOPS in words or "Parameter" in words else words - _STORES)
-
-
-def _forward_could_go_wrong(forward: ir.Function, cls: ir.Class, mentions: Mentions) -> bool:
-    methods = {function.name: function for function, _ in functions_of(cls.body)}
-    built = mentions.of(methods.pop("__init__")) if "__init__" in methods else frozenset()
-    words = mentions.of(forward)
-    while used := [methods.pop(name) for name in list(methods) if name in words]:
-        words |= mentions.of_block(used)
-    plain_list = not built.isdisjoint((LOOPS, "append")) and built.isdisjoint(
-        ("ModuleList", "Sequential")
+    piles_up = Effect.STORE in own and (
+        Effect.LOOP in own or "Parameter" in program.mentions.of(function)
     )
-    return _could_go_wrong(words) or LOOPS in words or "inplace" in built or plain_list
+    return bool(own & _SHOWS_A_GRAPH) and (bool(own & _ON_GRAPHS) or piles_up)
+
+
+def _initialises_by_hand(constructor: ir.Function, program: Program) -> bool:
+    """Whether it writes to a layer's weights without `nn.init` or `.data`."""
+    mentions = program.mentions
+    return not mentions.of(constructor).isdisjoint(("weight", "bias")) and any(
+        Effect.MUTATE in program.effects.own(each)
+        and mentions.of(each).isdisjoint(("init", "data", "inplace"))
+        for each in statements_of(constructor.body)
+        if not blocks_of(each)
+    )
+
+
+def _is_more_than_a_chain(entry: EntryPoint, forward: ir.Function, program: Program) -> bool:
+    """Registered layers that are applied one after another cannot go wrong."""
+    built = program.mentions.of(entry.constructor) if entry.constructor else frozenset()
+    fills_a_list = "append" in built or (
+        entry.constructor is not None and Effect.LOOP in program.effects.own(entry.constructor)
+    )
+    if "inplace" in built or (fills_a_list and built.isdisjoint(("ModuleList", "Sequential"))):
+        return True
+    signs = _OF_GRADIENTS | _ON_GRAPHS | Effect.STORE | Effect.LOOP
+    return bool(program.effects.of(forward) & signs)

@@ -1,4 +1,4 @@
-"""Runs the rehearsals that one file needs, and the replays that reach its other branches."""
+"""Runs the executions that one file needs, and the replays that reach its other branches."""
 
 from __future__ import annotations
 
@@ -10,30 +10,31 @@ from autolint.analysis.trace import Trace
 from autolint.autograd.events import Backward
 from autolint.autograd.graph import CERTAIN, LIKELY, NO, Leaf
 from autolint.config.options import Wrappers
+from autolint.interpreter.effects import Effect
 from autolint.interpreter.machine import STEPS, Machine
-from autolint.interpreter.mentions import blocks_of, ending, statements_of
 from autolint.interpreter.modules import Program
 from autolint.interpreter.path_condition import Decision, Overrides
 from autolint.interpreter.signals import Exited, OutOfSteps, Raised
-from autolint.models.domain import KEY_WORDS, Torch
+from autolint.models.conventions import EFFECTS, is_forward
+from autolint.models.domain import Torch
 from autolint.models.nn.call_summaries import CallSummaries
 from autolint.models.state import tape
 from autolint.project.workspace import Workspace
 from autolint.syntax import ir
+from autolint.syntax.blocks import blocks_of, ending, function_around, statements_of
 from autolint.syntax.module import Module
 from autolint.syntax.walk import walk
 
 _RETRIES_AFTER_A_RAISE = 4
 _REPLAYS_TO_EXPLORE = 6
 _STEPS_OF_A_FILE = 12 * STEPS
-_WORTH_A_REPLAY = frozenset({*KEY_WORDS, "step", "numpy"})
 
 _Choice = frozenset[tuple[ir.Node, bool]]
 
 
 class Explorer:
     def __init__(self, module: Module, workspace: Workspace, wrappers: Wrappers) -> None:
-        self.program = Program(module, workspace, KEY_WORDS)
+        self.program = Program(module, workspace, EFFECTS)
         self._wrappers = wrappers
         self._visited: set[ir.Stmt] = set()
         # A replay that missed its goal from one entry would miss it from the next.
@@ -73,8 +74,7 @@ class Explorer:
                 yield trace
 
     def _backwards_in(self, function: ir.Function) -> list[ir.Call]:
-        words = self.program.mentions.of(function)
-        if words.isdisjoint(("backward", "manual_backward")):
+        if Effect.BACKWARD not in self.program.effects.own(function):
             return []
         return backward_calls(function.body, into_functions=False)
 
@@ -89,7 +89,7 @@ class Explorer:
         return trace
 
     def in_full(self, trace: Trace) -> Trace:
-        """The same rehearsal without shortcuts."""
+        """The same execution without shortcuts."""
         full = self.execute(trace.entry, trace.overrides)
         full.is_second_look = trace.is_second_look
         return full
@@ -107,7 +107,7 @@ class Explorer:
         self.steps += vm.steps
         return Trace(
             entry, overrides, tape(vm), vm.loops, vm.visits, vm.called, vm.path_condition,
-            self.program.mentions, complete, raised, vm.steps, vm.failed_calls,
+            self.program.effects, complete, raised, vm.steps, vm.failed_calls,
         )  # fmt: skip
 
     def without_raising(
@@ -152,7 +152,7 @@ class Explorer:
                 waiting.append((goal, negating(trace.overrides, decision)))
 
     def _untaken(self, trace: Trace) -> Iterator[tuple[ir.Stmt, Decision]]:
-        """Statements worth a replay, with the decisions that kept the rehearsal from them."""
+        """Statements worth a replay, with the decisions that kept the execution from them."""
         main = self.program.main
         for branch, decisions in trace.path_condition.guards.items():
             free = [each for each in decisions if each.node not in trace.overrides]
@@ -179,19 +179,17 @@ class Explorer:
     def _is_goal(self, statement: ir.Stmt, trace: Trace) -> bool:
         if blocks_of(statement) or isinstance(statement, ir.Define):
             return False
-        mentions = self.program.mentions
-        words = mentions.of(statement)
-        if not words.isdisjoint(_WORTH_A_REPLAY):
+        effects, words = self.program.effects, self.program.mentions.of(statement)
+        own = effects.own(statement)
+        if own & (Effect.TRAIN | Effect.STEP) or "numpy" in words:
             return True
-        leads = words & mentions.leading_words(self.program.main)
-        if not leads <= {function.name for function in trace.called}:
-            return True
-        if not (trace.entry.is_forward and entry_points.changes_in_place(words)):
+        if effects.may_train((statement,)):
+            callees = effects.callees(statement, Effect.TRAIN)
+            return not callees <= {function.name for function in trace.called}
+        if not (trace.entry.is_forward and Effect.MUTATE in own):
             return False
         # Where no graph is built, as in `__init__`, a `+=` only works out a size.
-        function = statement.parent
-        while function is not None and not isinstance(function, ir.Function):
-            function = function.parent
+        function = function_around(statement)
         return "inplace" in words or function is trace.entry.function or function in trace.builders
 
 
@@ -205,12 +203,12 @@ def backward_calls(block: ir.Block, into_functions: bool = True) -> list[ir.Call
         for node in walk(block, into_functions=into_functions)
         if type(node) is ir.Call
         and isinstance(node.function, ir.Attribute)
-        and node.function.name in ("backward", "manual_backward")
+        and EFFECTS.get(node.function.name) is Effect.BACKWARD
     ]
 
 
 def is_followed(backward: Backward) -> bool:
-    """Whether the rehearsal knows what the walk trains: some parameter, or surely none."""
+    """Whether the execution knows what the walk trains: some parameter, or surely none."""
     reached = backward.reached.items()
     return backward.rootless or any(isinstance(n, Leaf) and sure >= LIKELY for n, sure in reached)
 
@@ -227,4 +225,4 @@ def _lost_forwards(trace: Trace) -> set[ir.Function]:
         for node, sure in each.reached.items()
         if sure >= LIKELY
     }
-    return {function for function in built - walked if function and function.name == "forward"}
+    return {function for function in built - walked if function and is_forward(function)}

@@ -62,7 +62,7 @@ def failures(trace: Trace, kind: Kind) -> Iterator[Failure]:
 
 
 def _may_be_two_networks(trace: Trace, failure: Failure) -> bool:
-    """Whether two optimizers train on separate results of one call that is out of sight."""
+    """Whether two optimizers train on separate results of one call that is opaque."""
     call, second = failure.error.node, failure.backward
     first = next((each for each in call.walked_by if each is not second), None)
     if call.call is None or first is None or failure.kind == "carried":

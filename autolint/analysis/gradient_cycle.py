@@ -6,12 +6,11 @@ from collections import defaultdict
 from collections.abc import Iterable
 from typing import TypeVar
 
+from autolint.analysis.places import place_of
 from autolint.analysis.trace import Trace
 from autolint.autograd.events import Backward, Clear, Event, Optimizer, Step
 from autolint.autograd.graph import LIKELY, Leaf
 from autolint.interpreter.context import Site
-from autolint.interpreter.mentions import blocks_of, statements_of
-from autolint.syntax import ir
 
 AnyEvent = TypeVar("AnyEvent", bound=Event)
 
@@ -20,7 +19,7 @@ def by_place(events: Iterable[AnyEvent]) -> list[list[AnyEvent]]:
     """The events, grouped by their node and the calls that led to it."""
     groups = defaultdict(list)
     for event in events:
-        groups[tuple(site.node for site in event.site.stack())].append(event)
+        groups[place_of(event.site)].append(event)
     return list(groups.values())
 
 
@@ -58,15 +57,3 @@ def is_stepped_after(trace: Trace, backward: Backward, optimizer: Optimizer) -> 
 
 def in_real_loop(site: Site) -> bool:
     return any(not each.loop.repeats for each in site.iterations())
-
-
-def unvisited(trace: Trace, block: ir.Block, *words: str) -> bool:
-    """Whether a statement that the rehearsal did not run mentions one of the words."""
-    for statement in statements_of(block):
-        if isinstance(statement, ir.Define):
-            if unvisited(trace, statement.value.body, *words):
-                return True
-        elif statement not in trace.visits and not blocks_of(statement):
-            if not trace.mentions.of(statement).isdisjoint(words):
-                return True
-    return False

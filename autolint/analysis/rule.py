@@ -4,13 +4,16 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import TypeVar
 
 from autolint.autograd.graph import CERTAIN, Tensor
 from autolint.config.catalogue import Rule, all_rules
 from autolint.interpreter.context import Site
+from autolint.interpreter.values.base import Val
 from autolint.models.tensor.values import tensors_in
 from autolint.syntax import ir
+
+Fact = TypeVar("Fact")
 
 
 @dataclass(eq=False)
@@ -21,7 +24,7 @@ class Report:
     places, in order, and another execution refutes the report only if those still run; the reader
     gets `told` instead, if there is any. With a `torch_error` it is an error, provided that it is
     `sure`; anything less than certain rests on an assumption. `advice` and `sketch` are the repair
-    in words. `evidence` is for the rule's own `fix.py`.
+    in words. `evidence` has the facts of the trace that a repair starts from.
     """
 
     cause: Site
@@ -35,7 +38,7 @@ class Report:
     sure: int = CERTAIN
     assumption: str = ""
     sketch: str = ""
-    evidence: Any = None
+    evidence: Sequence[object] = ()
     code: str = ""
 
     @property
@@ -47,6 +50,12 @@ class Report:
     def rule(self) -> Rule:
         return all_rules()[self.code]
 
+    def facts(self, kind: type[Fact]) -> list[Fact]:
+        return [each for each in self.evidence if isinstance(each, kind)]
+
+    def fact(self, kind: type[Fact]) -> Fact:
+        return self.facts(kind)[0]
+
     def supersedes(self, other: Report) -> bool:
         """Whether this names the cause of which the other reports a symptom."""
         if other.code not in self.rule.supersedes:
@@ -55,6 +64,6 @@ class Report:
         return self.cause.statement is other.cause.statement or shows.node is other_shows.node
 
 
-def tensors_of(value: object) -> Sequence[Tensor]:
+def tensors_of(value: Val) -> Sequence[Tensor]:
     """The tensors that a value of the program, as a `Binding` has it, is or holds."""
     return tensors_in([value])

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import re
 
-from autolint.interpreter.mentions import statements_of
 from autolint.interpreter.modules import Program
 from autolint.syntax import ir
+from autolint.syntax.blocks import statements_of
 from autolint.syntax.module import Module
 
 _TORCH = re.compile(

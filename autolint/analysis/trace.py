@@ -4,22 +4,21 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING
 
+from autolint.analysis.entry_points import EntryPoint
 from autolint.autograd.events import Backward
+from autolint.autograd.havoc import HavocLog
 from autolint.autograd.tape import AnyEvent, Tape
-from autolint.interpreter.context import Loop
-from autolint.interpreter.mentions import Mentions
+from autolint.interpreter.context import Loop, Site
+from autolint.interpreter.effects import Effect, Effects
+from autolint.interpreter.path_condition import Overrides, PathCondition
 from autolint.syntax import ir
-
-if TYPE_CHECKING:
-    from autolint.analysis.entry_points import EntryPoint
-    from autolint.interpreter.path_condition import Overrides, PathCondition
+from autolint.syntax.blocks import functions_of
 
 
 @dataclass(eq=False)
 class Trace:
-    """One finished rehearsal. Unless it is `complete`, what did not happen proves nothing."""
+    """One finished execution. Unless it is `complete`, what did not happen proves nothing."""
 
     entry: EntryPoint
     overrides: Overrides
@@ -28,11 +27,11 @@ class Trace:
     visits: dict[ir.Stmt, int]
     called: set[ir.Function]
     path_condition: PathCondition
-    mentions: Mentions
+    effects: Effects
     complete: bool
     raised: bool
     steps: int
-    # How many calls into other files raised, and were taken for unknown code instead.
+    # How many calls into other files raised, and were taken for opaque code instead.
     failed_calls: int
     # Whether the entry has also been seen at work, with its real arguments.
     is_second_look: bool = False
@@ -41,6 +40,19 @@ class Trace:
 
     def events(self, kind: type[AnyEvent]) -> list[AnyEvent]:
         return self.tape.events(kind)
+
+    @property
+    def unseen(self) -> HavocLog:
+        return self.tape.unseen
+
+    def left_out(self, site: Site) -> Effect:
+        """What the statements of the site's file may do that this execution did not run."""
+        return self.effects.outside(site.node.module.body, self.visits)
+
+    def left_uncalled(self, site: Site) -> Effect:
+        """What the functions of the site's file may do that this execution did not call."""
+        functions = (function for function, _ in functions_of(site.node.module.body))
+        return self.effects.own_of(each for each in functions if each not in self.called)
 
     @property
     def is_lone_forward(self) -> bool:

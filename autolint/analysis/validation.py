@@ -1,4 +1,4 @@
-"""Asks the rules about each rehearsal, and confirms their reports by replaying with flips."""
+"""Asks the rules about each execution, and confirms their reports by replaying with flips."""
 
 from __future__ import annotations
 
@@ -11,9 +11,10 @@ from autolint.analysis.trace import Trace
 from autolint.autograd.graph import CERTAIN
 from autolint.config.catalogue import all_rules
 from autolint.interpreter.context import Site
-from autolint.interpreter.mentions import LOOPS, only_reports
+from autolint.interpreter.effects import Effect
 from autolint.interpreter.path_condition import Decision
 from autolint.syntax import ir
+from autolint.syntax.blocks import called_name, enclosing, function_around
 
 Check = Callable[[Trace], Iterator[Report]]
 Key = tuple[str, ir.Stmt]
@@ -44,7 +45,7 @@ def reports(trace: Trace, codes: Iterable[str]) -> Iterator[Report]:
 def validate(
     explorer: Explorer, traces: Iterable[Trace], codes: frozenset[str]
 ) -> list[tuple[Report, Trace]]:
-    """The confirmed reports, each with the rehearsal that shows it."""
+    """The confirmed reports, each with the execution that shows it."""
     confirmed: dict[Key, tuple[Report, Trace]] = {}
     refuted: set[Key] = set()
     for trace in traces:
@@ -98,7 +99,7 @@ def _survivors(explorer: Explorer, trace: Trace, suspects: dict[Key, Report]) ->
                 if (
                     (report.rule.paths == "all" and trace.is_lone_forward)
                     or _runs_as_often(report, trace, replay)
-                    or (varies and _walks_instead(trace, decision))
+                    or (varies and _both_arms_backward(trace, decision))
                 ):
                     del suspects[report.key]
     return suspects
@@ -111,9 +112,9 @@ def _is_unknown_rhythm(trace: Trace, report: Report) -> bool:
         for d in trace.path_condition.decisions.values()
         if report.rule.paths == "some" and trace.path_condition.varies(d)
     ]
-    around = set(_enclosing(report.cause.node)) if varying else set()
+    around = set(enclosing(report.cause.node)) if varying else set()
     branches = {branch for decision in varying for branch in _branches(trace, decision)}
-    clearing = (each for each in branches - around if "zero_grad" in trace.mentions.of(each))
+    clearing = (each for each in branches - around if Effect.CLEAR in trace.effects.own(each))
     return not around.isdisjoint(branches) and any(clearing)
 
 
@@ -140,25 +141,18 @@ def _branches(trace: Trace, decision: Decision) -> list[ir.Node]:
     return [branch for branch, rested in trace.path_condition.guards.items() if decision in rested]
 
 
-def _enclosing(node: ir.Node) -> Iterator[ir.Node]:
-    current: ir.Node | None = node
-    while current is not None:
-        yield current
-        current = current.parent
-
-
 def _guards(trace: Trace, decision: Decision, report: Report) -> bool:
     sites = [*_places(report), *(site for site, _ in report.story)]
-    around = {each for site in sites for each in _enclosing(site.node)}
+    around = {each for site in sites for each in enclosing(site.node)}
     return not around.isdisjoint(_branches(trace, decision))
 
 
-def _walks_instead(trace: Trace, decision: Decision) -> bool:
+def _both_arms_backward(trace: Trace, decision: Decision) -> bool:
     """Whether both arms have a backward, as when only the last pass frees the graph."""
     return any(
         isinstance(branch, ir.If)
         and all(
-            "backward" in trace.mentions.of_block(arm) for arm in (branch.then, branch.otherwise)
+            Effect.BACKWARD in trace.effects.own_of(arm) for arm in (branch.then, branch.otherwise)
         )
         for branch in _branches(trace, decision)
     )
@@ -173,17 +167,15 @@ def _decisions_to_negate(trace: Trace, suspects: Iterable[Report]) -> list[Decis
         branches = [each for each in _branches(trace, decision) if each.module in files]
         if not branches:
             return 3
-        functions = (
-            next((node for node in _enclosing(each) if isinstance(node, ir.Function)), None)
-            for each in branches
-        )
-        if near.isdisjoint(functions):
+        if near.isdisjoint(map(function_around, branches)):
             return 2
-        loops = (isinstance(n, ir.For | ir.While) for each in branches for n in _enclosing(each))
+        loops = (isinstance(n, ir.For | ir.While) for each in branches for n in enclosing(each))
         return 0 if any(loops) else 1
 
     decisions = trace.path_condition.decisions.values()
-    telling = (d for d in decisions if not all(map(only_reports, _branches(trace, d))))
+    telling = (
+        d for d in decisions if not all(map(trace.effects.only_reports, _branches(trace, d)))
+    )
     return sorted(telling, key=distance)
 
 
@@ -191,28 +183,25 @@ def _is_expected(report: Report, trace: Trace) -> bool:
     """Whether the program provokes the error on purpose, and catches it."""
     for site in (report.failure or report.cause).stack():
         inner = site.node
-        for node in _enclosing(site.node):
+        for node in enclosing(site.node):
             if isinstance(node, ir.With) and not _EXPECTING.isdisjoint(
-                trace.mentions.of(node.manager)
+                trace.effects.mentions.of(node.manager)
             ):
                 return True
             if isinstance(node, ir.Try) and inner in node.body and _is_probe(node, trace):
                 return True
-            if isinstance(node, ir.Call) and getattr(node.function, "name", "") in _EXPECTING:
+            if called_name(node) in _EXPECTING:
                 return True
             inner = node
     return False
 
 
 def _is_probe(node: ir.Try, trace: Trace) -> bool:
-    words = trace.mentions.of_block(node.body)
-    if (
-        len(node.body) > _SHORT_TRY
-        or LOOPS in words
-        or not words.isdisjoint(("main", "train", "run"))
-    ):
+    # A `try` around a whole training run only reports its crash.
+    if len(node.body) > _SHORT_TRY or any(Effect.LOOP in trace.effects.of(e) for e in node.body):
         return False
     return any(
-        handler.exception is None or not _CATCHING.isdisjoint(trace.mentions.of(handler.exception))
+        handler.exception is None
+        or not _CATCHING.isdisjoint(trace.effects.mentions.of(handler.exception))
         for handler in node.handlers
     )

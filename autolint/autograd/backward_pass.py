@@ -53,7 +53,6 @@ def _reach(backward: Backward, limit: int) -> dict[Node, int]:
 
 
 def _execute(backward: Backward, node: Node, sure: int) -> None:
-    backward.blind |= node.call is not None
     node.walked_by += (backward,)
     if node.freed is not None and min(sure, node.freed[1]) >= LIKELY:
         backward.errors.append(

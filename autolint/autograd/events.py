@@ -1,19 +1,42 @@
-"""What happens on the tape. The rules read these once the rehearsal is over."""
+"""What happens on the tape. The rules read these once the execution is over."""
 
 from __future__ import annotations
 
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, Literal
+from typing import Literal
 
 from autolint.autograd.graph import Leaf, Node, Saved, Tensor, Write
-
-if TYPE_CHECKING:
-    from autolint.interpreter.context import Site
+from autolint.interpreter.context import Site
+from autolint.interpreter.effects import Effect
+from autolint.interpreter.values.base import Kwargs, Unknown, Val
+from autolint.interpreter.values.mappings import Map
+from autolint.interpreter.values.objects import Instance
+from autolint.interpreter.values.sequences import Seq
 
 
 @dataclass(eq=False)
 class Event:
     site: Site
+
+
+@dataclass(eq=False)
+class Applied(Event):
+    """An op of the table. `arguments` has its operands and constants, by their parameters' names.
+
+    `node` is None if it recorded no graph. Each result points back here through `made_by`.
+    """
+
+    op: str
+    arguments: Kwargs
+    node: Node | None
+
+
+@dataclass(eq=False)
+class Havoc(Event):
+    """Opaque code may have had these effects. If `lasting`, it may have them at any later time."""
+
+    effects: Effect
+    lasting: bool = False
 
 
 @dataclass(eq=False)
@@ -32,7 +55,7 @@ class Backward(Event):
     """A walk of the graph.
 
     `reached` says how surely each node was walked, and `fed` has the nodes that got a gradient
-    other than zero. A `blind` walk met unknown code. An `implied` one is not in the source: a
+    other than zero. An `implied` one is not in the source: a
     framework makes it, or whoever trains a model. `autograd.grad` does not `accumulate`.
     """
 
@@ -41,7 +64,8 @@ class Backward(Event):
     creates_graph: bool = False
     accumulates: bool = True
     implied: bool = False
-    blind: bool = False
+    # Whether the call itself says `retain_graph=True`, whatever its caller passes.
+    always_retains: bool = False
     # Whether it is sure that no root requires grad.
     rootless: bool = False
     root_nodes: list[Node] = field(default_factory=list)
@@ -55,7 +79,7 @@ class Backward(Event):
 class Contribution:
     """What one backward, or one assignment, added to a leaf's `.grad`, and what became of it.
 
-    `lost` says that unknown code may have used or cleared it.
+    After a `havoc`, opaque code may have used or cleared it.
     """
 
     leaf: Leaf
@@ -64,11 +88,11 @@ class Contribution:
     applied_by: list[Step] = field(default_factory=list)
     erased_by: Clear | None = None
     read: bool = False
-    lost: bool = False
+    havoc: Havoc | None = None
 
     @property
     def used(self) -> bool:
-        return bool(self.applied_by) or self.read or self.lost
+        return bool(self.applied_by) or self.read or self.havoc is not None
 
 
 @dataclass(eq=False)
@@ -84,9 +108,12 @@ class Optimizer(Event):
     complete: bool = True
     opaque: bool = False
     fused: bool = False
-    exposed: bool = False
     # The value that stands for it in the program.
-    value: Any = None
+    value: Unknown | Instance | None = None
+
+    @property
+    def all_leaves(self) -> list[Leaf]:
+        return [*self.leaves, self.stand_in]
 
 
 @dataclass(eq=False)
@@ -123,7 +150,7 @@ class NumpyConversion(Event):
     tensor: Tensor
     by: str
     sure: int
-    within: Any = None
+    within: Seq | None = None
     node: Node | None = None
 
 
@@ -150,7 +177,7 @@ class Grew(Event):
     """A variable's graph now includes its previous one, or a container has gained a graph."""
 
     node: Node
-    container: Any = None
+    container: Seq | Map | None = None
     previous: Node | None = None
     is_scalar: bool = False
 
@@ -175,7 +202,7 @@ class Uncalled(Event):
 class ModuleCall(Event):
     """A call of a module from outside any other module."""
 
-    module: Any
+    module: Instance | Unknown
     outputs: list[Node]
     training: bool
 
@@ -186,5 +213,5 @@ class Overlooked(Event):
 
     leaves: list[Leaf]
     why: Literal["plain container", "plain object", "replaced", "remade"]
-    container: Any = None
+    container: Val = None
     optimizer: Optimizer | None = None

@@ -5,16 +5,18 @@ from __future__ import annotations
 import itertools
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Literal
+
+from autolint.interpreter.context import Site
+from autolint.interpreter.values.base import Unknown, Val, Value
 
 if TYPE_CHECKING:
-    from autolint.autograd.events import Backward, Clear, Contribution
-    from autolint.interpreter.context import Site
+    from autolint.autograd.events import Applied, Backward, Clear, Contribution
 
 # How sure a fact is. A chain of facts is as sure as its weakest link.
 NO = 0
 MAYBE = 1  # Unknown: no rule fires on it.
-LIKELY = 2  # One of several results of a module that is out of sight.
+LIKELY = 2  # One of several results of a module that is opaque.
 ASSUMED = 3  # True of nearly every module or criterion, though this one is out of sight.
 CERTAIN = 4
 
@@ -75,8 +77,16 @@ class Binding:
     """An assignment of a tensor, or of a container that holds it. `target` is its site."""
 
     site: Site
-    whole: Any
-    previous: Any
+    whole: Val
+    previous: Val
+
+
+@dataclass(slots=True, eq=False)
+class OpaqueCall:
+    """`arguments` are the opaque values that it was given."""
+
+    callee: Unknown
+    arguments: list[Unknown]
 
 
 class Node:
@@ -84,11 +94,11 @@ class Node:
 
     `exists` is how sure it is that the op was recorded at all, and `flows` that a gradient goes on
     to its parents. A second backward fails on it if any node in `holds_for` exists. If it
-    `blocks`, the gradient that it passes on is zero. `call` is set for a call of unknown code.
+    `blocks`, the gradient that it passes on is zero. `call` is set for a call of opaque code.
     """
 
     __slots__ = (
-        "bindings", "blocks", "call", "escaped", "exists", "flows", "freed", "holds_for", "key",
+        "bindings", "blocks", "call", "exists", "flows", "freed", "holds_for", "key",
         "op", "parents", "saved", "serial", "site", "walked_by",
     )  # fmt: skip
 
@@ -103,9 +113,8 @@ class Node:
         self.saved: tuple[Saved, ...] = ()
         self.holds_for: tuple[Node, ...] = ()
         self.blocks = False
-        self.call: Any = None
+        self.call: OpaqueCall | None = None
         self.key: object = None  # Which part of a call's result this is.
-        self.escaped = False
         self.freed: tuple[Backward, int] | None = None
         self.walked_by: tuple[Backward, ...] = ()
         self.bindings: tuple[Binding, ...] = ()
@@ -121,18 +130,16 @@ class Node:
 class Leaf(Node):
     """Where gradients gather. `contributions` is what its `.grad` holds now.
 
-    An `exposed` leaf has been handed to unknown code, which may step or clear it. A `stand_in`
-    stands for those parameters of an optimizer that are out of sight.
+    A `stand_in` stands for the opaque parameters of an optimizer.
     """
 
-    __slots__ = ("cleared_by", "contributions", "exposed", "stand_in", "tensor", "zeroed")
+    __slots__ = ("cleared_by", "contributions", "stand_in", "tensor", "zeroed")
 
     def __init__(self, site: Site, tensor: Tensor, exists: int = CERTAIN) -> None:
         super().__init__(site, "leaf", [], exists)
         self.tensor = tensor
         self.contributions: list[Contribution] = []
         self.cleared_by: Clear | None = None
-        self.exposed = False
         self.stand_in = False
         self.zeroed = False
 
@@ -150,7 +157,7 @@ class Term:
     site: Site
 
 
-class Tensor:
+class Tensor(Value):
     """Tensors are made by the million, so all that is usually at its default stays on the class."""
 
     # Set on a tensor that is, or once was, a leaf that requires grad.
@@ -165,8 +172,10 @@ class Tensor:
     may_be_copy: bool = False
     # Writes to it leave the version alone, as for `.data`.
     untracked: bool = False
-    # Code out of sight has it too.
-    escaped: bool = False
+    is_parameter: bool = False
+    # What the op that made it took first.
+    source: Tensor | None = None
+    made_by: Applied | None = None
     integral: bool = False
     terms: tuple[Term, ...] = ()
     # The leaf whose `.grad` this is, and the leaves from whose `.grad` it was computed.

@@ -1,10 +1,10 @@
-"""The engine's state during one rehearsal: grad mode, leaves, optimizers, and the event log."""
+"""The engine's state during one execution: grad mode, leaves, optimizers, and the event log."""
 
 from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any, TypeVar
 
 from autolint.autograd.backward_pass import walk
 from autolint.autograd.events import (
@@ -13,6 +13,7 @@ from autolint.autograd.events import (
     Contribution,
     Event,
     ForbiddenWrite,
+    Havoc,
     Optimizer,
     Step,
 )
@@ -26,9 +27,9 @@ from autolint.autograd.graph import (
     Tensor,
     Write,
 )
-
-if TYPE_CHECKING:
-    from autolint.interpreter.context import Site
+from autolint.autograd.havoc import HavocLog, Target
+from autolint.interpreter.context import Site
+from autolint.interpreter.effects import Effect
 
 AnyEvent = TypeVar("AnyEvent", bound=Event)
 
@@ -42,6 +43,7 @@ class Tape:
         self.has_hooks = False
         self.leaves: list[Leaf] = []
         self.nodes: list[Node] = []
+        self.unseen = HavocLog()
         self._events: dict[type, list[Any]] = defaultdict(list)
 
     @property
@@ -107,15 +109,6 @@ class Tape:
         tensor.storage.change(Write(site, tensor, op, is_step, tensor.untracked))
         return not isinstance((base or tensor).node, Leaf)
 
-    def escape(self, node: Node | None) -> None:
-        """Unknown code has the graph, and may walk it."""
-        stack = [node] if node else []
-        while stack:
-            node = stack.pop()
-            if not node.escaped:
-                node.escaped = True
-                stack += node.parents
-
     # The gradient cycle
 
     def backward(
@@ -126,14 +119,15 @@ class Tape:
         walk(event, targets, limit)
         self.emit(event)
         got = {node: sure for node, sure in event.reached.items() if isinstance(node, Leaf)}
-        event.blind |= not any(sure >= LIKELY for sure in got.values()) and not event.rootless
         if not event.accumulates:
             return event
+        is_opaque = any(node.call for node in event.reached)
+        is_opaque |= not any(sure >= LIKELY for sure in got.values()) and not event.rootless
         for optimizer in self.events(Optimizer):
             seen = any(got.get(leaf, 0) >= LIKELY for leaf in optimizer.leaves)
-            if not seen and (event.blind or not optimizer.complete) and targets is None:
+            if not seen and (is_opaque or not optimizer.complete) and targets is None:
                 got[optimizer.stand_in] = min(ASSUMED, limit)
-        for leaf in self.leaves if event.blind else ():
+        for leaf in self.leaves if is_opaque else ():
             got.setdefault(leaf, MAYBE)
         for leaf, sure in got.items():
             if leaf.tensor.own_node is leaf:  # It must still require grad.
@@ -149,7 +143,7 @@ class Tape:
 
     def step(self, site: Site, optimizer: Optimizer) -> Step:
         step = self.emit(Step(site, optimizer))
-        leaves = [*optimizer.leaves, optimizer.stand_in]
+        leaves = optimizer.all_leaves
         for leaf in leaves:
             self._apply(step, leaf)
             if leaf.has_grad():
@@ -188,12 +182,12 @@ class Tape:
                 continue
             shares = not touched.isdisjoint(other.leaves)
             if shares or (optimizer is None and not other.complete):
-                self.lose([other.stand_in])
+                self.havoc_gradients(site, [other.stand_in])
         for leaf in leaves:
             for contribution in leaf.contributions:
                 contribution.erased_by = clear
                 if (
-                    not (contribution.applied_by or contribution.lost)
+                    not (contribution.applied_by or contribution.havoc)
                     and contribution.sure >= LIKELY
                 ):
                     leaf.cleared_by = clear
@@ -201,11 +195,35 @@ class Tape:
             leaf.zeroed = to_zeros and leaf.has_grad()
             leaf.contributions = []
 
-    def lose(self, leaves: Iterable[Leaf]) -> None:
-        """Unknown code may have used, cleared or set these gradients."""
+    # Opaque code
+
+    def havoc(
+        self, site: Site, effects: Effect, targets: Iterable[Target], *, lasting: bool = False
+    ) -> Havoc:
+        event = self.emit(Havoc(site, effects, lasting))
+        self.unseen.add(event, targets)
+        return event
+
+    def havoc_graph(self, site: Site, roots: Iterable[Node | None]) -> None:
+        """Opaque code keeps these graphs, and may run a backward pass through them."""
+        found: set[Node] = set()
+        waiting = list(filter(None, roots))
+        while waiting:
+            node = waiting.pop()
+            if node not in found and not self.unseen.may_yet(Effect.BACKWARD, node):
+                found.add(node)
+                waiting += node.parents
+        if found:
+            self.havoc(site, Effect.BACKWARD, found, lasting=True)
+
+    def havoc_gradients(self, site: Site, leaves: Collection[Leaf]) -> None:
+        """Opaque code may have used, cleared or set these gradients just now."""
+        if not leaves:
+            return
+        event = self.havoc(site, Effect.STEP | Effect.CLEAR, leaves)
         for leaf in leaves:
             for contribution in leaf.contributions:
-                contribution.lost = True
+                contribution.havoc = event
             leaf.contributions = [Contribution(leaf, None, MAYBE)]
             leaf.cleared_by, leaf.zeroed = None, False
 

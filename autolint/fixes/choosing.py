@@ -1,4 +1,4 @@
-"""Chooses the fix that a finding offers: the first proposed edit that a rehearsal bears out."""
+"""Chooses the fix that a finding offers: the first proposed edit that an execution bears out."""
 
 from __future__ import annotations
 
@@ -229,7 +229,7 @@ def _as_fix(
     edits = edits_of(module, splices)
     safe = all(candidate.safety == "safe" for candidate, _ in chain)
     if cross_file:
-        # A module may have callers that were not checked; only its own rehearsal speaks for all.
+        # A module may have callers that were not checked; only its own execution speaks for all.
         alone = cross_file.alone
         safe = safe and alone is not None and (alone.safety, alone.edits) == ("safe", edits)
     title = joined([candidate.title for candidate, _ in chain])

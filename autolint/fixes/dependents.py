@@ -8,9 +8,9 @@ from autolint.analysis.entry_points import EntryPoint
 from autolint.analysis.trace import Trace
 from autolint.fixes.patched_run import Candidate, PatchedRun
 from autolint.fixes.verifier import FixVerifier
-from autolint.interpreter.mentions import functions_of
 from autolint.source.text import Splice
 from autolint.syntax import ir
+from autolint.syntax.blocks import functions_of
 from autolint.syntax.module import Module
 
 Chain = list[tuple[Candidate, PatchedRun]]
@@ -45,7 +45,7 @@ class Dependent:
         return not left <= self._findings - {repaired}
 
     def _visit_callers(self, edited: set[ir.Function]) -> None:
-        """A function with nothing to check of its own has not been rehearsed yet."""
+        """A function with nothing to check of its own has not been executed yet."""
         self._traces += self._verifier.paid(self._unseen_callers(edited))
 
     def _unseen_callers(self, edited: set[ir.Function]) -> Iterator[Trace]:

@@ -34,9 +34,9 @@ class Change:
 
 @dataclass(eq=False)
 class PatchedRun:
-    """A watched rehearsal, after the `steps` of a repair, each a set of splices.
+    """A watched execution, after the `steps` of a repair, each a set of splices.
 
-    `module` is the one that is being edited, and `stage` rehearses the file that shows the bug. If
+    `module` is the one that is being edited, and `stage` executes the file that shows the bug. If
     that is another file, `users` has it, and the other checked files that import the module.
     """
 
@@ -104,7 +104,7 @@ Postcondition = Callable[[PatchedRun, PatchedRun], bool]
 class Candidate:
     """An edit that may repair a finding.
 
-    Its `promises` must hold in any rehearsal of the edited code; its `aims`, in that of the bug.
+    Its `promises` must hold in any execution of the edited code; its `aims`, in that of the bug.
     """
 
     title: str

@@ -1,4 +1,4 @@
-"""What no edit may do, seen by comparing the rehearsals before and after it."""
+"""What no edit may do, seen by comparing the executions before and after it."""
 
 from __future__ import annotations
 
@@ -64,7 +64,7 @@ def _unfollowed(run: PatchedRun) -> set[Hashable]:
 
 
 def _misuses(run: PatchedRun) -> set[Hashable]:
-    """The places where Python or torch would raise, and the rehearsal just carries on."""
+    """The places where Python or torch would raise, and the execution just carries on."""
     return {run.place(read.site.node) for read in run.reads if _is_misused(read, run)}
 
 

@@ -1,4 +1,4 @@
-"""Makes edits in memory and rehearses them, within the budget of one file."""
+"""Makes edits in memory and executes them, within the budget of one file."""
 
 from __future__ import annotations
 
@@ -61,7 +61,7 @@ class FixVerifier:
         return Explorer(main, self._workspace, self._wrappers)
 
     def original(self, explorer: Explorer, trace: Trace, module: Module) -> PatchedRun:
-        """The rehearsal once more, watched, as the start of edits to `module`."""
+        """The execution once more, watched, as the start of edits to `module`."""
         if trace not in self._watched:
             self._watched[trace] = self._watch(explorer, trace.entry, trace.overrides)
             self._watched[trace][0].is_second_look = trace.is_second_look
@@ -86,7 +86,7 @@ class FixVerifier:
     def verified(
         self, candidate: Candidate, before: PatchedRun, module: Module, steps: Steps
     ) -> PatchedRun | None:
-        """The same rehearsal with the edited module, if that keeps its promises and is harmless."""
+        """The same execution with the edited module, if that keeps its promises and is harmless."""
         start = _counterparts(before, module, steps)
         if start is None:
             return None

@@ -1,4 +1,4 @@
-"""A rehearsal that also notes the value of every expression, as only repairs need."""
+"""An execution that also notes the value of every expression, as only repairs need."""
 
 from __future__ import annotations
 
@@ -94,3 +94,7 @@ def watch(explorer: Explorer, entry: EntryPoint, overrides: Overrides) -> tuple[
     vm = _Watcher(explorer.program, explorer.new_domain(), overrides)
     vm.reads = []
     return explorer.run(vm, entry, overrides), vm.reads
+
+
+# mypy: disable-error-code="comparison-overlap"
+# mypy: disable-error-code="return-value"

@@ -19,10 +19,11 @@ from autolint.graph.parameters import fates, grouped
 from autolint.graph.places import covers, excerpt, place_of, shown_path
 from autolint.graph.series import Chain, Series, chain_of, series_by_chain
 from autolint.graph.view import Mark, Place, Remark, View, Walk
-from autolint.interpreter.mentions import functions_of
+from autolint.models.conventions import is_forward
 from autolint.project.workspace import Workspace
 from autolint.source.spans import Span
 from autolint.syntax import ir
+from autolint.syntax.blocks import functions_of
 from autolint.syntax.module import Module
 
 
@@ -94,7 +95,7 @@ class _Builder:
         entries = [EntryPoint(*each) for each in functions_of(self._module.body)]
         found = []
         for entry in entries:
-            if entry.function is not None and entry.function.name == "forward":
+            if entry.function is not None and is_forward(entry.function):
                 span = self._module.span(entry.function)
                 if self._line is None or span.line <= self._line <= span.end_line:
                     found.append(entry)

@@ -12,9 +12,9 @@ from autolint.graph.naming import callee_name, optimizer_name
 from autolint.graph.places import enclosing, excerpt, listed, place_of
 from autolint.graph.series import Series, chain_of
 from autolint.graph.view import Remark
-from autolint.interpreter.mentions import statements_of
 from autolint.interpreter.path_condition import Decision
 from autolint.syntax import ir
+from autolint.syntax.blocks import statements_of
 
 
 def assumptions(series: Series, alternatives: Alternatives) -> list[Remark]:

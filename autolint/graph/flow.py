@@ -15,8 +15,8 @@ from autolint.graph.places import excerpt, listed, place_of
 from autolint.graph.series import Series, chain_of
 from autolint.graph.view import Link, Loop, Step
 from autolint.interpreter.context import Site
-from autolint.interpreter.mentions import blocks_of
 from autolint.syntax import ir
+from autolint.syntax.blocks import blocks_of
 
 
 class Flow:

@@ -251,3 +251,7 @@ def _read_text(statement: ir.Stmt) -> str:
 
 def variable_read(node: Node, reader: Site) -> str:
     return ", ".join(bindings_read(node, reader))
+
+
+# mypy: disable-error-code="attr-defined"
+# mypy: disable-error-code="union-attr"

@@ -16,6 +16,7 @@ from autolint.graph.places import on_line, place_of
 from autolint.graph.series import Series, chain_of
 from autolint.graph.skipped import words_never_run
 from autolint.graph.view import Gradient, Parameters, Place
+from autolint.interpreter.effects import Effect
 from autolint.syntax import ir
 
 _COMMON_WORDS = frozenset({"self", "weight", "bias"})
@@ -166,7 +167,11 @@ class _Absence:
         series = self._series
         if not series.trace.complete:
             return "the rehearsal ended early"
-        lent = any(leaf.exposed or leaf.escaped or leaf.exists < CERTAIN for leaf in leaves)
+        may_yet = series.trace.unseen.may_yet
+        lent = any(
+            may_yet(Effect.STEP, leaf) or may_yet(Effect.BACKWARD, leaf) or leaf.exists < CERTAIN
+            for leaf in leaves
+        )
         if series.unknown and (lent or not is_cut or series.trace.entry.function):
             return "part of the graph is out of sight"
         if self._has_untried_branches:

@@ -6,8 +6,8 @@ import os
 from collections.abc import Iterator, Sequence
 
 from autolint.graph.view import Place
-from autolint.interpreter.mentions import blocks_of
 from autolint.syntax import ir
+from autolint.syntax.blocks import blocks_of
 
 _LONGEST_EXCERPT = 84
 

@@ -7,8 +7,8 @@ from collections.abc import Collection, Iterator
 
 from autolint.analysis.trace import Trace
 from autolint.graph.places import excerpt
-from autolint.interpreter.mentions import statements_of
 from autolint.syntax import ir
+from autolint.syntax.blocks import statements_of
 from autolint.syntax.walk import walk
 
 
@@ -33,7 +33,7 @@ def words_never_run(trace: Trace) -> set[str]:
             if branch in trace.visits and branch not in trace.path_condition.guards:
                 for arm in (branch.then, branch.otherwise):
                     if arm and arm[0] not in trace.visits:
-                        found |= trace.mentions.of_block(arm)
+                        found |= trace.effects.mentions.of_block(arm)
     return found
 
 

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
 
+from autolint.interpreter.values.base import Val
 from autolint.syntax import ir
 
 
@@ -63,12 +63,12 @@ class Activation:
     function: ir.Function | None
     caller: Site | None
     depth: int
-    receiver: Any = None
+    receiver: Val = None
 
 
 @dataclass(slots=True, eq=False)
 class Site:
-    """A moment of the rehearsal. `clock` grows with every moment."""
+    """A moment of the execution. `clock` grows with every moment."""
 
     node: ir.Node
     activation: Activation

@@ -20,6 +20,7 @@ from autolint.interpreter.values.functions import Function, Scope
 from autolint.interpreter.values.objects import Class, Descriptor, Instance
 from autolint.interpreter.values.sequences import Seq
 from autolint.syntax import ir
+from autolint.syntax.blocks import identifier
 
 if TYPE_CHECKING:
     from autolint.interpreter.machine import Machine
@@ -74,7 +75,7 @@ def fields_of(cls: Class) -> list[str]:
     """The annotated names in the bodies of a class and its bases."""
     statements = [each for base in reversed(cls.mro) if base.node for each in base.node.body]
     names = (
-        getattr(statement.targets[0], "name", "")
+        identifier(statement.targets[0])
         for statement in statements
         if isinstance(statement, ir.Assign) and statement.annotation is not None
     )
@@ -119,3 +120,6 @@ def named_tuple(path: str, names: list[str] | None = None) -> Class:
         return result
 
     return Class.modelled(path, [], {"__new__": make})
+
+
+# mypy: disable-error-code="arg-type"

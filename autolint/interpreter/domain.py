@@ -12,8 +12,6 @@ if TYPE_CHECKING:
 
 
 class Domain(Protocol):
-    # Names worth steering towards: a branch that mentions one is preferred.
-    key_words: frozenset[str]
     # The names under which the user's settings describe a function instead of its body.
     described: frozenset[str]
 
@@ -52,7 +50,7 @@ class Domain(Protocol):
     def exit_unknown(self, vm: Machine, manager: Unknown) -> None: ...
 
     def define_class(self, vm: Machine, node: ir.Class, bases: Args) -> Args:
-        """The bases to give a class; one that is out of sight may imply one that is modelled."""
+        """The bases to give a class; one that is opaque may imply one that is modelled."""
 
     def class_defined(self, vm: Machine, cls: Val) -> None: ...
 
@@ -62,7 +60,7 @@ class Domain(Protocol):
         """`float(value)`, `int(value)` or `round(value)`, for a value that is not a constant."""
 
     def escape(self, vm: Machine, values: Args) -> None:
-        """The values go where the rehearsal cannot follow."""
+        """The values go where the execution cannot follow."""
 
     def forget(self, vm: Machine, owner: Val) -> None:
         """Some attribute of the object has been replaced, and it is not known which."""

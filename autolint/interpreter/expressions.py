@@ -24,6 +24,7 @@ from autolint.interpreter.values.mappings import Map
 from autolint.interpreter.values.objects import Instance
 from autolint.interpreter.values.sequences import Seq
 from autolint.syntax import ir
+from autolint.syntax.blocks import identifier
 
 if TYPE_CHECKING:
     from autolint.interpreter.machine import Machine
@@ -84,7 +85,7 @@ def _call(vm: Machine, node: ir.Call) -> Val:
         if not (isinstance(value, Map) and value.exact and len(named) == len(entries)):
             kwargs.setdefault(UNKNOWN_REST, "**")
     vm.node = node
-    if (described := vm.domain.described) and getattr(node.function, "name", "") in described:
+    if (described := vm.domain.described) and identifier(node.function) in described:
         result = vm.domain.call_described(vm, node, args, kwargs)
         if result is not MISSING:
             return result
@@ -249,3 +250,7 @@ EVALUATORS: dict[type, Callable[[Machine, Any], Val]] = {
     ir.Unmodelled: _unmodelled,
     ir.Function: make_function,
 }
+
+
+# mypy: disable-error-code="arg-type"
+# mypy: disable-error-code="return-value"

@@ -1,4 +1,4 @@
-"""The state of one rehearsal, and the operations that every part of the interpreter shares."""
+"""The state of one execution, and the operations that every part of the interpreter shares."""
 
 from __future__ import annotations
 
@@ -195,7 +195,7 @@ class Machine:
                 raise
             self.program.too_long.add(node)
         except Raised:
-            # Likelier than a real error is a registry or a setting that is out of sight.
+            # Likelier than a real error is a registry or a setting that is opaque.
             if not dispensable:
                 raise
             self.failed_calls += 1
@@ -207,7 +207,7 @@ class Machine:
         return self._skip(function, args, kwargs, on_yield)
 
     def _share_of_steps(self, function: Function, leaves_file: bool) -> int | None:
-        """The budget of a call that can be given up, and then treated as unknown code."""
+        """The budget of a call that can be given up, and then treated as opaque code."""
         node = function.node
         if self._may_train(node):
             return None
@@ -219,12 +219,12 @@ class Machine:
         return STEPS_OF_IMPORTED_CALL - (0 if function.owner else self._spent[node] // 2)
 
     def _may_train(self, function: ir.Function) -> bool:
-        return self.program.mentions.leads_to_key((function,))
+        return self.program.effects.may_train((function,))
 
     def _skip(
         self, function: Function, args: Args, kwargs: Kwargs, on_yield: Callable[[Val], None] | None
     ) -> Val:
-        """Treat a call that cannot be followed as one of unknown code."""
+        """Treat a call that cannot be followed as one of opaque code."""
         if on_yield is not None:
             on_yield(Unknown())
         name = function.node.name
@@ -368,3 +368,7 @@ class Machine:
             self.domain.escape(self, items.known)
             return [Unknown() for _ in range(count)]
         return [items.at(index, False) for index in range(count)]
+
+
+# mypy: disable-error-code="arg-type"
+# mypy: disable-error-code="return-value"

@@ -4,16 +4,19 @@ from __future__ import annotations
 
 import re
 from collections import defaultdict
+from collections.abc import Mapping
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from autolint.interpreter.mentions import Mentions, blocks_of, flat_targets, functions_of
+from autolint.interpreter.effects import Effect, Effects
+from autolint.interpreter.mentions import Mentions
 from autolint.interpreter.values.base import MISSING, Unknown, Val, Value, defaulted
 from autolint.interpreter.values.mappings import Map
 from autolint.interpreter.values.sequences import Seq
 from autolint.project.workspace import Workspace
 from autolint.syntax import ir
+from autolint.syntax.blocks import blocks_of, flat_targets, functions_of
 from autolint.syntax.module import Module
 
 if TYPE_CHECKING:
@@ -75,11 +78,12 @@ def bound_name(statement: ir.Import) -> str:
 
 
 class Program:
-    """What all the rehearsals of one file share: parsed modules, and what is learnt of them."""
+    """What all the executions of one file share: parsed modules, and what is learnt of them."""
 
-    def __init__(self, main: Module, workspace: Workspace, key_words: frozenset[str]) -> None:
+    def __init__(self, main: Module, workspace: Workspace, effects: Mapping[str, Effect]) -> None:
         self.main = main
-        self.mentions = Mentions(key_words)
+        self.mentions = Mentions()
+        self.effects = Effects(self.mentions, effects)
         # Functions of other files that used up their share of the steps, and are now skipped.
         self.too_long: set[ir.Function] = set()
         # For each `if`, whether its first arm is the one to try.
@@ -257,3 +261,6 @@ class Namespace(Value):
 
     def set_attr(self, vm: Machine, name: str, value: Val) -> None:
         self.variables[name] = value
+
+
+# mypy: disable-error-code="no-any-return"

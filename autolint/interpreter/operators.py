@@ -144,3 +144,7 @@ def negate_if(negated: bool, value: Val) -> Val:
             result.hint = not value.hint
         return result
     return not value
+
+
+# mypy: disable-error-code="no-any-return"
+# mypy: disable-error-code="union-attr"

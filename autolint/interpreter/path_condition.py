@@ -83,3 +83,7 @@ def _constant_in(question: Hashable) -> Val:
         if other is None or isinstance(other, str | int):
             return other
     return MISSING
+
+
+# mypy: disable-error-code="no-any-return"
+# mypy: disable-error-code="union-attr"

@@ -1,4 +1,4 @@
-"""The ways in which a statement, or a whole rehearsal, ends early."""
+"""The ways in which a statement, or a whole execution, ends early."""
 
 from __future__ import annotations
 
@@ -20,7 +20,7 @@ class Exited(Exception):
 
 
 class OutOfSteps(Exception):
-    """The rehearsal, or one call in it, has spent its budget."""
+    """The execution, or one call in it, has spent its budget."""
 
 
 class LeaveGenerator(Exception):

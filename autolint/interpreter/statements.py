@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Any
 
 from autolint.interpreter import loops, operators
 from autolint.interpreter.definitions import define
+from autolint.interpreter.effects import Effects
 from autolint.interpreter.expressions import holds
-from autolint.interpreter.mentions import Mentions, ending, flat_targets
 from autolint.interpreter.modules import Deferred, bound_name
 from autolint.interpreter.signals import Flow, Raised
 from autolint.interpreter.values import counts
@@ -17,6 +17,7 @@ from autolint.interpreter.values.mappings import Map
 from autolint.interpreter.values.objects import Instance
 from autolint.interpreter.values.sequences import Seq
 from autolint.syntax import ir
+from autolint.syntax.blocks import ending, flat_targets, identifier
 
 if TYPE_CHECKING:
     from autolint.interpreter.machine import Machine
@@ -90,7 +91,7 @@ class _Place:
 
     def store(self, vm: Machine, value: Val, previous: Val, computed: bool, quietly: bool) -> None:
         target, owner = self.target, self.owner
-        name = getattr(target, "name", "")
+        name = identifier(target)
         value = _as_stored(vm, name, value, previous, computed)
         vm.node = target
         if type(target) is ir.Name:
@@ -175,12 +176,12 @@ def _import(vm: Machine, node: ir.Import) -> None:
         vm.variables_for(name)[name] = Deferred(node)
 
 
-def _appeal(block: ir.Block, mentions: Mentions) -> int:
-    """How much a rehearsal wants to run this arm."""
+def _appeal(block: ir.Block, effects: Effects) -> int:
+    """How much an execution wants to run this arm."""
     last = ending(block)
     if last and _aborts(last):
         return -2
-    if mentions.leads_to_key(block):
+    if effects.may_train(block):
         return 1
     return -1 if isinstance(last, ir.Return | ir.Jump) else 0
 
@@ -190,7 +191,7 @@ def _aborts(statement: ir.Stmt) -> bool:
         case ir.Raise() | ir.Assert(test=ir.Const(value=False | 0)):
             return True
         case ir.Evaluate(value=ir.Call(function=function)):
-            return getattr(function, "name", "") in ("exit", "quit")
+            return identifier(function) in ("exit", "quit")
     return False
 
 
@@ -200,8 +201,8 @@ def _if(vm: Machine, node: ir.If) -> Flow | None:
     if prefer is None:
         # The later arms of an `elif` chain get their turn in a replay.
         chained = len(node.otherwise) == 1 and isinstance(node.otherwise[0], ir.If)
-        then = _appeal(node.then, program.mentions)
-        otherwise = 0 if chained and then else _appeal(node.otherwise, program.mentions)
+        then = _appeal(node.then, program.effects)
+        otherwise = 0 if chained and then else _appeal(node.otherwise, program.effects)
         prefer = program.preferences[node] = then >= otherwise
     return vm.execute(node.then if holds(vm, node.test, node, prefer) else node.otherwise)
 
@@ -297,3 +298,6 @@ EXECUTORS: dict[type, Callable[[Machine, Any], Flow | None]] = {
     ir.Assert: _assert,
     ir.Jump: lambda vm, node: Flow.BREAK if node.kind == "break" else Flow.CONTINUE,
 }
+
+
+# mypy: disable-error-code="assignment"

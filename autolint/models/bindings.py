@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from typing import TYPE_CHECKING
 
 from autolint.autograd.events import (
@@ -13,16 +14,20 @@ from autolint.autograd.events import (
     Overlooked,
     Uncalled,
 )
-from autolint.autograd.graph import CERTAIN, LIKELY, Binding, Leaf, Node, ancestors
+from autolint.autograd.graph import CERTAIN, LIKELY, MAYBE, Binding, Leaf, Node, ancestors
 from autolint.interpreter.context import Site
-from autolint.interpreter.values.base import Val
+from autolint.interpreter.values.base import Bound, Unknown, Val
 from autolint.interpreter.values.mappings import Map
 from autolint.interpreter.values.objects import Instance
 from autolint.interpreter.values.sequences import Seq
+from autolint.models.conventions import is_forward, is_test
 from autolint.models.nn.modules import is_module, leaves_of
+from autolint.models.nn.optimizers import looks_like_one, optimizer_of
+from autolint.models.opaque.names import Hint, hints
 from autolint.models.state import state, tape
 from autolint.models.tensor.values import CONTAINERS, TensorValue, tensors_in, tracked
 from autolint.syntax import ir
+from autolint.syntax.blocks import called_name, identifier
 
 if TYPE_CHECKING:
     from autolint.interpreter.machine import Machine
@@ -30,6 +35,7 @@ if TYPE_CHECKING:
 _MOST_NAMED = 16
 _SUMS = frozenset({"add", "add_", "sub", "sub_", "cat", "div", "lerp", "stack"})
 _CYCLE_METHODS = ("backward", "step", "zero_grad")
+_END_OF_CELL = re.compile(r"\s*(# %%|\Z)")
 
 
 def assigned(vm: Machine, target: ir.Expr, value: Val, previous: Val) -> None:
@@ -61,6 +67,8 @@ def _tensor_assigned(vm: Machine, target: ir.Expr, tensor: TensorValue, binding:
     if node is None:
         return
     node.bindings += (binding,)
+    if node.op == "part" and node.exists == LIKELY and Hint.CUT_INSIDE in hints(identifier(target)):
+        node.exists = MAYBE
     if not node.parents or node.exists < LIKELY:
         return
     if type(target) is ir.Attribute and _wraps_new_parameter(tensor, site):
@@ -77,8 +85,7 @@ def _wraps_new_parameter(tensor: TensorValue, site: Site) -> bool:
         and parent.tensor.op == "Parameter"
         and not parent.bindings
         and parent.site.activation is site.activation
-        and isinstance(parent.site.node, ir.Call)
-        and getattr(parent.site.node.function, "name", "") == "Parameter"
+        and called_name(parent.site.node) == "Parameter"
         and parent.site.statement is site.statement
         for parent in node.parents
     )
@@ -98,9 +105,7 @@ def _note_growth(
 
 def _replaced_layer(vm: Machine, target: ir.Expr, previous: Instance, value: Instance) -> None:
     activation = vm.frame.activation
-    in_forward = (
-        type(target) is ir.Attribute and getattr(activation.function, "name", "") == "forward"
-    )
+    in_forward = type(target) is ir.Attribute and is_forward(activation.function)
     if in_forward and value.site.activation is activation and previous.site.node is value.site.node:
         tape(vm).emit(Overlooked(vm.site(), leaves_of(vm, value), "remade"))
     old = set(leaves_of(vm, previous))
@@ -125,9 +130,29 @@ def discarded(vm: Machine, statement: ir.Evaluate, value: Val, since: int) -> No
     if statement.displayed:
         return
     if isinstance(expression, ir.Attribute) and expression.name in _CYCLE_METHODS:
-        tape(vm).emit(Uncalled(vm.site(), expression.name))
+        if expression.name != "step" or _is_an_optimizers(value):
+            tape(vm).emit(Uncalled(vm.site(), expression.name))
     elif isinstance(value, TensorValue) and value.site.node is expression:
         # In `x.copy_(y).view_as(x)`, the write is the point.
         is_written = any(write.site.clock > since for write in value.storage.writes[-1:])
         if value.site.clock > since and not is_written and (source := value.source) is not None:
-            tape(vm).emit(Discarded(value.site, value.op, source, source.node))
+            if called_name(expression) == value.op and not _is_shown(vm, statement):
+                tape(vm).emit(Discarded(value.site, value.op, source, source.node))
+
+
+def _is_an_optimizers(method: Val) -> bool:
+    if isinstance(method, Bound):
+        return any(map(optimizer_of, method.args[:1]))
+    owner = method.owner if isinstance(method, Unknown) else None
+    return isinstance(owner, Unknown) and looks_like_one(owner)
+
+
+def _is_shown(vm: Machine, statement: ir.Evaluate) -> bool:
+    """A test may drop a value, and editors display the last one of a `# %%` cell."""
+    module = statement.module
+    if statement.parent is not None or "# %%" not in module.source.text:
+        return is_test(vm.frame.activation.function)
+    return _END_OF_CELL.match(module.source.text, module.offsets(statement)[1]) is not None
+
+
+# mypy: disable-error-code="arg-type"

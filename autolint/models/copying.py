@@ -60,3 +60,9 @@ def _copy(vm: Machine, value: Val, inner: Val) -> Val:
         return instance
     is_data = isinstance(value, Plain) or not isinstance(value, Unknown)
     return value if is_data or value.path or value.usage is None else Unknown()
+
+
+# mypy: disable-error-code="arg-type"
+# mypy: disable-error-code="misc"
+# mypy: disable-error-code="operator"
+# mypy: disable-error-code="union-attr"

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 from autolint.autograd.graph import MAYBE
 from autolint.config.options import Wrappers
+from autolint.interpreter.effects import Effect
 from autolint.interpreter.values.base import (
     MISSING,
     Args,
@@ -21,9 +22,11 @@ from autolint.interpreter.values.functions import Function
 from autolint.interpreter.values.objects import Class
 from autolint.interpreter.values.sequences import Seq
 from autolint.models import bindings, wrappers
+from autolint.models.conventions import FORWARD
 from autolint.models.nn import optimizers
 from autolint.models.nn.modules import MODULE
-from autolint.models.opaque import calls, inference, names
+from autolint.models.opaque import calls, inference
+from autolint.models.opaque.names import Hint, hints
 from autolint.models.registry import model_of
 from autolint.models.state import State
 from autolint.models.tensor import boundary, grad_mode, gradients, protocol
@@ -39,7 +42,6 @@ from autolint.syntax import ir
 if TYPE_CHECKING:
     from autolint.interpreter.machine import Machine
 
-KEY_WORDS = frozenset({"backward", "manual_backward", "zero_grad"})
 
 # What a fragment means by the names that it never imports.
 _CUSTOMARY = {
@@ -63,7 +65,6 @@ _MODELLED = frozenset(
 
 
 class Torch(State):
-    key_words = KEY_WORDS
     tensors = protocol
 
     def __init__(self, described: Wrappers) -> None:
@@ -187,7 +188,7 @@ class Torch(State):
         return False
 
     def enter_unknown(self, vm: Machine, manager: Unknown) -> Val:
-        if names.SETS_MODE.search(_maker_name(manager)):
+        if Hint.SETS_MODE in hints(_maker_name(manager)):
             manager.parts["mode"] = grad_mode.Mode(MAYBE)
             manager.parts["mode"].enter(vm)
         return Unknown()
@@ -201,12 +202,12 @@ class Torch(State):
         name = _maker_name(decorator) if isinstance(decorator, Unknown) else ""
         if "property" in name:
             return Unknown()
-        if names.SETS_MODE.search(name) and not isinstance(function, Class):
+        if Hint.SETS_MODE in hints(name) and not isinstance(function, Class):
             return grad_mode.Mode(MAYBE).call(vm, [function], {})
         return function
 
     def define_class(self, vm: Machine, node: ir.Class, bases: Args) -> Args:
-        has_forward = any(isinstance(e, ir.Define) and e.value.name == "forward" for e in node.body)
+        has_forward = any(isinstance(e, ir.Define) and e.value.name == FORWARD for e in node.body)
         if has_forward and any(isinstance(base, Unknown) for base in bases):
             known = [each for base in bases if isinstance(base, Class) for each in base.mro]
             if not any(each.node is None and each.path.startswith("torch.") for each in known):
@@ -218,7 +219,7 @@ class Torch(State):
         step = cls.attrs.get("step")
         function = step.function if isinstance(step, grad_mode.Decorated) else step
         if optimizers.OPTIMIZER in cls.mro and isinstance(function, Function):
-            if vm.program.mentions.of(function.node).isdisjoint({*KEY_WORDS, "step"}):
+            if not vm.program.effects.own(function.node) & (Effect.TRAIN | Effect.STEP):
                 del cls.attrs["step"]
 
     def convert(self, vm: Machine, value: Val, how: str) -> Val:
@@ -232,3 +233,8 @@ def _maker_name(value: Unknown) -> str:
     """The name of the value, or of the call that it came from."""
     node = value.usage.tensor.node if value.usage and value.usage.tensor else None
     return value.name or (node.op if node else "")
+
+
+# mypy: disable-error-code="attr-defined"
+# mypy: disable-error-code="no-any-return"
+# mypy: disable-error-code="union-attr"

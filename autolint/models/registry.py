@@ -9,6 +9,7 @@ import types
 
 from autolint.interpreter.values.base import MISSING, Native, Val
 from autolint.models import libraries
+from autolint.models.harness import Harness
 
 
 @functools.cache
@@ -19,11 +20,21 @@ def _modules() -> list[types.ModuleType]:
 
 @functools.cache
 def model_of(path: str) -> Val:
-    """MISSING if there is none. A model is shared by all rehearsals, so it holds no state."""
-    tables = (getattr(module, "MODELS", {}).get(path, MISSING) for module in _modules())
+    """MISSING if there is none. A model is shared by all executions, so it holds no state."""
+    tables = (vars(module).get("MODELS", {}).get(path, MISSING) for module in _modules())
     resolved = (module.resolve(path) for module in _modules() if hasattr(module, "resolve"))
     for found in (tables, resolved):
         for model in found:
             if model is not MISSING:
                 return Native(model, path) if callable(model) else model
     return MISSING
+
+
+@functools.cache
+def harnesses() -> list[Harness]:
+    """Those of the most derived base classes first."""
+    found = (each for module in _modules() for each in vars(module).get("HARNESSES", ()))
+    return sorted(found, key=lambda harness: -len(harness.base.mro))
+
+
+# mypy: disable-error-code="no-any-return"

@@ -1,4 +1,4 @@
-"""What the models remember during one rehearsal."""
+"""What the models remember during one execution."""
 
 from __future__ import annotations
 
@@ -8,16 +8,12 @@ from autolint.autograd.graph import Leaf
 from autolint.autograd.tape import Tape
 from autolint.interpreter.context import Site
 from autolint.interpreter.values.base import Items, Val
+from autolint.syntax import ir
 
 if TYPE_CHECKING:
     from autolint.interpreter.machine import Machine
     from autolint.models.nn.call_summaries import CallSummaries
     from autolint.models.tensor.values import TensorValue
-
-
-# A modelled base class may define this method to call an entry as its framework does. It gets
-# the entry's name and a function that makes one call, and returns MISSING to decline.
-DRIVER = "<drive>"
 
 
 class TensorProtocol(Protocol):
@@ -43,6 +39,10 @@ class State:
         self.autocast_depth = 0
         # Inside a checkpoint or saved-tensor hooks, torch does not check versions.
         self.unchecked_depth = 0
+        # Whether the file's body turns grad mode off for good.
+        self.mode_is_off = False
+        # The methods that a framework is known not to run between two calls of the entry point.
+        self.idle_methods: set[ir.Function] = set()
         # Whether making a trainable tensor shows that the entry runs with grad mode on.
         self.making_shows_mode = False
         # Whether a leaf with no gradient in sight surely has None for its `.grad`.
@@ -53,7 +53,7 @@ class State:
         self.listed: dict[Val, list[Leaf]] = {}
         # Where each list, dict or plain object was put in an attribute.
         self.stored_at: dict[Val, Site] = {}
-        # Set where a repeated call of a module need not be rehearsed again.
+        # Set where a repeated call of a module need not be executed again.
         self.call_summaries: CallSummaries | None = None
         # Scratch space for the models, under keys of their own.
         self.notes: dict[Any, Val] = {}

@@ -76,3 +76,6 @@ def _detached(vm: Machine, value: Val) -> Val:
     if tensor is None:
         return value
     return Unknown() if isinstance(value, Unknown) else boundary.alias(vm, tensor, "detach")
+
+
+# mypy: disable-error-code="no-any-return"

@@ -35,11 +35,11 @@ from autolint.fixes.edits.statements import block_of, following, outward, start_
 from autolint.fixes.patched_run import Candidate, Change, PatchedRun
 from autolint.fixes.watching import Read, packed
 from autolint.interpreter.context import Site
-from autolint.interpreter.mentions import flat_targets
 from autolint.interpreter.values.base import Val
 from autolint.interpreter.values.sequences import Seq
 from autolint.models.tensor.values import tracked
 from autolint.syntax import ir
+from autolint.syntax.blocks import flat_targets
 
 _RECURRENT = re.compile(r"(?i)lstm|gru|rnn")
 _KINDS_OF_LAYER = (r"""[.'"]LSTM(Cell)?\b""", r"""[.'"](GRU|RNN)(Cell|_TANH)?\b|getattr\(""")
@@ -48,7 +48,7 @@ _CYCLE = ("step", "zero_grad", "update", "clip_grad_norm_", "clip_grad_value_", 
 
 
 def propose(report: Report, run: PatchedRun) -> Iterator[Candidate]:
-    failure: Failure = report.evidence
+    failure = report.fact(Failure)
     yield from uncache(failure.backward, run)
     yield from finish_the_cut(failure, run)
     cause = report.cause if method_call(report.cause.node) else _carrier(failure, run)

@@ -2,14 +2,14 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from autolint.analysis import places
 from autolint.analysis.failures import failures
 from autolint.analysis.rule import Report
 from autolint.analysis.trace import Trace
-from autolint.analysis.wording import callee, name_of
+from autolint.analysis.wording import callee, name_of, name_of_function
 from autolint.autograd.graph import ASSUMED
 from autolint.diagnostics.torch_errors import FREED
 from autolint.interpreter.context import Site
-from autolint.syntax import ir
 
 
 def check(trace: Trace) -> Iterator[Report]:
@@ -59,7 +59,7 @@ def check(trace: Trace) -> Iterator[Report]:
             story=story,
             torch_error=FREED,
             sure=failure.error.sure,
-            evidence=failure,
+            evidence=(failure,),
         )
 
 
@@ -67,7 +67,7 @@ def _repetition(earlier: Site, later: Site) -> tuple[str, str]:
     """What runs the same backward again, and the code that it repeats: a loop or a function."""
     loop = later.loop_since(earlier)
     before = {each.activation for each in earlier.stack()}
-    anew = [each.activation.function for each in later.stack() if each.activation not in before]
-    if (loop and isinstance(loop.node, ir.For | ir.While)) or not anew or anew[-1] is None:
+    anew = [name_of_function(each) for each in later.stack() if each.activation not in before]
+    if (loop and places.is_written_loop(loop)) or not anew or not anew[-1]:
         return "iteration", "the loop"
-    return f"call of `{anew[-1].name}`", f"`{anew[-1].name}`"
+    return f"call of {anew[-1]}", anew[-1]

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Iterable, Iterator
 
+from autolint.analysis.failures import Failure
 from autolint.analysis.rule import Report
 from autolint.autograd.events import Backward, Step
 from autolint.autograd.graph import Node, leaves_behind
@@ -22,8 +23,8 @@ from autolint.syntax import ir
 
 
 def propose(report: Report, run: PatchedRun) -> Iterator[Candidate]:
-    second: Backward = report.evidence.backward
-    first: Backward | None = report.evidence.error.freed_by
+    second: Backward = report.fact(Failure).backward
+    first: Backward | None = report.fact(Failure).error.freed_by
     if first is None:
         return
     yield from uncache(second, run)

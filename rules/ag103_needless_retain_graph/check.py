@@ -1,53 +1,45 @@
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 
-from autolint.analysis.gradient_cycle import unvisited
 from autolint.analysis.rule import Report
 from autolint.analysis.trace import Trace
 from autolint.autograd.events import Backward
 from autolint.autograd.graph import ASSUMED, Leaf, Node
-from autolint.syntax import ir
+from autolint.interpreter.effects import Effect
 
 
 def check(trace: Trace) -> Iterator[Report]:
-    calls: dict[ir.Node, list[Backward]] = {}
+    calls: dict[Hashable, list[Backward]] = {}
     if not trace.complete or any(each.errors for each in trace.events(Backward)):
         return
     for backward in trace.events(Backward):
         calls.setdefault(backward.site.node, []).append(backward)
-    for call, backwards in calls.items():
-        if not _spells_retain_graph(call) or any(map(_may_need_it, backwards)):
+    for backwards in calls.values():
+        first = backwards[0]
+        if not first.always_retains or any(_may_need_it(trace, each) for each in backwards):
             continue
-        if (
-            unvisited(trace, call.module.body, "backward", "grad")
-            or not backwards[0].site.iteration
-        ):
+        if trace.left_out(first.site) & (Effect.BACKWARD | Effect.GRADIENT):
+            continue
+        if not first.site.iteration:
             continue
         yield Report(
-            backwards[0].site,
+            first.site,
             "`retain_graph=True` keeps a graph that no later backward uses",
             "remove `retain_graph=True`",
             label="keeps every saved activation alive until the next forward is done",
-            evidence=backwards[0],
+            evidence=(first,),
         )
 
 
-def _spells_retain_graph(call: ir.Node) -> bool:
-    return isinstance(call, ir.Call) and any(
-        each.name == "retain_graph"
-        and isinstance(each.value, ir.Const)
-        and each.value.value is True
-        for each in call.keywords
-    )
-
-
-def _may_need_it(backward: Backward) -> bool:
+def _may_need_it(trace: Trace, backward: Backward) -> bool:
     sure = [node for node, level in backward.reached.items() if level >= ASSUMED]
     if backward.creates_graph or not sure:
         return True
     return any(
-        node.escaped or node.walked_by[-1] is not backward or _comes_from_caller(node)
+        trace.unseen.may_yet(Effect.BACKWARD, node)
+        or node.walked_by[-1] is not backward
+        or _comes_from_caller(node)
         for node in backward.reached
         if not isinstance(node, Leaf) and (node.parents or node.call or _comes_from_caller(node))
     )

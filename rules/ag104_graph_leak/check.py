@@ -1,27 +1,31 @@
 from __future__ import annotations
 
-from collections import defaultdict
 from collections.abc import Iterator
 
+from autolint.analysis import places
+from autolint.analysis.gradient_cycle import by_place
 from autolint.analysis.rule import Report
 from autolint.analysis.trace import Trace
 from autolint.analysis.wording import holder, quoted, subject
 from autolint.autograd.events import Backward, Grew, ModuleCall
 from autolint.autograd.graph import ASSUMED, ancestors
 from autolint.interpreter.context import Loop, Site
-from autolint.syntax import ir
+from autolint.interpreter.effects import Effect
 
 # A loop that is known to be shorter than this holds too little to matter.
 _FEW = 5
 
 
 def check(trace: Trace) -> Iterator[Report]:
-    places: dict[tuple[ir.Node, ...], list[Grew]] = defaultdict(list)
-    for event in trace.events(Grew) if trace.complete else ():
-        places[tuple(site.node for site in event.site.stack())].append(event)
-    useful = {events[0].site.node for events in places.values() if any(map(_is_walked, events))}
-    lent = {each.site.node for events in places.values() for each in events if each.node.escaped}
-    for events in places.values():
+    piles = by_place(trace.events(Grew)) if trace.complete else []
+    useful = {events[0].site.node for events in piles if any(map(_is_backpropagated, events))}
+    lent = {
+        each.site.node
+        for events in piles
+        for each in events
+        if trace.unseen.may_yet(Effect.BACKWARD, each.node)
+    }
+    for events in piles:
         first = events[0]
         if first.site.node in useful or first.node.exists < ASSUMED:
             continue
@@ -36,7 +40,7 @@ def check(trace: Trace) -> Iterator[Report]:
             "store the value without its history: `.detach()`, or `.item()` for a number",
             label="keeps the value's whole history too, so memory grows with each iteration",
             sure=min(each.node.exists for each in events),
-            evidence=first,
+            evidence=(first,),
         )
 
 
@@ -49,7 +53,7 @@ def _cause(event: Grew) -> Site:
     )
 
 
-def _is_walked(event: Grew) -> bool:
+def _is_backpropagated(event: Grew) -> bool:
     """Whether a backward uses the pile: the sum itself, or an item after its own pass."""
     if event.container is None:
         return bool(event.node.walked_by)
@@ -61,7 +65,7 @@ def _is_walked(event: Grew) -> bool:
 
 
 def _piling_loop(trace: Trace, events: list[Grew], is_lent: bool) -> Loop | None:
-    """A pile that `is_lent` to unknown code, for this caller or another, may be walked there."""
+    """A pile that `is_lent` to opaque code, for this caller or another, may be walked there."""
     first, container = events[0], events[0].container
     if container is None:
         loop = first.site.loop_since(first.previous.site) if first.previous else None
@@ -99,11 +103,4 @@ def _piling_loop(trace: Trace, events: list[Grew], is_lent: bool) -> Loop | None
 
 def _within_forward(loop: Loop, event: Grew) -> bool:
     """Whether the loop is part of one forward pass, whose graph lives that long anyway."""
-    functions = (each.activation for each in event.site.stack())
-    return any(
-        each.function is not None
-        and each.function.name == "forward"
-        and each.caller is not None
-        and each.caller.clock < loop.started
-        for each in functions
-    )
+    return any(call.clock < loop.started for call in places.forward_calls(event.site))

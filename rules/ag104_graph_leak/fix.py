@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from autolint.analysis.rule import Report
+from autolint.autograd.events import Grew
 from autolint.fixes.edits.detaching import detach, detach_parts, stored_values
 from autolint.fixes.edits.expressions import text_of
 from autolint.fixes.edits.postconditions import same_graphs
@@ -13,7 +14,7 @@ from autolint.syntax import ir
 
 
 def propose(report: Report, run: PatchedRun) -> Iterator[Candidate]:
-    for site in dict.fromkeys((report.cause, report.evidence.site)):
+    for site in dict.fromkeys((report.cause, report.fact(Grew).site)):
         node, statement = site.node, site.statement
         values = stored_values(node) if isinstance(statement, ir.Evaluate) else []
         values = values or (

@@ -8,6 +8,7 @@ from autolint.analysis.trace import Trace
 from autolint.analysis.wording import callee
 from autolint.autograd.events import Backward, ModuleCall
 from autolint.autograd.graph import ASSUMED, ancestors
+from autolint.interpreter.effects import Effect
 
 
 def check(trace: Trace) -> Iterator[Report]:
@@ -25,7 +26,7 @@ def check(trace: Trace) -> Iterator[Report]:
             each.site.iteration_of(loop) for each in backwards
         ):
             continue
-        if any(node.escaped for node in outputs) or any(
+        if any(trace.unseen.may_yet(Effect.BACKWARD, node) for node in outputs) or any(
             node.walked_by for node in ancestors(outputs) if node.parents
         ):
             continue
@@ -36,5 +37,5 @@ def check(trace: Trace) -> Iterator[Report]:
             "run the loop under `with torch.no_grad():`",
             label="saves its activations for a backward that never comes",
             sure=min(node.exists for node in outputs),
-            evidence=first,
+            evidence=(first,),
         )

@@ -19,6 +19,6 @@ def propose(report: Report, run: PatchedRun) -> Iterator[Candidate]:
         return
     # A generator would hand its grad mode to its caller, and other branches may need gradients.
     yields = any(isinstance(each, ir.Yield) for each in walk(loop))
-    if not yields and run.trace.mentions.of(loop).isdisjoint(("backward", "grad")):
+    if not yields and run.trace.effects.mentions.of(loop).isdisjoint(("backward", "grad")):
         title = "run the loop under `torch.no_grad()`"
         yield Candidate(title, "safe", without_grad([loop]), [same_graphs])

@@ -2,21 +2,22 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from autolint.analysis import places
 from autolint.analysis.failures import failures
 from autolint.analysis.rule import Report
 from autolint.analysis.trace import Trace
-from autolint.analysis.wording import quoted, written
+from autolint.analysis.wording import aliasing, quoted, written
 from autolint.autograd.graph import Tensor, Write
 from autolint.diagnostics.torch_errors import MODIFIED
 from autolint.interpreter.context import Site
-from autolint.syntax import ir
+from autolint.interpreter.effects import Effect
 
 
 def check(trace: Trace) -> Iterator[Report]:
     for failure in failures(trace, "write"):
         error, backward = failure.error, failure.backward
         write, saved = error.write, error.saved
-        if write is None or saved is None or (backward.implied and _updates_a_cache(write)):
+        if write is None or saved is None or (backward.implied and _updates_a_cache(trace, write)):
             continue
         cause, story = write.site, []
         if write.layer is not None:
@@ -30,10 +31,10 @@ def check(trace: Trace) -> Iterator[Report]:
             advice = (
                 f"either compute a new tensor, as `x = x + y` does, or change a clone of {name}"
             )
-            if isinstance(getattr(cause.node, "target", cause.node), ir.Subscript):
+            if places.writes_items(cause):
                 advice = f"either write to a clone of {name}, or clone what is read from it"
-        usage = "its result" if saved.is_output else "its input"
-        saving = (error.node.site, f"`{error.node.op}` saves {usage} for the backward pass")
+        operand = "its result" if saved.is_output else "its input"
+        saving = (error.node.site, f"`{error.node.op}` saves {operand} for the backward pass")
         if not backward.implied:
             story.append((backward.site, "needs the saved value, and finds it changed"))
         yield Report(
@@ -46,7 +47,7 @@ def check(trace: Trace) -> Iterator[Report]:
             told=[*_sharing(trace, saved.tensor, write), saving, *story],
             torch_error=MODIFIED,
             sure=error.sure,
-            evidence=failure,
+            evidence=(failure,),
         )
 
 
@@ -55,7 +56,7 @@ def _sharing(trace: Trace, saved: Tensor, write: Write) -> Iterator[tuple[Site, 
     older, alias = sorted((saved, write.tensor), key=lambda tensor: tensor.site.clock)
     other = "overwritten" if alias is saved else "saved"
     # Of a chain of views, the first is where the sharing starts.
-    while (source := getattr(alias, "source", None)) and source.storage is saved.storage:
+    while (source := alias.source) and source.storage is saved.storage:
         if source.site.clock <= older.site.clock:
             break
         alias = source
@@ -65,18 +66,17 @@ def _sharing(trace: Trace, saved: Tensor, write: Write) -> Iterator[tuple[Site, 
     name = quoted(written(write.site.node))
     bindings = (each for node in trace.tape.nodes for each in node.bindings)
     for site in (each.site for each in bindings if each.whole is saved):
-        line = site.node.parent
         if site.activation is write.site.activation and site.clock < write.site.clock:
-            if isinstance(line, ir.Assign) and isinstance(line.value, ir.Name | ir.Attribute):
-                target, source = quoted(site.node), quoted(line.value)
-                if name in (target, source):
-                    yield site, f"makes no copy: {target} and {source} are now one tensor"
-                    return
+            if (names := aliasing(site)) and name in names:
+                yield site, f"makes no copy: {' and '.join(names)} are now one tensor"
+                return
 
 
-def _updates_a_cache(write: Write) -> bool:
+def _updates_a_cache(trace: Trace, write: Write) -> bool:
     """A `forward` that copies into a tensor of its caller's is decoding, and not being trained."""
     origin: Tensor | None = write.tensor
-    while origin and not origin.escaped and origin.op not in ("input", "part", "call"):
+    while origin and origin.op not in ("input", "part", "call"):
+        if trace.unseen.may_yet(Effect.STEP, origin):
+            break
         origin = origin.base or origin.twin
     return write.op == "copy_" and origin is not None

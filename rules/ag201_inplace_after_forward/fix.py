@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from itertools import takewhile
 
+from autolint.analysis.failures import Failure
 from autolint.analysis.rule import Report
 from autolint.analysis.wording import quoted
 from autolint.autograd.events import Backward, BackwardError, Step
@@ -26,20 +27,20 @@ from autolint.fixes.edits.statements import following, insert_after, is_docstrin
 from autolint.fixes.patched_run import Candidate, Change, PatchedRun
 from autolint.fixes.watching import Read
 from autolint.interpreter.context import Site
-from autolint.interpreter.mentions import statements_of
 from autolint.syntax import ir
+from autolint.syntax.blocks import statements_of
 from autolint.syntax.walk import children, walk
 
 _CONSTRAINS = re.compile(r"clamp|clip_|normalize|renorm|\.norm\(")
 
 
 def propose(report: Report, run: PatchedRun) -> Iterator[Candidate]:
-    error: BackwardError = report.evidence.error
+    error: BackwardError = report.fact(Failure).error
     write, saved = error.write, error.saved
     if write is None or saved is None:
         return
     if saved.storage.leaf is not None:
-        changes = _after_the_step(write, report.evidence.backward, run)
+        changes = _after_the_step(write, report.fact(Failure).backward, run)
         title = "move the write to the weights to just after the step"
         yield Candidate(title, "unsafe", changes, [same_leaves])
         return

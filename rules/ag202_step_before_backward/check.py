@@ -2,13 +2,13 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from autolint.analysis import places
 from autolint.analysis.failures import failures
 from autolint.analysis.rule import Report
 from autolint.analysis.trace import Trace
 from autolint.analysis.wording import callee
 from autolint.autograd.events import Step
 from autolint.interpreter.context import Site
-from autolint.syntax import ir
 
 _AGAIN = "run that forward pass again after the update"
 _DETACH = "detach its result if the later loss must train nothing through it"
@@ -38,15 +38,13 @@ def check(trace: Trace) -> Iterator[Report]:
             told=[(_forward_call(error.node.site, backward.site), saves), ending],
             torch_error=failure.torch_error,
             sure=error.sure,
-            evidence=failure,
+            evidence=(failure,),
         )
 
 
 def _forward_call(site: Site, backward: Site) -> Site:
     """The call of the whole network, and not the layer inside it that saved a weight."""
     running = {each.activation for each in backward.stack()}
-    for frame in [each for each in site.stack() if each.activation not in running]:
-        function, caller = frame.activation.function, frame.activation.caller
-        if function and function.name == "forward" and caller and isinstance(caller.node, ir.Call):
-            site = caller
-    return site
+    finished = {each.activation.caller for each in site.stack() if each.activation not in running}
+    calls = [each for each in places.forward_calls(site) if each in finished]
+    return next(filter(places.is_call, reversed(calls)), site)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from autolint.analysis.failures import Failure
 from autolint.analysis.rule import Report
 from autolint.autograd.events import Backward
 from autolint.autograd.graph import ancestors
@@ -19,7 +20,7 @@ from autolint.syntax import ir
 
 
 def propose(report: Report, run: PatchedRun) -> Iterator[Candidate]:
-    backward = report.evidence.backward
+    backward = report.fact(Failure).backward
     if backward.errors:
         yield from uncache(backward, run)
         yield from _before_the_exit(backward)

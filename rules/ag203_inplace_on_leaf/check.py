@@ -4,10 +4,9 @@ from collections.abc import Iterator
 
 from autolint.analysis.rule import Report
 from autolint.analysis.trace import Trace
-from autolint.analysis.wording import quoted, written
+from autolint.analysis.wording import quoted, written, written_part
 from autolint.autograd.events import ForbiddenWrite
 from autolint.diagnostics.torch_errors import LEAF_WRITE
-from autolint.syntax import ir
 
 
 def check(trace: Trace) -> Iterator[Report]:
@@ -16,13 +15,12 @@ def check(trace: Trace) -> Iterator[Report]:
         if write.target == "split" or leaf is None:
             continue
         node = write.site.node
-        is_parameter = getattr(leaf.tensor, "is_parameter", False)
+        is_parameter = leaf.tensor.is_parameter
         kind = "a parameter" if is_parameter else "a tensor that collects gradients"
         if write.tensor.leaf:
             what = f"{quoted(written(node))} is {kind}"
         else:
-            part = node.target if isinstance(node, ir.Augment) else written(node)
-            what = f"{quoted(part)} shares memory with {kind}"
+            what = f"{quoted(written_part(node))} shares memory with {kind}"
         label = "autograd is recording here, and forbids this change"
         advice = "either do it under `with torch.no_grad():`, or compute a new tensor to train on"
         if write.op[0].isupper():  # The op of a layer bears the name of its class.
@@ -37,5 +35,5 @@ def check(trace: Trace) -> Iterator[Report]:
             story=[(leaf.site, made)],
             torch_error=LEAF_WRITE if write.target == "leaf" else f"a view of {LEAF_WRITE}",
             sure=write.sure,
-            evidence=write,
+            evidence=(write,),
         )

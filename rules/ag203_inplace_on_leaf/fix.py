@@ -22,11 +22,12 @@ from autolint.fixes.edits.statements import run_around, without_grad
 from autolint.fixes.patched_run import Candidate, PatchedRun
 from autolint.fixes.regressions import meant_to_train
 from autolint.fixes.watching import Read
+from autolint.models.conventions import is_forward
 from autolint.syntax import ir
 
 
 def propose(report: Report, run: PatchedRun) -> Iterator[Candidate]:
-    write: ForbiddenWrite = report.evidence
+    write = report.fact(ForbiddenWrite)
     node, leaf = write.site.node, (write.tensor.base or write.tensor).leaf
     if leaf is None:
         return
@@ -34,10 +35,7 @@ def propose(report: Report, run: PatchedRun) -> Iterator[Candidate]:
     is_update = any(
         tensor.from_grads or tensor.grad_of for read in given for tensor in read.tensors
     )
-    in_forward = any(
-        each.activation.function and each.activation.function.name == "forward"
-        for each in write.site.stack()
-    )
+    in_forward = any(is_forward(each.activation.function) for each in write.site.stack())
     if result_is_used(node):
         yield from _leave_the_leaf_alone(node, run) if not is_update else ()
     elif not is_update and (

@@ -2,12 +2,12 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from autolint.analysis import places
 from autolint.analysis.rule import Report
 from autolint.analysis.trace import Trace
 from autolint.analysis.wording import is_row, quoted, written
 from autolint.autograd.events import ForbiddenWrite
 from autolint.diagnostics.torch_errors import SPLIT_WRITE
-from autolint.syntax import ir
 
 
 def check(trace: Trace) -> Iterator[Report]:
@@ -18,7 +18,7 @@ def check(trace: Trace) -> Iterator[Report]:
         name = quoted(written(node))
         piece = "row" if is_row(write.tensor) else "piece"
         advice = f"compute a new tensor, as `x = x + y` does, and leave {name} as it is"
-        if isinstance(getattr(node, "target", node), ir.Subscript):
+        if places.writes_items(write.site):
             advice = (
                 f"either index the whole tensor instead of taking its {piece}s, "
                 f"or write to a clone of {name} if the whole need not change"
@@ -31,5 +31,5 @@ def check(trace: Trace) -> Iterator[Report]:
             story=[(write.tensor.site, f"the {piece}s are taken here; they are not copies")],
             torch_error=SPLIT_WRITE,
             sure=write.sure,
-            evidence=write,
+            evidence=(write,),
         )

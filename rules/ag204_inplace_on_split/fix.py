@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from autolint.analysis.rule import Report
+from autolint.autograd.events import ForbiddenWrite
 from autolint.fixes.edits.out_of_place import (
     out_of_place,
     result_is_used,
@@ -15,7 +16,7 @@ from autolint.fixes.patched_run import Candidate, PatchedRun
 
 
 def propose(report: Report, run: PatchedRun) -> Iterator[Candidate]:
-    write = report.evidence
+    write = report.fact(ForbiddenWrite)
     yield from out_of_place(write.site, write.tensor, run)
     call = write.site.node
     if result_is_used(call):

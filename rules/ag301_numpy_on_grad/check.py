@@ -35,5 +35,5 @@ def check(trace: Trace) -> Iterator[Report]:
             story=[(origin, f"{name} {why}")] if origin.statement is not site.statement else [],
             torch_error=NUMPY,
             sure=event.sure,
-            evidence=event,
+            evidence=(event,),
         )

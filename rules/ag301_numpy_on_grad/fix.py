@@ -21,7 +21,7 @@ _PART_OF_A_LOSS = re.compile(r"(?i)loss|forward|criterion|penalty|objective|trai
 
 
 def propose(report: Report, run: PatchedRun) -> Iterator[Candidate]:
-    event: NumpyConversion = report.evidence
+    event = report.fact(NumpyConversion)
     node = event.site.node
     if _may_feed_a_loss(node, run):
         if not _meets_an_array(node, run):
@@ -79,7 +79,7 @@ def _meets_an_array(conversion: ir.Node, run: PatchedRun) -> bool:
 
 
 def _derived_from(conversion: ir.Node, run: PatchedRun) -> list[Read]:
-    """The reads whose values are computed from the conversion's, even by unknown code."""
+    """The reads whose values are computed from the conversion's, even by opaque code."""
     found: list[Read] = []
     values: set[int] = set()
     latest: dict[ir.Node, bool] = {}

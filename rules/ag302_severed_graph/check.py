@@ -5,10 +5,11 @@ from collections.abc import Iterable, Iterator
 from autolint.analysis.gradient_cycle import is_stepped_after, stepped_leaves, written_backwards
 from autolint.analysis.rule import Report
 from autolint.analysis.trace import Trace
-from autolint.analysis.wording import callee, quoted
+from autolint.analysis.wording import callee, detaches_an_argument, quoted
 from autolint.autograd.events import Backward, Optimizer, Step
 from autolint.autograd.graph import LIKELY, Cut, Leaf, Term, leaves_behind
 from autolint.diagnostics.torch_errors import NO_GRAPH
+from autolint.interpreter.effects import Effect
 
 # Cuts that are how one asks for a stop-gradient.
 _DELIBERATE = ("detach", "data", "no_grad", "Variable", "Parameter", "sample")
@@ -33,7 +34,7 @@ def check(trace: Trace) -> Iterator[Report]:
     backwards = [each for each in trace.events(Backward) if each.accumulates]
     for backward in backwards if not trace.entry.is_forward else ():
         for root in backward.roots:
-            if backward.rootless and not root.cuts and _is_beyond_doubt(trace):
+            if backward.rootless and not root.cuts and _made_no_decision(trace):
                 yield _never_had_a_graph(backward)
             trains = any(
                 isinstance(node, Leaf) and _predates(node, root.cuts) for node in backward.fed
@@ -51,8 +52,8 @@ def check(trace: Trace) -> Iterator[Report]:
         yield from _starved(trace)
 
 
-def _is_beyond_doubt(trace: Trace) -> bool:
-    """With any doubt on the path, it is likelier that the rehearsal missed a term."""
+def _made_no_decision(trace: Trace) -> bool:
+    """With any doubt on the path, it is likelier that the execution missed a term."""
     return trace.entry.function is None and not trace.path_condition.decisions
 
 
@@ -60,7 +61,7 @@ def _predates(leaf: Leaf, cuts: tuple[Cut, ...]) -> bool:
     """False for a leaf that only patches the cut, as `loss.requires_grad_()` makes."""
     return (
         not leaf.tensor.cuts
-        or getattr(leaf.tensor, "is_parameter", False)
+        or leaf.tensor.is_parameter
         or any(each.used for each in leaf.contributions)
     )
 
@@ -145,7 +146,7 @@ def _starved(trace: Trace) -> Iterator[Report]:
         return
     fed = {node for each in trace.events(Backward) for node in each.fed}
     hungry = {leaf for leaf in stepped_leaves(trace) - fed if leaf.tensor.node is leaf}
-    hungry -= {leaf for leaf in hungry if leaf.escaped and leaf.exposed}
+    hungry -= {leaf for leaf in hungry if _may_train_unseen(trace, leaf)}
     groups = (group for optimizer in trace.events(Optimizer) for group in optimizer.groups)
     # A part of a module may be left out on purpose, but hardly by way of a Python number.
     whole = hungry & {leaf for group in groups if fed.isdisjoint(group) for leaf in group}
@@ -161,6 +162,10 @@ def _starved(trace: Trace) -> Iterator[Report]:
         if cut := _likeliest(each for each in starving if not _is_baseline(trace, each)):
             yield _report(cut, backward, _PARAMETERS, False)
             return
+
+
+def _may_train_unseen(trace: Trace, leaf: Leaf) -> bool:
+    return all(trace.unseen.may_yet(effect, leaf) for effect in (Effect.BACKWARD, Effect.STEP))
 
 
 def _is_baseline(trace: Trace, cut: Cut) -> bool:
@@ -189,15 +194,9 @@ def _explained(cut: Cut) -> tuple[str, str]:
     elif how.partition(".")[0] in _TO_PYTHON:
         advice = "keep the value a tensor, and compute the loss with torch's own functions"
     advice = _ADVICE.get(how, advice)
-    if how == "detach" and _is_of_an_argument(cut):
+    if how == "detach" and detaches_an_argument(cut.site):
         advice = f"either check the order of the arguments in the call, or {advice}"
     return label, advice
-
-
-def _is_of_an_argument(cut: Cut) -> bool:
-    function = cut.site.activation.function
-    names = [each.name for each in function.parameters if each.name != "self"] if function else []
-    return len(names) > 1 and any(quoted(cut.site.node) == f"`{n}.detach()`" for n in names)
 
 
 def _report(

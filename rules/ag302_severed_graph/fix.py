@@ -37,18 +37,19 @@ from autolint.fixes.edits.torch_twins import always_tensors, in_torch
 from autolint.fixes.patched_run import Candidate, Change, PatchedRun, Postcondition
 from autolint.fixes.regressions import fed_names
 from autolint.interpreter.context import Activation
-from autolint.interpreter.mentions import flat_targets
 from autolint.interpreter.values.base import Unknown
+from autolint.models.conventions import is_forward
 from autolint.syntax import ir
+from autolint.syntax.blocks import flat_targets
 from autolint.syntax.walk import walk
 
 _COPYING = ("tensor", "Tensor", "FloatTensor", "as_tensor", "Variable")
 
 
 def propose(report: Report, run: PatchedRun) -> Iterator[Candidate]:
-    if report.evidence is None:
+    if not report.evidence:
         return
-    cut, backward = report.evidence
+    cut, backward = report.fact(Cut), report.fact(Backward)
     if _call_may_be_wrong(cut, run):
         return
     patches, aims = _remove_patches(cut, run), [_reaches(cut, backward)]
@@ -177,8 +178,8 @@ def _out_of_no_grad(cut: Cut) -> list[Change]:
 
 
 def _undecorated(function: ir.Function | None, run: PatchedRun) -> list[Change]:
-    """For a function that only computes a result, and whose every call has been rehearsed."""
-    if function is None or function.name in ("forward", "__call__"):
+    """For a function that only computes a result, and whose every call has been executed."""
+    if function is None or is_forward(function) or function.name == "__call__":
         return []
     found = [each for each in function.decorators if text_of(each).endswith("no_grad()")]
     if not found or not all(map(_only_computes, function.body)):

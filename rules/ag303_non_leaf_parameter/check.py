@@ -4,11 +4,10 @@ from collections.abc import Iterator
 
 from autolint.analysis.rule import Report
 from autolint.analysis.trace import Trace
-from autolint.analysis.wording import is_row, name_of, quoted
+from autolint.analysis.wording import is_row, name_of, owner, quoted
 from autolint.autograd.events import Backward, LeafReplaced, NonLeafUse
 from autolint.autograd.graph import CERTAIN
 from autolint.diagnostics.torch_errors import NO_GRAPH, NON_LEAF
-from autolint.syntax import ir
 
 _EFFECTS = {
     "optimised": "an optimizer cannot update it",
@@ -57,7 +56,7 @@ def check(trace: Trace) -> Iterator[Report]:
                     failure=backward.site,
                     story=[(backward.site, "the next loss has no graph")],
                     torch_error=NO_GRAPH,
-                    evidence=(None, update),
+                    evidence=(update,),
                 )
 
 
@@ -78,7 +77,7 @@ def _explained(use: NonLeafUse, update: LeafReplaced | None) -> tuple[str, str, 
     if use.use == "kept as parameter":
         advice = "move or scale the tensor first, and wrap the result in `nn.Parameter`"
     elif use.use == "grad read":
-        name = quoted(read.owner) if isinstance(read, ir.Attribute) else name
+        name = quoted(tensor) if (tensor := owner(read)) else name
         label = "backward() keeps no gradient for a computed tensor"
         advice = (
             "before the backward, either call `.retain_grad()` on it, "

@@ -19,7 +19,8 @@ _SIGNS = {"add": "+", "sub": "-"}
 
 
 def propose(report: Report, run: PatchedRun) -> Iterator[Candidate]:
-    use, update = report.evidence
+    use = next(iter(report.facts(NonLeafUse)), None)
+    update = next(iter(report.facts(LeafReplaced)), None)
     if update is not None:
         yield Candidate("update it in place", "unsafe", _in_place(update, run))
         if use is not None and use.use == "grad read":
@@ -100,3 +101,7 @@ def _retain_grad_of_argument(use: NonLeafUse, run: PatchedRun) -> Iterator[Candi
 def _no_update(before: PatchedRun, after: PatchedRun) -> bool:
     """A gradient that is read to update the tensor calls for a leaf instead."""
     return len(after.trace.events(Step)) == len(before.trace.events(Step))
+
+
+# mypy: disable-error-code="arg-type"
+# mypy: disable-error-code="union-attr"

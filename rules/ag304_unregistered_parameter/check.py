@@ -7,6 +7,9 @@ from autolint.analysis.trace import Trace
 from autolint.analysis.wording import quoted
 from autolint.autograd.events import Backward, Optimizer, Overlooked
 from autolint.autograd.graph import CERTAIN
+from autolint.interpreter.effects import Effect
+from autolint.interpreter.values.mappings import Map
+from autolint.interpreter.values.objects import Instance
 
 
 def check(trace: Trace) -> Iterator[Report]:
@@ -19,7 +22,7 @@ def check(trace: Trace) -> Iterator[Report]:
     for event in events:
         leaves = set(event.leaves)
         if not (leaves.isdisjoint(owned) and leaves.isdisjoint(used)) or any(
-            e.exposed for e in leaves
+            trace.unseen.may_yet(Effect.STEP, leaf) for leaf in leaves
         ):
             continue
         fed = next((c for c in contributions if c.leaf in leaves and c.sure == CERTAIN), None)
@@ -36,17 +39,17 @@ def check(trace: Trace) -> Iterator[Report]:
             advice = (
                 "make it once, in `__init__`; a layer such as `nn.LazyLinear` finds its own size"
             )
-        elif event.why == "plain object":
-            if _is_fixed_on_purpose(event):
+        elif isinstance(helper := event.container, Instance):
+            if _is_fixed_on_purpose(event, helper):
                 continue
             message = f"{name} is no `nn.Module`, so `parameters()` misses the layers in it"
-            advice = f"derive `{event.container.cls.name}` from `nn.Module`"
+            advice = f"derive `{helper.cls.name}` from `nn.Module`"
         elif event.optimizer is not None:
             message = f"{name} is replaced after its optimizer was made, so it is never updated"
             advice = "make the optimizer after the last change to the model"
             story = [(event.optimizer.site, "the optimizer keeps the old layer's parameters")]
         else:
-            kind = "ModuleDict" if hasattr(event.container, "entries") else "ModuleList"
+            kind = "ModuleDict" if isinstance(event.container, Map) else "ModuleList"
             message = f"{name} is a plain container, so `parameters()` misses the layers in it"
             advice = f"keep them in an `nn.{kind}`"
         if not fed.backward.implied:
@@ -59,12 +62,12 @@ def check(trace: Trace) -> Iterator[Report]:
             advice,
             "what is stored here keeps its initial weights",
             story=story,
-            evidence=event,
+            evidence=(event,),
         )
 
 
-def _is_fixed_on_purpose(event: Overlooked) -> bool:
+def _is_fixed_on_purpose(event: Overlooked, helper: Instance) -> bool:
     """A helper object may hold a network that is loaded or only evaluated, as for a loss."""
     writes = (write for leaf in event.leaves for write in leaf.tensor.storage.writes)
-    modes = (getattr(each, "attrs", {}).get("training") for each in event.container.attrs.values())
+    modes = (each.attrs.get("training") for each in helper.attrs.values() if type(each) is Instance)
     return any(write.op == "load_state_dict" for write in writes) or False in modes

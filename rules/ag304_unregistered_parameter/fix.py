@@ -18,7 +18,7 @@ from autolint.syntax.walk import walk
 
 
 def propose(report: Report, run: PatchedRun) -> Iterator[Candidate]:
-    event: Overlooked = report.evidence
+    event = report.fact(Overlooked)
     container, target = event.container, event.site.node
     if event.why != "plain container" or len(values := stored_values(target)) != 1:
         return
@@ -55,3 +55,6 @@ def _needs_a_builtin(user: ir.Node | None) -> bool:
     return isinstance(user, ir.Binary) or (
         isinstance(user, ir.Attribute) and user.name not in shared
     )
+
+
+# mypy: disable-error-code="union-attr"

@@ -22,7 +22,7 @@ _ADJUSTING = frozenset(
 
 
 def propose(report: Report, run: PatchedRun) -> Iterator[Candidate]:
-    event: Discarded = report.evidence
+    event = report.fact(Discarded)
     method, statement = method_call(event.site.node), event.site.statement
     if method is None or event.op not in _ADJUSTING:
         return

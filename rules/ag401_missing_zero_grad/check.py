@@ -2,13 +2,13 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from autolint.analysis.gradient_cycle import unvisited
 from autolint.analysis.rule import Report
 from autolint.analysis.trace import Trace
 from autolint.analysis.wording import name_of_optimizer, quoted, written
 from autolint.autograd.events import Clear, Contribution, Step, Uncalled
 from autolint.autograd.graph import CERTAIN
 from autolint.interpreter.context import Site
+from autolint.interpreter.effects import Effect
 
 _RESTORING = ("load_state_dict", "vector_to_parameters", "copy_", "data")
 
@@ -23,7 +23,12 @@ def check(trace: Trace) -> Iterator[Report]:
         if (
             old.backward is None
             or (owner, step.site.node) in seen
-            or _caller_may_clear(trace, step, old)
+            or trace.unseen.may_have(
+                Effect.CLEAR,
+                step.optimizer or old.leaf,
+                old.applied_by[0].site.clock,
+                step.site.clock,
+            )
             or _was_undone(trace, step, old)
         ):
             continue
@@ -61,37 +66,13 @@ def check(trace: Trace) -> Iterator[Report]:
 
 def _was_undone(trace: Trace, step: Step, old: Contribution) -> bool:
     """Whether the earlier step was a look ahead, after which the weights were put back."""
-    run = old.applied_by[0].site
-    if run.node is step.site.node:
+    earlier = old.applied_by[0].site
+    if earlier.node is step.site.node:
         return False
-    sites = [each.site for each in old.leaf.tensor.storage.writes if each.op in _RESTORING]
-    sites += [node.site for node in trace.tape.nodes if node.call and node.call.restores_weights]
-    return any(run.clock < site.clock < step.site.clock for site in sites)
-
-
-def _caller_may_clear(trace: Trace, step: Step, old: Contribution) -> bool:
-    """Two steps in separate calls of an entry count only if nobody else could clear between."""
-    loop = step.site.loop_since(old.applied_by[0].site)
-    function = trace.entry.function
-    if loop is None or function is None or loop.node is not function:
-        return False
-    optimizer = step.optimizer
-    if optimizer is None:
-        return old.sure < CERTAIN or unvisited(trace, function.module.body, "zero_grad", "grad")
-    holder = getattr(optimizer.value, "owner", None)
-    parameters = {each.name for each in function.parameters}
-    if optimizer.opaque and (
-        optimizer.value.name in parameters or getattr(holder, "name", "self") != "self"
-    ):
-        return True
-    receiver = next(
-        reversed([each.activation for each in step.site.stack() if each.activation.function]), None
-    )
-    classes = getattr(getattr(receiver and receiver.receiver, "cls", None), "mro", [])
-    if optimizer.opaque and classes and classes[0].unknown_bases:
-        return True
-    blocks = [cls.node.body for cls in classes if cls.node] or [function.module.body]
-    return any(unvisited(trace, block, "zero_grad") for block in blocks)
+    since, until = earlier.clock, step.site.clock
+    writes = (each for each in old.leaf.tensor.storage.writes if each.op in _RESTORING)
+    restored = any(since < each.site.clock < until for each in writes)
+    return restored or trace.unseen.may_have(Effect.RESET, None, since, until)
 
 
 def _too_rare(trace: Trace, old: Contribution) -> list[Site]:

@@ -15,7 +15,7 @@ from autolint.syntax import ir
 
 
 def propose(report: Report, run: PatchedRun) -> Iterator[Candidate]:
-    step, old = report.evidence
+    step, old = report.fact(Step), report.fact(Contribution)
     for node in dict.fromkeys(each.site.node for each in run.trace.events(Uncalled)):
         if getattr(node, "name", "") == "zero_grad":
             yield Candidate("call `zero_grad()`", "unsafe", surround(node, "", "()"))
@@ -59,7 +59,7 @@ def _by_hand(step: Step, old: Contribution, run: PatchedRun) -> Iterator[Candida
         return
     grad, last = text_of(reads[-1].site.node), step.site.statement
     for each in following(last):
-        if "backward" in run.trace.mentions.of(each):
+        if "backward" in run.trace.effects.mentions.of(each):
             break
         last = each if mentions(each, grad) else last
     # Unlike None, zeros suit any later code that reads the gradient.

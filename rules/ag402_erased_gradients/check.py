@@ -25,7 +25,7 @@ def _emptied_steps(steps: list[Step]) -> Iterator[Report]:
                 clear
                 and lost.leaf in wanted
                 and lost.backward
-                and not (lost.applied_by or lost.lost)
+                and not (lost.applied_by or lost.havoc)
                 and lost.sure >= LIKELY
             ):
                 if not _ever_fed(step, steps) and not _applied_before(lost.backward, clear):

@@ -6,15 +6,15 @@ import re
 from collections.abc import Iterator
 
 from autolint.analysis.rule import Report
-from autolint.autograd.events import Clear, Step
+from autolint.autograd.events import Backward, Clear, Step
 from autolint.fixes.edits.clearing import after_step
 from autolint.fixes.edits.expressions import method_call, text_of
 from autolint.fixes.edits.reaching import common_sites
 from autolint.fixes.edits.statements import remove, run_around
 from autolint.fixes.patched_run import Candidate, PatchedRun, Postcondition
 from autolint.interpreter.context import Site
-from autolint.interpreter.mentions import statements_of
 from autolint.syntax import ir
+from autolint.syntax.blocks import statements_of
 from autolint.syntax.walk import walk
 
 _MOVED = "move the clearing to just after the step"
@@ -22,7 +22,7 @@ _DROPS_A_GRADIENT = re.compile(r"\w+\.grad(\s*=\s*None|(\.data)?\.zero_\(\))")
 
 
 def propose(report: Report, run: PatchedRun) -> Iterator[Candidate]:
-    clear, backward, step = report.evidence
+    clear, backward, step = report.fact(Clear), report.fact(Backward), report.fact(Step)
     sites = common_sites(clear.site, step.site)
     if sites is None:
         return
@@ -71,7 +71,7 @@ def _in_a_helper(
     named = (e for e in walk(run.code) if isinstance(e, ir.Name | ir.Attribute))
     if _only_clears(clear.site.statement) and sum(e.name == function.name for e in named) == 1:
         # A helper with a step of its own is a whole update, and the earlier backward lacks one.
-        if "step" not in run.trace.mentions.of(function):
+        if "step" not in run.trace.effects.mentions.of(function):
             changes = remove([clear.site.statement])
             yield Candidate(
                 "remove this `zero_grad()`", "unsafe", changes, [_clears_each_step(step)]

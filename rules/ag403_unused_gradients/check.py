@@ -1,7 +1,6 @@
 from __future__ import annotations
 
-from collections.abc import Collection, Iterator
-from dataclasses import replace
+from collections.abc import Iterator
 
 from autolint.analysis.gradient_cycle import (
     by_place,
@@ -13,35 +12,25 @@ from autolint.analysis.gradient_cycle import (
 )
 from autolint.analysis.rule import Report
 from autolint.analysis.trace import Trace
-from autolint.analysis.wording import callee, name_of_optimizer, quoted
+from autolint.analysis.wording import callee, name_of_optimizer, quoted, skipped_call
 from autolint.autograd.events import Backward, Clear, Optimizer, Step, Uncalled
 from autolint.autograd.graph import ASSUMED, CERTAIN, LIKELY, Node, leaves_behind
-from autolint.interpreter.context import Site
-from autolint.interpreter.mentions import functions_of, statements_of
-from autolint.syntax import ir
-from autolint.syntax.walk import walk
-
-_COMPUTING = ("model", "net", "criterion", "loss_fn")
+from autolint.interpreter.effects import Effect
 
 
 def check(trace: Trace) -> Iterator[Report]:
-    uncalled = [each for each in trace.events(Uncalled) if _stops_training(each)]
+    uncalled = [each for each in trace.events(Uncalled) if each.method != "zero_grad"]
     for event in uncalled:
         yield Report(
             event.site,
             f"{quoted(event.site.node)} is named but not called, so nothing is trained",
             "add the parentheses",
             label="does nothing",
-            evidence=event,
+            evidence=(event,),
         )
     if trace.complete and not uncalled:
         yield from _steps_without_backward(trace)
         yield from _backwards_without_step(trace)
-
-
-def _stops_training(event: Uncalled) -> bool:
-    is_optimizers = "opt" in quoted(event.site.node).lower()
-    return event.method == "backward" or (event.method == "step" and is_optimizers)
 
 
 def _steps_without_backward(trace: Trace) -> Iterator[Report]:
@@ -50,13 +39,15 @@ def _steps_without_backward(trace: Trace) -> Iterator[Report]:
         optimizer = step.optimizer
         if optimizer is None or optimizer in fed or step.implied or not in_real_loop(step.site):
             continue
-        if _in_uncalled_function(trace, step.site, "backward", "grad"):
+        if trace.left_uncalled(step.site) & (Effect.BACKWARD | Effect.GRADIENT):
             continue
         uses = _forward_nodes(trace, step, optimizer)
-        if not uses or _may_walk_unseen(trace, uses) or _is_meant_by_a_backward(trace, optimizer):
+        if not uses or _is_meant_by_a_backward(trace, optimizer):
+            continue
+        if trace.unseen.may_have(Effect.BACKWARD, None, uses[0].site.clock):
             continue
         why, advice = "no backward() feeds it", "call `.backward()` on the loss before the step"
-        if skipped := _skipped(trace, step.site, "backward"):
+        if skipped := skipped_call(trace, step.site, "backward"):
             why, advice = "the backward() is skipped", f"{advice}, whichever branch runs"
         yield Report(
             step.site,
@@ -66,7 +57,7 @@ def _steps_without_backward(trace: Trace) -> Iterator[Report]:
             story=[(uses[0].site, "the forward pass runs here")],
             told=skipped,
             sure=CERTAIN if optimizer.leaves else ASSUMED,
-            evidence=step,
+            evidence=(step,),
         )
 
 
@@ -93,21 +84,13 @@ def _is_meant_by_a_backward(trace: Trace, optimizer: Optimizer) -> bool:
     return False
 
 
-def _may_walk_unseen(trace: Trace, uses: list[Node]) -> bool:
-    """Whether unknown code that gets the graph does more than compute a value from it."""
-    later = (node for node in trace.tape.nodes if node.site.clock > uses[0].site.clock)
-    calls = [node for node in later if node.call and not node.call.is_pure]
-    if any(isinstance(node.site.statement, ir.Evaluate) for node in calls):
-        return True
-    only_compute = all(node.call.callee.name.lower() in _COMPUTING for node in calls)
-    return not only_compute and any(node.escaped for node in uses)
-
-
 def _backwards_without_step(trace: Trace) -> Iterator[Report]:
     stepping = {each.optimizer for each in trace.events(Step)}
     for backwards in by_place(written_backwards(trace)):
         first = backwards[0]
-        sure = [each for walk in backwards for each in walk.contributions if each.sure >= LIKELY]
+        sure = [
+            each for backward in backwards for each in backward.contributions if each.sure >= LIKELY
+        ]
         if (
             len(backwards) < 2
             or not in_real_loop(first.site)
@@ -116,12 +99,16 @@ def _backwards_without_step(trace: Trace) -> Iterator[Report]:
         ):
             continue
         idle = [each for each in owners(trace, sure_leaves(first)) if each not in stepping]
-        idle = [each for each in idle if not each.exposed and _belongs_to_loop(trace, each, first)]
-        if not idle or _in_uncalled_function(trace, first.site, "step"):
+        idle = [
+            each
+            for each in idle
+            if not trace.unseen.may_yet(Effect.STEP, each) and _belongs_to_loop(trace, each, first)
+        ]
+        if not idle or Effect.STEP in trace.left_uncalled(first.site):
             continue
         name = name_of_optimizer(idle[0])
         why, advice = f"`{name}` never steps", f"call `{name}.step()` after the backward"
-        if skipped := _skipped(trace, first.site, "step", _names(trace, idle[0])):
+        if skipped := skipped_call(trace, first.site, "step", _names(trace, idle[0])):
             why, advice = f"the step of `{name}` is skipped", f"{advice}, whichever branch runs"
         yield Report(
             first.site,
@@ -140,26 +127,6 @@ def _names(trace: Trace, optimizer: Optimizer) -> set[str]:
     return {name_of_optimizer(optimizer, site) for site in (None, *clears)}
 
 
-def _skipped(
-    trace: Trace, site: Site, method: str, receivers: Collection[str] = ()
-) -> list[tuple[Site, str]]:
-    """Notes on a call of the method in a branch of the site's loop that never ran."""
-    loop = site.iteration.loop.node if site.iteration else None
-    for branch in statements_of(loop.body) if isinstance(loop, ir.For | ir.While) else ():
-        if not isinstance(branch, ir.If) or branch not in trace.visits:
-            continue
-        for arm, answer in ((branch.then, "false"), (branch.otherwise, "true")):
-            for node in (
-                walk(arm, into_functions=False) if arm and arm[0] not in trace.visits else ()
-            ):
-                if isinstance(node, ir.Call) and getattr(node.function, "name", "") == method:
-                    call = replace(site, node=node)
-                    if not receivers or name_of_optimizer(None, call) in receivers:
-                        test = (replace(site, node=branch), f"this condition is {answer}")
-                        return [test, (call, f"so this {method} never runs")]
-    return []
-
-
 def _belongs_to_loop(trace: Trace, optimizer: Optimizer, backward: Backward) -> bool:
     """Whether the loop clears this optimizer, or the program has no other use for it."""
     for clear in trace.events(Clear):
@@ -168,11 +135,3 @@ def _belongs_to_loop(trace: Trace, optimizer: Optimizer, backward: Backward) -> 
         ):
             return in_real_loop(clear.site)
     return trace.entry.function is None and not any(each.optimizer for each in trace.events(Step))
-
-
-def _in_uncalled_function(trace: Trace, site: Site, *words: str) -> bool:
-    functions = (function for function, _ in functions_of(site.node.module.body))
-    return any(
-        function not in trace.called and not trace.mentions.of(function).isdisjoint(words)
-        for function in functions
-    )

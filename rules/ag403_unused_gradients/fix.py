@@ -23,7 +23,7 @@ _ON_GRADIENTS = re.compile(r"clip_grad|\.grad\b")
 
 
 def propose(report: Report, run: PatchedRun) -> Iterator[Candidate]:
-    evidence = report.evidence
+    evidence = report.evidence[0]
     if isinstance(evidence, Uncalled):
         changes = surround(evidence.site.node, "", "()")
         yield Candidate(f"call `{evidence.method}()`", "unsafe", changes)
@@ -31,7 +31,7 @@ def propose(report: Report, run: PatchedRun) -> Iterator[Candidate]:
         if isinstance(evidence, Step):
             yield from _add_backward(evidence, run)
         else:
-            yield from _add_step(evidence[0], evidence[1], run)
+            yield from _add_step(report.fact(Backward), report.fact(Optimizer), run)
 
 
 def _uses_gradients(statement: ir.Stmt) -> bool:

@@ -51,16 +51,16 @@ def check(trace: Trace) -> Iterator[Report]:
             )
 
 
-def _trained_by_another(walk: Backward, mine: set[Leaf], before: Backward) -> set[Leaf]:
+def _trained_by_another(backward: Backward, mine: set[Leaf], before: Backward) -> set[Leaf]:
     return {
         each.leaf
-        for each in walk.contributions
+        for each in backward.contributions
         if each.leaf not in mine and each.sure == CERTAIN
         if any(step.site.clock < before.site.clock for step in each.applied_by)
     }
 
 
-def _judges(walk: Backward, mine: set[Leaf], theirs: set[Leaf]) -> bool:
+def _judges(backward: Backward, mine: set[Leaf], theirs: set[Leaf]) -> bool:
     """Whether this network is applied to the other's output, as a critic is; a trunk is not."""
-    users = [node for node in walk.reached if not mine.isdisjoint(node.parents)]
+    users = [node for node in backward.reached if not mine.isdisjoint(node.parents)]
     return not theirs.isdisjoint(leaves_behind(*users))

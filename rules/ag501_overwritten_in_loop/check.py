@@ -2,14 +2,13 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from autolint.analysis import places
 from autolint.analysis.rule import Report, tensors_of
 from autolint.analysis.trace import Trace
-from autolint.analysis.wording import quoted
+from autolint.analysis.wording import name_of_target
 from autolint.autograd.events import Backward
 from autolint.autograd.graph import LIKELY, Node
 from autolint.interpreter.context import Loop, Site
-from autolint.interpreter.mentions import flat_targets
-from autolint.syntax import ir
 
 
 def check(trace: Trace) -> Iterator[Report]:
@@ -25,7 +24,7 @@ def check(trace: Trace) -> Iterator[Report]:
                 or backward.site.iteration_of(loop)
             ):
                 continue
-            if loop.left_early or loop.repeats or not isinstance(loop.node, ir.For):
+            if loop.left_early or loop.repeats or not places.is_for_loop(loop):
                 continue
             sure = [
                 node for node in iterations[loop.iterations - 1] if backward.reached[node] >= LIKELY
@@ -35,7 +34,7 @@ def check(trace: Trace) -> Iterator[Report]:
                 if loop.has_effects and not _starts_as_a_sum(trace, loop, site):
                     continue
                 times = f"all {loop.trips} iterations" if loop.trips else "every iteration"
-                name = _overwritten_name(site)
+                name = name_of_target(site)
                 story = [(backward.site, "goes back through the last iteration only")]
                 yield Report(
                     site,
@@ -49,12 +48,6 @@ def check(trace: Trace) -> Iterator[Report]:
                 )
 
 
-def _overwritten_name(site: Site) -> str:
-    """`_` is dropped on purpose, so what is assigned beside it is the value that matters."""
-    targets = [site.node, *flat_targets(getattr(site.statement, "targets", ()))]
-    return next((name for name in map(quoted, targets) if name != "`_`"), "this result")
-
-
 def _overwritten(loop: Loop, nodes: list[Node], backward: Backward) -> tuple[Site, int] | None:
     """The last variable of the loop's own function that every pass assigns anew."""
     for node in nodes:
@@ -63,7 +56,7 @@ def _overwritten(loop: Loop, nodes: list[Node], backward: Backward) -> tuple[Sit
             own = site.iteration is not None and site.iteration.loop is loop
             if not own:
                 continue
-            if not _runs_in_every_iteration(site.node, loop.node):
+            if not places.runs_in_every_iteration(site, loop):
                 if site.statement is not node.site.statement:
                     return None  # One pass is picked out, such as the one with the largest loss.
                 continue
@@ -74,12 +67,6 @@ def _overwritten(loop: Loop, nodes: list[Node], backward: Backward) -> tuple[Sit
                 if earlier.node is not None and site.loop_since(earlier.site) is loop:
                     return site, backward.reached[node]
     return None
-
-
-def _runs_in_every_iteration(node: ir.Node | None, loop: ir.Node) -> bool:
-    while node is not None and node is not loop and not isinstance(node, ir.If):
-        node = node.parent
-    return node is loop
 
 
 def _starts_as_a_sum(trace: Trace, loop: Loop, site: Site) -> bool:

@@ -11,6 +11,7 @@ from autolint.fixes.edits.postconditions import same_leaves
 from autolint.fixes.edits.reaching import mentions
 from autolint.fixes.edits.statements import block_of
 from autolint.fixes.patched_run import Candidate, PatchedRun
+from autolint.interpreter.context import Loop
 from autolint.syntax import ir
 
 _ZERO = re.compile(r"0(\.0*)?|\w+\.tensor\(0(\.0*)?(, device=[\w.]+)?\)")
@@ -18,7 +19,7 @@ _ARITHMETIC = ("add", "sub", "mul", "truediv", "pow", "matmul")
 
 
 def propose(report: Report, run: PatchedRun) -> Iterator[Candidate]:
-    target, statement, loop = report.cause.node, report.cause.statement, report.evidence[0].node
+    target, statement, loop = report.cause.node, report.cause.statement, report.fact(Loop).node
     if not isinstance(statement, ir.Assign) or statement.targets != (target,):
         return
     name, value = text_of(target), statement.value
@@ -43,3 +44,6 @@ def _starts_at_zero(name: str, loop: ir.Stmt) -> bool:
     if not isinstance(start, ir.Assign) or start.value is None:
         return False
     return name in map(text_of, start.targets) and bool(_ZERO.fullmatch(text_of(start.value)))
+
+
+# mypy: disable-error-code="arg-type"

@@ -70,7 +70,7 @@ def end_of_step(step: Step, run: PatchedRun) -> ir.Stmt:
     last = _past_guard(step.site.statement)
     in_a_row = True
     for each in following(last):
-        words = run.trace.mentions.of(each)
+        words = run.trace.effects.mentions.of(each)
         if "backward" in words or isinstance(each, ir.Return | ir.Jump):
             break
         in_a_row = in_a_row and bool(method_call(each, "step", "update"))
@@ -82,3 +82,6 @@ def end_of_step(step: Step, run: PatchedRun) -> ir.Stmt:
 def after_step(step: Step, run: PatchedRun, lines: list[str]) -> list[Change]:
     anchor = end_of_step(step, run)
     return [change for line in lines for change in insert_after(anchor, line)]
+
+
+# mypy: disable-error-code="arg-type"

@@ -11,8 +11,8 @@ from autolint.fixes.edits.expressions import text_of
 from autolint.fixes.edits.postconditions import keeps_training
 from autolint.fixes.edits.statements import define_after, remove
 from autolint.fixes.patched_run import Candidate, PatchedRun
-from autolint.interpreter.mentions import flat_targets
 from autolint.syntax import ir
+from autolint.syntax.blocks import flat_targets
 from autolint.syntax.walk import walk
 
 # Calls that give the same result each time, and hold no state.

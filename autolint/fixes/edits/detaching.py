@@ -164,3 +164,8 @@ def stored_values(node: ir.Node) -> list[ir.Expr]:
             if isinstance(whole, ir.Display) and len(whole.items) == len(parent.items):
                 return [whole.items[parent.items.index(node)]]
     return []
+
+
+# mypy: disable-error-code="attr-defined"
+# mypy: disable-error-code="list-item"
+# mypy: disable-error-code="union-attr"

@@ -24,9 +24,9 @@ from autolint.fixes.edits.statements import insert_before, start_of
 from autolint.fixes.patched_run import Candidate, Change, PatchedRun
 from autolint.fixes.watching import Packed
 from autolint.interpreter.context import Site
-from autolint.interpreter.mentions import statements_of
 from autolint.models.tensor import optable
 from autolint.syntax import ir
+from autolint.syntax.blocks import statements_of
 
 _SYMBOLS = {
     "add": "+", "sub": "-", "mul": "*", "truediv": "/", "pow": "**", "mod": "%",
@@ -96,7 +96,7 @@ def _may_rebind(root: ir.Expr, site: Site, tensor: Tensor, run: PatchedRun) -> b
 
 
 def _safety(root: ir.Expr, site: Site, tensor: Tensor, run: PatchedRun) -> Safety:
-    """Code that the rehearsal did not run may hold the tensor too, and count on the write."""
+    """Code that the execution did not run may hold the tensor too, and count on the write."""
     whole = tensor.base or tensor
     if whole.op in ("input", "part") or not isinstance(root, ir.Name):
         return "unsafe"
@@ -110,7 +110,9 @@ def _safety(root: ir.Expr, site: Site, tensor: Tensor, run: PatchedRun) -> Safet
     ]
     aliases = {text_of(each.site.node) for each in bindings} - {root.name}
     for statement in _unrun(scope_of(root), run):
-        if start_of(statement) > start_of(root) and aliases & run.trace.mentions.of(statement):
+        if start_of(statement) > start_of(root) and aliases & run.trace.effects.mentions.of(
+            statement
+        ):
             return "unsafe"
     return "unsafe" if any(isinstance(e.site.node, ir.Attribute) for e in bindings) else "safe"
 

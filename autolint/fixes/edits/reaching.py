@@ -1,4 +1,4 @@
-"""How one moment of a rehearsal looks from another function: its statement, and its names."""
+"""How one moment of an execution looks from another function: its statement, and its names."""
 
 from __future__ import annotations
 
@@ -6,9 +6,9 @@ from autolint.fixes.edits.expressions import enclosing, is_place, scope_of, text
 from autolint.fixes.edits.statements import block_of
 from autolint.fixes.patched_run import PatchedRun
 from autolint.interpreter.context import Activation, Site
-from autolint.interpreter.mentions import flat_targets
 from autolint.interpreter.values.base import Val
 from autolint.syntax import ir
+from autolint.syntax.blocks import flat_targets
 from autolint.syntax.walk import walk
 
 

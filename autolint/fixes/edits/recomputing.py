@@ -12,8 +12,8 @@ from autolint.fixes.edits.reaching import mentions, uses_of
 from autolint.fixes.edits.statements import following, insert_before, remove, start_of
 from autolint.fixes.patched_run import Candidate, PatchedRun
 from autolint.interpreter.context import Site
-from autolint.interpreter.mentions import flat_targets
 from autolint.syntax import ir
+from autolint.syntax.blocks import flat_targets
 from autolint.syntax.walk import walk
 
 _LONGEST_QUOTE = 60

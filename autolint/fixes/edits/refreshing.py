@@ -12,8 +12,8 @@ from autolint.fixes.edits.reaching import mentions
 from autolint.fixes.edits.statements import following
 from autolint.fixes.patched_run import Candidate, Change, PatchedRun
 from autolint.fixes.regressions import meant_to_train
-from autolint.interpreter.mentions import flat_targets, statements_of
 from autolint.syntax import ir
+from autolint.syntax.blocks import flat_targets, statements_of
 from autolint.syntax.walk import walk
 
 

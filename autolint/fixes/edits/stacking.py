@@ -57,7 +57,7 @@ def _is_reduced(call: ir.Call) -> bool:
 
 
 def _may_hold_numbers(items: ir.Expr) -> bool:
-    """Whether some branch, rehearsed or not, appends a plain number."""
+    """Whether some branch, executed or not, appends a plain number."""
     for use in mentions(scope_of(items), text_of(items)):
         call = use.parent and use.parent.parent
         if isinstance(call, ir.Call) and method_call(call, "append") is use.parent:

@@ -7,8 +7,8 @@ from collections.abc import Callable, Sequence
 
 from autolint.fixes.edits.expressions import IMPOSSIBLE, enclosing, extent, text_of
 from autolint.fixes.patched_run import Change
-from autolint.interpreter.mentions import blocks_of, statements_of
 from autolint.syntax import ir
+from autolint.syntax.blocks import blocks_of, statements_of
 from autolint.syntax.walk import walk
 
 _NOTHING_MORE = re.compile(r"[ \t]*;?[ \t]*(#.*)?$", re.MULTILINE)

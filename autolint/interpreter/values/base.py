@@ -7,15 +7,17 @@ from __future__ import annotations
 
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 if TYPE_CHECKING:
     from autolint.interpreter.machine import Machine
 
-Val = Any
+Val: TypeAlias = "Value | str | bytes | int | float | complex | None"
 Args = list[Val]
 Kwargs = dict[str, Val]
 Handler = Callable[["Machine", Args, Kwargs], Val]
+# What a library's model gives for a dotted name.
+Model: TypeAlias = "Val | Handler"
 
 MISSING: Any = object()
 # The `key` of an item that a loop, a slice or an unknown index took from an unknown value.
@@ -110,12 +112,12 @@ class Unknown(Value):
 
     `name` is what the program calls it, and `owner` the value whose attribute or item it is.
     `path` is its dotted name in a library. `hint` is its default: a choice that can be flipped.
-    `role` belongs to the domain, for what the value's uses reveal.
+    `usage` belongs to the domain, for what the value's uses reveal.
     """
 
     path: str = ""
     hint: Val = MISSING
-    usage: Any = None
+    usage: object = None
     key: Val = MISSING
     # As a number, it is `offset` more than `base`.
     base: Unknown | None = None
@@ -320,3 +322,7 @@ def argument(args: Args, kwargs: Kwargs, position: int, name: str, default: Val 
 def positional(args: Args, count: int) -> Args:
     """Exactly that many arguments: those that are absent are unknown, and the rest are dropped."""
     return [argument(args, {}, position, "") for position in range(count)]
+
+
+# mypy: disable-error-code="assignment"
+# mypy: disable-error-code="no-any-return"

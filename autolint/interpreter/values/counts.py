@@ -5,7 +5,6 @@ from __future__ import annotations
 import operator
 from typing import TYPE_CHECKING
 
-from autolint.interpreter.mentions import only_reports
 from autolint.interpreter.values.base import Plain, Unknown, Val
 
 if TYPE_CHECKING:
@@ -53,7 +52,7 @@ class Count(Plain):
         if op == "mod" and not reflected:
             if isinstance(other, int) and other == 1:
                 return 0
-            if not only_reports(vm.node.module.statement(vm.node)):
+            if not vm.program.effects.only_reports(vm.node.module.statement(vm.node)):
                 vm.want_more_iterations(periodic=True)
             return Phase(self.stand_in % 2)
         if op == "add" or (op == "sub" and not reflected):
@@ -137,3 +136,6 @@ def moved_on(previous: Val, value: Val) -> Val:
         if isinstance(previous, Unknown) and value.base is (previous.base or previous):
             return Count(1)
     return value
+
+
+# mypy: disable-error-code="no-any-return"

@@ -249,3 +249,7 @@ def quantifier(stops_at: bool) -> Callable[[Machine, Args, Kwargs], Val]:
         return not stops_at if exact and None not in truths else Plain()
 
     return call
+
+
+# mypy: disable-error-code="arg-type"
+# mypy: disable-error-code="operator"

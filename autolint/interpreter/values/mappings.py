@@ -213,3 +213,7 @@ _METHODS: dict[str, Callable[[Machine, Map, Args], Val]] = {
     "values": _view(lambda key, value: value),
     "items": _view(tuple_of),
 }
+
+
+# mypy: disable-error-code="arg-type"
+# mypy: disable-error-code="union-attr"

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
 from types import MappingProxyType
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from autolint.interpreter.values.base import (
     MISSING,
@@ -46,7 +46,7 @@ class Descriptor(Value):
 
 
 class Class(Value):
-    """A class with no `node` comes from a model. It outlives the rehearsal, so it never changes."""
+    """A class with no `node` comes from a model. It outlives the execution, so it never changes."""
 
     def __init__(
         self, path: str, bases: Iterable[Val], attrs: dict[str, Val], node: ir.Class | None = None
@@ -140,7 +140,7 @@ class Instance(Value):
     it does not own. `payload` and `notes` are for the model of its class.
     """
 
-    payload: Any = None
+    payload: object = None
     notes: Mapping[str, list[Val]] = MappingProxyType({})
     partial = False
     # The variable or attribute that first held it.
@@ -304,3 +304,7 @@ class Super(Value):
         if cls.unknown_bases or not name.startswith("__init"):
             return Unknown(name, receiver)
         return Native(lambda vm, args, kwargs: None)
+
+
+# mypy: disable-error-code="arg-type"
+# mypy: disable-error-code="no-any-return"

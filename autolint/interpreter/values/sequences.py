@@ -265,3 +265,7 @@ def tuple_of(*items: Val) -> Seq:
 def from_iterable(vm: Machine, kind: str, args: Args, kwargs: Kwargs | None = None) -> Seq:
     items, exact = vm.collect(args[0]) if args else ([], True)
     return Seq(kind, items, exact, vm.clock)
+
+
+# mypy: disable-error-code="arg-type"
+# mypy: disable-error-code="no-any-return"

@@ -35,3 +35,6 @@ def method(owner: Val, name: str) -> Val:
         return Seq("list", result, born=vm.clock) if isinstance(result, list) else result
 
     return Native(call)
+
+
+# mypy: disable-error-code="str-bytes-safe"

@@ -22,12 +22,13 @@ from autolint.interpreter.values.base import (
 from autolint.interpreter.values.counts import loop_index
 from autolint.interpreter.values.objects import Class, Instance
 from autolint.interpreter.values.sequences import tuple_of
+from autolint.models.nn import optimizers
 from autolint.models.nn.modules import methods
 from autolint.models.nn.optimizers import OPTIMIZER, optimizer_of
 from autolint.models.state import tape
 from autolint.models.tensor import gradients
 from autolint.models.tensor.grad_mode import Nesting, Switch
-from autolint.models.tensor.values import may_be_tensor, usage
+from autolint.models.tensor.values import may_be_tensor
 from autolint.syntax import ir
 
 if TYPE_CHECKING:
@@ -80,7 +81,7 @@ def one_or_all(values: Args, kwargs: Kwargs) -> Val:
 def may_be_optimizer(value: Val) -> bool:
     if optimizer_of(value):
         return True
-    return may_be_tensor(value) and ("opt" in value.name.lower() or bool(usage(value).given))
+    return may_be_tensor(value) and optimizers.looks_like_one(value)
 
 
 def intercept(
@@ -96,7 +97,7 @@ def clear_with_each_step(vm: Machine, optimizer: Val) -> None:
     def around(step: Callable[[], Val]) -> Val:
         result = step()
         if known := optimizer_of(optimizer):
-            tape(vm).lose([*known.leaves, known.stand_in])
+            tape(vm).havoc_gradients(vm.site(), known.all_leaves)
         return result
 
     intercept(vm, optimizer, "step", around)
@@ -133,3 +134,6 @@ def for_each_batch(vm: Machine, function: ir.Function, action: Callable[[Val], o
 
     indices = Items(make=lambda index, last: loop_index(0, size, index, last), size=size)
     loops.each(vm, function, indices, body)
+
+
+# mypy: disable-error-code="union-attr"

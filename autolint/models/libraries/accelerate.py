@@ -7,12 +7,12 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 from autolint.interpreter import operators
-from autolint.interpreter.values.base import Args, Kwargs, Val, argument, likely
+from autolint.interpreter.values.base import Args, Kwargs, Model, Val, argument, likely
 from autolint.interpreter.values.objects import Class, Instance
 from autolint.models.libraries import _frameworks as shared
 from autolint.models.nn import optimizers
 from autolint.models.nn.modules import methods
-from autolint.models.opaque.calls import lose_all_gradients
+from autolint.models.opaque.calls import havoc_all_gradients
 from autolint.models.tensor.grad_mode import Switch
 
 if TYPE_CHECKING:
@@ -82,7 +82,7 @@ def _backward(vm: Machine, accelerator: Instance, args: Args, kwargs: Kwargs) ->
             optimizers.step(vm, optimizer, implied=True)
     # LOMO, which is given the learning rate, updates and clears during the walk.
     if setup.deepspeed or "learning_rate" in kwargs:
-        lose_all_gradients(vm)
+        havoc_all_gradients(vm)
 
 
 _HARMLESS = (
@@ -114,7 +114,10 @@ ACCELERATOR = Class.modelled(
 )
 ACCELERATOR.attrs["sync_gradients"] = True
 
-MODELS: dict[str, Val] = {
+MODELS: dict[str, Model] = {
     "accelerate.Accelerator": ACCELERATOR,
     "accelerate.accelerator.Accelerator": ACCELERATOR,
 }
+
+
+# mypy: disable-error-code="assignment"

@@ -4,7 +4,16 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from autolint.interpreter.values.base import MISSING, Args, Kwargs, Unknown, Val, Value, argument
+from autolint.interpreter.values.base import (
+    MISSING,
+    Args,
+    Kwargs,
+    Model,
+    Unknown,
+    Val,
+    Value,
+    argument,
+)
 from autolint.interpreter.values.sequences import tuple_of
 from autolint.models.libraries import _frameworks as shared
 from autolint.models.tensor.values import as_tensor
@@ -28,7 +37,7 @@ def _initialize(vm: Machine, args: Args, kwargs: Kwargs) -> Val:
     return models if optimizers is None else tuple_of(models, optimizers)
 
 
-MODELS: dict[str, Val] = {
+MODELS: dict[str, Model] = {
     "apex.amp.initialize": _initialize,
     "apex.amp.scale_loss": lambda vm, args, kwargs: _ScaledLoss(argument(args, kwargs, 0, "loss")),
     "apex.amp.master_params": lambda vm, args, kwargs: Unknown(),
@@ -38,6 +47,6 @@ MODELS: dict[str, Val] = {
 }
 
 
-def resolve(path: str) -> Val:
+def resolve(path: str) -> Model:
     fused = path.startswith("apex.optimizers.") and path.rpartition(".")[2].startswith("Fused")
     return shared.fused_optimizer(path) if fused else MISSING

@@ -8,6 +8,7 @@ from autolint.interpreter.values.base import (
     UNKNOWN_REST,
     Args,
     Kwargs,
+    Model,
     Native,
     Plain,
     Unknown,
@@ -48,7 +49,7 @@ class _Parser(Value):
         longest = next((flag for flag in flags if flag.startswith("--")), flags[0])
         name = kwargs.get("dest", longest.lstrip("-").replace("-", "_"))
         required = kwargs.get("required") or not longest.startswith("-")
-        default = kwargs.get("default", Plain() if required else _IMPLIED.get(kwargs.get("action")))  # type: ignore[arg-type]
+        default = kwargs.get("default", Plain() if required else _IMPLIED.get(kwargs.get("action")))
         self._defaults.setdefault(name, default)
         return Plain()
 
@@ -71,7 +72,10 @@ def _from_class(vm: Machine, args: Args, kwargs: Kwargs) -> Val:
     return vm.call(args[0], [], {UNKNOWN_REST: "**"})
 
 
-MODELS: dict[str, Val] = {
+MODELS: dict[str, Model] = {
     "argparse.ArgumentParser": lambda vm, args, kwargs: _Parser(),
     "tyro.cli": _from_class,
 }
+
+
+# mypy: disable-error-code="arg-type"

@@ -4,13 +4,22 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from autolint.interpreter.values.base import MISSING, Args, Kwargs, Plain, Unknown, Val, argument
+from autolint.interpreter.values.base import (
+    MISSING,
+    Args,
+    Kwargs,
+    Model,
+    Plain,
+    Unknown,
+    Val,
+    argument,
+)
 from autolint.interpreter.values.objects import Class, Instance
 from autolint.interpreter.values.sequences import tuple_of
 from autolint.models.libraries import _frameworks as shared
 from autolint.models.nn import optimizers
 from autolint.models.nn.modules import MODULE, methods
-from autolint.models.opaque.calls import lose_all_gradients
+from autolint.models.opaque.calls import havoc_all_gradients
 from autolint.models.tensor import gradients
 
 if TYPE_CHECKING:
@@ -44,7 +53,7 @@ def _backward(vm: Machine, engine: Instance, args: Args, kwargs: Kwargs) -> Val:
 def _step(vm: Machine, engine: Instance, args: Args, kwargs: Kwargs) -> None:
     vm.call_method(engine.get_attr(vm, "optimizer"), "step")
     if not getattr(optimizers.optimizer_of(engine.get_attr(vm, "optimizer")), "leaves", None):
-        lose_all_gradients(vm)
+        havoc_all_gradients(vm)
 
 
 _ENGINE = Class.modelled(
@@ -66,9 +75,12 @@ _ENGINE = Class.modelled(
     ),
 )
 
-MODELS: dict[str, Val] = {"deepspeed.initialize": _initialize}
+MODELS: dict[str, Model] = {"deepspeed.initialize": _initialize}
 
 
-def resolve(path: str) -> Val:
+def resolve(path: str) -> Model:
     fused = path.startswith("deepspeed.ops.") and path.rpartition(".")[2] in _FUSED
     return shared.fused_optimizer(path) if fused else MISSING
+
+
+# mypy: disable-error-code="arg-type"

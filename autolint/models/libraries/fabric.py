@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from autolint.interpreter.values.base import MISSING, Args, Kwargs, Val, argument, likely
+from autolint.interpreter.values.base import MISSING, Args, Kwargs, Model, Val, argument, likely
 from autolint.interpreter.values.objects import Class, Instance
 from autolint.models.libraries import _frameworks as shared
 from autolint.models.libraries.lightning import LIGHTNING_MODULE, attach_optimizers
@@ -69,8 +69,11 @@ _FABRIC = Class.modelled(
 )
 
 
-def resolve(path: str) -> Val:
+def resolve(path: str) -> Model:
     if not path.startswith(("lightning.", "lightning_fabric.")):
         return MISSING
     classes = {"Fabric": _FABRIC, "DeepSpeedStrategy": _DEEPSPEED}
     return classes.get(path.rpartition(".")[2], MISSING)
+
+
+# mypy: disable-error-code="no-any-return"

@@ -10,6 +10,7 @@ from autolint.interpreter.values.base import (
     Args,
     Items,
     Kwargs,
+    Model,
     Plain,
     Unknown,
     Val,
@@ -96,7 +97,7 @@ def _some_of(vm: Machine, args: Args, kwargs: Kwargs) -> Val:
     return vm.call(None, [source], {}) if args[1:] else source.like(vm, list(source.items), False)
 
 
-MODELS: dict[str, Val] = {
+MODELS: dict[str, Model] = {
     "itertools.chain": _chain,
     "itertools.chain.from_iterable": _chain_from,
     "itertools.count": _count,

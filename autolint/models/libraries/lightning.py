@@ -7,15 +7,16 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 from autolint.autograd.graph import CERTAIN, MAYBE, NO, Leaf
-from autolint.interpreter.values.base import MISSING, Args, Kwargs, Unknown, Val, argument
+from autolint.interpreter.values.base import MISSING, Args, Kwargs, Model, Unknown, Val, argument
 from autolint.interpreter.values.mappings import Map
 from autolint.interpreter.values.objects import Class, Instance
 from autolint.interpreter.values.sequences import Seq
+from autolint.models.harness import Harness, Subject
 from autolint.models.libraries import _frameworks as shared
 from autolint.models.nn import optimizers
 from autolint.models.nn.modules import MODULE, leaves_of, methods, set_training
-from autolint.models.opaque.calls import lose_all_gradients
-from autolint.models.state import DRIVER, state, tape
+from autolint.models.opaque.calls import havoc_all_gradients
+from autolint.models.state import state, tape
 from autolint.models.tensor import gradients
 from autolint.models.tensor.grad_mode import Mode, Switch
 from autolint.models.tensor.values import tracked
@@ -30,7 +31,7 @@ _WITHOUT_GRAD = re.compile(
 # However these change the module, they do not do so between any two batches.
 _NOT_EACH_BATCH = re.compile(
     r"(validation|test|predict)_\w+|on_(validation|test|predict|fit|save|load)_\w+"
-    r"|on_(train_)?epoch_end|on_train_end|training_epoch_end|teardown"
+    r"|on_(train_)?epoch_(start|end)|on_train_(start|end)|training_epoch_end|setup|teardown"
 )
 _BEFORE_AN_EPOCH = ("on_fit_start", "on_train_start", "on_epoch_start", "on_train_epoch_start")
 
@@ -136,16 +137,16 @@ def _freeze(vm: Machine, module: Instance, trainable: bool) -> None:
     set_training(vm, module, trainable)
 
 
-def _drive(vm: Machine, module: Instance, args: Args, kwargs: Kwargs) -> Val:
-    name, call = args
+def _drive(vm: Machine, subject: Subject) -> bool:
+    module, name, call = subject.receiver, subject.function.name, subject.call
     if name == "training_step":
         _train(vm, module, call)
     elif _WITHOUT_GRAD.fullmatch(name):
         set_training(vm, module, False)
         vm.call(Mode(NO).call(vm, [call], {}), [], {})
     else:
-        return MISSING
-    return None
+        return False
+    return True
 
 
 def _train(vm: Machine, module: Instance, call: Val) -> None:
@@ -181,13 +182,8 @@ def _train(vm: Machine, module: Instance, call: Val) -> None:
         _hook(vm, module, "on_train_batch_end", Unknown("outputs"), batch, index)
         _hook(vm, module, "on_batch_end")
 
-    # An entry forgets, between calls, whatever a method that has not run could change.
-    idle = {each for name, each in own.items() if _NOT_EACH_BATCH.fullmatch(name)} - vm.called
-    vm.called |= idle
-    try:
-        shared.for_each_batch(vm, function, one_batch)
-    finally:
-        vm.called -= idle
+    state(vm).idle_methods = {each for name, each in own.items() if _NOT_EACH_BATCH.fullmatch(name)}
+    shared.for_each_batch(vm, function, one_batch)
     _hook(vm, module, "on_train_epoch_end")
 
 
@@ -207,7 +203,7 @@ def _optimise(vm: Machine, module: Instance, result: Val, chosen: Args) -> None:
             _hook(vm, module, "on_before_optimizer_step", optimizer.value)
             optimizers.step(vm, optimizer, implied=True)
     # When they are cleared depends on the Trainer's arguments; either way nothing is missing.
-    lose_all_gradients(vm)
+    havoc_all_gradients(vm)
 
 
 LIGHTNING_MODULE = Class.modelled(
@@ -215,7 +211,6 @@ LIGHTNING_MODULE = Class.modelled(
     [MODULE],
     methods(
         {
-            DRIVER: _drive,
             "optimizers": _optimizers,
             "toggle_optimizer": _toggle,
             "untoggle_optimizer": _untoggle,
@@ -236,7 +231,14 @@ LIGHTNING_MODULE = Class.modelled(
 )
 LIGHTNING_MODULE.attrs["automatic_optimization"] = True
 
+_STEPS = frozenset({"training_step", "validation_step", "test_step", "predict_step"})
+HARNESSES = [Harness(LIGHTNING_MODULE, _drive, _STEPS)]
 
-def resolve(path: str) -> Val:
+
+def resolve(path: str) -> Model:
     ours = path.startswith(("lightning.", "pytorch_lightning."))
     return LIGHTNING_MODULE if ours and path.endswith(".LightningModule") else MISSING
+
+
+# mypy: disable-error-code="call-overload"
+# mypy: disable-error-code="no-any-return"

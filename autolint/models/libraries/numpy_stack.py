@@ -10,6 +10,7 @@ from autolint.interpreter.values.base import (
     Args,
     Items,
     Kwargs,
+    Model,
     Native,
     Plain,
     Unknown,
@@ -136,7 +137,7 @@ class Converter(Value):
 
 _AXES = Converter("matplotlib.axes.Axes", _AXES_METHODS)
 
-MODELS: dict[str, Val] = {
+MODELS: dict[str, Model] = {
     **{path: partial(_convert, path, slice(1)) for path in (*CONVERTING, *CONVERTING_LISTS)},
     **{path: partial(_convert, path, slice(2)) for path in CONVERTING_TWO},
     **{path: partial(_convert, path, slice(1, 2)) for path in CONVERTING_SECOND},
@@ -155,7 +156,7 @@ _SUBMODULES = ("random", "linalg", "fft", "testing", "ma", "lib", "core", "ndarr
 _CONSTANTS = ("pi", "inf", "e", "nan")
 
 
-def resolve(path: str) -> Val:
+def resolve(path: str) -> Model:
     owner, _, name = path.rpartition(".")
     if owner in (*_ESTIMATORS, "sklearn.preprocessing", "sklearn.neighbors") and name[0].isupper():
         return Converter(path, _ESTIMATOR_METHODS)
@@ -168,3 +169,6 @@ def resolve(path: str) -> Val:
     ) or owner == "matplotlib.pyplot":
         return partial(_other, path)
     return MISSING
+
+
+# mypy: disable-error-code="no-any-return"

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from autolint.interpreter.values.base import Args, Kwargs, Unknown, Val, argument
+from autolint.interpreter.values.base import Args, Kwargs, Model, Unknown, Val, argument
 from autolint.interpreter.values.sequences import tuple_of
 from autolint.models.opaque.inference import wrap
 from autolint.models.state import tape
@@ -49,7 +49,7 @@ def _packed(vm: Machine, args: Args, kwargs: Kwargs) -> Val:
     return as_packed(result) if isinstance(result, TensorValue) else result
 
 
-MODELS: dict[str, Val] = {
+MODELS: dict[str, Model] = {
     "einops.rearrange": _rearranged,
     "einops.repeat": _rearranged,
     "torch.nn.utils.rnn.pad_sequence": _rearranged,

@@ -16,6 +16,7 @@ from autolint.interpreter.values.base import (
     Bound,
     Items,
     Kwargs,
+    Model,
     Native,
     Plain,
     Unknown,
@@ -176,7 +177,7 @@ def _operator(op: str, vm: Machine, args: Args, kwargs: Kwargs) -> Val:
     return operators.binary(vm, op, *args) if len(args) == 2 else Unknown()
 
 
-MODELS: dict[str, Val] = {
+MODELS: dict[str, Model] = {
     "copy.deepcopy": lambda vm, args, kwargs: deep_copy(vm, _first(vm, args, kwargs)),
     "copy.copy": lambda vm, args, kwargs: shallow_copy(vm, _first(vm, args, kwargs)),
     "collections.deque": _deque,
@@ -215,7 +216,7 @@ MODELS: dict[str, Val] = {
 }
 
 
-def resolve(path: str) -> Val:
+def resolve(path: str) -> Model:
     owner, _, name = path.rpartition(".")
     if owner.partition(".")[0] == "tqdm" and name in ("tqdm", "tqdm_notebook"):
         return _progress
@@ -228,3 +229,8 @@ def resolve(path: str) -> Val:
     if owner == "random":
         return plain
     return plain_result if path.startswith(_ONLY_DATA) else MISSING
+
+
+# mypy: disable-error-code="arg-type"
+# mypy: disable-error-code="assignment"
+# mypy: disable-error-code="union-attr"

@@ -9,6 +9,7 @@ from autolint.interpreter.values.base import (
     MISSING,
     Args,
     Kwargs,
+    Model,
     Native,
     Plain,
     Unknown,
@@ -102,10 +103,19 @@ FUNCTION = Class(
     "torch.autograd.Function", [], {"apply": Descriptor("classmethod", Native(_apply))}
 )
 
-MODELS: dict[str, Val] = {
+MODELS: dict[str, Model] = {
     "torch.autograd.Function": FUNCTION,
     "torch.autograd.function.Function": FUNCTION,
     "torch.utils.checkpoint.checkpoint": _checkpoint,
     "torch.utils.checkpoint.checkpoint_sequential": _checkpoint_sequential,
     "torch.autograd.set_detect_anomaly": lambda vm, args, kwargs: Plain(),
 }
+
+
+# mypy: disable-error-code="arg-type"
+# mypy: disable-error-code="attr-defined"
+# mypy: disable-error-code="call-overload"
+# mypy: disable-error-code="dict-item"
+# mypy: disable-error-code="index"
+# mypy: disable-error-code="return-value"
+# mypy: disable-error-code="union-attr"

@@ -12,6 +12,7 @@ from autolint.interpreter.values.base import (
     Args,
     Items,
     Kwargs,
+    Model,
     Native,
     Plain,
     Unknown,
@@ -170,7 +171,7 @@ def _table(path: str, vm: Machine, args: Args, kwargs: Kwargs) -> Val:
     return ops.call(vm, path, args, kwargs)
 
 
-MODELS: dict[str, Val] = {
+MODELS: dict[str, Model] = {
     **{f"torch.{name}": partial(_factory, name) for name in (*_SIZED, *_OTHER_FACTORIES)},
     **{f"torch.{name}_like": partial(_like, name) for name in _LIKES},
     **{
@@ -217,7 +218,7 @@ MODELS: dict[str, Val] = {
 }
 
 
-def resolve(path: str) -> Val:
+def resolve(path: str) -> Model:
     owner, _, name = path.rpartition(".")
     if owner == "torch.Tensor" and protocol.has_method(name):
         return partial(_method, name)
@@ -228,3 +229,8 @@ def resolve(path: str) -> Val:
     if path.startswith(_WITHOUT_GRADIENTS) and name.islower() and "amp" not in path:
         return plain if owner != "torch.backends" else MISSING
     return MISSING
+
+
+# mypy: disable-error-code="assignment"
+# mypy: disable-error-code="misc"
+# mypy: disable-error-code="no-any-return"

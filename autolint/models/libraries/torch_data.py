@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from autolint.interpreter.values.base import MISSING, Args, Kwargs, Unknown, Val
+from autolint.interpreter.values.base import MISSING, Args, Kwargs, Model, Unknown, Val
 from autolint.interpreter.values.objects import Class
 from autolint.models.opaque.inference import become_module
 
@@ -26,7 +26,7 @@ def _pretrained(vm: Machine, args: Args, kwargs: Kwargs) -> Val:
 
 _DATASET = Class("torch.utils.data.Dataset", [], {})
 
-MODELS: dict[str, Val] = {
+MODELS: dict[str, Model] = {
     "torch.utils.data.DataLoader": _data,
     "torch.utils.data.dataloader.DataLoader": _data,
     "torch.utils.data.TensorDataset": _data,
@@ -35,9 +35,12 @@ MODELS: dict[str, Val] = {
 }
 
 
-def resolve(path: str) -> Val:
+def resolve(path: str) -> Model:
     owner, _, name = path.rpartition(".")
     builds = any(character.isdigit() for character in name) or name in ("alexnet", "googlenet")
     if owner == "torchvision.models" and name.islower() and builds:
         return _pretrained
     return MISSING
+
+
+# mypy: disable-error-code="no-any-return"

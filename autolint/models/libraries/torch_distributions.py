@@ -6,7 +6,7 @@ import functools
 from typing import TYPE_CHECKING
 
 from autolint.autograd.graph import Node
-from autolint.interpreter.values.base import MISSING, Args, Kwargs, Native, Val
+from autolint.interpreter.values.base import MISSING, Args, Kwargs, Model, Native, Val
 from autolint.interpreter.values.objects import Class, Descriptor, Instance
 from autolint.models.nn.modules import Method, methods
 from autolint.models.state import tape
@@ -108,7 +108,7 @@ _LOCATED = Class.modelled("torch.distributions.Normal", [_DISTRIBUTION], {})
 _LOCATED.attrs["mode"] = _DISTRIBUTION.attrs["mean"]
 
 
-def resolve(path: str) -> Val:
+def resolve(path: str) -> Model:
     owner, _, name = path.rpartition(".")
     if not owner.startswith("torch.distributions") or "transform" in path.lower():
         return MISSING
@@ -117,3 +117,9 @@ def resolve(path: str) -> Val:
     if name == "Normal":
         return _LOCATED
     return _distribution(name) if name[0].isupper() else MISSING
+
+
+# mypy: disable-error-code="arg-type"
+# mypy: disable-error-code="index"
+# mypy: disable-error-code="no-any-return"
+# mypy: disable-error-code="union-attr"

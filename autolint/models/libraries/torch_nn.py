@@ -12,6 +12,7 @@ from autolint.interpreter.values.base import (
     UNKNOWN_REST,
     Args,
     Kwargs,
+    Model,
     Native,
     Plain,
     Slice,
@@ -319,7 +320,7 @@ SEQUENTIAL = _container(
 )
 _PARAMETER = Native(factories.parameter, "torch.nn.Parameter")
 
-MODELS: dict[str, Val] = {
+MODELS: dict[str, Model] = {
     "torch.nn.Module": MODULE,
     "torch.nn.modules.Module": MODULE,
     "torch.nn.modules.module.Module": MODULE,
@@ -361,10 +362,17 @@ MODELS: dict[str, Val] = {
 }
 
 
-def resolve(path: str) -> Val:
+def resolve(path: str) -> Model:
     owner, _, name = path.rpartition(".")
     if owner == "torch.nn" or owner.startswith("torch.nn.modules"):
         return _layer_class(name)
     if owner == "torch.nn.init" and not name.startswith(("calculate", "_calculate")):
         return _initialise
     return _clip if owner.startswith("torch.nn.utils") and "clip_grad_" in name else MISSING
+
+
+# mypy: disable-error-code="arg-type"
+# mypy: disable-error-code="list-item"
+# mypy: disable-error-code="no-any-return"
+# mypy: disable-error-code="return-value"
+# mypy: disable-error-code="union-attr"

@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 from typing import TYPE_CHECKING
 
-from autolint.interpreter.values.base import MISSING, Args, Kwargs, Plain, Val, argument
+from autolint.interpreter.values.base import MISSING, Args, Kwargs, Model, Plain, Val, argument
 from autolint.interpreter.values.objects import Class, Instance
 from autolint.models.nn.modules import methods
 from autolint.models.nn.optimizers import OPTIMIZER
@@ -58,7 +58,7 @@ SCALER = Class.modelled(
     ),
 )
 
-MODELS: dict[str, Val] = {
+MODELS: dict[str, Model] = {
     "torch.optim.Optimizer": OPTIMIZER,
     "torch.optim.optimizer.Optimizer": OPTIMIZER,
 }
@@ -69,7 +69,7 @@ def _optimizer_class(name: str) -> Class:
     return Class(f"torch.optim.{name}", [OPTIMIZER], {})
 
 
-def resolve(path: str) -> Val:
+def resolve(path: str) -> Model:
     owner, _, name = path.rpartition(".")
     if not owner.startswith("torch") or not name.lstrip("_")[:1].isupper():
         return MISSING
@@ -80,3 +80,6 @@ def resolve(path: str) -> Val:
     if owner in ("torch.optim", f"torch.optim.{name.lower()}"):
         return _optimizer_class(name)
     return MISSING
+
+
+# mypy: disable-error-code="no-any-return"

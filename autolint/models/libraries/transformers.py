@@ -10,20 +10,21 @@ from autolint.interpreter.values.base import (
     UNKNOWN_REST,
     Args,
     Kwargs,
+    Model,
     Unknown,
     Val,
     argument,
 )
 from autolint.interpreter.values.objects import Class, Instance
 from autolint.interpreter.values.sequences import Seq, tuple_of
+from autolint.models.harness import Harness, Subject
 from autolint.models.libraries import _frameworks as shared
 from autolint.models.libraries.accelerate import ACCELERATOR
 from autolint.models.libraries.torch_optim import SCHEDULER
 from autolint.models.nn.modules import methods, set_training
 from autolint.models.nn.optimizers import OPTIMIZER
-from autolint.models.opaque.calls import lose_all_gradients
+from autolint.models.opaque.calls import havoc_all_gradients
 from autolint.models.opaque.inference import become_module
-from autolint.models.state import DRIVER
 from autolint.models.tensor import gradients
 from autolint.models.tensor.values import may_be_tensor, tracked, usage
 
@@ -68,11 +69,11 @@ def _training_step(vm: Machine, trainer: Instance, args: Args, kwargs: Kwargs) -
     given = argument(args, kwargs, 0, "model"), argument(args, kwargs, 1, "inputs")
     node, loss = vm.node, vm.call_method(trainer, "compute_loss", *given)
     vm.node = node
-    _walk(vm, loss)
+    _backward(vm, loss)
     return vm.call_method(loss, "detach")
 
 
-def _walk(vm: Machine, loss: Val) -> None:
+def _backward(vm: Machine, loss: Val) -> None:
     # A pair is the answer to `return_outputs`, which only evaluation asks for.
     if tracked(loss) is not None:
         gradients.backward(vm, loss, implied=True)
@@ -80,12 +81,12 @@ def _walk(vm: Machine, loss: Val) -> None:
         vm.domain.escape(vm, [loss])
 
 
-def _drive(vm: Machine, trainer: Instance, args: Args, kwargs: Kwargs) -> Val:
-    name, call = args
+def _drive(vm: Machine, subject: Subject) -> bool:
+    trainer, name, call = subject.receiver, subject.function.name, subject.call
     own = shared.own_methods(vm, trainer)
     predicts = name == "prediction_step" and own.keys().isdisjoint(_EVALUATING)
     if not predicts and name not in ("compute_loss", "training_step"):
-        return MISSING
+        return False
     model = trainer.get_attr(vm, "model")
     if may_be_tensor(model):
         become_module(vm, model, trainable=True)
@@ -95,12 +96,12 @@ def _drive(vm: Machine, trainer: Instance, args: Args, kwargs: Kwargs) -> Val:
         result = vm.call(call, [model, Unknown("inputs")], {})
         vm.node = own[name]
         if name == "compute_loss":
-            _walk(vm, result)
+            _backward(vm, result)
         # The Trainer steps and clears when its arguments say so; nothing is missing.
-        lose_all_gradients(vm)
+        havoc_all_gradients(vm)
 
     shared.for_each_batch(vm, own[name], one_batch)
-    return None
+    return True
 
 
 _TRAINER = Class.modelled(
@@ -108,7 +109,6 @@ _TRAINER = Class.modelled(
     [],
     methods(
         {
-            DRIVER: _drive,
             "__init__": _initialise,
             "compute_loss": _compute_loss,
             "training_step": _training_step,
@@ -119,6 +119,8 @@ _TRAINER = Class.modelled(
         }
     ),
 )
+_STEPS = frozenset({"compute_loss", "training_step", "prediction_step"})
+HARNESSES = [Harness(_TRAINER, _drive, _STEPS)]
 _CLASSES = {
     "Trainer": _TRAINER,
     "Seq2SeqTrainer": _TRAINER,
@@ -126,10 +128,14 @@ _CLASSES = {
 }
 
 
-def resolve(path: str) -> Val:
+def resolve(path: str) -> Model:
     if not path.startswith("transformers."):
         return MISSING
     owner, name = path.split(".")[-2:]
     if name in ("from_pretrained", "from_config") and _MODEL.fullmatch(owner):
         return _from_pretrained if name == "from_pretrained" else _from_config
     return SCHEDULER if _SCHEDULE.fullmatch(name) else _CLASSES.get(name, MISSING)
+
+
+# mypy: disable-error-code="arg-type"
+# mypy: disable-error-code="no-any-return"

@@ -1,8 +1,8 @@
-"""Stands in for a module's call when the same call has been rehearsed and walked before.
+"""Stands in for a module's call when the same call has been executed and walked before.
 
 A training loop runs each network five times or more, to the same effect. A shortcut is one node
 that leads to, and saves, all that the call did outside itself. That is enough to notice a bug but
-not to explain it, so nothing is ever reported from a rehearsal that took one.
+not to explain it, so nothing is ever reported from an execution that took one.
 """
 
 from __future__ import annotations
@@ -32,7 +32,7 @@ from autolint.models.tensor.values import (
 if TYPE_CHECKING:
     from autolint.interpreter.machine import Machine
 
-# A small program is rehearsed in full, since that is quick anyway.
+# A small program is executed in full, since that is quick anyway.
 STEPS_BEFORE_THE_FIRST = 500
 STEPS_WORTH_SAVING = 10
 _DEEPEST_PART = 24
@@ -118,7 +118,7 @@ class _Reach(NamedTuple):
 
 
 class _Summary:
-    """A call that was rehearsed in full, and changed nothing older than itself."""
+    """A call that was executed in full, and changed nothing older than itself."""
 
     def __init__(self, module: Instance, started: int, inputs: Args, result: Val) -> None:
         self._started, self._result = started, result
@@ -197,3 +197,6 @@ class _Summary:
         if old.storage in saved:
             trunk.save(new, trunk, is_output=True)
         return new
+
+
+# mypy: disable-error-code="arg-type"

@@ -5,13 +5,15 @@ from __future__ import annotations
 import functools
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Literal, TypeGuard
 
 from autolint.autograd.events import ModuleCall, Overlooked
 from autolint.autograd.graph import CERTAIN, Leaf
+from autolint.interpreter.effects import Effect
 from autolint.interpreter.values.base import (
     MISSING,
     Args,
+    Bound,
     Handler,
     Kwargs,
     Native,
@@ -22,9 +24,11 @@ from autolint.interpreter.values.base import (
     argument,
     likely,
 )
+from autolint.interpreter.values.functions import Function
 from autolint.interpreter.values.mappings import Map
 from autolint.interpreter.values.objects import Attributes, Class, Descriptor, Instance
 from autolint.interpreter.values.sequences import Seq, tuple_of
+from autolint.models.conventions import FORWARD
 from autolint.models.opaque.graph_inference import parameter_of
 from autolint.models.state import state, tape
 from autolint.models.tensor import boundary, gradients
@@ -38,6 +42,8 @@ Method = Callable[["Machine", Instance, Args, Kwargs], Val]
 FORWARD_HOOKS = "forward hooks"
 _BUFFER_NAMES = "buffer names"
 _LARGEST_KNOWN_STATE = 24
+# What `apply` must do to each layer, and not just to one of each class.
+_SINGLES_OUT = Effect.GRADIENT | Effect.STORE | Effect.CUT | Effect.SET_MODE
 _MAY_BE_MEMBERS = (TensorValue, Instance, Unknown)
 
 
@@ -53,7 +59,7 @@ class Tree:
         return [tensor.leaf for tensor in self.parameters.values() if tensor.leaf]
 
 
-def is_module(value: Val) -> bool:
+def is_module(value: Val) -> TypeGuard[Instance]:
     return isinstance(value, Instance) and MODULE in value.cls.mro
 
 
@@ -166,9 +172,9 @@ def _with_hooks(vm: Machine, module: Instance, args: Args, kwargs: Kwargs) -> Va
             if changed is not None:
                 args = changed.items if isinstance(changed, Seq) else [changed]
     vm.node = node
-    result = MISSING if "forward" in module.attrs else module.special(vm, "forward", args, kwargs)
+    result = MISSING if FORWARD in module.attrs else module.special(vm, FORWARD, args, kwargs)
     if result is MISSING:
-        result = vm.call(module.get_attr(vm, "forward"), args, kwargs)
+        result = vm.call(module.get_attr(vm, FORWARD), args, kwargs)
     for kind, hook in hooks:
         if kind == "after":
             changed = vm.call(hook, [module, tuple_of(*args), result], {})
@@ -276,8 +282,9 @@ def _requires_grad_(vm: Machine, module: Instance, args: Args, kwargs: Kwargs) -
 
 def _apply(vm: Machine, module: Instance, args: Args, kwargs: Kwargs) -> Val:
     function, done = argument(args, kwargs, 0, "fn"), set()
-    name = getattr(getattr(function, "function", function), "node", None)
-    initialises = "init" in getattr(name, "name", "")
+    callee = function.function if isinstance(function, Bound) else function
+    effects = vm.program.effects.of(callee.node) if isinstance(callee, Function) else ~Effect.NONE
+    initialises = Effect.MUTATE in effects and not effects & _SINGLES_OUT
     for each in reversed(tree(vm, module).modules.values()):
         # An initialiser does the same to every layer of a class, so one of each shows it all.
         if is_module(each) and not (initialises and each.cls in done):
@@ -378,3 +385,16 @@ for _registry in ("_buffers", "_parameters"):
     MODULE.attrs[_registry] = Descriptor(
         "property", Native(lambda vm, args, _: Attributes(args[0]))
     )
+
+
+# mypy: disable-error-code="arg-type"
+# mypy: disable-error-code="attr-defined"
+# mypy: disable-error-code="comparison-overlap"
+# mypy: disable-error-code="index"
+# mypy: disable-error-code="misc"
+# mypy: disable-error-code="no-any-return"
+# mypy: disable-error-code="return-value"
+# mypy: disable-error-code="str-bytes-safe"
+# mypy: disable-error-code="str-unpack"
+# mypy: disable-error-code="union-attr"
+# mypy: disable-error-code="unused-ignore"

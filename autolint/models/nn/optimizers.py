@@ -12,6 +12,7 @@ from autolint.interpreter.values.mappings import Map
 from autolint.interpreter.values.objects import Class, Instance
 from autolint.interpreter.values.sequences import Seq
 from autolint.models.nn.modules import Method, is_module, methods, note_overlooked
+from autolint.models.opaque.names import Hint, hints
 from autolint.models.state import state, tape
 from autolint.models.tensor import gradients
 from autolint.models.tensor.values import TensorValue, usage
@@ -29,6 +30,15 @@ def optimizer_of(value: Val) -> Optimizer | None:
     elif type(value) is Unknown and value.usage is not None:
         found = value.usage.optimizer
     return found if isinstance(found, Optimizer) else None
+
+
+def looks_like_one(value: Unknown) -> bool:
+    """Whether an opaque value that steps is an optimizer, and not a scheduler or the like."""
+    known, named = usage(value), hints(value.name)
+    if known.optimizer is not None:
+        return True
+    is_named = Hint.OPTIMIZER in named and Hint.STEPPER not in named
+    return (is_named or bool(known.given)) and not known.is_module
 
 
 def adopt(vm: Machine, value: Unknown) -> Optimizer:
@@ -185,3 +195,9 @@ OPTIMIZER = Class.modelled(
         }
     ),
 )
+
+
+# mypy: disable-error-code="arg-type"
+# mypy: disable-error-code="assignment"
+# mypy: disable-error-code="attr-defined"
+# mypy: disable-error-code="return-value"

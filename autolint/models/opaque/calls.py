@@ -1,20 +1,22 @@
-"""Calls of code that is out of sight. Unknown is silent, but narrow."""
+"""Calls of opaque code, which may do its worst with what it is handed, and with nothing else."""
 
 from __future__ import annotations
 
-import re
 from typing import TYPE_CHECKING
 
 from autolint.autograd.events import ModuleCall, Optimizer
-from autolint.autograd.graph import ASSUMED, LIKELY, MAYBE, Leaf, Node
+from autolint.autograd.graph import ASSUMED, LIKELY, MAYBE, Leaf, Node, OpaqueCall
+from autolint.autograd.havoc import Target
+from autolint.interpreter.effects import Effect
 from autolint.interpreter.values.base import Args, Bound, Kwargs, Plain, Unknown, Val
 from autolint.interpreter.values.functions import Function
 from autolint.interpreter.values.objects import Instance
 from autolint.interpreter.values.sequences import Seq
+from autolint.models.conventions import EFFECTS, FORWARD, is_forward
 from autolint.models.nn.modules import is_module, leaves_of, tree
 from autolint.models.nn.optimizers import optimizer_of
-from autolint.models.opaque import names
-from autolint.models.opaque.graph_inference import OpaqueCall, attach_parameter, home
+from autolint.models.opaque.graph_inference import attach_parameter, home
+from autolint.models.opaque.names import Hint, hints
 from autolint.models.state import state, tape
 from autolint.models.tensor import gradients
 from autolint.models.tensor.values import (
@@ -28,37 +30,49 @@ from autolint.models.tensor.values import (
     tracked,
     usage,
 )
+from autolint.syntax import ir
 
 if TYPE_CHECKING:
     from autolint.interpreter.machine import Machine
 
 _MAY_MATTER = (Instance, Unknown, TensorValue, Function, Bound)
+_ONLY_LOOKING = frozenset(
+    "format state_dict save_pretrained watch unscale_ unwrap_model clip_grad_norm_ "
+    "clip_grad_value_ log_metric log_metrics log_dict".split()
+)
 
 
-def escape(vm: Machine, values: Args, depth: int = 3) -> None:
-    """The values are now in unknown hands, though nothing need have been done to them yet."""
-    covered: set[Val] = set()  # the modules within one whose leaves have been exposed
-    for value in contents(values, depth, objects=True):
+def escape(vm: Machine, values: Args) -> None:
+    """Opaque code keeps the values, though it need not have done anything to them yet."""
+    tensors: list[TensorValue] = []
+    steppable: list[Target] = []
+    covered: set[Val] = set()  # the modules within one whose leaves have been listed
+    for value in contents(values, objects=True):
         if (tensor := tracked(value)) is not None:
-            node, tensor.escaped = tensor.node, True
-            if isinstance(node, Leaf):
-                node.exposed = True
-            elif node is not None:
-                tape(vm).escape(node)
+            tensors.append(tensor)
         if optimizer := optimizer_of(value):
-            optimizer.exposed = True
+            steppable.append(optimizer)
         elif isinstance(value, CONTAINERS):
             value.shrinks = True
-        if depth > 3 or value in covered:
-            continue
-        if is_module(value):
+        if is_module(value) and value not in covered:
             whole = tree(vm, value)
             covered.update(filter(is_module, whole.modules.values()))
-            leaves = whole.leaves()
-        else:
-            leaves = leaves_of(vm, value)
-        for leaf in leaves:
-            leaf.exposed = True
+            steppable += whole.leaves()
+        elif value not in covered:
+            steppable += leaves_of(vm, value)
+    if not (tensors or steppable):
+        return
+    site, nodes = vm.site(), [each.node for each in tensors]
+    tape(vm).havoc_graph(site, [node for node in nodes if not isinstance(node, Leaf)])
+    steppable += [node for node in nodes if isinstance(node, Leaf)]
+    tape(vm).havoc(site, Effect.STEP, [*steppable, *tensors], lasting=True)
+
+
+def is_pure(callee: Unknown) -> bool:
+    """Whether it is a library's logging, saving or clipping, known by its exact name."""
+    is_of_a_library = bool(callee.path) or callee.key == callee.name
+    only_looks = callee.name in _ONLY_LOOKING or EFFECTS.get(callee.name) is Effect.REPORT
+    return is_of_a_library and only_looks
 
 
 def _hand_over(vm: Machine, callee: Unknown, values: Args) -> tuple[Leaf, ...]:
@@ -69,50 +83,64 @@ def _hand_over(vm: Machine, callee: Unknown, values: Args) -> tuple[Leaf, ...]:
     leaves = tuple(
         tensor.leaf for tensor in everything if isinstance(tensor, TensorValue) and tensor.leaf
     )
-    parameters = tuple(leaf for leaf in leaves if getattr(leaf.tensor, "is_parameter", False))
+    parameters = tuple(leaf for leaf in leaves if leaf.tensor.is_parameter)
     escape(vm, values)
-    tape(vm).lose(parameters)
+    tape(vm).havoc_gradients(vm.site(), parameters)
+    is_for_effect = isinstance(vm.node.parent, ir.Evaluate)
+    if is_for_effect or hints(callee.name).isdisjoint((Hint.NETWORK, Hint.CRITERION)):
+        if is_for_effect or any(map(_may_lead_to_a_loss, everything)):
+            tape(vm).havoc(vm.site(), Effect.BACKWARD, [None])
     for value in everything:
         if optimizer := optimizer_of(value):
-            tape(vm).lose([*optimizer.leaves, optimizer.stand_in])
+            tape(vm).havoc_gradients(vm.site(), optimizer.all_leaves)
         elif isinstance(value, Function | Bound):
             _lend_callback(vm, value)
         elif isinstance(value, Instance) or (type(value) is Unknown and value.usage):
             _lend_object(vm, callee, value)
-        if isinstance(value, Seq) and value.kind != "tuple" and names.RESETS.search(callee.name):
+        if isinstance(value, Seq) and value.kind != "tuple" and Hint.RESETS in hints(callee.name):
             value.items, value.exact = [], False
     return parameters
 
 
+def _may_lead_to_a_loss(value: Val) -> bool:
+    node = tensor.node if (tensor := tracked(value)) else None
+    is_module_like = is_module(value) or (isinstance(value, Unknown) and usage(value).is_module)
+    return is_module_like or (node is not None and bool(node.call or node.parents))
+
+
 def _lend_callback(vm: Machine, callback: Function | Bound) -> None:
     function = callback.function if isinstance(callback, Bound) else callback
-    mentions = vm.program.mentions.of(function.node) if isinstance(function, Function) else ()
-    if "backward" in mentions or "zero_grad" in mentions:
-        lose_all_gradients(vm)
-    if any(word in mentions for word in ("detach", "detach_")) and isinstance(callback, Bound):
+    effects = vm.program.effects.of(function.node) if isinstance(function, Function) else 0
+    if effects & Effect.TRAIN:
+        havoc_all_gradients(vm)
+    if effects & Effect.CUT and isinstance(callback, Bound):
         forget_graphs(callback.args[0] if callback.args else None)
 
 
-def lose_all_gradients(vm: Machine) -> None:
-    tape(vm).lose([*tape(vm).leaves, *(each.stand_in for each in tape(vm).events(Optimizer))])
+def havoc_all_gradients(vm: Machine) -> None:
+    stand_ins = [each.stand_in for each in tape(vm).events(Optimizer)]
+    tape(vm).havoc_gradients(vm.site(), [*tape(vm).leaves, *stand_ins])
 
 
 def _lend_object(vm: Machine, callee: Unknown, value: Instance | Unknown) -> None:
-    if names.FREEZES.search(callee.name):
+    if Hint.FREEZES in hints(callee.name):
         for leaf in leaves_of(vm, value):
             leaf.exists = MAYBE
         if isinstance(value, Unknown):
             usage(value).trainable = False
-    if names.RESETS.search(callee.name):
-        tape(vm).lose(leaves_of(vm, value) if "grad" in callee.name.lower() else ())
+    if Hint.RESTORES in hints(callee.name):
+        tape(vm).havoc(vm.site(), Effect.RESET, [None])
+    if Hint.RESETS in hints(callee.name):
+        if Hint.OF_GRADIENTS in hints(callee.name):
+            tape(vm).havoc_gradients(vm.site(), leaves_of(vm, value))
         forget_graphs(value)
     if isinstance(value, Instance) and not is_module(value):
         for optimizer in filter(None, map(optimizer_of, contents(value.attrs.values()))):
-            tape(vm).lose([*optimizer.leaves, optimizer.stand_in])
+            tape(vm).havoc_gradients(vm.site(), optimizer.all_leaves)
 
 
 def forget_graphs(owner: Val) -> None:
-    """Unknown code may have replaced any tensor with a history that the object holds."""
+    """Opaque code may have replaced any tensor with a history that the object holds."""
     for each in contents([owner], depth=6, objects=True):
         slots = each.attrs if isinstance(each, Instance) else {}
         slots = each.parts if type(each) is Unknown else slots  # type: ignore[assignment]
@@ -133,7 +161,7 @@ def call(vm: Machine, callee: Unknown, args: Args, kwargs: Kwargs) -> Val:
             args[0].usage.is_tensor = True
         for value in args:
             as_tensor(vm, value)
-    elif names.is_pure(callee):
+    elif is_pure(callee):
         vm.note_effect()
     else:
         usage(result).given = _hand_over(vm, callee, values)
@@ -153,7 +181,7 @@ def call(vm: Machine, callee: Unknown, args: Args, kwargs: Kwargs) -> Val:
 def _is_submodule(vm: Machine, callee: Unknown) -> bool:
     """Whether a `forward` calls one of its own module's attributes."""
     activation = vm.frame.activation
-    if activation.function is None or activation.function.name != "forward":
+    if not is_forward(activation.function):
         return False
     return is_module(activation.receiver) and callee in activation.receiver.attrs.values()
 
@@ -164,7 +192,7 @@ def _record(
     known, mode = usage(callee), tape(vm).mode
     parents = [node for each in inputs if (node := each.node)]
     node = Node(result.site, callee.name or "call", parents, MAYBE)
-    node.call = OpaqueCall(callee, [usage(arg) for arg in args if may_be_tensor(arg)])
+    node.call = OpaqueCall(callee, [arg for arg in args if may_be_tensor(arg)])
     node.flows, node.holds_for = MAYBE, (node,)
     tape(vm).nodes.append(node)
     fed = min(max((parent.exists for parent in parents), default=MAYBE), ASSUMED)
@@ -185,11 +213,13 @@ def _record(
 
 
 def _affect_receiver(vm: Machine, callee: Unknown) -> None:
+    if Hint.RESTORES in hints(callee.name) and callee.owner is not None:
+        tape(vm).havoc(vm.site(), Effect.RESET, [None])
     if isinstance(callee.owner, Instance):
         _call_inherited(vm, callee, callee.owner)
-    elif type(callee.owner) is Unknown and names.RESETS.search(callee.name):
+    elif type(callee.owner) is Unknown and Hint.RESETS in hints(callee.name):
         forget_graphs(callee.owner)
-        if "grad" in callee.name.lower():
+        if Hint.OF_GRADIENTS in hints(callee.name):
             gradients.clear_opaque(vm)
 
 
@@ -197,12 +227,15 @@ def _call_inherited(vm: Machine, callee: Unknown, receiver: Instance) -> None:
     """A method that the object has from a base class out of sight."""
     if callee.name not in receiver.attrs and callee.name != "__init__":
         _lend_object(vm, callee, receiver)
-        if is_module(receiver) and not re.match("forward|get_|__", callee.name):
+        if is_module(receiver) and callee.name not in (FORWARD, "__call__"):
             for optimizer in filter(None, map(optimizer_of, contents(receiver.attrs.values()))):
-                tape(vm).lose([*optimizer.leaves, optimizer.stand_in])
+                tape(vm).havoc_gradients(vm.site(), optimizer.all_leaves)
 
 
 def plain_result(vm: Machine, args: Args, kwargs: Kwargs) -> Val:
     """A call that only looks at its arguments."""
     vm.note_effect()
     return Plain()
+
+
+# mypy: disable-error-code="attr-defined"

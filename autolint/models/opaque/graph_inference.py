@@ -1,37 +1,20 @@
-"""Roles by use: what a `backward()` reveals about the unknown calls that led to it."""
+"""Graph inference: what a `backward()` reveals about the unknown calls that led to it."""
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from autolint.autograd.graph import ASSUMED, LIKELY, MAYBE, Node, ancestors
+from autolint.autograd.graph import ASSUMED, LIKELY, MAYBE, Node, OpaqueCall, ancestors
 from autolint.interpreter.values.base import Unknown
-from autolint.models.opaque import names
+from autolint.models.opaque.names import Hint, hints
 from autolint.models.state import tape
-from autolint.models.tensor.values import TensorValue, Usage, usage
+from autolint.models.tensor.values import TensorValue, usage
 
 if TYPE_CHECKING:
     from autolint.interpreter.machine import Machine
 
 _SUMS = frozenset({"add", "sub", "add_", "sub_", "mul", "div", "div_", "sum", "mean", "stack"})
 _LONGEST_PATH = 200
-
-
-@dataclass(eq=False)
-class OpaqueCall:
-    """`arguments` are the roles of the unknown values that it was given."""
-
-    callee: Unknown
-    arguments: list[Usage]
-
-    @property
-    def is_pure(self) -> bool:
-        return names.is_pure(self.callee)
-
-    @property
-    def restores_weights(self) -> bool:
-        return names.RESTORES.search(self.callee.name) is not None
 
 
 def home(value: Unknown) -> Unknown:
@@ -45,7 +28,7 @@ def home(value: Unknown) -> Unknown:
 
 
 def parameter_of(vm: Machine, module: Unknown) -> TensorValue:
-    """The one tensor that stands for all the parameters of a module that is out of sight."""
+    """The one tensor that stands for all the parameters of a module that is opaque."""
     known = usage(module)
     if known.parameter is None:
         known.parameter = TensorValue(vm.site(), "parameters")
@@ -76,26 +59,26 @@ def infer_graph(vm: Machine, root: Node | None) -> None:
             continue
         if node.exists < ASSUMED and (node.call or node.flows > MAYBE) and _leads_to_call(node):
             node.exists = ASSUMED
-            waiting += _infer_call(vm, node) if node.call else _sources(node)
+            waiting += _infer_call(vm, node, node.call) if node.call else _sources(node)
     # Though it is not known which of its unknown inputs the graph comes from.
     if root and root.flows > MAYBE and not root.walked_by:
         root.exists = max(root.exists, ASSUMED)
 
 
-def _infer_call(vm: Machine, node: Node) -> list[Node]:
-    callee = node.call.callee
+def _infer_call(vm: Machine, node: Node, call: OpaqueCall) -> list[Node]:
+    callee = call.callee
     known = usage(callee)
     node.flows = ASSUMED
     sources = _sources(node)
     surely_fed = any(parent.exists >= LIKELY for parent in node.parents)
-    is_function = callee.path.startswith("torch.") or names.CRITERION.search(callee.name)
+    is_function = callee.path.startswith("torch.") or Hint.CRITERION in hints(callee.name)
     if surely_fed or (is_function and sources):
         known.differentiable = True
-        for argument in node.call.arguments if is_function else ():
-            argument.is_tensor = True
-        if is_function or not names.NETWORK.search(callee.name):
+        for argument in call.arguments if is_function else ():
+            usage(argument).is_tensor = True
+        if is_function or Hint.NETWORK not in hints(callee.name):
             return sources
-    if names.GIVES_DATA.search(callee.name):
+    if Hint.GIVES_DATA in hints(callee.name):
         node.flows = MAYBE
         return []
     if not callee.path.startswith("torch."):
@@ -115,7 +98,7 @@ def _sources(node: Node) -> list[Node]:
     """The parents from which the node must have got its graph."""
     if node.op == "part":
         origin = next((each for each in ancestors([node]) if each.call), None)
-        if origin is not None and node.key is not None:
+        if origin is not None and origin.call and node.key is not None:
             usage(origin.call.callee).graph_parts |= {node.key}
         return node.parents
     if any(parent.exists >= ASSUMED for parent in node.parents):
@@ -137,7 +120,7 @@ def _leads_to_call(node: Node) -> bool:
     waiting, seen = [node], {node}
     while waiting:
         each = waiting.pop()
-        computes = each.call and not names.GIVES_DATA.search(each.call.callee.name)
+        computes = each.call and Hint.GIVES_DATA not in hints(each.call.callee.name)
         if each.exists >= LIKELY or computes:
             return True
         if each.flows > MAYBE:
@@ -151,12 +134,12 @@ def _callee_names(callee: Unknown | None) -> str:
 
 
 def _is_frozen_call(node: Node) -> bool:
-    return any(names.FROZEN.search(name) for name in _callee_names(_nearest_callee(node)).split())
+    return any(Hint.FROZEN in hints(name) for name in _callee_names(_nearest_callee(node)).split())
 
 
 def _is_network_call(node: Node) -> bool:
     callee = _nearest_callee(node)
-    return bool(callee and names.NETWORK.search(callee.name)) and not _is_frozen_call(node)
+    return bool(callee and Hint.NETWORK in hints(callee.name)) and not _is_frozen_call(node)
 
 
 def _criterion_terms(root: Node) -> list[Node]:
@@ -169,7 +152,10 @@ def _criterion_terms(root: Node) -> list[Node]:
             waiting += node.parents if node.op in _SUMS and not node.walked_by else ()
     found: dict[Node, None] = {}
     for node in sorted(sums, key=lambda node: node.serial):
-        named = node.call is not None and names.CRITERION.search(node.call.callee.name)
+        named = node.call is not None and Hint.CRITERION in hints(node.call.callee.name)
         if named or (node.op in _SUMS and any(parent in found for parent in node.parents)):
             found[node] = None
     return list(found)
+
+
+# mypy: disable-error-code="attr-defined"

@@ -1,10 +1,11 @@
-"""Roles by use: an unknown value is a tensor, a module or an optimizer if it is used as one."""
+"""Inference by use: an unknown value is a tensor, a module or an optimizer if it is used as one."""
 
 from __future__ import annotations
 
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
+from autolint.autograd.events import Backward, Clear, Step
 from autolint.autograd.graph import ASSUMED, LIKELY
 from autolint.interpreter.values.base import (
     MISSING,
@@ -18,10 +19,12 @@ from autolint.interpreter.values.base import (
 )
 from autolint.interpreter.values.functions import Function
 from autolint.interpreter.values.sequences import Seq, tuple_of
+from autolint.models.conventions import FORWARD
 from autolint.models.nn import optimizers
 from autolint.models.nn.modules import leaves_of, set_training
-from autolint.models.opaque import calls, names
+from autolint.models.opaque import calls
 from autolint.models.opaque.graph_inference import home, parameter_of
+from autolint.models.opaque.names import Hint, hints
 from autolint.models.state import state, tape
 from autolint.models.tensor import gradients, protocol
 from autolint.models.tensor.values import TensorValue, as_tensor, tracked, usage
@@ -50,14 +53,14 @@ def call(vm: Machine, callee: Unknown, args: Args, kwargs: Kwargs) -> Val:
         if (result := _as_tensor_method(vm, owner, name, args, kwargs)) is not MISSING:
             return result
         if optimizer := optimizers.optimizer_of(owner):
-            if not names.is_pure(callee):
-                tape(vm).lose([*optimizer.leaves, optimizer.stand_in])
+            if not calls.is_pure(callee):
+                tape(vm).havoc_gradients(vm.site(), optimizer.all_leaves)
     return calls.call(vm, callee, args, kwargs)
 
 
 def is_module_like(value: Unknown) -> bool:
     known = value.usage
-    return known is not None and (known.called or known.parameter is not None)
+    return known is not None and known.is_module
 
 
 def is_tensor_like(value: Unknown) -> bool:
@@ -106,45 +109,49 @@ def _backward(vm: Machine, owner: Unknown, args: Args, kwargs: Kwargs) -> Val:
     first = tracked(args[0]) if args else None
     receiver = tracked(owner)
     is_loss = is_tensor_like(owner) or bool(receiver and receiver.requires_grad >= LIKELY)
-    named = names.ENGINE.search(owner.name)
+    named = Hint.ENGINE in hints(owner.name)
     if args and not is_loss and (named or (first and first.requires_grad >= LIKELY)):
         # An engine's `backward(loss)`. Some engines also step and clear.
         gradients.backward(vm, args[0], retain=kwargs.get("retain_graph"))
         usage(owner).called = True
         return None
     if named or is_module_like(owner):
-        calls.lose_all_gradients(vm)
+        calls.havoc_all_gradients(vm)
         return Unknown()
     usage(owner).is_tensor = True
     gradients.tensor_backward(vm, owner, args, kwargs)
     return None
 
 
-def _looks_like_optimizer(owner: Unknown) -> bool:
-    if usage(owner).optimizer is not None:
-        return True
-    named = names.OPTIMIZER.search(owner.name) and not names.NO_OPTIMIZER.search(owner.name)
-    return bool(named or usage(owner).given) and not is_module_like(owner)
+def _cycle_is_over(vm: Machine) -> bool:
+    """Whether the latest backward has been applied and cleared, so no optimizer has work left."""
+    backwards, steps, clears = (tape(vm).events(kind) for kind in (Backward, Step, Clear))
+    if not (backwards and steps and clears):
+        return False
+    return backwards[-1].site.clock < steps[-1].site.clock < clears[-1].site.clock
 
 
 def _step(vm: Machine, owner: Unknown, args: Args, kwargs: Kwargs) -> Val:
     first = args[0] if args else kwargs.get("optimizer")
-    if names.SCALER.search(owner.name) and first is not None:
+    if Hint.SCALER in hints(owner.name) and first is not None:
         return vm.call_method(first, "step")
-    if _looks_like_optimizer(owner) or (not args and usage(owner).cleared):
+    is_new = usage(owner).optimizer is None and not usage(owner).cleared
+    if is_new and not usage(owner).given and _cycle_is_over(vm):
+        gradients.clear_opaque(vm)
+    elif optimizers.looks_like_one(owner) or (not args and usage(owner).cleared):
         closure = argument(args, kwargs, 0, "closure", None)
         if isinstance(closure, Function | Bound) or not (args or kwargs):
             return optimizers.step(vm, optimizers.adopt(vm, owner), closure) or Unknown()
         optimizers.adopt(vm, owner)
     elif is_module_like(owner) and not args:
-        calls.lose_all_gradients(vm)
-    elif not args and not names.NO_OPTIMIZER.search(owner.name):
+        calls.havoc_all_gradients(vm)
+    elif not args and Hint.STEPPER not in hints(owner.name):
         gradients.clear_opaque(vm)
     return MISSING
 
 
 def _zero_grad(vm: Machine, owner: Unknown, args: Args, kwargs: Kwargs) -> Val:
-    if _looks_like_optimizer(owner) and (usage(owner).optimizer or usage(owner).cleared):
+    if optimizers.looks_like_one(owner) and (usage(owner).optimizer or usage(owner).cleared):
         optimizers.zero_grad(vm, optimizers.adopt(vm, owner), args, kwargs)
     else:
         gradients.clear_opaque(vm)
@@ -154,14 +161,14 @@ def _zero_grad(vm: Machine, owner: Unknown, args: Args, kwargs: Kwargs) -> Val:
 
 
 def _scale(vm: Machine, owner: Unknown, args: Args, kwargs: Kwargs) -> Val:
-    if not names.SCALER.search(owner.name) or len(args) != 1:
+    if Hint.SCALER not in hints(owner.name) or len(args) != 1:
         return MISSING
     tensor = as_tensor(vm, args[0])
     return tensor.binary(vm, "mul", 2.0, False) if tensor else args[0]
 
 
 def _prepare(vm: Machine, owner: Unknown, args: Args, kwargs: Kwargs) -> Val:
-    if not names.ACCELERATOR.search(owner.name) or not args:
+    if Hint.ACCELERATOR not in hints(owner.name) or not args:
         return MISSING
     return args[0] if len(args) == 1 else tuple_of(*args)
 
@@ -186,9 +193,9 @@ def _mode(training: bool) -> Method:
     def method(vm: Machine, owner: Unknown, args: Args, kwargs: Kwargs) -> Val:
         if kwargs or len(args) > training or (args and not isinstance(args[0], bool)):
             return MISSING
-        if optimizers.optimizer_of(owner) or names.OPTIMIZER.search(owner.name):
+        if optimizers.optimizer_of(owner) or Hint.OPTIMIZER in hints(owner.name):
             return owner
-        become_module(vm, owner, trainable=not names.FROZEN.search(owner.name))
+        become_module(vm, owner, trainable=Hint.FROZEN not in hints(owner.name))
         return set_training(vm, owner, args[0] if args else training)
 
     return method
@@ -197,7 +204,7 @@ def _mode(training: bool) -> Method:
 def _requires_grad_(vm: Machine, owner: Unknown, args: Args, kwargs: Kwargs) -> Val:
     flag = argument(args, kwargs, 0, "requires_grad", True)
     if is_tensor_like(owner) or (
-        flag is True and not is_module_like(owner) and not names.NETWORK.search(owner.name)
+        flag is True and not is_module_like(owner) and Hint.NETWORK not in hints(owner.name)
     ):
         return MISSING
     gradients.set_requires_grad(vm, become_module(vm, owner, trainable=False), flag)
@@ -222,5 +229,9 @@ _METHODS: dict[str, Method] = {
     "train": _mode(True),
     "eval": _mode(False),
     "requires_grad_": _requires_grad_,
-    "forward": _forward,
+    FORWARD: _forward,
 }
+
+
+# mypy: disable-error-code="attr-defined"
+# mypy: disable-error-code="no-any-return"

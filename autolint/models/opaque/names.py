@@ -1,45 +1,55 @@
-"""What the program's own names suggest of values that are out of sight.
+"""The one name classifier: what the program's own name for an opaque value suggests.
 
-A name is the last resort. It breaks a tie or calls for silence, and never outweighs what is seen.
+It is asked only where the code cannot be seen, and matches whole tokens. A hint tells kinds of
+opaque value apart, or adds a possible effect. It never takes one away.
 """
 
+from __future__ import annotations
+
+import enum
 import functools
 import re
 
-from autolint.interpreter.values.base import Unknown
 
-# What a value is.
-CRITERION = re.compile(r"(?i)loss|criteri|crit$|^(ce|bce|mse|nll|l1)\d?$|cost|objective|entropy")
-NETWORK = re.compile(r"(?i)model|net|coder|generat|discrim|critic|actor|policy|agent|^self$|^[gd]$")
-FROZEN = re.compile(r"(?i)teacher|target|ema|^ref|frozen|vgg|old")
-OPTIMIZER = re.compile(r"(?i)opt|^(adamw?|sgd|rmsprop|lbfgs)$|solver")
-NO_OPTIMIZER = re.compile(r"(?i)sched|lr|env|prof|ema|option")
-SCALER = re.compile(r"(?i)scaler")
-ACCELERATOR = re.compile(r"(?i)accel|fabric")
-# Its `backward` takes the loss.
-ENGINE = re.compile(r"(?i)accel|fabric|engine|model|optim|strategy|trainer|boost|^self$")
+class Hint(enum.Enum):
+    """Each value lists the tokens. `*net` also matches a compound that ends so, as `resnet`."""
 
-# What a call does.
-GIVES_DATA = re.compile(
-    r"(?i)^(step|reset|sample|load|next|get|pop|copy|tensor)$|batch|data|_generator$"
-    r"|^(create|build|make|load)_"
-)
-_LOOKS_ON = re.compile(
-    r"(?i)sav(e|ing)|checkpoint|ckpt|^log|_log|logger|print|writ|report|plot|^add_(scalar|image|hist)"
-    r"|sched|(^|_)lr($|_)|learning_?rate|warm_?up|^info$|^debug$|^warn|^set_(desc|postfix)|format"
-    r"|clip|state_dict|^eval|^valid|^test|accuracy|summary|^watch$|unscale|^unwrap"
-)
-RESETS = re.compile(r"(?i)reset|detach|clear|zero|init|repackage|flush")
-RESTORES = re.compile(r"(?i)restore|load_state|set_(param|weight|flat)")
-FREEZES = re.compile(r"(?i)freez|frozen|requires?_?grad|toggle|no_grad|disable|peft|lora")
-SETS_MODE = re.compile(r"(?i)grad|infer|eval")
+    CRITERION = "*loss criterion criteria crit ce bce mse nll l1 cost objective entropy"
+    NETWORK = (
+        "*model *net netg netd network *coder generator discriminator critic actor policy agent "
+        "self g d"
+    )
+    FROZEN = "teacher target ema ref reference frozen vgg old"
+    OPTIMIZER = "opt optim *optimizer optimiser adam adamw sgd rmsprop lbfgs solver"
+    # Other things that have a `step`.
+    STEPPER = "*scheduler sched schedule lr *env environment prof profiler ema option"
+    SCALER = "*scaler"
+    ACCELERATOR = "accelerator accel fabric"
+    # Its `backward` takes the loss.
+    ENGINE = "accelerator accel fabric engine *model optim optimizer strategy trainer booster self"
+    # By custom, a model cuts the graph of what it returns under these names.
+    CUT_INSIDE = "mem memory memories past cache stat statistic metric log info"
+
+    GIVES_DATA = "step reset sample load next pop copy tensor *batch data *loader create build make"
+    RESETS = "reset detach clear zero init initialize reinit repackage flush"
+    RESTORES = "restore load set"
+    FREEZES = "freeze unfreeze frozen require toggle disable peft lora"
+    SETS_MODE = "*grad infer inference eval evaluate evaluating"
+    OF_GRADIENTS = "*grad gradient"
 
 
-def is_pure(callee: Unknown) -> bool:
-    """Saving, logging and scheduling neither step nor clear, and walk no graph."""
-    return _is_pure(callee.name) or _is_pure(getattr(callee.owner, "name", ""))
+_TOKEN = re.compile(r"[A-Z]+(?![a-z])\d*|[A-Z]?[a-z]+\d*")
 
 
 @functools.lru_cache(maxsize=4096)
-def _is_pure(name: str) -> bool:
-    return _LOOKS_ON.search(name) is not None
+def hints(name: str) -> frozenset[Hint]:
+    tokens = {token.lower() for token in _TOKEN.findall(name)}
+    tokens |= {token.rstrip("0123456789") for token in tokens}
+    tokens |= {token.removesuffix(plural) for token in tokens for plural in ("s", "es")}
+    return frozenset(
+        hint for hint in Hint for word in hint.value.split() if _is_among(word, tokens)
+    )
+
+
+def _is_among(word: str, tokens: set[str]) -> bool:
+    return any(each.endswith(word[1:]) for each in tokens) if word[0] == "*" else word in tokens

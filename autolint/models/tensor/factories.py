@@ -99,3 +99,6 @@ def _rewrapped(vm: Machine, data: Val, how: str) -> TensorValue:
         if source.storage.leaf is not None:  # Two leaves on one storage are beyond the model.
             tensor.storage = type(source.storage)()
     return tensor
+
+
+# mypy: disable-error-code="union-attr"

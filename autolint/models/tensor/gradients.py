@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 from autolint.autograd.events import Backward, Contribution, NonLeafUse, Optimizer
 from autolint.autograd.graph import ASSUMED, CERTAIN, LIKELY, MAYBE, Leaf, Node, Tensor
+from autolint.interpreter.effects import Effect
 from autolint.interpreter.values.base import (
     UNKNOWN_REST,
     Args,
@@ -21,6 +22,7 @@ from autolint.models.opaque.graph_inference import infer_graph
 from autolint.models.state import state, tape
 from autolint.models.tensor import ops
 from autolint.models.tensor.values import TensorValue, cut_from, tensors_in, tracked, unknown_tensor
+from autolint.syntax import ir
 
 if TYPE_CHECKING:
     from autolint.interpreter.machine import Machine
@@ -42,6 +44,7 @@ def backward(
     creates = vm.flag(create, prefer=True)
     retains = creates if retain is None else vm.flag(retain, prefer=True)
     event = Backward(vm.site(), tensors, retains, creates, accumulates, implied)
+    event.always_retains = _spells_retain_graph(vm.node)
     vm.note_effect()
     if accumulates:
         vm.want_more_iterations()
@@ -54,6 +57,15 @@ def backward(
     if all(node.exists >= ASSUMED for node in targets):
         return tape(vm).backward(event, targets)
     return tape(vm).backward(event, limit=MAYBE)
+
+
+def _spells_retain_graph(call: ir.Node) -> bool:
+    return isinstance(call, ir.Call) and any(
+        each.name == "retain_graph"
+        and isinstance(each.value, ir.Const)
+        and each.value.value is True
+        for each in call.keywords
+    )
 
 
 def tensor_backward(vm: Machine, root: Val, args: Args, kwargs: Kwargs) -> None:
@@ -127,7 +139,8 @@ def read_grad(vm: Machine, tensor: TensorValue) -> Val:
             for contribution in each.contributions:
                 contribution.read = True
         return Unknown("grad", tensor)
-    if not leaf.contributions and not (leaf.escaped or leaf.exposed) and leaf.exists == CERTAIN:
+    is_kept = any(tape(vm).unseen.may_yet(each, leaf) for each in (Effect.BACKWARD, Effect.STEP))
+    if not leaf.contributions and not is_kept and leaf.exists == CERTAIN:
         if state(vm).sees_all_gradients and not leaf.zeroed:
             return None
     for contribution in leaf.contributions:
@@ -150,7 +163,7 @@ def write_grad(vm: Machine, tensor: TensorValue, value: Val) -> None:
         tape(vm).clear(vm.site(), [leaf], to_zeros=value is not None)
         leaf.zeroed = value is not None
     elif given is None or (given.grad_of is not leaf and not _rescales(given, leaf)):
-        tape(vm).lose([leaf])
+        tape(vm).havoc_gradients(vm.site(), [leaf])
         leaf.contributions = [Contribution(leaf, None, CERTAIN if given else MAYBE)]
 
 
@@ -173,19 +186,21 @@ def clear(
 def clear_opaque(vm: Machine, by: Optimizer | None = None) -> None:
     """Something unknown has been cleared. If it is an optimizer, the other ones are not it."""
     optimizers = [each for each in tape(vm).events(Optimizer) if each is not by]
+    unseen = tape(vm).unseen
+    leaves: list[Leaf] = []
     for optimizer in optimizers:
-        if optimizer.exposed and not (by and optimizer.opaque):
-            tape(vm).lose([*optimizer.leaves, optimizer.stand_in])
+        if unseen.may_yet(Effect.STEP, optimizer) and not (by and optimizer.opaque):
+            leaves += optimizer.all_leaves
         elif by is None:
-            tape(vm).lose([optimizer.stand_in])
-    claimed = {leaf for optimizer in optimizers for leaf in optimizer.leaves} if by else set()
-    owned = set(by.leaves) if by else set()
-    tape(vm).lose(
+            leaves.append(optimizer.stand_in)
+    claimed = {leaf for optimizer in (by, *optimizers) for leaf in optimizer.leaves} if by else ()
+    leaves += [
         leaf
         for leaf in tape(vm).leaves
-        if leaf not in claimed and leaf not in owned
-        if by is not None or leaf.exposed or leaf.exists < CERTAIN
-    )
+        if leaf not in claimed
+        if by is not None or leaf.exists < CERTAIN or unseen.may_yet(Effect.STEP, leaf)
+    ]
+    tape(vm).havoc_gradients(vm.site(), leaves)
 
 
 def set_requires_grad(vm: Machine, tensor: TensorValue, flag: Val) -> None:

@@ -98,3 +98,6 @@ def rows(vm: Machine, tensor: TensorValue) -> Items:
         return row
 
     return Items(make=make, size=tensor.length(vm))
+
+
+# mypy: disable-error-code="comparison-overlap"

@@ -6,6 +6,7 @@ from collections.abc import Callable, Mapping
 from functools import partial
 from typing import TYPE_CHECKING
 
+from autolint.autograd.events import Applied
 from autolint.autograd.graph import MAYBE, Cut, Node
 from autolint.interpreter.context import Site
 from autolint.interpreter.values.base import (
@@ -166,8 +167,9 @@ def apply(vm: Machine, name: str, op: Op, given: Kwargs) -> Val:
             return inputs[0]
     differentiable = output.gradient != "no" or any(o.gradient != "no" for o in op.outputs)
     node = tape(vm).record(site, name, parents) if differentiable else None
+    applied = tape(vm).emit(Applied(site, name, given, node))
     if op.inplace:
-        return _in_place(vm, site, name, op, operands, node) if inputs else Unknown()
+        return _in_place(vm, applied, op, operands) if inputs else Unknown()
     for value in given.values():
         if type(value) is Severed:
             cuts += value.cuts
@@ -175,11 +177,11 @@ def apply(vm: Machine, name: str, op: Op, given: Kwargs) -> Val:
         cuts = latest(cuts)
     if op.result == "many":
         count = _piece_count(name, given)
-        pieces = Pieces(partial(_result, vm, site, name, output, node, inputs, cuts))
+        pieces = Pieces(partial(_result, vm, applied, output, inputs, cuts))
         return pieces if count is None else Seq("tuple", [pieces.make() for _ in range(count)])
-    results = [_result(vm, site, name, output, node, inputs, cuts)]
+    results = [_result(vm, applied, output, inputs, cuts)]
     for each in op.outputs[1:]:
-        results.append(_result(vm, site, name, each, node, inputs, cuts))
+        results.append(_result(vm, applied, each, inputs, cuts))
     if node is not None:
         node.blocks = output.gradient != "yes" and all(o.gradient != "yes" for o in op.outputs)
         _save(vm, node, op, operands, results)
@@ -195,15 +197,11 @@ def apply(vm: Machine, name: str, op: Op, given: Kwargs) -> Val:
 
 
 def _result(
-    vm: Machine,
-    site: Site,
-    name: str,
-    output: Output,
-    node: Node | None,
-    inputs: list[TensorValue],
-    cuts: tuple[Cut, ...],
+    vm: Machine, applied: Applied, output: Output, inputs: list[TensorValue], cuts: tuple[Cut, ...]
 ) -> TensorValue:
+    site, name, node = applied.site, applied.op, applied.node
     result = TensorValue(site, name, None, None if output.gradient == "no" else node, False, cuts)
+    result.made_by = applied
     if output.integral:
         result.integral = True
     dense = True
@@ -276,9 +274,8 @@ def make_view(vm: Machine, result: TensorValue, of: TensorValue, split: bool = F
         result.own_node = Node(result.site, "view", [], of.requires_grad)
 
 
-def _in_place(
-    vm: Machine, site: Site, name: str, op: Op, operands: Operands, node: Node | None
-) -> TensorValue:
+def _in_place(vm: Machine, applied: Applied, op: Op, operands: Operands) -> TensorValue:
+    site, name, node = applied.site, applied.op, applied.node
     target, *sources = (tensor for tensors in operands.values() for tensor in tensors)
     before = len(target.storage.writes)
     if node is not None:
@@ -291,7 +288,7 @@ def _in_place(
     for saved in node.saved if node else ():
         if saved.is_output:
             saved.version += len(target.storage.writes) - before
-    target.terms = terms
+    target.terms, target.made_by = terms, applied
     return target
 
 
@@ -309,10 +306,10 @@ def write(
     if target.grad_of is not None and name in ("zero_", "fill_"):
         tape(vm).clear(site, [target.grad_of], to_zeros=True)
     elif target.grad_of is not None and name == "sub_" and any(each.grad_of for each in sources):
-        tape(vm).lose([target.grad_of])
+        tape(vm).havoc_gradients(site, [target.grad_of])
     elif target.grad_of is not None and name not in ("add_", "sub_", "div_", "clamp_", "clip_"):
         if not any(target.grad_of in source.from_grads for source in sources):
-            tape(vm).lose([target.grad_of])
+            tape(vm).havoc_gradients(site, [target.grad_of])
     allowed = tape(vm).write(site, target, name, sources)
     base = target.base or target
     if node is None or target.integral:
@@ -336,3 +333,8 @@ def _piece_count(name: str, given: Kwargs) -> int | None:
         return len(sizes.items)
     chunks = given.get("chunks")
     return chunks if isinstance(chunks, int) and chunks <= 16 else None
+
+
+# mypy: disable-error-code="arg-type"
+# mypy: disable-error-code="attr-defined"
+# mypy: disable-error-code="union-attr"

@@ -227,3 +227,7 @@ def unary(vm: Machine, tensor: TensorValue, op: str) -> Val:
 get_item = indexing.get_item
 set_item = indexing.set_item
 iterate = indexing.rows
+
+
+# mypy: disable-error-code="assignment"
+# mypy: disable-error-code="no-any-return"

@@ -64,3 +64,6 @@ def _summands(site: Site, value: Val) -> tuple[Term, ...]:
     if tensor is None:
         return ()
     return tensor.terms or ((Term(tensor.node, tensor.cuts, tensor.site),) if tensor.scalar else ())
+
+
+# mypy: disable-error-code="union-attr"

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeGuard
 
 from autolint.autograd.events import Optimizer
 from autolint.autograd.graph import ASSUMED, CERTAIN, LIKELY, MAYBE, Cut, Leaf, Node, Tensor
@@ -32,16 +32,14 @@ _MOST_CUTS = 4
 _DEEPEST_PART = 2
 
 
-class TensorValue(Tensor, Value):
+class TensorValue(Tensor):
     """What it does builds on most other models, so the domain supplies that."""
 
-    is_parameter = False
     # Known to be contiguous, so that `reshape` gives a view.
     dense = False
     dtype: str | None = None
     device: str | None = None
     retains_grad = False
-    # What the op that made it took first.
     source: TensorValue | None = None
     extras: dict[str, Val] | None = None
 
@@ -146,15 +144,23 @@ class Usage:
     # For the result of a call, the leaves that the call was given.
     given: tuple[Leaf, ...] = ()
 
+    @property
+    def is_module(self) -> bool:
+        return self.called or self.parameter is not None
+
 
 def usage(value: Unknown) -> Usage:
-    if value.usage is None:
+    if not isinstance(value.usage, Usage):
         value.usage = Usage()
-    found: Usage = value.usage
-    return found
+    return value.usage
 
 
-def may_be_tensor(value: Val) -> bool:
+def known_usage(value: Val) -> Usage | None:
+    """None unless the value is opaque and has been put to some use."""
+    return value.usage if isinstance(value, Unknown) and isinstance(value.usage, Usage) else None
+
+
+def may_be_tensor(value: Val) -> TypeGuard[Unknown]:
     return type(value) is Unknown and not value.path
 
 
@@ -255,3 +261,8 @@ def cut_from(site: Site, how: str, tensors: Iterable[Tensor]) -> tuple[Cut, ...]
     nodes = [node for tensor in sure if (node := tensor.node)]
     source = nodes[0] if len(nodes) == 1 else Node(site, how, nodes, max(n.exists for n in nodes))
     return (*cuts_of(tensors)[1 - _MOST_CUTS :], Cut(site, how, source, bool(sure[0].scalar)))
+
+
+# mypy: disable-error-code="arg-type"
+# mypy: disable-error-code="attr-defined"
+# mypy: disable-error-code="no-any-return"

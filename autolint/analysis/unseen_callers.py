@@ -1,0 +1,122 @@
+"""What the unseen caller of an entry point may do between two of its calls."""
+
+from __future__ import annotations
+
+from autolint.autograd.events import Optimizer
+from autolint.autograd.graph import CERTAIN
+from autolint.autograd.havoc import Target
+from autolint.interpreter.context import Site
+from autolint.interpreter.effects import Effect
+from autolint.interpreter.machine import Machine
+from autolint.interpreter.mentions import STORES_ITEM, stored
+from autolint.interpreter.values.base import Unknown, Val
+from autolint.interpreter.values.mappings import Map
+from autolint.interpreter.values.objects import Instance
+from autolint.interpreter.values.sequences import Seq
+from autolint.models.conventions import is_forward
+from autolint.models.nn.optimizers import optimizer_of
+from autolint.models.state import state, tape
+from autolint.models.tensor.values import TensorValue, contents, tensors_in
+from autolint.syntax import ir
+from autolint.syntax.blocks import functions_of
+
+_ALTERING = (STORES_ITEM, "append", "extend", "pop", "clear", "detach_", "zero_", "fill_")
+
+
+class UnseenCaller:
+    def __init__(self, vm: Machine, function: ir.Function, receiver: Instance | None) -> None:
+        self._vm = vm
+        self._function = function
+        self._receiver = receiver
+        self._calls: list[Site] = []
+
+    def intervene(self) -> None:
+        """Before a call, forget the attributes that another method may have changed."""
+        vm = self._vm
+        self._calls.append(vm.site())
+        keepers = self._keepers()
+        for holder in contents([self._receiver], objects=True):
+            if not isinstance(holder, Instance) or holder.cls.node is None:
+                continue
+            files = {vm.program.main, *(cls.node.module for cls in holder.cls.mro if cls.node)}
+            for name, value in list(holder.attrs.items()):
+                # A new optimizer would find the same gradients.
+                if isinstance(value, Instance) or optimizer_of(value):
+                    continue
+                if isinstance(value, TensorValue) and value.is_parameter:
+                    continue
+                users = (each for file in files for each in vm.program.users_of(file, name))
+                if any(
+                    self._changes(user, name, value) and self._may_run(user, value, keepers)
+                    for user in users
+                ):
+                    vm.domain.escape(vm, [value] if isinstance(value, Seq | Map) else [])
+                    holder.attrs[name] = Unknown(name)
+
+    def record_havoc(self) -> None:
+        """Once the calls are over, it is known which code they left for the caller to run."""
+        if len(self._calls) < 2:
+            return
+        log = tape(self._vm)
+        cleared: list[Target] = [*filter(self._may_clear, log.events(Optimizer))]
+        by_hand = self._left_out(self._function.module.body) & (Effect.CLEAR | Effect.GRADIENT)
+        cleared += [
+            leaf
+            for leaf in log.leaves
+            if by_hand or any(each.sure < CERTAIN for each in leaf.contributions)
+        ]
+        resets = self._offers_a_reset()
+        for site in self._calls[1:]:
+            log.havoc(site, Effect.CLEAR, cleared)
+            log.havoc(site, Effect.CUT, [None] if resets else [])
+
+    def _keepers(self) -> set[ir.Function | None]:
+        """The functions that have been seen to compute or keep a graph."""
+        nodes = tape(self._vm).nodes
+        sites = [site for node in nodes for site in (node.site, *(b.site for b in node.bindings))]
+        return {site.activation.function for site in sites}
+
+    def _may_run(
+        self, user: ir.Function | None, value: Val, keepers: set[ir.Function | None]
+    ) -> bool:
+        if user is None:
+            return True
+        if user is self._function or user.name == "__init__":
+            return False
+        if user in state(self._vm).idle_methods:
+            return False
+        if user not in self._vm.called:
+            return True
+        # One that has already run and left no graph behind would take this one away.
+        nodes = (tensor.node for tensor in tensors_in([value]))
+        return user not in keepers and any(node and (node.parents or node.call) for node in nodes)
+
+    def _changes(self, user: ir.Function | None, name: str, value: Val) -> bool:
+        """Whether a function, or with None the file's body, may replace or alter the attribute."""
+        program = self._vm.program
+        words = program.mentions.of(user) if user else program.outline(program.main).words
+        is_mutable = isinstance(value, Seq | Map | TensorValue)
+        return stored(name) in words or (is_mutable and not words.isdisjoint(_ALTERING))
+
+    def _may_clear(self, optimizer: Optimizer) -> bool:
+        classes = self._receiver.cls.mro if self._receiver else []
+        if isinstance(value := optimizer.value, Unknown):
+            is_argument = any(each.name == value.name for each in self._function.parameters)
+            is_lent = isinstance(value.owner, Unknown | Instance) and value.owner.name != "self"
+            if is_argument or is_lent or (classes and classes[0].unknown_bases):
+                return True
+        blocks = [cls.node.body for cls in classes if cls.node] or [self._function.module.body]
+        return any(Effect.CLEAR in self._left_out(block) for block in blocks)
+
+    def _offers_a_reset(self) -> bool:
+        """Whether a model has a method that cuts state, or makes it afresh, for callers to use."""
+        if self._receiver is None or not is_forward(self._function):
+            return False
+        busy = self._keepers() | {self._function}
+        bodies = (cls.node.body for cls in self._receiver.cls.mro if cls.node)
+        methods = {method for body in bodies for method, _ in functions_of(body)} - busy
+        effects = (self._vm.program.effects.own(m) for m in methods if m.name != "__init__")
+        return any(each & (Effect.CUT | Effect.RESET) for each in effects)
+
+    def _left_out(self, block: ir.Block) -> Effect:
+        return self._vm.program.effects.outside(block, self._vm.visits)

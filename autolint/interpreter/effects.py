@@ -1,0 +1,143 @@
+"""Effect summaries: what code may do, told from what it mentions and closed over its calls.
+
+They steer the analysis to the code that matters, and say what unexecuted code might have done.
+"""
+
+from __future__ import annotations
+
+import enum
+import functools
+import operator
+import re
+from collections import defaultdict
+from collections.abc import Container, Iterable, Mapping, Sequence
+
+from autolint.interpreter.mentions import AUGMENTS, LOOPS, STORES_ATTRIBUTE, STORES_ITEM, Mentions
+from autolint.syntax import ir
+from autolint.syntax.blocks import blocks_of, called_name, functions_of, statements_of
+from autolint.syntax.module import Module
+
+
+class Effect(enum.IntFlag):
+    NONE = 0
+    BACKWARD = enum.auto()
+    STEP = enum.auto()
+    CLEAR = enum.auto()
+    # Reads or sets `.grad` or `requires_grad`, or makes an optimizer.
+    GRADIENT = enum.auto()
+    MUTATE = enum.auto()
+    CONVERT = enum.auto()
+    STORE = enum.auto()
+    CUT = enum.auto()
+    # Makes a value with which state could start afresh.
+    RESET = enum.auto()
+    SET_MODE = enum.auto()
+    BUILD = enum.auto()
+    LOOP = enum.auto()
+    REPORT = enum.auto()
+
+    TRAIN = BACKWARD | CLEAR
+
+
+_OF_PYTHON = {
+    AUGMENTS: Effect.MUTATE,
+    STORES_ITEM: Effect.MUTATE,
+    STORES_ATTRIBUTE: Effect.STORE,
+    LOOPS: Effect.LOOP,
+    "append": Effect.STORE,
+    "setattr": Effect.RESET,
+    "print": Effect.REPORT,
+}
+_IN_PLACE_METHOD = re.compile(r"[a-z]\w*[a-z\d]_")
+_LASTING = Effect.TRAIN | Effect.STEP | Effect.STORE | Effect.CUT | Effect.SET_MODE
+
+
+def _union(effects: Iterable[Effect]) -> Effect:
+    return functools.reduce(operator.or_, set(effects), Effect.NONE)
+
+
+class Effects:
+    """`of_libraries` says what it means to mention each name of a library's."""
+
+    def __init__(self, mentions: Mentions, of_libraries: Mapping[str, Effect]) -> None:
+        self.mentions = mentions
+        self._table = {**_OF_PYTHON, **of_libraries}
+        self._training = [word for word, effect in self._table.items() if effect & Effect.TRAIN]
+        self._summaries: dict[ir.Node, Effect] = {}
+        self._by_name: dict[Module, dict[str, Effect]] = {}
+        self._trains: dict[Module, bool] = {}
+
+    def own(self, node: ir.Node) -> Effect:
+        """What the code itself may do, leaving its callees aside."""
+        words = self.mentions.of(node)
+        found = _union(self._table[word] for word in words & self._table.keys())
+        in_place = (_IN_PLACE_METHOD.fullmatch(word) for word in words if word[-1:] == "_")
+        return found | Effect.MUTATE if any(in_place) else found
+
+    def of(self, node: ir.Node) -> Effect:
+        """What the code may do, through the functions of its module too."""
+        if (found := self._summaries.get(node)) is None:
+            callees = self._functions(node.module)
+            inherited = _union(callees[name] for name in self.mentions.of(node) & callees.keys())
+            found = self._summaries[node] = self.own(node) | inherited
+        return found
+
+    def callees(self, node: ir.Node, effect: Effect) -> set[str]:
+        """The functions of its module through which the code may have the effect."""
+        known = self._functions(node.module)
+        return {name for name in self.mentions.of(node) & known.keys() if known[name] & effect}
+
+    def own_of(self, nodes: Iterable[ir.Node]) -> Effect:
+        return _union(map(self.own, nodes))
+
+    def outside(self, block: ir.Block, executed: Container[ir.Stmt]) -> Effect:
+        """What the statements of the block and its definitions may do that were not executed."""
+        return _union(
+            self.outside(each.value.body, executed)
+            if isinstance(each, ir.Define)
+            else self.own(each)
+            for each in statements_of(block)
+            if isinstance(each, ir.Define) or not (each in executed or blocks_of(each))
+        )
+
+    def may_train(self, block: Sequence[ir.Node]) -> bool:
+        """Most modules never mention training, and need no summaries to show it."""
+        if not block:
+            return False
+        module = block[0].module
+        if module not in self._trains:
+            self._trains[module] = any(word in module.source.text for word in self._training)
+        return self._trains[module] and any(self.of(each) & Effect.TRAIN for each in block)
+
+    def only_reports(self, branch: ir.Node | None) -> bool:
+        """Whether it is an `if` that does nothing but log, save or draw."""
+        arms = (*branch.then, *branch.otherwise) if isinstance(branch, ir.If) else None
+        return arms is not None and all(map(self._reports, arms))
+
+    def _reports(self, statement: ir.Stmt) -> bool:
+        if not isinstance(statement, ir.Evaluate):
+            return self.only_reports(statement)
+        name = called_name(statement.value)
+        effect = self._functions(statement.module).get(name) or self._table.get(name, Effect.NONE)
+        return bool(effect & Effect.REPORT) and not effect & _LASTING
+
+    def _functions(self, module: Module) -> dict[str, Effect]:
+        """A call by name may reach any function of that name."""
+        if module not in self._by_name:
+            found: dict[str, Effect] = defaultdict(lambda: Effect.NONE)
+            callers: dict[str, set[str]] = defaultdict(set)
+            functions = [f for f, _ in functions_of(module.body) if not f.name.startswith("__")]
+            for function in functions:
+                found[function.name] |= self.own(function)
+            for function in functions:
+                for callee in self.mentions.of(function) & found.keys():
+                    callers[callee].add(function.name)
+            waiting = list(found)
+            while waiting:
+                callee = waiting.pop()
+                for caller in callers[callee]:
+                    if found[callee] & ~found[caller]:
+                        found[caller] |= found[callee]
+                        waiting.append(caller)
+            self._by_name[module] = dict(found)
+        return self._by_name[module]

@@ -1,0 +1,38 @@
+"""The names that torch and its neighbours give a meaning to."""
+
+from __future__ import annotations
+
+from autolint.interpreter.effects import Effect
+from autolint.syntax import ir
+
+FORWARD = "forward"
+
+EFFECTS = {
+    name: effect
+    for effect, names in {
+        Effect.BACKWARD: "backward manual_backward",
+        Effect.STEP: "step",
+        Effect.CLEAR: "zero_grad",
+        Effect.GRADIENT: "grad requires_grad requires_grad_ optim",
+        Effect.MUTATE: "inplace",
+        Effect.CONVERT: "numpy np plt pd sklearn scipy",
+        Effect.CUT: "detach detach_",
+        Effect.RESET: "zeros zeros_like new_zeros new",
+        Effect.SET_MODE: "train eval",
+        Effect.BUILD: "nn Parameter Variable",
+        Effect.REPORT: "info debug warning log write flush save save_image savefig plot "
+        "add_scalar add_scalars add_image add_images add_histogram set_description set_postfix",
+    }.items()
+    for name in names.split()
+}
+
+
+def is_forward(function: ir.Function | None) -> bool:
+    return function is not None and function.name == FORWARD
+
+
+def is_test(function: ir.Function | None) -> bool:
+    """Whether a test runner calls it. Tests and benchmarks drop results on purpose."""
+    if function is None or not function.name.startswith(("test", "bench")):
+        return False
+    return any(word in function.module.source.path.stem for word in ("test", "bench"))

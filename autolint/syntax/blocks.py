@@ -1,0 +1,83 @@
+"""Small questions about the shape of the IR."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+
+from autolint.syntax import ir
+
+_NAMED = (ir.Name, ir.Attribute, ir.Function, ir.Class, ir.Parameter)
+
+
+def identifier(node: ir.Node | None) -> str:
+    """The name that a node spells or defines; of a dotted one, its last part."""
+    return node.name if isinstance(node, _NAMED) else ""
+
+
+def called_name(node: ir.Node | None) -> str:
+    return identifier(node.function) if isinstance(node, ir.Call) else ""
+
+
+def enclosing(node: ir.Node | None) -> Iterator[ir.Node]:
+    """The node, then all that is around it."""
+    while node is not None:
+        yield node
+        node = node.parent
+
+
+def function_around(node: ir.Node) -> ir.Function | None:
+    return next((each for each in enclosing(node) if isinstance(each, ir.Function)), None)
+
+
+def flat_targets(targets: Iterable[ir.Expr]) -> Iterable[ir.Expr]:
+    for target in targets:
+        if isinstance(target, ir.Display):
+            yield from flat_targets(target.items)
+        elif isinstance(target, ir.Starred):
+            yield target.value
+        else:
+            yield target
+
+
+def blocks_of(statement: ir.Stmt) -> tuple[ir.Block, ...]:
+    """The blocks of a compound statement other than a definition."""
+    if isinstance(statement, ir.If):
+        return statement.then, statement.otherwise
+    if isinstance(statement, ir.For | ir.While):
+        return statement.body, statement.otherwise
+    if isinstance(statement, ir.With):
+        return (statement.body,)
+    if isinstance(statement, ir.Try):
+        handlers = (handler.body for handler in statement.handlers)
+        return statement.body, *handlers, statement.otherwise, statement.final
+    return ()
+
+
+def ending(block: ir.Block) -> ir.Stmt | None:
+    """The statement with which a block ends, though it stand in a `with` or a `try`."""
+    last = block[-1] if block else None
+    if isinstance(last, ir.Try):
+        return ending(last.otherwise or last.body)
+    return ending(last.body) if isinstance(last, ir.With) else last
+
+
+def statements_of(block: ir.Block) -> Iterable[ir.Stmt]:
+    """Every statement of one scope, in source order."""
+    stack = list(reversed(block))
+    while stack:
+        statement = stack.pop()
+        yield statement
+        for inner in reversed(blocks_of(statement)):
+            stack.extend(reversed(inner))
+
+
+def functions_of(
+    block: ir.Block, owners: tuple[ir.Function | ir.Class, ...] = ()
+) -> Iterable[tuple[ir.Function, tuple[ir.Function | ir.Class, ...]]]:
+    """Every `def`, with the definitions around it, outermost first."""
+    for statement in statements_of(block):
+        if isinstance(statement, ir.Define):
+            definition = statement.value
+            if isinstance(definition, ir.Function):
+                yield definition, owners
+            yield from functions_of(definition.body, (*owners, definition))
