@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from sys import intern
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Literal
 from unicodedata import normalize
 
 import libcst as cst
@@ -57,6 +57,7 @@ _COMPREHENSIONS: dict[type, Literal["list", "set", "generator"]] = {
     cst.SetComp: "set",
     cst.GeneratorExp: "generator",
 }
+_FIELDS = (cst.FormattedStringExpression, cst.TemplatedStringExpression)
 _NAMED_CONSTANTS = {"None": None, "True": True, "False": False}
 
 
@@ -68,6 +69,10 @@ class Scope:
     global_names: set[str] = field(default_factory=set)
     nonlocal_names: set[str] = field(default_factory=set)
     yields: bool = False
+
+    def suite(self, body: ir.Block) -> ir.Suite:
+        local_names = self.bound - self.global_names - self.nonlocal_names
+        return ir.Suite(body, self.yields, frozenset(local_names))
 
 
 def identifier(node: cst.Name) -> str:
@@ -86,29 +91,18 @@ class ExpressionLowering(cst.CSTVisitor):
         super().__init__()
         self.module = module
         self.scope = Scope()
-        self._methods: dict[type, Callable[[Any, Any], Any]] = {}
 
-    def lower(self, node: cst.CSTNode) -> Any:
-        method = self._methods.get(type(node))
-        if method is None:
-            name = "lower_" + type(node).__name__
-            method = getattr(type(self), name, type(self).unmodelled)
-            self._methods[type(node)] = method
-        return method(self, node)
-
-    def unmodelled(self, node: cst.CSTNode) -> Any:
-        """Syntax that is newer than this code."""
-        unknown = ir.Unmodelled(self.module, node, ())
-        if isinstance(node, cst.BaseSmallStatement | cst.BaseCompoundStatement):
-            return (ir.Evaluate(self.module, node, unknown, False),)
-        return unknown
+    def lower(self, node: cst.CSTNode) -> ir.Expr:
+        """Syntax that is newer than this code is left unmodelled."""
+        method = _METHODS.get(type(node).__name__)
+        return method(self, node) if method else ir.Unmodelled(self.module, node, ())
 
     def optional(self, node: cst.CSTNode | None) -> ir.Expr | None:
         return None if node is None else self.lower(node)
 
     def target(self, node: cst.CSTNode) -> ir.Expr:
         """Lowers what is assigned to, and notes the names that it binds."""
-        lowered: ir.Expr = self.lower(node)
+        lowered = self.lower(node)
         pending = [lowered]
         while pending:
             part = pending.pop()
@@ -127,27 +121,18 @@ class ExpressionLowering(cst.CSTVisitor):
         decorators: tuple[ir.Expr, ...],
         lower_body: Callable[[], ir.Block],
     ) -> ir.Function:
-        parameters = self._parameters(node.params)
+        parameters = self.parameters(node.params)
         outer, scope = self.scope, Scope({parameter.name for parameter in parameters})
         self.scope = scope
-        body = lower_body()
+        suite = scope.suite(lower_body())
         self.scope = outer
-        local_names = frozenset(scope.bound - scope.global_names - scope.nonlocal_names)
         global_names = frozenset(scope.global_names)
-        return ir.Function(
-            self.module,
-            node,
-            name,
-            parameters,
-            body,
-            decorators,
-            scope.yields,
-            local_names,
-            global_names,
-        )
+        return ir.Function(self.module, node, name, parameters, decorators, global_names, suite)
 
-    def _parameters(self, node: cst.Parameters) -> tuple[ir.Parameter, ...]:
-        groups: dict[Literal["positional", "keyword", "star", "double_star"], Sequence[Any]] = {
+    def parameters(self, node: cst.Parameters) -> tuple[ir.Parameter, ...]:
+        groups: dict[
+            Literal["positional", "keyword", "star", "double_star"], Sequence[cst.Param]
+        ] = {
             "positional": (*node.posonly_params, *node.params),
             "star": [node.star_arg] if isinstance(node.star_arg, cst.Param) else [],
             "keyword": node.kwonly_params,
@@ -172,7 +157,7 @@ class ExpressionLowering(cst.CSTVisitor):
 
         return self.function(node, "<lambda>", (), body)
 
-    def lower_Annotation(self, node: cst.Annotation) -> Any:
+    def lower_Annotation(self, node: cst.Annotation) -> ir.Expr:
         return self.lower(node.annotation)
 
     def lower_Name(self, node: cst.Name) -> ir.Expr:
@@ -201,27 +186,28 @@ class ExpressionLowering(cst.CSTVisitor):
             return ir.Unmodelled(self.module, node, ())
         return ir.Const(self.module, node, value)
 
-    def lower_FormattedString(self, node: Any) -> ir.Template:
+    def lower_FormattedString(self, node: cst.FormattedString | cst.TemplatedString) -> ir.Expr:
         parts: list[ir.Expr] = []
         plain = self._template_parts(node.parts, parts, raw="r" in node.start.lower())
-        return ir.Template(self.module, node, tuple(parts), plain)
+        is_text = isinstance(node, cst.FormattedString)
+        return ir.Template(self.module, node, tuple(parts), plain and is_text)
 
-    def lower_TemplatedString(self, node: Any) -> ir.Template:
-        template = self.lower_FormattedString(node)
-        template.plain = False  # its value is not a string
-        return template
+    lower_TemplatedString = lower_FormattedString
 
-    def _template_parts(self, pieces: Sequence[Any], parts: list[ir.Expr], *, raw: bool) -> bool:
+    def _template_parts(
+        self, pieces: Sequence[cst.CSTNode], parts: list[ir.Expr], *, raw: bool
+    ) -> bool:
         """Adds to `parts`, and returns whether they are plain."""
         plain = True
         for piece in pieces:
-            if hasattr(piece, "expression"):
+            if isinstance(piece, _FIELDS):
                 parts.append(self.lower(piece.expression))
                 plain &= not (piece.conversion or piece.format_spec or piece.equal)
-                fields = [each for each in piece.format_spec or () if hasattr(each, "expression")]
+                fields = [each for each in piece.format_spec or () if isinstance(each, _FIELDS)]
                 self._template_parts(fields, parts, raw=raw)
-            elif text := template_text(piece.value, raw=raw):
-                parts.append(ir.Const(self.module, piece, text))
+            elif isinstance(piece, cst.FormattedStringText | cst.TemplatedStringText):
+                if text := template_text(piece.value, raw=raw):
+                    parts.append(ir.Const(self.module, piece, text))
         return plain
 
     def lower_ConcatenatedString(self, node: cst.ConcatenatedString) -> ir.Expr:
@@ -231,11 +217,17 @@ class ExpressionLowering(cst.CSTVisitor):
             pieces.append(self.lower(rest.left))
             rest = rest.right
         pieces.append(self.lower(rest))
-        if all(isinstance(piece, ir.Const) for piece in pieces):
-            values = [piece.value for piece in pieces]
-            return ir.Const(self.module, node, values[0][:0].join(values))
-        parts = tuple(part for piece in pieces for part in getattr(piece, "parts", ()) or [piece])
-        return ir.Template(self.module, node, parts, all(getattr(p, "plain", True) for p in pieces))
+        values = [piece.value for piece in pieces if isinstance(piece, ir.Const)]
+        if len(values) == len(pieces):
+            text = "".join([value for value in values if isinstance(value, str)])
+            data = b"".join([value for value in values if isinstance(value, bytes)])
+            return ir.Const(self.module, node, data if isinstance(values[0], bytes) else text)
+        parts: list[ir.Expr] = []
+        plain = True
+        for piece in pieces:
+            parts += piece.parts if isinstance(piece, ir.Template) and piece.parts else [piece]
+            plain &= not isinstance(piece, ir.Template) or piece.plain
+        return ir.Template(self.module, node, tuple(parts), plain)
 
     def lower_Attribute(self, node: cst.Attribute) -> ir.Expr:
         return ir.Attribute(self.module, node, self.lower(node.value), identifier(node.attr))
@@ -249,7 +241,7 @@ class ExpressionLowering(cst.CSTVisitor):
         return ir.Subscript(self.module, node, owner, index)
 
     def lower_Index(self, node: cst.Index) -> ir.Expr:
-        value: ir.Expr = self.lower(node.value)
+        value = self.lower(node.value)
         return ir.Starred(self.module, node, value) if node.star else value
 
     def lower_Slice(self, node: cst.Slice) -> ir.Expr:
@@ -262,7 +254,8 @@ class ExpressionLowering(cst.CSTVisitor):
     def arguments(
         self, nodes: Sequence[cst.Arg]
     ) -> tuple[tuple[ir.Expr, ...], tuple[ir.Keyword, ...]]:
-        args, keywords = [], []
+        args: list[ir.Expr] = []
+        keywords = []
         for node in nodes:
             value = self.lower(node.value)
             if node.keyword is not None:
@@ -279,9 +272,9 @@ class ExpressionLowering(cst.CSTVisitor):
 
     def lower_UnaryOperation(self, node: cst.UnaryOperation) -> ir.Expr:
         op, value = _UNARY[type(node.operator)], self.lower(node.expression)
-        is_number = isinstance(value, ir.Const) and type(value.value) in (int, float, complex)
-        if is_number and op in ("neg", "pos"):
-            return ir.Const(self.module, node, -value.value if op == "neg" else value.value)
+        number = value.value if isinstance(value, ir.Const) and op in ("neg", "pos") else None
+        if isinstance(number, int | float | complex) and not isinstance(number, bool):
+            return ir.Const(self.module, node, -number if op == "neg" else number)
         return ir.Unary(self.module, node, op, value)
 
     def lower_BooleanOperation(self, node: cst.BooleanOperation) -> ir.Expr:
@@ -327,14 +320,17 @@ class ExpressionLowering(cst.CSTVisitor):
 
     lower_List = lower_Set = lower_Tuple
 
-    def lower_Element(self, node: cst.Element) -> Any:
+    def lower_Element(self, node: cst.Element) -> ir.Expr:
         return self.lower(node.value)
 
     def lower_StarredElement(self, node: cst.StarredElement) -> ir.Expr:
         return ir.Starred(self.module, node, self.lower(node.value))
 
     def lower_Dict(self, node: cst.Dict) -> ir.Expr:
-        keys = tuple([self.optional(getattr(element, "key", None)) for element in node.elements])
+        keys = tuple(
+            self.lower(each.key) if isinstance(each, cst.DictElement) else None
+            for each in node.elements
+        )
         values = tuple([self.lower(element.value) for element in node.elements])
         return ir.DictDisplay(self.module, node, keys, values)
 
@@ -367,7 +363,7 @@ class ExpressionLowering(cst.CSTVisitor):
             return ir.Unmodelled(self.module, node, (value,))
         return ir.Walrus(self.module, node, target, value)
 
-    def lower_Await(self, node: cst.Await) -> Any:
+    def lower_Await(self, node: cst.Await) -> ir.Expr:
         return self.lower(node.expression)
 
     def lower_Yield(self, node: cst.Yield) -> ir.Expr:
@@ -375,3 +371,10 @@ class ExpressionLowering(cst.CSTVisitor):
         if isinstance(node.value, cst.From):
             return ir.Yield(self.module, node, self.lower(node.value.item), True)
         return ir.Yield(self.module, node, self.optional(node.value), False)
+
+
+_METHODS: dict[str, Callable[..., ir.Expr]] = {
+    name.removeprefix("lower_"): method
+    for name, method in vars(ExpressionLowering).items()
+    if name.startswith("lower_")
+}

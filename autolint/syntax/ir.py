@@ -2,11 +2,17 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Literal
 
 if TYPE_CHECKING:
+    from libcst import CSTNode
+
     from autolint.syntax.module import Module
+
+    # A pair stands for all from the first node to the second.
+    Origin = CSTNode | tuple[CSTNode, CSTNode] | None
 
 
 @dataclass(slots=True, eq=False, repr=False)
@@ -14,7 +20,7 @@ class Node:
     """`module` places the node in its file. `cst` is libcst's node, until the tree is linked."""
 
     module: Module
-    cst: Any
+    cst: Origin
     parent: Node | None = field(init=False)
 
 
@@ -188,20 +194,44 @@ class Parameter(Node):
 
 
 @dataclass(slots=True, eq=False, repr=False)
+class Suite:
+    """What only the body of a function tells."""
+
+    body: Block
+    is_generator: bool
+    local_names: frozenset[str]
+
+
+@dataclass(slots=True, eq=False, repr=False)
 class Function(Expr):
     """A `def` or a lambda, which is named `<lambda>` and whose body is one `Return`.
 
-    `local_names` has the parameters and all that the body binds, less what it declares
-    global or nonlocal.
+    Most bodies are parsed only when one of the properties is first read.
     """
 
     name: str
     parameters: tuple[Parameter, ...]
-    body: Block
     decorators: tuple[Expr, ...]
-    is_generator: bool
-    local_names: frozenset[str]
     global_names: frozenset[str]
+    suite: Suite | Callable[[Function], Suite]
+
+    @property
+    def body(self) -> Block:
+        return self._parsed().body
+
+    @property
+    def is_generator(self) -> bool:
+        return self._parsed().is_generator
+
+    @property
+    def local_names(self) -> frozenset[str]:
+        """The parameters and all that the body binds, less what it declares global or nonlocal."""
+        return self._parsed().local_names
+
+    def _parsed(self) -> Suite:
+        if not isinstance(self.suite, Suite):
+            self.suite = self.suite(self)
+        return self.suite
 
 
 @dataclass(slots=True, eq=False, repr=False)

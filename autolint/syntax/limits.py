@@ -5,8 +5,6 @@ from __future__ import annotations
 import re
 from dataclasses import dataclass
 
-from autolint.source.lexing import code_only
-
 MAX_CHARACTERS = 2_000_000
 MAX_TOKENS = 400_000
 MAX_NESTING = 100
@@ -49,9 +47,9 @@ class _Group:
         self.suffixes = self.inner = 0
 
 
-def exceeded(text: str) -> tuple[int, str] | None:
-    """The offset at which a limit is passed, and the reason to give."""
-    code = code_only(text) + "\n\n"
+def exceeded(code: str) -> tuple[int, str] | None:
+    """The offset at which a limit is passed, and the reason to give. Takes `code_only` text."""
+    code += "\n\n"
     if len(code) > MAX_TOKENS and sum(1 for _ in _TOKEN.finditer(code)) > MAX_TOKENS:
         return 0, f"the code is over the size limit of {MAX_TOKENS:,} tokens"
     if _is_far_from_the_limits(code):

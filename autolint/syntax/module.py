@@ -2,19 +2,14 @@
 
 from __future__ import annotations
 
-from functools import cached_property
 from typing import cast
-
-import libcst as cst
 
 from autolint.runtime import collector, deep_stack
 from autolint.source.spans import Span
 from autolint.source.text import Source, Unreadable
 from autolint.syntax import ir
-from autolint.syntax.positions import Positions, Range
-from autolint.syntax.statements import Lowering
-from autolint.syntax.trees import parse_unit
-from autolint.syntax.walk import link, walk
+from autolint.syntax.positions import Position
+from autolint.syntax.units import Unit
 
 
 class Module:
@@ -22,27 +17,19 @@ class Module:
 
     def __init__(self, source: Source) -> None:
         self.source = source
-        self._header_ends: dict[ir.Node, int] = {}
+        self._units: list[Unit] = []
+        self._positions: dict[ir.Node, Position] = {}
+        problems = list(source.problems)
         with collector.paused():
-            self.body, self.problems = self._lowered()[:2]
-            link(self.body)
-
-    def _lowered(self) -> tuple[ir.Block, tuple[Unreadable, ...], list[tuple[cst.Module, Range]]]:
-        source, lowering = self.source, Lowering(self)
-        body: list[ir.Stmt] = []
-        problems, trees = list(source.problems), []
-        for start, end in source.units:
-            try:
-                tree = parse_unit(source, start, end)
-            except Unreadable as problem:
-                if not source.is_notebook:
-                    raise
-                problems.append(Unreadable(problem.span, problem.reason))
-            else:
-                trees.append((tree, (start, end)))
-                body += lowering.unit(tree, is_cell=source.is_notebook)
-        problems.sort(key=lambda problem: problem.span.cell or 0)
-        return tuple(body), tuple(problems), trees
+            for start, end in source.units:
+                try:
+                    self._units.append(Unit(self, start, end))
+                except Unreadable as problem:
+                    if not source.is_notebook:
+                        raise
+                    problems.append(Unreadable(problem.span, problem.reason))
+        self.body: ir.Block = tuple(each for unit in self._units for each in unit.body)
+        self.problems = tuple(sorted(problems, key=lambda problem: problem.span.cell or 0))
 
     def offsets(self, node: ir.Node) -> tuple[int, int]:
         """The node's range in `source.text`.
@@ -50,7 +37,8 @@ class Module:
         It leaves out the node's own parentheses, unless they are those of a tuple or a generator;
         a statement's semicolon and comment; and a definition's decorators.
         """
-        return self._offsets[node]
+        position = self._position(node)
+        return position.start, position.end
 
     def span(self, node: ir.Node) -> Span:
         return self.source.span(*self.offsets(node))
@@ -61,8 +49,8 @@ class Module:
 
     def header_span(self, statement: ir.Node) -> Span:
         """A simple statement whole; a compound one up to and with its colon."""
-        start, end = self.offsets(statement)
-        return self.source.span(start, self._header_ends.get(statement, end))
+        position = self._position(statement)
+        return self.source.span(position.start, position.header_end)
 
     def statement(self, node: ir.Node) -> ir.Stmt:
         """The innermost statement that is or holds the node; a lambda has none of its own."""
@@ -73,21 +61,11 @@ class Module:
             node = parent
         return cast(ir.Stmt, node)
 
-    @cached_property
-    def _offsets(self) -> dict[ir.Node, Range]:
-        return deep_stack.run(self._locate)
+    def _position(self, node: ir.Node) -> Position:
+        if node not in self._positions:
+            deep_stack.run(self._locate, node)
+        return self._positions[node]
 
-    def _locate(self) -> dict[ir.Node, Range]:
-        """Parses again: few files need positions, and keeping every tree would cost more."""
-        with collector.paused():
-            twin, _, trees = self._lowered()
-            positions = Positions(self.source.text, trees)
-            offsets = {}
-            for node, same in zip(walk(self.body), walk(twin), strict=True):
-                offsets[node] = positions.of(same.cst)
-                if isinstance(node, _HAS_HEADER) and (end := positions.header_end(same.cst)):
-                    self._header_ends[node] = end
-        return offsets
-
-
-_HAS_HEADER = (ir.Stmt, ir.Handler, ir.Function, ir.Class)
+    def _locate(self, node: ir.Node) -> None:
+        for unit in self._units:
+            self._positions.update(unit.positions_around(node))

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any
 
 import libcst as cst
 
@@ -41,7 +40,9 @@ def _unknown(name: ir.Name) -> ir.Expr:
     return ir.Unmodelled(name.module, name.cst, ())
 
 
-def _test(lowering: ExpressionLowering, subject: ir.Expr, pattern: Any) -> ir.Expr | None:
+def _test(
+    lowering: ExpressionLowering, subject: ir.Expr, pattern: cst.MatchPattern
+) -> ir.Expr | None:
     """None for a pattern that always matches."""
     module = lowering.module
     if isinstance(pattern, cst.MatchAs):

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import libcst as cst
 
@@ -11,27 +12,88 @@ from autolint.syntax import ir
 from autolint.syntax.expressions import OPERATORS, ExpressionLowering, Scope, identifier
 from autolint.syntax.patterns import lower_match
 
+if TYPE_CHECKING:
+    from autolint.syntax.module import Module
+
+
+@dataclass(slots=True)
+class Place:
+    """The logical lines of one statement as written, and of the indented blocks in it.
+
+    `statements` is what it was lowered to.
+    """
+
+    lines: range
+    nested: bool
+    blocks: Sequence[range]
+    statements: ir.Block
+
+
+Deferred = tuple[range, Callable[[ir.Function], ir.Suite]]
+"""The lines of a function's body that libcst was not shown, and how to get it."""
+
 
 class Lowering(ExpressionLowering):
+    """Counts logical lines from `line`, and notes in `places` where each statement came from.
+
+    `deferred` is by the first line of the body.
+    """
+
+    def __init__(
+        self,
+        module: Module,
+        places: dict[ir.Node, Place],
+        deferred: Mapping[int, Deferred] | None = None,
+        line: int = 0,
+    ) -> None:
+        super().__init__(module)
+        self._places = places
+        self._deferred = deferred or {}
+        self._line = line
+        self._blocks: list[range] = []
+
     def unit(self, tree: cst.Module, *, is_cell: bool) -> ir.Block:
         """A cell shows the value of its last expression, unless a semicolon follows it."""
-        block = self.block(tree)
+        block = self.block(tree.body, nested=False)
         if is_cell and block and isinstance(last := block[-1], ir.Evaluate):
-            line = tree.body[-1]
-            ends_cell = isinstance(line, cst.SimpleStatementLine) and line.body[-1] is last.cst
-            last.displayed = ends_cell and not isinstance(last.cst.semicolon, cst.Semicolon)
+            if isinstance(line := tree.body[-1], cst.SimpleStatementLine):
+                is_silenced = isinstance(line.body[-1].semicolon, cst.Semicolon)
+                last.displayed = line.body[-1] is last.cst and not is_silenced
         return block
 
-    def block(self, node: Any) -> ir.Block:
-        statements: list[ir.Stmt] = []
-        for statement in node.body:
-            statements += self.lower(statement)
-        return tuple(statements)
+    def block(self, nodes: Sequence[cst.CSTNode], *, nested: bool) -> ir.Block:
+        return tuple([each for node in nodes for each in self.placed(node, nested=nested)])
 
-    lower_SimpleStatementLine = block
+    def placed(self, node: cst.CSTNode, *, nested: bool) -> ir.Block:
+        """Lowers a statement that starts a line."""
+        first, outer, self._blocks = self._line, self._blocks, []
+        statements = self._statement(node)
+        place = Place(range(first, self._line), nested, self._blocks or (), statements)
+        self._blocks = outer
+        for statement in statements:
+            self._places.setdefault(statement, place)  # `case _` hands up statements of its own
+        return statements
+
+    def _statement(self, node: cst.CSTNode) -> ir.Block:
+        if method := _METHODS.get(type(node).__name__):
+            return method(self, node)
+        return (ir.Evaluate(self.module, node, self.lower(node), False),)
+
+    def lower_SimpleStatementLine(self, node: cst.SimpleStatementLine | cst.BaseSuite) -> ir.Block:
+        self._line += 1
+        return tuple([each for small in node.body for each in self._statement(small)])
+
+    def _suite(self, node: cst.BaseSuite) -> ir.Block:
+        """Counts the line of the header too."""
+        if not isinstance(node, cst.IndentedBlock):
+            return self.lower_SimpleStatementLine(node)
+        first = self._line = self._line + 1
+        block = self.block(node.body, nested=True)
+        self._blocks.append(range(first, self._line))
+        return block
 
     def _clause(self, node: cst.Else | cst.Finally | None) -> ir.Block:
-        return () if node is None else self.block(node.body)
+        return () if node is None else self._suite(node.body)
 
     def lower_Pass(self, node: cst.CSTNode) -> ir.Block:
         return ()
@@ -86,7 +148,7 @@ class Lowering(ExpressionLowering):
             imports.append(ir.Import(self.module, node, path, 0, None, alias))
         return tuple(imports)
 
-    def lower_ImportFrom(self, node: Any) -> ir.Block:
+    def lower_ImportFrom(self, node: cst.ImportFrom) -> ir.Block:
         path, level = _dotted(node.module) if node.module else "", len(node.relative)
         if isinstance(node.names, cst.ImportStar):
             return (ir.Import(self.module, node, path, level, "*", None),)
@@ -117,28 +179,28 @@ class Lowering(ExpressionLowering):
         return (ir.Jump(self.module, node, "continue"),)
 
     def lower_If(self, node: cst.If) -> ir.Block:
-        test, then, rest = self.lower(node.test), self.block(node.body), node.orelse
+        test, then, rest = self.lower(node.test), self._suite(node.body), node.orelse
         otherwise = self.lower_If(rest) if isinstance(rest, cst.If) else self._clause(rest)
         return (ir.If(self.module, node, test, then, otherwise),)
 
     def lower_For(self, node: cst.For) -> ir.Block:
         target, iterable = self.target(node.target), self.lower(node.iter)
-        body, otherwise = self.block(node.body), self._clause(node.orelse)
+        body, otherwise = self._suite(node.body), self._clause(node.orelse)
         return (ir.For(self.module, node, target, iterable, body, otherwise),)
 
     def lower_While(self, node: cst.While) -> ir.Block:
-        test, body = self.lower(node.test), self.block(node.body)
+        test, body = self.lower(node.test), self._suite(node.body)
         return (ir.While(self.module, node, test, body, self._clause(node.orelse)),)
 
     def lower_With(self, node: cst.With) -> ir.Block:
-        block = self.block(node.body)
+        block = self._suite(node.body)
         for item in reversed(node.items):
             target = self.target(item.asname.name) if item.asname else None
             block = (ir.With(self.module, node, self.lower(item.item), target, block),)
         return block
 
     def lower_Try(self, node: cst.Try | cst.TryStar) -> ir.Block:
-        body, handlers = self.block(node.body), tuple([self._handler(h) for h in node.handlers])
+        body, handlers = self._suite(node.body), tuple([self._handler(h) for h in node.handlers])
         otherwise, final = self._clause(node.orelse), self._clause(node.finalbody)
         return (ir.Try(self.module, node, body, handlers, otherwise, final),)
 
@@ -147,15 +209,23 @@ class Lowering(ExpressionLowering):
     def _handler(self, node: cst.ExceptHandler | cst.ExceptStarHandler) -> ir.Handler:
         if name := _alias(node.name):
             self.scope.bound.add(name)
-        return ir.Handler(self.module, node, self.optional(node.type), name, self.block(node.body))
+        return ir.Handler(self.module, node, self.optional(node.type), name, self._suite(node.body))
 
     def lower_Match(self, node: cst.Match) -> ir.Block:
-        return lower_match(self, node, [self.block(case.body) for case in node.cases])
+        self._line += 1
+        return lower_match(self, node, [self._suite(case.body) for case in node.cases])
 
     def lower_FunctionDef(self, node: cst.FunctionDef) -> ir.Block:
         name, decorators = identifier(node.name), self._decorators(node.decorators)
         self.scope.bound.add(name)
-        function = self.function(node, name, decorators, lambda: self.block(node.body))
+        if self._line + 1 in self._deferred:
+            lines, suite = self._deferred[self._line + 1]
+            self._line = lines.stop
+            self._blocks.append(lines)
+            signature = name, self.parameters(node.params), decorators
+            function = ir.Function(self.module, node, *signature, frozenset(), suite)
+        else:
+            function = self.function(node, name, decorators, lambda: self._suite(node.body))
         return (ir.Define(self.module, node, function),)
 
     def lower_ClassDef(self, node: cst.ClassDef) -> ir.Block:
@@ -163,20 +233,28 @@ class Lowering(ExpressionLowering):
         self.scope.bound.add(name)
         bases, _ = self.arguments(node.bases)
         outer, self.scope = self.scope, Scope()
-        value = ir.Class(self.module, node, name, bases, self.block(node.body), decorators)
+        value = ir.Class(self.module, node, name, bases, self._suite(node.body), decorators)
         self.scope = outer
         return (ir.Define(self.module, node, value),)
 
     def _decorators(self, nodes: Sequence[cst.Decorator]) -> tuple[ir.Expr, ...]:
+        self._line += len(nodes)
         return tuple([self.lower(node.decorator) for node in nodes])
 
 
-def _dotted(node: Any) -> str:
+_METHODS: dict[str, Callable[..., ir.Block]] = {
+    name.removeprefix("lower_"): method
+    for name, method in vars(Lowering).items()
+    if name.startswith("lower_")
+}
+
+
+def _dotted(node: cst.BaseExpression) -> str:
     names = []
     while isinstance(node, cst.Attribute):
         names.append(identifier(node.attr))
         node = node.value
-    return ".".join([identifier(node), *reversed(names)])
+    return ".".join([identifier(cst.ensure_type(node, cst.Name)), *reversed(names)])
 
 
 def _alias(node: cst.AsName | None) -> str | None:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 import re
+import symtable
 import warnings
 
 import libcst as cst
@@ -12,6 +13,7 @@ from autolint.source import diagnosis
 from autolint.source.lexing import code_only
 from autolint.source.text import Lines, Source, Unreadable, apply_splices
 from autolint.syntax import limits
+from autolint.syntax.outline import Outline
 
 _PARENTHESISED_TARGET = re.compile(
     r"(?:^|[;:])[ \t]*(?P<open>(?:\([ \t]*)+)[^\W\d](?:[\w.]|\[[^\[\]\n]*\])*"
@@ -21,20 +23,40 @@ _PARENTHESISED_TARGET = re.compile(
 _T_PREFIX = re.compile(r'\br?(t)r?"', re.IGNORECASE)
 
 
-def parse_unit(source: Source, start: int, end: int) -> cst.Module:
-    """Needs a deep stack. Raises Unreadable."""
-    text = source.text[start:end]
-    problem = limits.exceeded(text)
-    if problem is None:
-        tree = _parse(text)
-        if isinstance(tree, Exception) and (simpler := _simplified(text)) != text:
-            tree = _parse(simpler)
-        if not isinstance(tree, Exception):
-            return tree
-        usual = (diagnosis.merge_conflict, diagnosis.python_2, diagnosis.old_cuda_call)
-        problem = next(filter(None, (cause(text) for cause in usual)), None) or _explain(text, tree)
+def check_limits(source: Source, start: int, outline: Outline) -> None:
+    """Raises Unreadable for the text at `start` if it would be too much for a parser."""
+    if problem := limits.exceeded(outline.code):
+        raise _placed(source, start, outline.text, problem)
+
+
+def python_accepts(text: str) -> bool:
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            symtable.symtable(text, "", "exec")  # the one way to parse that builds no objects
+    except (SyntaxError, ValueError, RecursionError, MemoryError):
+        return False
+    return True
+
+
+def parse(text: str) -> cst.Module | Exception:
+    """Needs a deep stack, and text that is within the limits."""
+    tree = _parse(text)
+    if isinstance(tree, Exception) and (simpler := _simplified(text)) != text:
+        return _parse(simpler)
+    return tree
+
+
+def unreadable(source: Source, start: int, text: str, error: Exception) -> Unreadable:
+    """Why the text at `start` gave no tree."""
+    usual = (diagnosis.merge_conflict, diagnosis.python_2, diagnosis.old_cuda_call)
+    problem = next(filter(None, (cause(text) for cause in usual)), None) or _explain(text, error)
+    return _placed(source, start, text, problem)
+
+
+def _placed(source: Source, start: int, text: str, problem: tuple[int, str]) -> Unreadable:
     offset = start + min(problem[0], len(text.rstrip("\n")))
-    raise Unreadable(source.span(offset, offset), problem[1])
+    return Unreadable(source.span(offset, offset), problem[1])
 
 
 def _parse(text: str) -> cst.Module | Exception:

@@ -46,6 +46,19 @@ _PARTS: dict[type[ir.Node], Callable[[Any], Sequence[ir.Node | None]]] = {
     ir.Raise: lambda n: (n.exception,),
     ir.Assert: lambda n: (n.test,),
 }
+_PARSED_PARTS = _PARTS | {
+    ir.Function: lambda n: (
+        *n.decorators,
+        *n.parameters,
+        *(n.body if isinstance(n.suite, ir.Suite) else ()),
+    )
+}
+
+
+def parsed_children(node: ir.Node) -> list[ir.Node]:
+    """The children, but for the body of a function that nothing has read yet."""
+    parts = _PARSED_PARTS.get(type(node))
+    return [*filter(None, parts(node))] if parts else []
 
 
 def children(node: ir.Node) -> list[ir.Node]:
@@ -53,14 +66,14 @@ def children(node: ir.Node) -> list[ir.Node]:
     return [*filter(None, parts(node))] if parts else []
 
 
-def link(body: ir.Block) -> None:
+def link(body: ir.Block, parent: ir.Node | None) -> None:
     """Tie each node to its parent, and let go of libcst's tree, which is several times larger."""
     pending: list[ir.Node] = [*body]
     for statement in body:
-        statement.parent = None
+        statement.parent = parent
     for node in pending:
         node.cst = None
-        if parts := _PARTS.get(type(node)):
+        if parts := _PARSED_PARTS.get(type(node)):
             for child in parts(node):
                 if child is not None:
                     child.parent = node
