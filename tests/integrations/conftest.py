@@ -54,7 +54,14 @@ def install(libraries, tmp_path_factory):
         commands = folder / ("Scripts" if os.name == "nt" else "bin")
         pip = (sys.executable, "-m", "pip", "--python", commands / "python")
         options = ("--no-build-isolation", "--no-compile", "--no-cache-dir")
-        run(*pip, "install", *options, requirement, cwd=folder, env=libraries("hatchling"))
+        run(
+            *pip,
+            "install",
+            *options,
+            requirement,
+            cwd=folder,
+            env=libraries("hatchling", "editables"),
+        )
         return commands
 
     return into_new_environment

@@ -1,10 +1,13 @@
 """Tiny programs, and environments that are made from what is installed, without a network."""
 
 import os
+import re
+import shutil
 import subprocess
 from importlib.metadata import distribution
 from pathlib import Path
 
+import pytest
 from packaging.requirements import Requirement
 
 ROOT = Path(__file__).parents[2]
@@ -65,3 +68,14 @@ def link_distributions(requirements, folder):
                 (folder / top).symlink_to(installed.locate_file(top))
         link_distributions(installed.requires or [], folder)
     return folder
+
+
+def recipe(language, containing):
+    """A block of code, as the manual gives it."""
+    page = (ROOT / "docs/integrations.md").read_text("utf-8")
+    blocks = re.findall(rf"^```{language}\n(.*?)^```", page, re.MULTILINE | re.DOTALL)
+    return next(block for block in blocks if containing in block)
+
+
+def needs(program):
+    return pytest.mark.skipif(not shutil.which(program), reason=f"{program} is not installed")

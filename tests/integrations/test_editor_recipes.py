@@ -3,21 +3,10 @@
 import json
 import os
 import re
-import shutil
 import sys
 
 import pytest
-from integration_support import NUMPY_BUG, NUMPY_FIXED, ROOT, run
-
-
-def recipe(language, containing):
-    page = (ROOT / "docs/integrations.md").read_text("utf-8")
-    blocks = re.findall(rf"^```{language}\n(.*?)^```", page, re.MULTILINE | re.DOTALL)
-    return next(block for block in blocks if containing in block)
-
-
-def needs(program):
-    return pytest.mark.skipif(not shutil.which(program), reason=f"{program} is not installed")
+from integration_support import NUMPY_BUG, NUMPY_FIXED, needs, recipe, run
 
 
 @pytest.fixture

@@ -2,7 +2,7 @@ import json
 import sys
 
 import pytest
-from integration_support import NUMPY_BUG, NUMPY_FIXED, run
+from integration_support import NUMPY_BUG, NUMPY_FIXED, recipe, run
 
 
 @pytest.fixture(scope="module")
@@ -21,8 +21,9 @@ def committer(clone, hook_environment, tmp_path):
 
     def with_hook(hook):
         revision = run("git", "rev-parse", "HEAD", cwd=clone).stdout.strip()
-        config = {"repos": [{"repo": str(clone), "rev": revision, "hooks": [{"id": hook}]}]}
-        (tmp_path / ".pre-commit-config.yaml").write_text(json.dumps(config))
+        config = recipe("yaml", "hooks:").replace("id: autolint", f"id: {hook}")
+        config = config.replace("CLONE_URL", str(clone)).replace("REVISION", revision)
+        (tmp_path / ".pre-commit-config.yaml").write_text(config)
         run("git", "init", cwd=tmp_path)
         run(sys.executable, "-m", "pre_commit", "install", cwd=tmp_path, env=hook_environment)
         return commit
