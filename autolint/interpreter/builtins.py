@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import builtins
 from collections.abc import Callable
 from functools import partial
 from typing import TYPE_CHECKING
@@ -12,6 +11,7 @@ from autolint.interpreter.signals import Exited
 from autolint.interpreter.values import iterators
 from autolint.interpreter.values.base import (
     MISSING,
+    UNSUPPORTED,
     Args,
     Bound,
     Condition,
@@ -33,6 +33,7 @@ from autolint.interpreter.values.sequences import Seq, from_iterable, is_tangled
 if TYPE_CHECKING:
     from autolint.interpreter.machine import Machine
 
+_CONVERTERS: dict[str, Callable[..., Val]] = {"float": float, "int": int, "round": round}
 _ABSTRACT = ("Sequence", "Iterable", "Mapping", "Callable", "Number")
 
 
@@ -46,7 +47,7 @@ def _is_instance(value: Val, cls: Val) -> bool | None:
             return None
         answers = [_is_instance(value, each) for each in cls.items]
         return True if True in answers else None if None in answers or not cls.exact else False
-    path: str = getattr(cls, "path", "") if isinstance(cls, Class | Native | Unknown) else ""
+    path = cls.path if isinstance(cls, Class | Native | Unknown) else ""
     abstract = path.rpartition(".")[2] in _ABSTRACT and not isinstance(cls, Class)
     if isinstance(value, Instance):
         if isinstance(cls, Class) and value.is_a(cls):
@@ -87,7 +88,7 @@ class TypeOf(Value):
 
     def binary(self, vm: Machine, op: str, other: Val, reflected: bool) -> Val:
         if op not in ("eq", "ne"):
-            return NotImplemented
+            return UNSUPPORTED
         return operators.negate_if(op == "ne", isinstance_(vm, [self.value, other], {}))
 
     def call(self, vm: Machine, args: Args, kwargs: Kwargs) -> Val:
@@ -126,8 +127,8 @@ def _getattr(vm: Machine, args: Args, kwargs: Kwargs) -> Val:
 
 def _setattr(vm: Machine, args: Args, kwargs: Kwargs) -> None:
     owner, name, value = (argument(args, kwargs, position, "") for position in range(3))
-    if isinstance(owner, Value) and isinstance(likely(name), str):
-        owner.set_attr(vm, likely(name), value)
+    if isinstance(owner, Value) and isinstance(spelled := likely(name), str):
+        owner.set_attr(vm, spelled, value)
     elif isinstance(owner, Instance):
         Attributes(owner).set_item(vm, name, value)
 
@@ -138,7 +139,7 @@ def _super(vm: Machine, args: Args, kwargs: Kwargs) -> Val:
     return Super(vm.frame.owner, vm.frame.activation.receiver)
 
 
-def _dict(vm: Machine, args: Args, kwargs: Kwargs) -> Val:
+def dict_(vm: Machine, args: Args, kwargs: Kwargs) -> Map:
     result = Map(vm.clock)
     result.update(vm, args, kwargs)
     return result
@@ -149,7 +150,7 @@ def _convert(how: str, vm: Machine, args: Args, kwargs: Kwargs) -> Val:
     if isinstance(value, Value):
         return vm.domain.convert(vm, value, how)
     try:
-        return Plain() if len(args) > 1 else getattr(builtins, how)(value)
+        return Plain() if len(args) > 1 else _CONVERTERS[how](value)
     except (TypeError, ValueError, OverflowError):
         return Plain()
 
@@ -221,7 +222,7 @@ _HANDLERS: dict[str, Handler] = {
     "setattr": _setattr,
     "hasattr": lambda vm, args, kwargs: _has_attr(*(*args, MISSING, MISSING)[:2]),
     "super": _super,
-    "dict": _dict,
+    "dict": dict_,
     "print": _print,
     "exit": exit_,
     "quit": exit_,
@@ -235,7 +236,7 @@ _HANDLERS: dict[str, Handler] = {
     "sorted": _collection("list"),
     "frozenset": _collection("set"),
     **{kind: _collection(kind) for kind in ("list", "tuple", "set")},
-    **{how: partial(_convert, how) for how in ("float", "int", "round")},
+    **{how: partial(_convert, how) for how in _CONVERTERS},
     **{kind: _descriptor(kind) for kind in ("property", "staticmethod", "classmethod")},
     **dict.fromkeys(("repr", "format", "id", "hash", "input", "ord", "chr", "divmod"), plain),
     **dict.fromkeys(("issubclass", "dir", "bytes", "open"), plain),
@@ -245,7 +246,3 @@ BUILTINS: dict[str, Val] = {
     **{name: Native(handler, f"builtins.{name}") for name, handler in _HANDLERS.items()},
     "object": Class("builtins.object", [], {}),
 }
-
-
-# mypy: disable-error-code="arg-type"
-# mypy: disable-error-code="no-any-return"

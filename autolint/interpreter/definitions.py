@@ -114,12 +114,11 @@ def named_tuple(path: str, names: list[str] | None = None) -> Class:
     """A class whose instances are tuples with fields; without names, a subclass declares them."""
 
     def make(vm: Machine, args: Args, kwargs: Kwargs) -> Val:
-        fields = fields_of(args[0]) if names is None else names
-        result = Seq("tuple", _field_values(vm, args[0], fields, args[1:], kwargs), born=vm.clock)
+        if not isinstance(cls := args[0], Class):
+            return Unknown()
+        fields = fields_of(cls) if names is None else names
+        result = Seq("tuple", _field_values(vm, cls, fields, args[1:], kwargs), born=vm.clock)
         result.fields = tuple(fields)
         return result
 
     return Class.modelled(path, [], {"__new__": make})
-
-
-# mypy: disable-error-code="arg-type"

@@ -55,7 +55,9 @@ def _subscript(vm: Machine, node: ir.Subscript) -> Val:
 
 
 def _slice(vm: Machine, node: ir.Slice) -> Val:
-    return Slice(*(part and vm.evaluate(part) for part in (node.start, node.stop, node.step)))
+    return Slice(
+        *(vm.evaluate(part) if part else None for part in (node.start, node.stop, node.step))
+    )
 
 
 def _spread(vm: Machine, nodes: tuple[ir.Expr, ...]) -> tuple[Args, bool]:
@@ -250,7 +252,3 @@ EVALUATORS: dict[type, Callable[[Machine, Any], Val]] = {
     ir.Unmodelled: _unmodelled,
     ir.Function: make_function,
 }
-
-
-# mypy: disable-error-code="arg-type"
-# mypy: disable-error-code="return-value"

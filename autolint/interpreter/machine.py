@@ -119,7 +119,7 @@ class Machine:
             value = MISSING if scope is None else scope.variables.get(node.name, MISSING)
             return self.look_up(node.name) if value is MISSING or type(value) is Deferred else value
         if type(node) is ir.Const:
-            return node.value
+            return node.value  # type: ignore[return-value]  # `...` passes for a constant
         return EVALUATORS[type(node)](self, node)
 
     def execute(self, block: ir.Block) -> Flow | None:
@@ -233,7 +233,7 @@ class Machine:
         receiver = args[0]
         receiver.partial = True
         callee = receiver.guessed.setdefault(f"{name}()", Unknown(name, receiver))
-        return self.domain.call_unknown(self, callee, args[1:], kwargs)
+        return self.call(callee, args[1:], kwargs)
 
     def uncertain_default(self, function: Function, parameter: ir.Parameter) -> Val:
         """The value of a parameter that a caller out of sight may or may not have passed."""
@@ -368,7 +368,3 @@ class Machine:
             self.domain.escape(self, items.known)
             return [Unknown() for _ in range(count)]
         return [items.at(index, False) for index in range(count)]
-
-
-# mypy: disable-error-code="arg-type"
-# mypy: disable-error-code="return-value"

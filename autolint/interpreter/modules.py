@@ -134,10 +134,8 @@ class Program:
         return self._outlines[module]
 
 
-class Deferred:
+class Deferred(Value):
     """An import that is resolved when its name is first read."""
-
-    __slots__ = ("statement",)
 
     def __init__(self, statement: ir.Import) -> None:
         self.statement = statement
@@ -261,6 +259,3 @@ class Namespace(Value):
 
     def set_attr(self, vm: Machine, name: str, value: Val) -> None:
         self.variables[name] = value
-
-
-# mypy: disable-error-code="no-any-return"

@@ -6,14 +6,23 @@ import operator
 from typing import TYPE_CHECKING
 
 from autolint.interpreter.path_condition import IS_NONE
-from autolint.interpreter.values.base import MISSING, Condition, Plain, Unknown, Val, Value, likely
+from autolint.interpreter.values.base import (
+    MISSING,
+    UNSUPPORTED,
+    Condition,
+    Plain,
+    Unknown,
+    Val,
+    Value,
+    likely,
+)
 from autolint.interpreter.values.counts import COMPARISONS, Count
 
 if TYPE_CHECKING:
     from autolint.interpreter.machine import Machine
 
 _ARITHMETIC = {
-    name: getattr(operator, f"__{name}__")
+    name: vars(operator)[f"__{name}__"]
     for name in "add sub mul truediv floordiv mod pow and or xor lshift rshift".split()
 }
 _MIRRORED = {"lt": "gt", "gt": "lt", "le": "ge", "ge": "le", "eq": "eq", "ne": "ne"}
@@ -27,19 +36,20 @@ def binary(vm: Machine, op: str, left: Val, right: Val) -> Val:
         return negate_if(op != "is", identical(left, right))
     if op in ("in", "not in"):
         return negate_if(op != "in", contains(vm, right, left))
-    left_stands_in, right_stands_in = isinstance(left, Value), isinstance(right, Value)
-    if not left_stands_in and not right_stands_in:
+    if isinstance(left, Value):
+        if (result := left.binary(vm, op, right, False)) is not UNSUPPORTED:
+            return result
+    elif not isinstance(right, Value):
         return on_constants(op, left, right)
-    if left_stands_in and (result := left.binary(vm, op, right, False)) is not NotImplemented:
-        return result
-    if right_stands_in and (result := right.binary(vm, op, left, True)) is not NotImplemented:
+    if isinstance(right, Value) and (result := right.binary(vm, op, left, True)) is not UNSUPPORTED:
         return result
     if op in COMPARISONS:
         return _compare(op, left, right)
     if isinstance(left, str):
         return Plain()
-    if op in ("add", "sub") and isinstance(right, int) and _may_be_counter(left):
-        return left.shifted(right if op == "add" else -right)
+    if op in ("add", "sub") and isinstance(right, int):
+        if isinstance(left, Plain) and not isinstance(left, Count):
+            return left.shifted(right if op == "add" else -right)
     if op == "add" and isinstance(left, int) and isinstance(right, Plain):
         return right.shifted(left)
     if all(isinstance(side, Plain) or not isinstance(side, Value) for side in (left, right)):
@@ -47,13 +57,9 @@ def binary(vm: Machine, op: str, left: Val, right: Val) -> Val:
     return vm.domain.combine_unknown(vm, op, [left, right])
 
 
-def _may_be_counter(value: Val) -> bool:
-    return isinstance(value, Plain) and not isinstance(value, Count)
-
-
 def _on_plain(op: str, left: Val, right: Val) -> Val:
     """The same operands give the same result, so that two tests of it agree."""
-    keeper = left if isinstance(left, Plain) else right
+    keeper = next(side for side in (left, right) if isinstance(side, Plain))
     if (op, left, right) not in keeper.parts:
         result = keeper.parts[op, left, right] = Plain()
         _pass_hint(result, op, left, right)
@@ -72,7 +78,7 @@ def on_constants(op: str, left: Val, right: Val) -> Val:
     if function is None or _too_costly(op, left, right):
         return Plain()
     try:
-        result = function(left, right)
+        result: Val = function(left, right)
     except (ArithmeticError, TypeError, ValueError):
         return Plain()
     if isinstance(result, int) and abs(result) > _LARGEST:
@@ -144,7 +150,3 @@ def negate_if(negated: bool, value: Val) -> Val:
             result.hint = not value.hint
         return result
     return not value
-
-
-# mypy: disable-error-code="no-any-return"
-# mypy: disable-error-code="union-attr"

@@ -10,7 +10,7 @@ from autolint.interpreter.values.base import MISSING, Condition, Unknown, Val
 from autolint.syntax import ir
 
 IS_NONE = ("is", None)
-_TRUTH = ("truth",)
+_TRUTH: Hashable = ("truth",)
 
 # The answers that a replay is told to give, by the node that asks first.
 Overrides = Mapping[ir.Node, bool]
@@ -43,12 +43,13 @@ class PathCondition:
     ) -> bool:
         subject, question, negated = value, _TRUTH, False
         if isinstance(value, Condition):
-            subject, question, negated = value.subject, value.question, value.negated  # type: ignore[assignment]
+            subject, question, negated = value.subject, value.question, value.negated
         facts = self._facts.setdefault(subject, {})
         fact = facts.get(question) or _implied(facts, question)
         if fact is None:
-            hinted = isinstance(value, Unknown) and value.hint is not MISSING
-            answer = self._overrides.get(node, bool(value.hint) if hinted else prefer)
+            hint = value.hint if isinstance(value, Unknown) else MISSING
+            hinted = hint is not MISSING
+            answer = self._overrides.get(node, bool(hint) if hinted else prefer)
             decision = Decision(node, answer, hinted and node not in self._overrides)
             self.decisions.setdefault(node, decision)
             self.latest = decision
@@ -83,7 +84,3 @@ def _constant_in(question: Hashable) -> Val:
         if other is None or isinstance(other, str | int):
             return other
     return MISSING
-
-
-# mypy: disable-error-code="no-any-return"
-# mypy: disable-error-code="union-attr"

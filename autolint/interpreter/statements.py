@@ -12,7 +12,7 @@ from autolint.interpreter.expressions import holds
 from autolint.interpreter.modules import Deferred, bound_name
 from autolint.interpreter.signals import Flow, Raised
 from autolint.interpreter.values import counts
-from autolint.interpreter.values.base import MISSING, Unknown, Val, Value
+from autolint.interpreter.values.base import MISSING, UNSUPPORTED, Unknown, Val, Value
 from autolint.interpreter.values.mappings import Map
 from autolint.interpreter.values.objects import Instance
 from autolint.interpreter.values.sequences import Seq
@@ -139,8 +139,8 @@ def _augment(vm: Machine, node: ir.Augment) -> None:
     place = _Place(vm, node.target)
     current, other = place.load(vm), vm.evaluate(node.value)
     vm.node = node
-    result = current.augment(vm, node.op, other) if isinstance(current, Value) else NotImplemented
-    if result is NotImplemented:
+    result = current.augment(vm, node.op, other) if isinstance(current, Value) else UNSUPPORTED
+    if result is UNSUPPORTED:
         result = operators.binary(vm, node.op, current, other)
         if node.op == "add" and vm.shortened_since(0):
             result = counts.advanced(current, other, result)
@@ -298,6 +298,3 @@ EXECUTORS: dict[type, Callable[[Machine, Any], Flow | None]] = {
     ir.Assert: _assert,
     ir.Jump: lambda vm, node: Flow.BREAK if node.kind == "break" else Flow.CONTINUE,
 }
-
-
-# mypy: disable-error-code="assignment"

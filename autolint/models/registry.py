@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import functools
 import importlib
+import itertools
 import pkgutil
 import types
 
-from autolint.interpreter.values.base import MISSING, Native, Val
+from autolint.interpreter.values.base import MISSING, Model, Native, Val
 from autolint.models import libraries
 from autolint.models.harness import Harness
 
@@ -22,12 +23,10 @@ def _modules() -> list[types.ModuleType]:
 def model_of(path: str) -> Val:
     """MISSING if there is none. A model is shared by all executions, so it holds no state."""
     tables = (vars(module).get("MODELS", {}).get(path, MISSING) for module in _modules())
-    resolved = (module.resolve(path) for module in _modules() if hasattr(module, "resolve"))
-    for found in (tables, resolved):
-        for model in found:
-            if model is not MISSING:
-                return Native(model, path) if callable(model) else model
-    return MISSING
+    resolved = (module.resolve(path) for module in _modules() if "resolve" in vars(module))
+    found = (each for each in itertools.chain(tables, resolved) if each is not MISSING)
+    model: Model = next(found, MISSING)
+    return Native(model, path) if callable(model) else model
 
 
 @functools.cache
@@ -35,6 +34,3 @@ def harnesses() -> list[Harness]:
     """Those of the most derived base classes first."""
     found = (each for module in _modules() for each in vars(module).get("HARNESSES", ()))
     return sorted(found, key=lambda harness: -len(harness.base.mro))
-
-
-# mypy: disable-error-code="no-any-return"

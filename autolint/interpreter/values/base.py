@@ -7,7 +7,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import TYPE_CHECKING, TypeAlias, cast
 
 if TYPE_CHECKING:
     from autolint.interpreter.machine import Machine
@@ -19,9 +19,11 @@ Handler = Callable[["Machine", Args, Kwargs], Val]
 # What a library's model gives for a dotted name.
 Model: TypeAlias = "Val | Handler"
 
-MISSING: Any = object()
+MISSING = cast("Val", object())
+# What an operator gives for operands that it does not take.
+UNSUPPORTED: Val = NotImplemented
 # The `key` of an item that a loop, a slice or an unknown index took from an unknown value.
-ITERATED: Any = object()
+ITERATED = cast("Val", object())
 # The keyword under which a call receives a `*` or `**` argument of unknown contents.
 UNKNOWN_REST = "**"
 
@@ -85,10 +87,10 @@ class Value:
         return Condition(self, ("has", item))
 
     def binary(self, vm: Machine, op: str, other: Val, reflected: bool) -> Val:
-        return NotImplemented
+        return UNSUPPORTED
 
     def augment(self, vm: Machine, op: str, other: Val) -> Val:
-        return NotImplemented
+        return UNSUPPORTED
 
     def unary(self, vm: Machine, op: str) -> Val:
         return Unknown()
@@ -111,7 +113,7 @@ class Unknown(Value):
     """A value of which only the identity is known.
 
     `name` is what the program calls it, and `owner` the value whose attribute or item it is.
-    `path` is its dotted name in a library. `hint` is its default: a choice that can be flipped.
+    `path` is its dotted name in a library. `hint` is its default: a replay may decide otherwise.
     `usage` belongs to the domain, for what the value's uses reveal.
     """
 
@@ -205,13 +207,13 @@ class Unknown(Value):
         base, offset = self.base or self, self.offset + amount
         if offset == 0:
             return base
-        if ("shift", offset) not in base.parts:
+        result = base.parts.get(("shift", offset))
+        if not isinstance(result, Unknown):
             result = base.parts["shift", offset] = Plain()
             result.base, result.offset = base, offset
             if isinstance(base.hint, int):
                 result.hint = base.hint + offset
-        shifted: Unknown = base.parts["shift", offset]
-        return shifted
+        return result
 
 
 class Plain(Unknown):
@@ -239,7 +241,7 @@ class Plain(Unknown):
         return Plain()
 
     def augment(self, vm: Machine, op: str, other: Val) -> Val:
-        return NotImplemented
+        return UNSUPPORTED
 
 
 class Condition(Plain):
@@ -322,7 +324,3 @@ def argument(args: Args, kwargs: Kwargs, position: int, name: str, default: Val 
 def positional(args: Args, count: int) -> Args:
     """Exactly that many arguments: those that are absent are unknown, and the rest are dropped."""
     return [argument(args, {}, position, "") for position in range(count)]
-
-
-# mypy: disable-error-code="assignment"
-# mypy: disable-error-code="no-any-return"

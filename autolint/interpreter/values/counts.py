@@ -3,14 +3,17 @@
 from __future__ import annotations
 
 import operator
+from collections.abc import Callable
 from typing import TYPE_CHECKING
 
-from autolint.interpreter.values.base import Plain, Unknown, Val
+from autolint.interpreter.values.base import UNSUPPORTED, Plain, Unknown, Val
 
 if TYPE_CHECKING:
     from autolint.interpreter.machine import Machine
 
-COMPARISONS = {name: getattr(operator, name) for name in ("eq", "ne", "lt", "le", "gt", "ge")}
+COMPARISONS: dict[str, Callable[..., bool]] = {
+    name: vars(operator)[name] for name in ("eq", "ne", "lt", "le", "gt", "ge")
+}
 
 
 class Length(int):
@@ -48,7 +51,7 @@ class Count(Plain):
 
     def binary(self, vm: Machine, op: str, other: Val, reflected: bool) -> Val:
         if not isinstance(other, int | Unknown):
-            return NotImplemented
+            return UNSUPPORTED
         if op == "mod" and not reflected:
             if isinstance(other, int) and other == 1:
                 return 0
@@ -69,7 +72,7 @@ class Count(Plain):
             # A loop's index meets a given number at most once: let that be in the last pass.
             if not isinstance(other, Count) and not self.last:
                 return op == "ne"
-        return NotImplemented
+        return UNSUPPORTED
 
     def _comparable(self, other: Val) -> tuple[int, int] | None:
         """Two numbers that compare as this counter and the other value do."""
@@ -136,6 +139,3 @@ def moved_on(previous: Val, value: Val) -> Val:
         if isinstance(previous, Unknown) and value.base is (previous.base or previous):
             return Count(1)
     return value
-
-
-# mypy: disable-error-code="no-any-return"

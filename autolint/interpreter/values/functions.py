@@ -111,7 +111,7 @@ class Function(Value):
 class Generator(Value):
     """It runs when it is iterated, calling its consumer at each `yield`; and it runs once."""
 
-    def __init__(self, run: Callable[[Callable[[Val], None]], Val], eager: bool = False) -> None:
+    def __init__(self, run: Callable[[Callable[[Val], None]], object], eager: bool = False) -> None:
         self._run = run
         self.eager = eager
         self._started = False

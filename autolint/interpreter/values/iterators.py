@@ -62,11 +62,13 @@ def ahead(vm: Machine, value: Val) -> Items:
 
 def range_(vm: Machine, args: Args, kwargs: Kwargs) -> Val:
     start, stop, step = (*args, 1)[:3] if len(args) > 1 else (0, argument(args, {}, 0, ""), 1)
-    if all(isinstance(bound, int) for bound in (start, stop, step)) and step:
+    size: Val
+    if isinstance(start, int) and isinstance(stop, int) and isinstance(step, int) and step:
         size = max(0, -((start - stop) // step))
+        numbers = range(start, stop, step)
         measured = any(isinstance(bound, Length) for bound in (start, stop))
         if size <= (_LONGEST_EXACT_RANGE if measured else loops.MORE_ITERATIONS):
-            return Iterable(lambda: Items(list(range(start, stop, step)), exact=True))
+            return Iterable(lambda: Items(list(numbers), exact=True))
     elif isinstance(start, int) and step == 1:
         size = operators.binary(vm, "sub", stop, start) if start else stop
     else:
@@ -75,8 +77,9 @@ def range_(vm: Machine, args: Args, kwargs: Kwargs) -> Val:
     def make(index: int, last: bool) -> Val:
         if step == 1:
             return loop_index(start, stop, index, last)
-        rising = isinstance(step, int) and step > 0 and isinstance(start, int)
-        return Count(start + index, start) if rising else Count(index)
+        if isinstance(step, int) and step > 0 and isinstance(start, int):
+            return Count(start + index, start)
+        return Count(index)
 
     seen = stop.seen if isinstance(stop, PartialLength) and (start, step) == (0, 1) else 0
     known = [make(index, index == seen - 1) for index in range(seen)]
@@ -98,9 +101,9 @@ def enumerate_(vm: Machine, args: Args, kwargs: Kwargs) -> Val:
         def make(index: int, last: bool) -> Val:
             # A long loop that trains is cut short even if all its items are known.
             cut_short = not is_short and vm.shortened_since(began)
-            exact = items.exact and isinstance(start, int) and not cut_short
-            number = start + index if exact else loop_index(start, end, index, last)
-            return tuple_of(number, items.at(index, last))
+            if items.exact and isinstance(start, int) and not cut_short:
+                return tuple_of(start + index, items.at(index, last))
+            return tuple_of(loop_index(start, end, index, last), items.at(index, last))
 
         known = [make(index, False) for index in range(len(items.known))]
         return Items(known, items.exact, make, items.size, numbered=True)
@@ -219,17 +222,17 @@ def sum_(vm: Machine, args: Args, kwargs: Kwargs) -> Val:
     return Plain() if items else Unknown()
 
 
-def extreme(pick: Callable[[Args], Val]) -> Callable[[Machine, Args, Kwargs], Val]:
+def extreme(pick: Callable[[list[float]], float]) -> Callable[[Machine, Args, Kwargs], Val]:
     """`min` or `max`, which return one of their arguments itself."""
 
     def call(vm: Machine, args: Args, kwargs: Kwargs) -> Val:
         items, exact = vm.collect(args[0]) if len(args) == 1 else (args, True)
         if all(isinstance(item, int | float | Plain) for item in items) and items:
-            numbers = [likely(item) for item in items]
-            if not exact or kwargs or any(isinstance(item, Value) for item in numbers):
+            numbers = [each for each in map(likely, items) if isinstance(each, int | float)]
+            if not exact or kwargs or len(numbers) < len(items):
                 return Plain()
             if numbers == items:
-                return pick(items)
+                return pick(numbers)
             result = Plain()
             result.hint = pick(numbers)
             return result
@@ -249,7 +252,3 @@ def quantifier(stops_at: bool) -> Callable[[Machine, Args, Kwargs], Val]:
         return not stops_at if exact and None not in truths else Plain()
 
     return call
-
-
-# mypy: disable-error-code="arg-type"
-# mypy: disable-error-code="operator"

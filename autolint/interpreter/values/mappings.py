@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 from autolint.interpreter.values.base import (
     MISSING,
     UNKNOWN_REST,
+    UNSUPPORTED,
     Args,
     Bound,
     Condition,
@@ -71,7 +72,7 @@ class Map(Value):
         sure = _is_sure(_slot(key)) and all(map(_is_sure, self.entries))
         return self.exact and (sure or not self.entries)
 
-    def _unseen(self, vm: Machine, key: Val) -> Val:
+    def _unseen(self, vm: Machine, key: Val) -> Unknown:
         """The value under a key that may or may not be one of those in sight."""
         if not (_is_sure(_slot(key)) and all(map(_is_sure, self.entries))):
             vm.domain.escape(vm, self.values())
@@ -154,13 +155,13 @@ class Map(Value):
             result = self.copy(vm)
             result.update(vm, [other], {})
             return result
-        return Plain() if op in ("eq", "ne") else NotImplemented
+        return Plain() if op in ("eq", "ne") else UNSUPPORTED
 
     def get_attr(self, vm: Machine, name: str) -> Val:
         if name == "update":
             return Native(self._update_by_method)
         if method := _METHODS.get(name):
-            return Bound(Native(lambda vm, args, kwargs: method(vm, args[0], args[1:])), [self])
+            return Bound(Native(lambda vm, args, kwargs: method(vm, self, args[1:])), [self])
         return Unknown(name, self)
 
 
@@ -213,7 +214,3 @@ _METHODS: dict[str, Callable[[Machine, Map, Args], Val]] = {
     "values": _view(lambda key, value: value),
     "items": _view(tuple_of),
 }
-
-
-# mypy: disable-error-code="arg-type"
-# mypy: disable-error-code="union-attr"

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 from autolint.interpreter.values.base import (
     MISSING,
+    UNSUPPORTED,
     Args,
     Bound,
     Handler,
@@ -128,7 +129,7 @@ def bind(vm: Machine, found: Val, instance: Val, cls: Class) -> Val:
         if found.kind == "classmethod":
             return Bound(found.function, [cls])
         return found if instance is MISSING else vm.call(found.function, [instance], {})
-    if instance is not MISSING and getattr(found, "binds", False):
+    if instance is not MISSING and isinstance(found, Value) and found.binds:
         return Bound(found, [instance])
     return found
 
@@ -247,11 +248,11 @@ class Instance(Value):
 
     def binary(self, vm: Machine, op: str, other: Val, reflected: bool) -> Val:
         result = self.special(vm, f"__{'r' * reflected}{op}__", [other])
-        return NotImplemented if result is MISSING else result
+        return UNSUPPORTED if result is MISSING else result
 
     def augment(self, vm: Machine, op: str, other: Val) -> Val:
         result = self.special(vm, f"__i{op}__", [other])
-        return NotImplemented if result is MISSING else result
+        return UNSUPPORTED if result is MISSING else result
 
     def enter(self, vm: Machine) -> Val:
         result = self.special(vm, "__enter__", [])
@@ -295,7 +296,7 @@ class Super(Value):
         cls = receiver.cls if isinstance(receiver, Instance) else receiver
         if not isinstance(cls, Class):
             return Unknown(name)
-        found = cls.find(name, after=self.owner)
+        found = cls.find(name, after=self.owner if isinstance(self.owner, Class) else None)
         if found is not MISSING:
             return bind(vm, found, MISSING if receiver is cls else receiver, cls)
         if name == "__setattr__" and isinstance(receiver, Instance):
@@ -304,7 +305,3 @@ class Super(Value):
         if cls.unknown_bases or not name.startswith("__init"):
             return Unknown(name, receiver)
         return Native(lambda vm, args, kwargs: None)
-
-
-# mypy: disable-error-code="arg-type"
-# mypy: disable-error-code="no-any-return"

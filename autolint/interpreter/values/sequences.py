@@ -6,6 +6,7 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from autolint.interpreter.values.base import (
+    UNSUPPORTED,
     Args,
     Bound,
     Condition,
@@ -85,7 +86,7 @@ class Seq(Value):
         if name == "_replace" and self.fields:
             return Native(self._replaced)
         if method := _METHODS.get(name):
-            return Bound(Native(lambda vm, args, kwargs: method(vm, args[0], args[1:])), [self])
+            return Bound(Native(lambda vm, args, kwargs: method(vm, self, args[1:])), [self])
         return Unknown(name, self)
 
     def _replaced(self, vm: Machine, args: Args, kwargs: Kwargs) -> Seq:
@@ -181,11 +182,11 @@ class Seq(Value):
             if self.exact and other.exact and (known or len(self.items) != len(other.items)):
                 return (self.items == other.items) == (op == "eq")
             return Plain()
-        return NotImplemented
+        return UNSUPPORTED
 
     def augment(self, vm: Machine, op: str, other: Val) -> Val:
         if op != "add" or self.kind == "tuple":
-            return NotImplemented
+            return UNSUPPORTED
         self.extend(vm, other)
         return self
 
@@ -265,7 +266,3 @@ def tuple_of(*items: Val) -> Seq:
 def from_iterable(vm: Machine, kind: str, args: Args, kwargs: Kwargs | None = None) -> Seq:
     items, exact = vm.collect(args[0]) if args else ([], True)
     return Seq(kind, items, exact, vm.clock)
-
-
-# mypy: disable-error-code="arg-type"
-# mypy: disable-error-code="no-any-return"

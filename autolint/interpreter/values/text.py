@@ -24,7 +24,7 @@ def method(owner: Val, name: str) -> Val:
             return Plain()
         if name == "format" and owner.count("{") == owner.count("{}") == len(args):
             parts = owner.split("{}")
-            text = "".join(f"{part}{arg}" for part, arg in zip(parts, [*args, ""], strict=True))
+            text = "".join(f"{part}{arg!s}" for part, arg in zip(parts, [*args, ""], strict=True))
             return on_constants("add", "", text)  # Unknown, if it is very long.
         if name not in _PURE:
             return Plain()
@@ -35,6 +35,3 @@ def method(owner: Val, name: str) -> Val:
         return Seq("list", result, born=vm.clock) if isinstance(result, list) else result
 
     return Native(call)
-
-
-# mypy: disable-error-code="str-bytes-safe"

@@ -22,7 +22,7 @@ from autolint.interpreter.values.sequences import tuple_of
 if TYPE_CHECKING:
     from autolint.interpreter.machine import Machine
 
-_IMPLIED = {"store_true": False, "store_false": True}
+_IMPLIED: dict[Val, Val] = {"store_true": False, "store_false": True}
 
 
 class _Parser(Value):
@@ -47,7 +47,7 @@ class _Parser(Value):
         if not flags:
             return Plain()
         longest = next((flag for flag in flags if flag.startswith("--")), flags[0])
-        name = kwargs.get("dest", longest.lstrip("-").replace("-", "_"))
+        name = str(kwargs.get("dest", longest.lstrip("-").replace("-", "_")))
         required = kwargs.get("required") or not longest.startswith("-")
         default = kwargs.get("default", Plain() if required else _IMPLIED.get(kwargs.get("action")))
         self._defaults.setdefault(name, default)
@@ -76,6 +76,3 @@ MODELS: dict[str, Model] = {
     "argparse.ArgumentParser": lambda vm, args, kwargs: _Parser(),
     "tyro.cli": _from_class,
 }
-
-
-# mypy: disable-error-code="arg-type"

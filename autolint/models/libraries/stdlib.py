@@ -6,7 +6,7 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from autolint.interpreter import operators
-from autolint.interpreter.builtins import BUILTINS, exit_, plain
+from autolint.interpreter.builtins import BUILTINS, dict_, exit_, plain
 from autolint.interpreter.definitions import Factory, make_dataclass, named_tuple
 from autolint.interpreter.statements import GeneratorManager
 from autolint.interpreter.values import iterators
@@ -55,15 +55,16 @@ def _deque(vm: Machine, args: Args, kwargs: Kwargs) -> Val:
 
 
 def _defaultdict(vm: Machine, args: Args, kwargs: Kwargs) -> Val:
-    result = BUILTINS["dict"].call(vm, args[1:], kwargs)
+    result = dict_(vm, args[1:], kwargs)
     result.factory = argument(args, {}, 0, "", None)
     return result
 
 
 def _namedtuple(vm: Machine, args: Args, kwargs: Kwargs) -> Val:
-    names = argument(args, kwargs, 1, "field_names")
-    names = names.replace(",", " ").split() if isinstance(names, str) else vm.collect(names)[0]
-    if not names or not all(isinstance(name, str) for name in names):
+    given = argument(args, kwargs, 1, "field_names")
+    fields = given.replace(",", " ").split() if isinstance(given, str) else vm.collect(given)[0]
+    names = [name for name in fields if isinstance(name, str)]
+    if not names or len(names) < len(fields):
         return Unknown()
     return named_tuple("namedtuple", names)
 
@@ -143,7 +144,7 @@ class _Progress(Value):
         return vm.iterate(self._iterable)
 
     def length(self, vm: Machine) -> Val:
-        return BUILTINS["len"].call(vm, [self._iterable], {})
+        return vm.call(BUILTINS["len"], [self._iterable], {})
 
     def get_attr(self, vm: Machine, name: str) -> Val:
         return Plain()
@@ -181,7 +182,7 @@ MODELS: dict[str, Model] = {
     "copy.deepcopy": lambda vm, args, kwargs: deep_copy(vm, _first(vm, args, kwargs)),
     "copy.copy": lambda vm, args, kwargs: shallow_copy(vm, _first(vm, args, kwargs)),
     "collections.deque": _deque,
-    "collections.OrderedDict": BUILTINS["dict"].handler,
+    "collections.OrderedDict": dict_,
     "collections.defaultdict": _defaultdict,
     "collections.namedtuple": _namedtuple,
     "typing.NamedTuple": named_tuple("typing.NamedTuple"),
@@ -229,8 +230,3 @@ def resolve(path: str) -> Model:
     if owner == "random":
         return plain
     return plain_result if path.startswith(_ONLY_DATA) else MISSING
-
-
-# mypy: disable-error-code="arg-type"
-# mypy: disable-error-code="assignment"
-# mypy: disable-error-code="union-attr"
