@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable
-from typing import Any, TypeVar
+from typing import Any, Literal, TypeVar
 
 from autolint.autograd.backward_pass import walk
 from autolint.autograd.events import (
@@ -28,6 +28,7 @@ from autolint.autograd.graph import (
     Write,
 )
 from autolint.autograd.havoc import HavocLog, Target
+from autolint.autograd.weights import Frozen, Thawed
 from autolint.interpreter.context import Site
 from autolint.interpreter.effects import Effect
 
@@ -64,9 +65,16 @@ class Tape:
         if tensor.leaf is None:
             tensor.leaf = Leaf(site, tensor, sure)
             self.leaves.append(tensor.leaf)
+        elif tensor.own_node is None:
+            self.emit(Thawed(site, tensor.leaf))
         tensor.base, tensor.view = None, ""
         tensor.storage.leaf = tensor.own_node = tensor.leaf
         return tensor.leaf
+
+    def freeze(self, tensor: Tensor, site: Site) -> None:
+        if tensor.leaf is not None and tensor.own_node is tensor.leaf:
+            self.emit(Frozen(site, tensor.leaf))
+        tensor.own_node = None
 
     def record(self, site: Site, op: str, parents: list[Node]) -> Node | None:
         """The node of an op on tensors with these nodes, unless it surely gets none."""
@@ -96,7 +104,7 @@ class Tape:
         node = tensor.node
         sure = min(self.mode, tensor.requires_grad)
         if sure >= ASSUMED and tensor.view != "no_grad":
-            target = None
+            target: Literal["leaf", "view of a leaf", "split"] | None = None
             if isinstance(node, Leaf):
                 target = "view of a leaf" if op == "write to a slice" else "leaf"
             elif tensor.view == "split":
@@ -104,7 +112,7 @@ class Tape:
             elif base is not None and isinstance(base.node, Leaf):
                 target = "view of a leaf"
             if target is not None:
-                self.emit(ForbiddenWrite(site, tensor, op, target, sure))  # type: ignore[arg-type]
+                self.emit(ForbiddenWrite(site, tensor, op, target, sure))
                 return False
         tensor.storage.change(Write(site, tensor, op, is_step, tensor.untracked))
         return not isinstance((base or tensor).node, Leaf)

@@ -2,18 +2,24 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any, Protocol
+import re
+from typing import TYPE_CHECKING, Any, Protocol, cast
 
-from autolint.autograd.graph import Leaf
+from autolint.autograd.graph import Leaf, Tensor
 from autolint.autograd.tape import Tape
+from autolint.autograd.weights import FlagStored, SpentRead
 from autolint.interpreter.context import Site
-from autolint.interpreter.values.base import Items, Val
+from autolint.interpreter.values.base import Args, Items, Unknown, Val
+from autolint.interpreter.values.sequences import Seq
 from autolint.syntax import ir
 
 if TYPE_CHECKING:
     from autolint.interpreter.machine import Machine
     from autolint.models.nn.call_summaries import CallSummaries
     from autolint.models.tensor.values import TensorValue
+
+# torch's flag, its near misses, and the flag of Keras.
+_FREEZING_FLAG = re.compile(r"re?qu\w{2,5}_?grad(s|ients?)?_?|trainable")
 
 
 class TensorProtocol(Protocol):
@@ -58,10 +64,22 @@ class State:
         # Scratch space for the models, under keys of their own.
         self.notes: dict[Any, Val] = {}
 
+    def reread(self, vm: Machine, iterator: Val, made: Site, spent_at: Site, items: Args) -> None:
+        """An iterator is read again, after it has given these items and run out."""
+        values = (
+            each.items[-1] if isinstance(each, Seq) and each.items else each for each in items
+        )
+        if any(isinstance(each, Tensor) and each.is_parameter for each in values):
+            self.tape.emit(SpentRead(vm.site(), iterator, made, spent_at))
+
+    def attribute_stored(self, vm: Machine, owner: Val, name: str, value: Val) -> None:
+        if (value is False or isinstance(value, Unknown)) and _FREEZING_FLAG.fullmatch(name):
+            self.tape.emit(FlagStored(vm.site(), owner, name))
+
 
 def state(vm: Machine) -> State:
-    return vm.domain  # type: ignore[return-value]
+    return cast("State", vm.domain)
 
 
 def tape(vm: Machine) -> Tape:
-    return vm.domain.tape  # type: ignore[attr-defined, no-any-return]
+    return cast("State", vm.domain).tape

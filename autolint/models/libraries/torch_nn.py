@@ -95,6 +95,7 @@ def _forward(
             given[key] = attrs[key]
     if "reduction" in attrs:
         given["reduction"] = attrs["reduction"]
+    given["self"] = module
     result = ops.apply(vm, name, op, given)
     if op.inplace and isinstance(result, TensorValue) and result.storage.writes:
         result.storage.writes[-1].layer = module.site
