@@ -181,7 +181,7 @@ class Explorer:
             return False
         effects, words = self.program.effects, self.program.mentions.of(statement)
         own = effects.own(statement)
-        if own & (Effect.TRAIN | Effect.STEP) or "numpy" in words:
+        if own & (Effect.TRAIN | Effect.STEP | Effect.RESCALE | Effect.FRAGILE) or "numpy" in words:
             return True
         if effects.may_train((statement,)):
             callees = effects.callees(statement, Effect.TRAIN)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Protocol
 
+from autolint.interpreter.context import Site
 from autolint.interpreter.values.base import Args, Kwargs, Unknown, Val
 from autolint.syntax import ir
 
@@ -66,6 +67,11 @@ class Domain(Protocol):
         """Some attribute of the object has been replaced, and it is not known which."""
 
     def assigned(self, vm: Machine, target: ir.Expr, value: Val, previous: Val) -> None: ...
+
+    def attribute_stored(self, vm: Machine, owner: Val, name: str, value: Val) -> None: ...
+
+    def reread(self, vm: Machine, iterator: Val, made: Site, spent_at: Site, items: Args) -> None:
+        """An iterator is read again, after it has given these items and run out."""
 
     def collected(self, vm: Machine, container: Val, value: Val) -> None:
         """A container has grown by the value."""

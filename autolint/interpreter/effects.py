@@ -35,6 +35,10 @@ class Effect(enum.IntFlag):
     BUILD = enum.auto()
     LOOP = enum.auto()
     REPORT = enum.auto()
+    # Applies an op whose gradient can go bad, or a loss that can be handed the wrong thing.
+    FRAGILE = enum.auto()
+    # Clips gradients, or scales them.
+    RESCALE = enum.auto()
 
     TRAIN = BACKWARD | CLEAR
 

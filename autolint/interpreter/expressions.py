@@ -177,7 +177,9 @@ def _comprehension(vm: Machine, node: ir.Comprehension) -> Val:
         vm.node = current.iterable
         return loops.each(vm, node, vm.iterate(iterable), body)
 
-    generator = Generator(lambda on_item: vm.run_in(frame, lambda: clause(0, on_item)), eager=True)
+    generator = Generator(
+        vm, lambda on_item: vm.run_in(frame, lambda: clause(0, on_item)), eager=True
+    )
     if node.kind == "generator":
         return generator
     items, exact = vm.collect(generator)

@@ -89,13 +89,16 @@ def each(vm: Machine, node: ir.Node, items: Items, body: Body) -> Flow | None:
         else:
             count = max(seen, _wanted(loop))
         if index >= count:
-            return None
+            break
         last = index == count - 1
         if flow := run_iteration(vm, loop, lambda: body(items.at(index, last))):  # noqa: B023
             return flow
         if last:
-            return None
+            break
         index += 1
+    if items.done:
+        items.done()
+    return None
 
 
 def driven(vm: Machine, drive: Callable[[Callable[[Val], None]], None], body: Body) -> Flow | None:

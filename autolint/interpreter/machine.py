@@ -60,6 +60,8 @@ class Machine:
         self.limit = STEPS
         self.failed_calls = 0
         self.decorating = False
+        # How many readers are running that may, in reality, stop before the last item.
+        self.peeking = 0
         self.visits: dict[ir.Stmt, int] = defaultdict(int)
         self.loops: list[Loop] = []
         self.definitions: dict[ir.Node, Val] = {}
@@ -342,6 +344,8 @@ class Machine:
         """A value's items, or a sample of them; and whether they are all there."""
         items = self.iterate(value)
         if items.drive is None:
+            if items.done:
+                items.done()
             if items.exact or items.known or items.make is None:
                 return items.known, items.exact
             return [items.at(0, False), items.at(1, True)], False
@@ -357,6 +361,14 @@ class Machine:
         loops.driven(self, items.drive, gather)
         skipped_all = not found and any(loop.shortened for loop in self.loops[first_loop:])
         return found, exact and not skipped_all
+
+    def peek(self, value: Val) -> tuple[Args, bool]:
+        """As `collect`, for a reader that need not take every item."""
+        self.peeking += 1
+        try:
+            return self.collect(value)
+        finally:
+            self.peeking -= 1
 
     def unpack(self, value: Val, count: int, whole: bool = True) -> Args:
         if type(value) is Unknown:

@@ -97,6 +97,7 @@ class _Place:
         if type(target) is ir.Name:
             vm.variables_for(name)[name] = value
         elif isinstance(owner, Value) and name:
+            vm.domain.attribute_stored(vm, owner, name, value)
             owner.set_attr(vm, name, value)
         elif isinstance(owner, Value):
             owner.set_item(vm, self.index, value)

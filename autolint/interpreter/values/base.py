@@ -46,6 +46,8 @@ class Items:
     eager: bool = False
     # Whether the items count the passes, and so are made anew when it is known which is the last.
     numbered: bool = False
+    # Told when a consumer has taken every item.
+    done: Callable[[], None] | None = None
 
     def at(self, index: int, last: bool) -> Val:
         if index < len(self.known) and not self.numbered:

@@ -5,9 +5,10 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
-from autolint.interpreter.context import Activation
+from autolint.interpreter.context import Activation, Site
 from autolint.interpreter.values.base import UNKNOWN_REST, Args, Items, Kwargs, Unknown, Val, Value
 from autolint.interpreter.values.mappings import Map
+from autolint.interpreter.values.one_shot import Reading
 from autolint.interpreter.values.sequences import Seq
 from autolint.syntax import ir
 
@@ -77,7 +78,7 @@ class Function(Value):
 
     def call(self, vm: Machine, args: Args, kwargs: Kwargs) -> Val:
         if self.node.is_generator:
-            return Generator(lambda on_item: vm.run(self, args, kwargs, on_item))
+            return Generator(vm, lambda on_item: vm.run(self, args, kwargs, on_item))
         return vm.run(self, args, kwargs)
 
     def bind(self, vm: Machine, args: Args, kwargs: Kwargs) -> Scope:
@@ -111,17 +112,30 @@ class Function(Value):
 class Generator(Value):
     """It runs when it is iterated, calling its consumer at each `yield`; and it runs once."""
 
-    def __init__(self, run: Callable[[Callable[[Val], None]], object], eager: bool = False) -> None:
+    def __init__(
+        self, vm: Machine, run: Callable[[Callable[[Val], None]], object], eager: bool = False
+    ) -> None:
         self._run = run
         self.eager = eager
         self._started = False
+        self._reading = Reading(vm)
 
     def iterate(self, vm: Machine) -> Items:
-        return Items() if self._started else Items(drive=self._drive, eager=self.eager)
+        began = self._reading.begin(vm, self)
+        if self._started:
+            return Items()
+        return Items(drive=lambda on_item: self._drive(vm, began, on_item), eager=self.eager)
 
-    def _drive(self, on_item: Callable[[Val], None]) -> None:
+    def _drive(self, vm: Machine, began: Site, on_item: Callable[[Val], None]) -> None:
+        given: Args = []
+
+        def give(item: Val) -> None:
+            given.append(item)
+            on_item(item)
+
         self._started = True
-        self._run(on_item)
+        self._run(give)
+        self._reading.finish(vm, began, given)
 
     def type_names(self) -> tuple[str, ...]:
         return ("Iterable",)

@@ -57,7 +57,7 @@ def ahead(vm: Machine, value: Val) -> Items:
     items = vm.iterate(value)
     if items.drive is None:
         return items
-    return Items(*vm.collect(value)) if items.eager else Items()
+    return Items(*vm.peek(value)) if items.eager else Items()
 
 
 def range_(vm: Machine, args: Args, kwargs: Kwargs) -> Val:
@@ -106,7 +106,7 @@ def enumerate_(vm: Machine, args: Args, kwargs: Kwargs) -> Val:
             return tuple_of(loop_index(start, end, index, last), items.at(index, last))
 
         known = [make(index, False) for index in range(len(items.known))]
-        return Items(known, items.exact, make, items.size, numbered=True)
+        return Items(known, items.exact, make, items.size, numbered=True, done=items.done)
 
     def _numbering(on_item: Callable[[Val], None]) -> Callable[[Val], None]:
         seen: list[None] = []
@@ -155,7 +155,7 @@ def _zip_in_step(vm: Machine, args: Args, generator: Generator) -> Val:
 
         loops.each(vm, vm.node, vm.iterate(generator), body)
 
-    return Generator(run, eager=generator.eager)
+    return Generator(vm, run, eager=generator.eager)
 
 
 def mapped(vm: Machine, source: Val, keep: Callable[[Val, Callable[[Val], None]], None]) -> Val:
@@ -168,7 +168,7 @@ def mapped(vm: Machine, source: Val, keep: Callable[[Val, Callable[[Val], None]]
 
         vm.run_in(frame, lambda: loops.each(vm, node, vm.iterate(source), body))
 
-    return Generator(run, eager=True)
+    return Generator(vm, run, eager=True)
 
 
 def map_(vm: Machine, args: Args, kwargs: Kwargs) -> Val:
@@ -245,7 +245,7 @@ def quantifier(stops_at: bool) -> Callable[[Machine, Args, Kwargs], Val]:
     """`any`, which stops at a true item, or `all`, which stops at a false one."""
 
     def call(vm: Machine, args: Args, kwargs: Kwargs) -> Val:
-        items, exact = vm.collect(argument(args, kwargs, 0, "iterable"))
+        items, exact = vm.peek(argument(args, kwargs, 0, "iterable"))
         truths = [item.truth(vm) if isinstance(item, Value) else bool(item) for item in items]
         if stops_at in truths:
             return stops_at

@@ -94,6 +94,8 @@ class Map(Value):
                 self.exact = False
             if not _is_sure(slot):
                 self._blur(vm)
+            if isinstance(index, Count):
+                vm.domain.collected(vm, self, value)
             if len(self.entries) >= MOST_ITEMS:
                 self.exact = False
                 return

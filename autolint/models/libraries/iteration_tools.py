@@ -19,6 +19,7 @@ from autolint.interpreter.values.base import (
 )
 from autolint.interpreter.values.counts import loop_index
 from autolint.interpreter.values.iterators import Iterable, ahead
+from autolint.interpreter.values.one_shot import OneShot
 from autolint.interpreter.values.sequences import MOST_ITEMS, Seq, tuple_of
 
 if TYPE_CHECKING:
@@ -30,7 +31,7 @@ def _chain(vm: Machine, args: Args, kwargs: Kwargs) -> Seq:
     for arg in args:
         items, exact = vm.collect(arg)
         result = result.like(vm, result.items + items, exact)
-    return result
+    return OneShot(vm, result.items, result.exact)
 
 
 def _chain_from(vm: Machine, args: Args, kwargs: Kwargs) -> Val:
