@@ -4,16 +4,19 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterable, Sequence
-from pathlib import Path
 
 from autolint.config.settings import SettingsError, SettingsFinder
+from autolint.diagnostics.baseline import BaselineError
 from autolint.diagnostics.findings import Finding, Fix, Note
 from autolint.diagnostics.outcome import RunReport
 from autolint.project.discovery import absolute
-from autolint.runner.planning import plan
-from autolint.runner.run import Runner, summarise
-from autolint.runner.tasks import reports_of
+from autolint.runner.planning import Request, plan, plan_for_content
+from autolint.runner.session import Outcome, Session
+from autolint.runner.unreadable import report_unreadable
+from autolint.runner.verifying import with_fixes
+from autolint.source.reading import source_from_text
 from autolint.source.spans import Edit, Span
+from autolint.source.text import Unreadable
 
 __all__ = [
     "CheckError",
@@ -49,23 +52,19 @@ def check_source(
 ) -> list[Finding]:
     """The findings in `source`, which is never run.
 
-    `path` need not exist. It names the source, settings and imports are found from it, and if it
-    ends in `.ipynb` the source is a notebook's JSON. Without it, no settings file applies.
+    `path` need not exist. It names the source; settings, imports and the programs that use the
+    source are found from it; and if it ends in `.ipynb` the source is a notebook's JSON. Without
+    it, no settings file applies.
     """
-    from autolint.project.workspace import Workspace
-    from autolint.runner.checking import check_document, report_unreadable
-    from autolint.source.reading import source_from_text
-    from autolint.source.text import Unreadable
-
     if not isinstance(source, str):
         raise TypeError(f"source must be a str, not {type(source).__name__}")
     name = "<string>" if path is None else os.fspath(path)
-    place: Path = absolute(name)
-    settings = _finder(select, ignore, isolated=path is None).for_folder(place.parent)
+    place, finder = absolute(name), _finder(select, ignore, isolated=path is None)
     try:
-        report = check_document(source_from_text(source, place), settings, Workspace(settings.src))
+        outcome = _check(plan_for_content(place, source_from_text(source, place), finder))
+        [report] = outcome.file_reports()
     except Unreadable as problem:
-        report = report_unreadable(problem, place, settings)
+        report = report_unreadable(problem, place, finder.for_folder(place.parent))
     report = report.renamed(lambda file: name if file == str(place) else file)
     return _findings(RunReport((report,)))
 
@@ -78,8 +77,15 @@ def check_paths(
 ) -> list[Finding]:
     """The findings in files and folders, as the command would report them."""
     several = [paths] if isinstance(paths, str | os.PathLike) else paths
-    tasks, failures = plan(several, _finder(select, ignore))
-    return _findings(summarise(tasks, reports_of(Runner().run(tasks)), failures))
+    return _findings(_check(plan(several, _finder(select, ignore))).report())
+
+
+def _check(request: Request) -> Outcome:
+    session = Session()
+    try:
+        return with_fixes(session.runner, session.check(request))
+    except BaselineError as error:
+        raise SettingsError(str(error)) from None
 
 
 def _finder(

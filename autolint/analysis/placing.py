@@ -1,4 +1,4 @@
-"""Turns a confirmed report into a finding, placed in the file that was asked for."""
+"""Turns a confirmed report into a finding, placed in each file that may have to show it."""
 
 from __future__ import annotations
 
@@ -10,14 +10,14 @@ from autolint.analysis.rule import Report
 from autolint.autograd.graph import CERTAIN
 from autolint.config.catalogue import all_rules
 from autolint.diagnostics.findings import Finding, Fix, Note
-from autolint.diagnostics.results import Detection
+from autolint.diagnostics.results import Cause, Detection
 from autolint.interpreter.context import Site
 from autolint.source.spans import Span
 from autolint.syntax import ir
 from autolint.syntax.module import Module
 from autolint.syntax.walk import walk
 
-_OPAQUE = "the module or criterion that is out of sight trains and saves as most do"
+_OPAQUE = "the opaque module or criterion trains and saves as most do"
 _THROUGH = "reached through this call"
 
 Story = list[tuple[Site, str]]
@@ -33,19 +33,32 @@ def _in_file(site: Site | None, main: Module) -> Site | None:
     return next((each for each in site.stack() if each.node.module is main), None) if site else None
 
 
+def cause_of(report: Report) -> Cause:
+    return Cause(report.code, _statements(report.cause)[0])
+
+
 def detection(report: Report, main: Module, fix: Fix) -> Detection | None:
-    """None if neither the cause nor the failure touches the file."""
-    cause, failure = report.cause, _in_file(report.failure, main)
-    at_cause = _finding(report, cause, fix)
-    if cause.node.module is main:
-        return Detection(at_cause, _statements(cause, failure))
-    place = failure or _in_file(cause, main)
+    """None if neither the cause nor the failure touches the program's own file."""
+    cause, failure = report.cause, report.failure
+    is_at_home = cause.node.module is main
+    place = cause if is_at_home else _in_file(failure, main) or _in_file(cause, main)
     if place is None:
         return None
-    if all(note.span.path != str(main.source.path) for note in at_cause.notes):
+
+    def elsewhere(site: Site) -> Finding:
+        finding = _finding(report, site, fix)
+        if any(note.span.path == str(main.source.path) for note in finding.notes):
+            return finding
         # Of a shared helper's many callers, the reader must learn which one has the bug.
-        at_cause = replace(at_cause, notes=(*at_cause.notes, Note(span_of(place), _THROUGH)))
-    return Detection(_finding(report, place, fix), _statements(cause, place), at_cause)
+        return replace(finding, notes=(*finding.notes, Note(span_of(place), _THROUGH)))
+
+    fails_elsewhere = failure and failure.node.module not in (main, cause.node.module)
+    return Detection(
+        _finding(report, place, fix),
+        _statements(cause, _in_file(failure, main), place, failure),
+        at_cause=None if is_at_home else elsewhere(cause),
+        at_failure=elsewhere(failure) if failure and fails_elsewhere else None,
+    )
 
 
 def _statements(*sites: Site | None) -> tuple[Span, ...]:

@@ -5,21 +5,32 @@ from __future__ import annotations
 import contextlib
 import gc
 import os
+import signal
 import sys
 from collections.abc import Iterator, Sequence
 
 _INTERRUPTED = 130
 _PIPE_CLOSED = 141
+_SIGNALLED = 128
+
+
+class _Terminated(KeyboardInterrupt):
+    """A signal to end, which is heeded as Ctrl-C is: no draft and no worker is left behind."""
+
+    def __init__(self, number: int) -> None:
+        self.number = number
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run the command and give its exit status. Whatever happens, no traceback is shown."""
     try:
-        with _rare_collections():
+        with _rare_collections(), _orderly_termination():
             status = _run(arguments)
         if arguments is None:
             gc.freeze()  # the process is about to end, and need not sweep its trees first
         return status
+    except _Terminated as request:
+        return _SIGNALLED + request.number
     except KeyboardInterrupt:
         return _INTERRUPTED
     except BrokenPipeError:
@@ -64,6 +75,25 @@ def _rare_collections() -> Iterator[None]:
         yield
     finally:
         gc.set_threshold(*thresholds)
+
+
+@contextlib.contextmanager
+def _orderly_termination() -> Iterator[None]:
+    def terminate(number: int, frame: object) -> None:
+        raise _Terminated(number)
+
+    ending = [each for each in signal.Signals if each.name in ("SIGTERM", "SIGHUP")]
+    taken = []
+    with contextlib.suppress(ValueError):  # only the main thread may
+        for each in ending:
+            if signal.getsignal(each) == signal.SIG_DFL:  # not under `nohup`
+                signal.signal(each, terminate)
+                taken.append(each)
+    try:
+        yield
+    finally:
+        for each in taken:
+            signal.signal(each, signal.SIG_DFL)
 
 
 def _discard_output() -> None:

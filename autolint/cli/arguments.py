@@ -9,34 +9,34 @@ from pathlib import Path
 from typing import Any, NoReturn
 
 from autolint.cli.streams import UsageError
-from autolint.config.selection import nearest
+from autolint.config.selection import hint
+from autolint.config.settings import FAIL_ON, SettingsFinder
 from autolint.report import FORMATS
 
 HELP = """\
 usage: autolint [options] [PATH ...]    find PyTorch autograd bugs; - is stdin
-
-  autolint                      check the current folder, notebooks included
-  autolint --fix train.py       apply the safe fixes
   autolint --why [TEXT] [PATH]  find an error's cause, from its log or its text
   autolint --explain AG101      read about a rule; --list-rules names them all
-  autolint --graph train.py:42  show what a backward() will walk (FILE[:LINE])
+  autolint --graph train.py:42  show what a backward() will reach (FILE[:LINE])
 
 rules     --select, --extend-select, --ignore RULES   as in AG101,AG4 or by name
           --per-file-ignores PATTERN:RULES
 files     --exclude, --extend-exclude PATTERNS        --stdin-filename PATH
-          --force-exclude       apply exclusions to named files too
-fixes     --fix                 --diff prints them as a patch, and edits nothing
-          --unsafe-fixes        add those that choose how the model trains
-baseline  --write-baseline FILE accept the present findings
-          --baseline FILE       report only the others
+          --force-exclude        apply exclusions to named files too
+fixes     --fix                  apply the safe ones; --interactive asks first
+          --unsafe-fixes         add those that choose how the model trains
+          --diff                 print them as a patch, and edit nothing
+noqa      --add-noqa             silence the present findings   --ignore-noqa
+baseline  --write-baseline FILE  accept the present findings    --no-baseline
+          --baseline FILE        report only the others         --prune-baseline
 output    --output-format full|flake8|concise|json|sarif|github|gitlab
-                                for --graph: full|mermaid|dot|json
           -o, --output-file FILE    --statistics    --color auto|always|never
-          -q, --quiet           -v, --verbose says where sight was lost
+          -q, --quiet            -v, --verbose says what was not followed
 running   --config FILE or --isolated, in place of the nearest pyproject.toml
-          -j, --jobs N   --no-cache   --cache-dir DIR   --server   --version
-
-exit status: 0 clean (or --exit-zero), 1 findings, 2 could not do the job
+          -j, --jobs N   --no-cache   --cache-dir DIR   --watch   --server
+          --completion bash|zsh|fish   --version
+status    0 clean, 1 findings, 2 could not do the job
+          --fail-on error|warning|never   --exit-zero
 """
 
 GRAPH_FORMATS = ("full", "mermaid", "dot", "json")
@@ -55,19 +55,29 @@ _SWITCHES = (
     ("-v", "--verbose"),
     ("--isolated",),
     ("--no-cache",),
+    ("--interactive",),
+    ("--add-noqa",),
+    ("--ignore-noqa",),
+    ("--no-baseline",),
+    ("--prune-baseline",),
+    ("--watch",),
 )
 _LISTS = ("select", "extend-select", "ignore", "exclude", "extend-exclude", "per-file-ignores")
-_COMMANDS = ("explain", "list-rules", "graph", "server")
+_COMMANDS = ("explain", "list-rules", "graph", "server", "completion")
 _EXCLUSIVE = (
     ("config", "isolated"),
     ("quiet", "verbose"),
-    ("baseline", "write-baseline"),
-    ("diff", "write-baseline"),
+    ("baseline", "write-baseline", "no-baseline"),
+    ("no-baseline", "prune-baseline"),
     ("diff", "statistics"),
-    (*_COMMANDS, "fix"),
-    (*_COMMANDS, "diff"),
-    (*_COMMANDS, "write-baseline", "why"),
+    ("add-noqa", "ignore-noqa"),
+    ("interactive", "statistics"),
+    ("interactive", "output-file"),
+    (*_COMMANDS, "watch", "add-noqa", "fix"),
+    (*_COMMANDS, "watch", "add-noqa", "diff", "interactive", "write-baseline", "prune-baseline"),
+    (*_COMMANDS, "watch", "add-noqa", "why", "interactive", "write-baseline", "prune-baseline"),
 )
+_NEED_FILES = ("why", "interactive", "add-noqa", "watch")
 
 
 class _Parser(argparse.ArgumentParser):
@@ -92,6 +102,8 @@ def build_parser() -> argparse.ArgumentParser:
     parser.add_argument("--why", nargs="?", const="-")
     parser.add_argument("--output-format", default="full")
     parser.add_argument("--color", choices=("auto", "always", "never"), default="auto")
+    parser.add_argument("--fail-on", choices=FAIL_ON)
+    parser.add_argument("--completion", choices=("bash", "zsh", "fish"))
     parser.add_argument("-j", "--jobs", type=_job_count, default=0)
     return parser
 
@@ -105,11 +117,16 @@ def parse(arguments: Sequence[str]) -> argparse.Namespace:
         if word.startswith("-") and word != "-":
             flag = word.partition("=")[0]
             known = re.findall(r"--[a-z-]+", HELP)
-            raise UsageError(f"unknown option `{flag}`; the nearest is `{nearest(flag, known)}`")
+            advice = hint(flag, known) or "; see autolint --help"
+            raise UsageError(f"unknown option `{flag}`{advice}")
     options.paths += rest + words[end + 1 :]
     if not options.help:
         _validate(options)
     return options
+
+
+def settings_finder(options: argparse.Namespace) -> SettingsFinder:
+    return SettingsFinder(settings_flags(options), config=options.config, isolated=options.isolated)
 
 
 def settings_flags(options: argparse.Namespace) -> dict[str, object]:
@@ -121,6 +138,10 @@ def settings_flags(options: argparse.Namespace) -> dict[str, object]:
             flags[key] = _per_file_ignores(items) if key == "per-file-ignores" else items
     if options.force_exclude:
         flags["force-exclude"] = True
+    if options.baseline or options.no_baseline:
+        flags["baseline"] = str(options.baseline or "")
+    if options.fail_on:
+        flags["fail-on"] = options.fail_on
     return flags
 
 
@@ -149,8 +170,11 @@ def _validate(options: argparse.Namespace) -> None:
         raise UsageError(f"unknown output format `{options.output_format}`; choose from {choices}")
     if "" in options.paths:
         raise UsageError("a path is empty")
-    if options.why is not None and ("-" in options.paths or options.stdin_filename):
-        raise UsageError("--why cannot check source from standard input")
+    if options.interactive and (not options.fix or options.output_format != "full"):
+        raise UsageError("--interactive needs --fix, and the full output format")
+    for name in _NEED_FILES:
+        if _value(options, name) and ("-" in options.paths or options.stdin_filename):
+            raise UsageError(f"--{name} cannot check source from standard input")
     if options.stdin_filename and not options.paths:
         options.paths = ["-"]
     if ("-" in options.paths or options.stdin_filename) and options.paths != ["-"]:

@@ -31,6 +31,14 @@ def dispatch(words: Sequence[str] | None) -> int:
         from autolint.editors.server import serve
 
         return serve()
+    elif options.completion:
+        from autolint.cli.completion import completion_script
+
+        print(completion_script(options.completion))
+    elif options.watch:
+        from autolint.cli.watch import watch
+
+        return watch(options)
     else:
         from autolint.cli.check import check
 
@@ -49,10 +57,8 @@ def _explain(options: Namespace) -> None:
 
 def _graph(options: Namespace) -> int:
     from autolint.cli.graph import show, view_of
-    from autolint.config.settings import SettingsFinder
 
-    flags = arguments.settings_flags(options)
-    finder = SettingsFinder(flags, config=options.config, isolated=options.isolated)
+    finder = arguments.settings_finder(options)
     view = view_of(options.graph, finder)  # first, so that an error leaves the output file alone
     with output(options.output_file, sys.stdout) as stream:
         return show(view, options.output_format, stream, color=wants_color(options.color, stream))

@@ -49,3 +49,8 @@ def write_bytes(stream: TextIO, data: bytes) -> None:
     stream.flush()
     stream.buffer.write(data)
     stream.buffer.flush()
+
+
+def short(path: str | Path) -> str:
+    """From the current folder, if it lies below that."""
+    return str(path).removeprefix(os.path.join(os.getcwd(), ""))

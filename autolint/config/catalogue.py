@@ -13,7 +13,7 @@ from typing import Literal
 
 import autolint.rules
 
-Subject = Literal["trace", "source"]
+Subject = Literal["trace", "source", "noqa"]
 Family = Literal["lifetime", "write", "cut"]
 Symptom = Literal["flat-loss", "nan", "memory", "no-grad"]
 
@@ -53,6 +53,10 @@ class Rule:
     def summary(self) -> str:
         return self.page.partition("\n")[0]
 
+    @functools.cached_property
+    def can_edit(self) -> bool:
+        return (self.folder / "fix.py").exists()
+
     def load(self, part: Literal["check", "fix"]) -> ModuleType | None:
         name = f"autolint.rules.{self.folder.name}.{part}"
         return importlib.import_module(name) if (self.folder / f"{part}.py").exists() else None
@@ -71,5 +75,6 @@ def all_rules() -> dict[str, Rule]:
     return found
 
 
+@functools.cache
 def rule_about(subject: Subject) -> Rule:
     return next(rule for rule in all_rules().values() if rule.about == subject)

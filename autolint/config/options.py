@@ -1,4 +1,4 @@
-"""What the analysis of one file is told."""
+"""What the analysis of one program is told."""
 
 from __future__ import annotations
 

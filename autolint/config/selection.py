@@ -2,17 +2,21 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Iterable, Sequence
 
 from autolint.config.catalogue import all_rules, rule_about
 
-_EVERY_RULE = "AG"
+EVERY_RULE = "AG"
+_NEAR = 0.75
+_SHORTEST_PART = 3
 
 
 class UnknownRule(ValueError):
     """A selector matches no rule. The message names the nearest one that does."""
 
 
+@functools.cache
 def default_codes() -> frozenset[str]:
     return frozenset(code for code, rule in all_rules().items() if not rule.opt_in)
 
@@ -22,8 +26,8 @@ def prefix_of(selector: str) -> str:
     names = {rule.name: code for code, rule in all_rules().items()}
     prefix = names.get(selector.lower().replace("_", "-"), selector.upper())
     if prefix == "ALL":
-        return _EVERY_RULE
-    if prefix.startswith(_EVERY_RULE) and any(code.startswith(prefix) for code in all_rules()):
+        return EVERY_RULE
+    if prefix.startswith(EVERY_RULE) and any(code.startswith(prefix) for code in all_rules()):
         return prefix
     raise UnknownRule(_unknown_rule(selector))
 
@@ -61,19 +65,25 @@ def apply_selection(
     return frozenset(chosen)
 
 
-def nearest(word: str, choices: Iterable[str]) -> str:
-    """The choice most like `word`; of equals, the one with the most letters in the same place."""
+def hint(word: str, choices: Iterable[str], prefix: str = "") -> str:
+    """The end of an error message: the choice most like `word`, if one is really near."""
     from difflib import SequenceMatcher
 
-    def likeness(choice: str) -> tuple[float, int]:
-        typed, valid = word.lower(), choice.lower()
-        return SequenceMatcher(None, typed, valid).ratio(), sum(map(str.__eq__, typed, valid))
+    typed = word.lower().strip("-").replace("_", "-")
 
-    return max(choices, key=likeness)
+    def likeness(choice: str) -> tuple[float, int]:
+        valid = choice.lower().strip("-")
+        ratio = SequenceMatcher(None, typed, valid).ratio()
+        is_part = len(typed) >= _SHORTEST_PART and valid.startswith(typed)
+        # Of equals, the one with the most letters in the same place.
+        return max(ratio, _NEAR * is_part), sum(map(str.__eq__, typed, valid))
+
+    best = max(choices, key=likeness)
+    return f"; the nearest is `{prefix}{best}`" if likeness(best)[0] >= _NEAR else ""
 
 
 def _unknown_rule(selector: str) -> str:
     rules = all_rules()
     is_code = any(character.isdigit() for character in selector)
     choices = rules if is_code else [rule.name for rule in rules.values()]
-    return f"unknown rule `{selector}`; the nearest is `{nearest(selector, choices)}`"
+    return f"unknown rule `{selector}`{hint(selector, choices) or '; see autolint --list-rules'}"

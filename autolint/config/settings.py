@@ -13,6 +13,7 @@ from pathlib import Path
 from autolint.config import selection
 from autolint.config.options import Options, Wrappers
 from autolint.config.patterns import Patterns, is_valid
+from autolint.diagnostics.findings import Severity
 
 Table = Mapping[str, object]
 
@@ -26,7 +27,10 @@ KEYS = (
     "force-exclude",
     "src",
     "wrappers",
+    "baseline",
+    "fail-on",
 )
+FAIL_ON = ("error", "warning", "never")
 WRAPPER_KEYS = ("backward", "step", "zero-grad", "detach")
 DEFAULT_EXCLUDE = frozenset(
     {
@@ -67,6 +71,8 @@ class Settings:
     src: tuple[Path, ...] = ()
     wrappers: Wrappers = field(default_factory=Wrappers)
     root: Path | None = None
+    baseline: Path | None = None
+    fail_on: str = "warning"
 
     def options_for(self, path: Path) -> Options:
         codes = self.codes
@@ -74,6 +80,9 @@ class Settings:
             if patterns.matches(path):
                 codes -= ignored
         return Options(codes, self.wrappers)
+
+    def fails_on(self, severity: Severity) -> bool:
+        return self.fail_on in ("warning", severity)
 
     def excludes(self, path: Path, *, is_folder: bool = False, named: Path | None = None) -> bool:
         """Whether `path` is left out, in a search of the folder `named` that the user asked for."""
@@ -104,6 +113,14 @@ class Settings:
             settings = replace(settings, src=roots)
         if "wrappers" in table:
             settings = replace(settings, wrappers=_wrappers(_subtable(table, "wrappers")))
+        if "baseline" in table:
+            if not isinstance(name := table["baseline"], str):
+                raise SettingsError("`baseline` must be the path of a file")
+            settings = replace(settings, baseline=base / _checked(name) if name else None)
+        if "fail-on" in table:
+            if (level := table["fail-on"]) not in FAIL_ON:
+                raise SettingsError(f"`fail-on` must be one of {', '.join(FAIL_ON)}")
+            settings = replace(settings, fail_on=str(level))
         return settings
 
     def _with_rules(self, table: Table, base: Path) -> Settings:
@@ -228,8 +245,8 @@ def _table_in(text: str, file: Path, *, named: bool) -> Table | None:
 def _reject_unknown_keys(table: Table, keys: tuple[str, ...], prefix: str) -> None:
     for key in table:
         if key not in keys:
-            nearest = selection.nearest(key, keys)
-            raise SettingsError(f"unknown key `{prefix}{key}`; the nearest is `{prefix}{nearest}`")
+            hint = selection.hint(key, keys, prefix) or f"; the keys are {', '.join(keys)}"
+            raise SettingsError(f"unknown key `{prefix}{key}`{hint}")
 
 
 def _subtable(table: Table, key: str) -> Table:

@@ -15,7 +15,7 @@ def describe_internal_error(error: BaseException) -> str:
         frame = frame.tb_next
     if frame is not None:
         cause += f", at {os.path.basename(frame.tb_frame.f_code.co_filename)}:{frame.tb_lineno}"
-    return f"internal fault in autolint, please report it ({cause})"
+    return f"internal error in autolint, please report it ({cause})"
 
 
 def describe_os_error(error: OSError) -> str:

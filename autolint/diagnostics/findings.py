@@ -34,7 +34,7 @@ class Finding:
     """One cause of one bug.
 
     `span` is the cause, and `label` what happens there. `torch_error` is what torch would raise,
-    and `assumption` what the finding takes for granted about code that is out of sight.
+    and `assumption` what the finding takes for granted about opaque code.
     """
 
     code: str

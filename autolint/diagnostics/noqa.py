@@ -3,6 +3,9 @@
 from __future__ import annotations
 
 import re
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass, field
 
 from autolint.source.lexing import scan
 from autolint.source.spans import Span
@@ -13,45 +16,71 @@ _CODE = re.compile(r"[\s,]*([A-Z]+(?![A-Z])[0-9]*)(?![0-9a-z])")
 _EVERY_CODE = ("",)
 
 
-class Suppressions:
-    """Each directive is a tuple of code prefixes; the empty prefix matches every code."""
+@dataclass(eq=False)
+class Directive:
+    """One `# noqa`, from its `#` to its last code. `used` has the codes that silenced something.
 
-    def __init__(self, source: Source) -> None:
-        self._file: tuple[str, ...] = ()
-        self._lines: dict[tuple[int | None, int], tuple[str, ...]] = {}
-        if _NOQA.search(source.text):
-            for start, end in source.units:
-                self._read_unit(source, start, source.text[start:end])
+    Each code is a prefix. A bare `# noqa` has the empty one, which matches every code.
+    """
+
+    start: int
+    end: int
+    codes: tuple[str, ...]
+    is_for_file: bool = False
+    used: set[str] = field(default_factory=set)
+
+    def matching(self, code: str) -> set[str]:
+        """`A` is another linter's prefix, not the start of ours."""
+        return {each for each in self.codes if code.startswith(each) and len(each) != 1}
+
+
+def directives_in(text: str) -> Iterator[Directive]:
+    for kind, start, end in scan(text):
+        for found in _NOQA.finditer(text, start, end) if kind == "comment" else ():
+            codes, last = [], found.end()
+            # The list ends at the first word that is not a code.
+            while found["colon"] and (match := _CODE.match(text, last, end)):
+                codes.append(match[1])
+                last = match.end()
+            # After code, the file's form is surely meant for that line alone.
+            stands_alone = not text[text.rfind("\n", 0, start) + 1 : start].strip()
+            listed = tuple(codes) if found["colon"] else _EVERY_CODE
+            yield Directive(found.start(), last, listed, bool(found["file"]) and stands_alone)
+
+
+class Suppressions:
+    """The directives of one file, with their offsets in the text of its `source`."""
+
+    def __init__(self, source: Source | None) -> None:
+        self.source = source
+        self.directives: list[Directive] = []
+        self._of_file: list[Directive] = []
+        self._of_line: dict[tuple[int | None, int], list[Directive]] = defaultdict(list)
+        if source is None or not _NOQA.search(source.text):
+            return
+        for start, end in source.units:
+            for directive in directives_in(source.text[start:end]):
+                directive.start += start
+                directive.end += start
+                place = source.span(directive.start, directive.start)
+                own_line = self._of_line[place.cell, place.line]
+                (self._of_file if directive.is_for_file else own_line).append(directive)
+                self.directives.append(directive)
 
     def whole_file(self, code: str) -> bool:
         """Whether a `# autolint: noqa` comment turns the code off."""
-        return code.startswith(self._file)
+        return any(each.matching(code) for each in self._of_file)
 
     def covers(self, span: Span, code: str) -> bool:
         """Whether a comment on any line of the span silences the code."""
-        lines = range(span.line, span.end_line + 1)
-        return any(code.startswith(self._lines.get((span.cell, line), ())) for line in lines)
+        return any(each.matching(code) for each in self._on(span))
 
-    def _read_unit(self, source: Source, offset: int, text: str) -> None:
-        for kind, start, end in scan(text):
-            if kind != "comment":
-                continue
-            for directive in _NOQA.finditer(text, start, end):
-                codes = _codes(text, directive.end(), end) if directive["colon"] else _EVERY_CODE
-                place = source.span(offset + start, offset + start)
-                # After code, the file's form is surely meant for that line alone.
-                if directive["file"] and not text[text.rfind("\n", 0, start) + 1 : start].strip():
-                    self._file += codes
-                else:
-                    key = (place.cell, place.line)
-                    self._lines[key] = self._lines.get(key, ()) + codes
+    def silences(self, span: Span, code: str) -> bool:
+        """Whether either kind of comment does. Each that does is marked as used."""
+        for each in (*self._of_file, *self._on(span)):
+            each.used |= each.matching(code)
+        return self.whole_file(code) or self.covers(span, code)
 
-
-def _codes(text: str, start: int, end: int) -> tuple[str, ...]:
-    """The list ends at the first word that is not a code. `A` is another linter's, not a prefix."""
-    codes = []
-    while match := _CODE.match(text, start, end):
-        if len(match[1]) > 1:
-            codes.append(match[1])
-        start = match.end()
-    return tuple(codes)
+    def _on(self, span: Span) -> Iterator[Directive]:
+        for line in range(span.line, span.end_line + 1):
+            yield from self._of_line.get((span.cell, line), ())

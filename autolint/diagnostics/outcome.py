@@ -13,18 +13,11 @@ _Placed = TypeVar("_Placed", Finding, Note, Edit)
 
 
 @dataclass(frozen=True)
-class Relocation:
-    """A finding whose cause lies in another file, and the same finding as it would stand there."""
-
-    here: Finding
-    there: Finding
-
-
-@dataclass(frozen=True)
 class FileReport:
     """One file's findings, in order of place.
 
-    `error` says, without naming the file, why it could not be checked or fixed.
+    `error` says, without naming the file, why it could not be checked or fixed. `unchecked_users`
+    are programs that use it and were not run: they are broken, or beyond the budget.
     """
 
     path: str
@@ -33,7 +26,7 @@ class FileReport:
     backward_followed: int = 0
     blind_spots: tuple[Note, ...] = ()
     error: str = ""
-    relocations: tuple[Relocation, ...] = ()
+    unchecked_users: tuple[str, ...] = ()
 
     def renamed(self, display_name: Callable[[str], str]) -> FileReport:
         """The same report, with every path in it as the user should see it."""
@@ -52,10 +45,20 @@ class FileReport:
         return replace(
             self,
             path=display_name(self.path),
-            relocations=(),
+            unchecked_users=tuple(map(display_name, self.unchecked_users)),
             findings=findings,
             blind_spots=tuple(map(moved, self.blind_spots)),
         )
+
+
+@dataclass(frozen=True)
+class StaleEntry:
+    """An entry of the baseline that `count` fewer findings match than it accepts."""
+
+    path: str
+    code: str
+    source: str
+    count: int
 
 
 @dataclass(frozen=True)
@@ -70,6 +73,7 @@ class RunReport:
     fixed: int = 0
     baselined: int = 0
     skipped: int = 0
+    stale_entries: tuple[StaleEntry, ...] = ()
 
     @property
     def findings(self) -> tuple[Finding, ...]:

@@ -3,26 +3,45 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from autolint.diagnostics.findings import Finding, Note
 from autolint.source.spans import Span
 
 
+class Cause(NamedTuple):
+    """The same for a bug in every program that shows it."""
+
+    code: str
+    statement: Span
+
+
 @dataclass(frozen=True)
 class Detection:
-    """A finding, with the statements on which a `# noqa` silences it: cause and failure.
+    """What a program shows, as a `finding` placed in the program's own file.
 
-    If the cause lies in another file, `at_cause` is the same finding as it would stand there.
+    A `# noqa` silences it on any of the `statements`, of which the first is the cause. Where the
+    cause or the failure lies in another file, `at_cause` or `at_failure` is the finding there.
     """
 
     finding: Finding
     statements: tuple[Span, ...] = ()
     at_cause: Finding | None = None
+    at_failure: Finding | None = None
+
+    @property
+    def cause(self) -> Cause:
+        return Cause(self.finding.code, (*self.statements, self.finding.span)[0])
+
+    @property
+    def placements(self) -> tuple[Finding, ...]:
+        """Where it can be shown, the best place first."""
+        return tuple(filter(None, (self.at_cause, self.at_failure, self.finding)))
 
 
 @dataclass(frozen=True)
 class Analysis:
-    """One file's result. `blind_spots` says where and why sight of a backward() was lost."""
+    """One program's result. `blind_spots` says where and why a backward() was not followed."""
 
     detections: tuple[Detection, ...] = ()
     backward_calls: int = 0

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import hashlib
 import os
-from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -19,7 +18,7 @@ UNOPENED = ""
 
 @dataclass
 class Dependencies:
-    """The digest of each file that was read, and whether each path that was tried existed."""
+    """The digest of each file or folder that was read, and whether each path tried existed."""
 
     read: dict[str, str] = field(default_factory=dict)
     probed: dict[str, bool] = field(default_factory=dict)
@@ -37,13 +36,25 @@ def exists(path: str) -> bool:
     return os.path.isfile(path) if name.endswith(".py") else os.path.exists(path)
 
 
-def still_valid(read: Mapping[str, str], probed: Mapping[str, bool]) -> bool:
-    return all(exists(path) == existed for path, existed in probed.items()) and all(
-        _digest_of_file(path) == known for path, known in read.items()
-    )
+def names_in(folder: str) -> list[str]:
+    """Sorted, with a slash after each folder's. Empty if `folder` cannot be listed."""
+    try:
+        with os.scandir(folder) as listing:
+            names = (each.name + "/" * each.is_dir(follow_symlinks=False) for each in listing)
+            # Caches come and go, our own among them.
+            return sorted(name for name in names if not name.startswith((".", "__pycache__")))
+    except (OSError, ValueError):
+        return []
 
 
-def _digest_of_file(path: str) -> str:
+def digest_of_names(names: list[str]) -> str:
+    return digest(os.fsencode("\0".join(names)))
+
+
+def digest_on_disk(path: str) -> str:
+    """Of a file's content; if `path` ends in a separator, of the names in that folder."""
+    if path.endswith(os.sep):
+        return digest_of_names(names_in(path))
     try:
         return digest(read_bytes(Path(path)))
     except (OSError, ValueError):

@@ -5,14 +5,19 @@ from __future__ import annotations
 import functools
 import os
 import stat
-from collections.abc import Iterable
+import sys
+from collections import deque
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Protocol
 
 from autolint.config.patterns import Patterns, is_valid
+from autolint.project.imports import PROJECT_MARKS
 
-_SUFFIXES = (".py", ".pyw", ".ipynb")
+SOURCE_SUFFIXES = (".py", ".pyw", ".ipynb")
+_LEVELS_UP = 3
+_MOST_COUNTED = 1_000  # of one folder's entries, so that a data set does not end the search
 _ENVIRONMENT_MARKS = frozenset({"pyvenv.cfg", "conda-meta"})
 
 # Fragments and star imports may never spell torch, so its vocabulary counts as well.
@@ -39,9 +44,10 @@ class Exclusions(Protocol):
 
 @dataclass
 class Discovery:
-    """`files` says for each file whether the user named it, rather than a folder above it."""
+    """`files` says for each file whether the user named it, rather than one of the `folders`."""
 
     files: dict[Path, bool] = field(default_factory=dict)
+    folders: list[Path] = field(default_factory=list)
     errors: dict[Path, OSError] = field(default_factory=dict)
 
 
@@ -54,8 +60,16 @@ def absolute(path: str | os.PathLike[str]) -> Path:
     return Path(os.path.abspath(path))
 
 
-def discover(paths: Iterable[Path], excluded: Exclusions) -> Discovery:
-    """The files among and under the absolute `paths`, sorted, and each of them once."""
+def discover(
+    paths: Iterable[Path],
+    excluded: Exclusions,
+    suffixes: tuple[str, ...] = SOURCE_SUFFIXES,
+    most_entries: int = sys.maxsize,
+) -> Discovery:
+    """The files among and under the absolute `paths`, sorted, and each of them once.
+
+    The search of a folder goes level by level, and ends once it has seen `most_entries`.
+    """
     found = Discovery()
     for path in dict.fromkeys(paths):
         try:
@@ -64,7 +78,8 @@ def discover(paths: Iterable[Path], excluded: Exclusions) -> Discovery:
             found.errors[path] = error
             continue
         if stat.S_ISDIR(mode):
-            _search(path, excluded, found)
+            found.folders.append(path)
+            _search(path, excluded, found, suffixes, most_entries)
         elif stat.S_ISREG(mode):
             found.files[path] = True
         else:
@@ -73,32 +88,54 @@ def discover(paths: Iterable[Path], excluded: Exclusions) -> Discovery:
     return found
 
 
+def project_of(file: Path, exists: Callable[[str], bool]) -> Path:
+    """The nearest folder above with a project's mark.
+
+    With none, the folder that holds its top package; or the current folder, if it is near.
+    """
+    for folder in file.parents:
+        if any(exists(os.path.join(folder, mark)) for mark in PROJECT_MARKS):
+            return folder
+    top, here = file.parent, Path.cwd()
+    while top != top.parent and exists(os.path.join(top, "__init__.py")):
+        top = top.parent
+    # The home folder holds many projects, and so does the root.
+    is_near = here in top.parents[:_LEVELS_UP] and here not in (
+        Path(os.path.expanduser("~")),
+        here.parent,
+    )
+    return here if is_near else top
+
+
 def shows_pytorch(data: bytes, more_signs: Iterable[str] = ()) -> bool:
     if b"\0" in data:
         data = data.replace(b"\0", b"")  # UTF-16 should get its finding, not be passed over
     return any(sign in data for sign in (*_SIGNS, *(sign.encode() for sign in more_signs)))
 
 
-def _search(top: Path, excluded: Exclusions, found: Discovery) -> None:
-    pending = [(top, _inherited_ignores(top))]
-    while pending:
-        folder, ignores = pending.pop()
+def _search(
+    top: Path, excluded: Exclusions, found: Discovery, suffixes: tuple[str, ...], room: int
+) -> None:
+    pending = deque([(top, _inherited_ignores(top))])
+    while pending and room > 0:
+        folder, ignores = pending.popleft()
         try:
             with os.scandir(folder) as listing:
                 entries = {entry.name: entry for entry in listing}
         except OSError as error:
             found.errors[folder] = error
             continue
+        room -= min(len(entries), _MOST_COUNTED)
         if folder != top and not _ENVIRONMENT_MARKS.isdisjoint(entries):
             continue
         if ".git" in entries:
             ignores = _read_ignores(folder / ".git" / "info" / "exclude", folder)
         if ".gitignore" in entries:
             ignores += _read_ignores(folder / ".gitignore", folder)
-        for name, entry in entries.items():
+        for name, entry in sorted(entries.items()):
             # Links to folders are not followed, as in git, so no loop can be entered.
             is_folder = entry.is_dir(follow_symlinks=False)
-            if not is_folder and not _is_source_file(entry):
+            if not is_folder and not _is_wanted(entry, suffixes):
                 continue
             path = folder / name
             if _ignored(path, is_folder, ignores) or excluded(path, is_folder=is_folder, named=top):
@@ -109,10 +146,10 @@ def _search(top: Path, excluded: Exclusions, found: Discovery) -> None:
                 found.files.setdefault(path, False)
 
 
-def _is_source_file(entry: os.DirEntry[str]) -> bool:
+def _is_wanted(entry: os.DirEntry[str], suffixes: tuple[str, ...]) -> bool:
     """False for pipes, and for links that dangle or loop, such as an editor's lock files."""
     try:
-        return entry.name.lower().endswith(_SUFFIXES) and entry.is_file()
+        return entry.name.lower().endswith(suffixes) and entry.is_file()
     except OSError:
         return False
 

@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 import os
+import re
 import sys
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from autolint.project import dependencies
 
-_PROJECT_MARKS = (".git", "pyproject.toml", "setup.py", "setup.cfg", ".hg")
+PROJECT_MARKS = (".git", "pyproject.toml", "setup.py", "setup.cfg", ".hg")
 _INSTALL_FOLDERS = ("site-packages", "dist-packages")
+_RELATIVE_IMPORT = re.compile(r"^from[ \t]*\.", re.MULTILINE)
 _LIBRARIES = sys.stdlib_module_names | {"torch", "torchvision", "numpy", "scipy"}
 
 
@@ -22,6 +24,15 @@ class Resolver:
     ) -> None:
         self._roots = [os.path.abspath(root) for root in roots]
         self._exists = exists
+
+    def for_script(self, script: Path, text: str) -> Resolver:
+        """Python puts a script's folder on the path, also when that folder is a package."""
+        folder = os.path.dirname(os.path.abspath(script))
+        is_inner = self._package(os.path.dirname(folder))
+        is_script = not _RELATIVE_IMPORT.search(text) and (not is_inner or "__main__" in text)
+        if not is_script or not self._package(folder):
+            return self
+        return Resolver([Path(folder), *map(Path, self._roots)], self._exists)
 
     def find(self, importer: Path, dotted: str, level: int) -> Path | None:
         """A `.py` file, a package's `__init__.py`, or the folder of a namespace package."""
@@ -81,7 +92,7 @@ class Resolver:
 
     def _is_project_root(self, folder: str) -> bool:
         return os.path.basename(folder) in _INSTALL_FOLDERS or any(
-            self._exists(os.path.join(folder, mark)) for mark in _PROJECT_MARKS
+            self._exists(os.path.join(folder, mark)) for mark in PROJECT_MARKS
         )
 
     def _package(self, folder: str) -> str | None:

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import os
 from collections import OrderedDict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
+from autolint.project import dependencies
 from autolint.project.dependencies import UNOPENED, Dependencies, digest, exists
 from autolint.project.imports import Resolver
-from autolint.source.reading import read_bytes, source_from_bytes
+from autolint.project.snapshot import Unsaved, content_of, source_of
 from autolint.source.text import Source, Unreadable
 from autolint.syntax.module import Module
 from autolint.syntax.parsing import parse
@@ -35,8 +36,9 @@ class Workspace:
         self._checked = _Recent(CHECKED_BYTES)
         self._trackers: list[Dependencies] = []
         self._stand_ins: dict[Path, Module] = {}
-        # Contents that count instead of those on disk, by real path.
-        self.unsaved: Mapping[str, bytes] = {}
+        self.unsaved: Unsaved = {}
+        # Long work calls it now and then. It raises if the result is no longer wanted.
+        self.checkpoint: Callable[[], None] = lambda: None
 
     def parse(self, source: Source) -> Module:
         """Raises Unreadable."""
@@ -56,7 +58,7 @@ class Workspace:
             return None
         if key not in self._imported:
             try:
-                module = self._checked.get(key) or parse(source_from_bytes(data, path))
+                module = self._checked.get(key) or parse(source_of(path, data, self.unsaved))
             except Unreadable:
                 module = None
             self._imported.put(key, module)
@@ -68,13 +70,26 @@ class Workspace:
             return self._stand_ins[path].source.to_bytes()
         return self._read(path)[1] or b""
 
-    def is_as_first_read(self, module: Module) -> bool:
-        """False if its file has been saved anew since the tracking began."""
-        name, content = os.path.abspath(module.source.path), digest(module.source.to_bytes())
-        return all(seen.read.get(name) == content for seen in self._trackers)
+    def names_in(self, folder: Path) -> list[str]:
+        """Sorted, without the hidden ones, and with a slash after each folder's."""
+        names = dependencies.names_in(str(folder))
+        for seen in self._trackers:
+            key = os.path.join(os.path.abspath(folder), "")
+            seen.read.setdefault(key, dependencies.digest_of_names(names))
+        return names
 
     def find(self, importer: Path, dotted: str, level: int) -> Path | None:
         return self.resolver.find(importer, dotted, level)
+
+    @contextmanager
+    def running(self, script: Source) -> Iterator[None]:
+        """Inside the block, imports are found as they are when Python runs this file."""
+        outer = self.resolver
+        self.resolver = outer.for_script(script.path, script.text)
+        try:
+            yield
+        finally:
+            self.resolver = outer
 
     @contextmanager
     def standing_in(self, module: Module) -> Iterator[None]:
@@ -87,9 +102,9 @@ class Workspace:
             self._stand_ins = outer
 
     @contextmanager
-    def tracking(self) -> Iterator[Dependencies]:
+    def tracking(self, seen: Dependencies | None = None) -> Iterator[Dependencies]:
         """Collects what is read and looked for inside the block."""
-        seen = Dependencies()
+        seen = seen or Dependencies()
         self._trackers.append(seen)
         try:
             yield seen
@@ -98,8 +113,7 @@ class Workspace:
 
     def _read(self, path: Path) -> tuple[_Key, bytes | None]:
         try:
-            unsaved = self.unsaved.get(os.path.realpath(path)) if self.unsaved else None
-            data = read_bytes(path) if unsaved is None else unsaved
+            data = content_of(path, self.unsaved)
         except OSError:
             return self._record(path, UNOPENED), None
         return self._record(path, digest(data)), data

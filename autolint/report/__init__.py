@@ -13,6 +13,7 @@ if TYPE_CHECKING:
 
 __all__ = [
     "FORMATS",
+    "shows_edits",
     "write_report",
     "write_rule_list",
     "write_rule_page",
@@ -22,6 +23,11 @@ __all__ = [
 
 FORMATS = ("full", "flake8", "concise", "json", "sarif", "github", "gitlab")
 _ALIASES = {"concise": "flake8"}
+
+
+def shows_edits(format: str) -> bool:
+    """The others give a fix in words alone, so none needs to be verified for them."""
+    return format in ("full", "json", "sarif")
 
 
 def write_report(report: RunReport, format: str, stream: TextIO, *, color: bool) -> None:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+from dataclasses import asdict
 from typing import TYPE_CHECKING, TextIO
 
 from autolint.diagnostics.findings import Finding, Note
@@ -21,6 +22,10 @@ def write(report: RunReport, stream: TextIO) -> None:
         "findings": [_finding(finding) for finding in report.findings],
         "errors": [{"path": file.path, "message": file.error} for file in files if file.error],
         "blind_spots": [_note(spot) for file in files for spot in file.blind_spots],
+        "unchecked_users": [
+            {"path": file.path, "user": user} for file in files for user in file.unchecked_users
+        ],
+        "stale_baseline_entries": list(map(asdict, report.stale_entries)),
         "summary": {
             "files_checked": sum(not file.error for file in files),
             "backward_calls": sum(file.backward_calls for file in files),

@@ -28,8 +28,14 @@ def encoding_of(stream: TextIO) -> str:
     return getattr(stream, "encoding", None) or "utf-8"
 
 
+def path_text(path: str) -> str:
+    """A CI host obeys a line that begins with `::`, and `##[` anywhere in one."""
+    is_command = path.lstrip().startswith("::")
+    return printable(f"./{path}" if is_command else path).replace("##[", r"#\x23[")
+
+
 def file_and_cell(span: Span) -> str:
-    return printable(span.path) + ("" if span.cell is None else f":cell {span.cell}")
+    return path_text(span.path) + ("" if span.cell is None else f":cell {span.cell}")
 
 
 def location(span: Span) -> str:

@@ -6,6 +6,7 @@ import json
 import os
 import re
 from collections import defaultdict
+from pathlib import Path
 from typing import TYPE_CHECKING, TextIO
 from urllib.parse import quote
 
@@ -14,6 +15,7 @@ from autolint.config.version import __version__
 from autolint.diagnostics.findings import Finding, Fix, Note
 from autolint.report.plain import explanation, printable, story
 from autolint.report.repository_paths import Repository, with_cell
+from autolint.source.reading import read_bytes
 from autolint.source.spans import Span
 
 if TYPE_CHECKING:
@@ -25,7 +27,7 @@ _SCHEMA = (
     "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json"
 )
 _LONGEST_DESCRIPTION = 1024  # GitHub's limit
-_LINK = re.compile(r"\[([^\[\]]*)\]\(")
+_LINE_END = re.compile(rb"\r\n?|\n")
 _WHAT_IT_DOES = re.compile(r"^#+ What it does\s+(.+?)(?:\n\n|\n#|\Z)", re.MULTILINE | re.DOTALL)
 
 
@@ -98,7 +100,7 @@ def _fix(fix: Fix, repository: Repository) -> Json:
     for edit in fix.edits:
         replacement: Json = {"deletedRegion": _region(edit.span)}
         if edit.text:
-            replacement["insertedContent"] = {"text": edit.text}
+            replacement["insertedContent"] = {"text": edit.text.replace("\n", _line_end(edit.span))}
         replacements[edit.span.path].append(replacement)
     return {
         "description": _message(printable(fix.title)),
@@ -108,6 +110,15 @@ def _fix(fix: Fix, repository: Repository) -> Json:
         ],
         "properties": {"safety": fix.safety},
     }
+
+
+def _line_end(span: Span) -> str:
+    """That of the edited line, as `--fix` would write it."""
+    try:
+        ends = _LINE_END.findall(read_bytes(Path(span.path)))
+    except OSError:
+        return "\n"
+    return str(next(iter([*ends[span.line - 1 : span.line], *ends]), b"\n"), "ascii")
 
 
 def _location(span: Span, repository: Repository) -> Json:
@@ -134,4 +145,5 @@ def _region(span: Span) -> Json:
 def _message(text: str) -> Json:
     """Escaped, since SARIF would read `{0}` as a placeholder and `layers[i](x)` as a link."""
     text = text.replace("{", "{{").replace("}", "}}")
-    return {"text": _LINK.sub(r"\\[\1\\](", text)}
+    # One link can hide within another's brackets, so a message with any has them all escaped.
+    return {"text": re.sub(r"[][\\]", r"\\\g<0>", text) if "](" in text else text}

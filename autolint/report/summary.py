@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from collections import Counter
+from collections.abc import Iterator
 from typing import TYPE_CHECKING, TextIO
 
-from autolint.report.plain import counted, emit, location, printable
+from autolint.report.plain import counted, emit, location, path_text, printable
 
 if TYPE_CHECKING:
     from autolint.diagnostics.outcome import RunReport
@@ -13,16 +14,26 @@ if TYPE_CHECKING:
 
 def write_summary(report: RunReport, stream: TextIO, *, verbose: bool, color: bool) -> None:
     if verbose:
-        for file in report.files:
-            for spot in file.blind_spots:
-                emit(stream, f"{location(spot.span)}: not followed: {printable(spot.message)}\n")
+        emit(stream, "".join(f"{printable(line)}\n" for line in _details(report)))
     verdict = _verdict(report)
     if color:
         # Styled by hand: importing rich for one line would slow every clean run.
         hue = 31 if report.findings or report.errors else 32
         verdict = f"\x1b[1;{hue}m{verdict}\x1b[0m"
-    lines = [verdict, _reach(report, verbose), _repairs(report)]
+    lines = [verdict, _reach(report, verbose), _users(report), _repairs(report), _stale(report)]
+    if report.skipped and (verbose or not report.files):
+        lines.append(f"Skipped {counted(report.skipped, 'file')} with no sign of PyTorch.")
     stream.writelines(f"{line}\n" for line in lines if line)
+
+
+def _details(report: RunReport) -> Iterator[str]:
+    for file in report.files:
+        for spot in file.blind_spots:
+            yield f"{location(spot.span)}: not followed: {spot.message}"
+        if users := file.unchecked_users:
+            yield f"{path_text(file.path)}: not checked through {', '.join(users)}"
+    for entry in report.stale_entries:
+        yield f"{path_text(entry.path)}: stale in the baseline: {entry.code} at `{entry.source}`"
 
 
 def _verdict(report: RunReport) -> str:
@@ -46,8 +57,25 @@ def _reach(report: RunReport, verbose: bool) -> str:
     if not calls:
         return "No checked file calls backward() directly." if report.files else ""
     has_more = not verbose and any(file.blind_spots for file in report.files)
-    hint = "; --verbose says where sight was lost" if has_more else ""
+    hint = "; --verbose says why" if has_more else ""
     return f"Followed {followed:,} of {counted(calls, 'backward() call')}{hint}."
+
+
+def _users(report: RunReport) -> str:
+    count = len({user for file in report.files for user in file.unchecked_users})
+    if not count:
+        return ""
+    left = counted(count, "other program")
+    return f"Left out {left} that may use this code; check the whole project to include them."
+
+
+def _stale(report: RunReport) -> str:
+    if not (count := sum(entry.count for entry in report.stale_entries)):
+        return ""
+    gone = counted(count, "finding")
+    return (
+        f"The baseline holds {gone} that no longer occur{'s' * (count == 1)}; see --prune-baseline."
+    )
 
 
 def _repairs(report: RunReport) -> str:

@@ -1,4 +1,4 @@
-"""Remembers each file's report for as long as nothing that it rests on changes.
+"""Keeps plain data on disk from one run to the next.
 
 An entry is a line with a checksum, then JSON. Whatever goes wrong here costs only time.
 """
@@ -13,13 +13,13 @@ import json
 import os
 import sys
 from pathlib import Path
+from typing import TypeVar
 
 import autolint.rules
-from autolint.diagnostics.outcome import FileReport
-from autolint.project.dependencies import digest, still_valid
+from autolint.project.dependencies import digest
 from autolint.runner import plain_data
-from autolint.runner.tasks import Result, Task
 
+_T = TypeVar("_T")
 _MARKERS = {
     ".gitignore": "*\n",
     "CACHEDIR.TAG": "Signature: 8a477f597d28d172789f06886806bc55\n",  # backups pass it over
@@ -27,66 +27,49 @@ _MARKERS = {
 
 
 class Cache:
-    """Looks at each dependency once, so it serves one pass over files that hold still."""
+    """Holds one value for each `name`. It is found only under the `key` that it was stored with."""
 
     def __init__(self, folder: Path) -> None:
         self._folder = folder
-        self._entries = folder / "reports"
-        self._is_unchanged = functools.cache(lambda path, was: still_valid({path: was}, {}))
-        self._is_as_probed = functools.cache(lambda path, was: still_valid({}, {path: was}))
+        self._entries = os.path.join(folder, "reports")
 
-    def load(self, task: Task, data: bytes) -> Result | None:
-        content = digest(data)
-        entry = self._entry(task)
-        try:
-            if not entry.is_file():
-                return None
-            checksum, _, payload = entry.read_bytes().partition(b"\n")
-            if checksum != _checksum(task, content, payload):
-                return None
-            read, probed, report = json.loads(payload)
-            if all(map(self._is_unchanged, read, read.values())) and all(
-                map(self._is_as_probed, probed, probed.values())
-            ):
-                return Result(plain_data.load(FileReport, report), content, read, probed)
-        except (OSError, ValueError, TypeError, AttributeError, RecursionError):
-            pass
+    def load(self, name: str, key: str, kind: type[_T]) -> _T | None:
+        entry = self._entry(name)
+        with contextlib.suppress(OSError, ValueError, TypeError, RecursionError):
+            if os.path.isfile(entry):
+                with open(entry, "rb") as stream:
+                    checksum, _, payload = stream.read().partition(b"\n")
+                if checksum == _checksum(name, key, payload):
+                    return plain_data.load(kind, json.loads(payload))
         return None
 
-    def store(self, task: Task, result: Result) -> None:
-        if result.report.error:
-            return  # the next run may have more luck
-        payload = json.dumps([result.read, result.probed, result.report], default=vars).encode()
+    def store(self, name: str, key: str, value: object) -> None:
+        payload = json.dumps(value, default=vars, separators=(",", ":")).encode()
         # A torn or interleaved write fails the checksum, so entries need no lock.
         with contextlib.suppress(OSError):
             self._prepare()
-            entry = self._entry(task)
+            entry = Path(self._entry(name))
             entry.unlink(missing_ok=True)  # never write through a link
             with entry.open("xb") as stream:
-                stream.write(_checksum(task, result.digest, payload) + b"\n" + payload)
+                stream.write(_checksum(name, key, payload) + b"\n" + payload)
 
-    def _entry(self, task: Task) -> Path:
-        return self._entries / (
-            digest(os.fsencode(task.path)) + ("+" if task.cross_file_fixes else "")
-        )
+    def _entry(self, name: str) -> str:
+        return os.path.join(self._entries, digest(os.fsencode(name)))
 
     def _prepare(self) -> None:
-        if not self._entries.is_dir():
+        entries = Path(self._entries)
+        if not entries.is_dir():
             # Marks would hide the user's own files, if the folder was there for other things.
             is_ours = not self._folder.is_dir() or not any(self._folder.iterdir())
-            self._entries.mkdir(parents=True, exist_ok=True)
+            entries.mkdir(parents=True, exist_ok=True)
             for name, text in _MARKERS.items():
-                with ((self._folder if is_ours else self._entries) / name).open("x") as stream:
+                with ((self._folder if is_ours else entries) / name).open("x") as stream:
                     stream.write(text)
 
 
-def _checksum(task: Task, content: str, payload: bytes) -> bytes:
+def _checksum(name: str, key: str, payload: bytes) -> bytes:
     """Covers the entry and its key alike, so a stale entry and a damaged one both miss."""
-    options = task.settings.options_for(task.path)
-    key = (own_code(), task.path, content, sorted(options.codes), options.wrappers)
-    return digest(
-        ascii((key, task.settings.src, task.cross_file_fixes)).encode() + payload
-    ).encode()
+    return digest(ascii((own_code(), name, key)).encode() + payload).encode()
 
 
 @functools.cache

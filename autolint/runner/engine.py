@@ -1,55 +1,81 @@
-"""Checks one file: parse, rehearse, judge, repair."""
+"""Runs one program: parse, explore, validate, and on demand verify fixes."""
 
 from __future__ import annotations
+
+from collections.abc import Container, Iterable, Iterator
+from dataclasses import replace
 
 from autolint.analysis import placing
 from autolint.analysis.coverage import Coverage
 from autolint.analysis.exploration import Explorer
+from autolint.analysis.rule import Report
 from autolint.analysis.scope import uses_torch
+from autolint.analysis.trace import Trace
 from autolint.analysis.validation import validate
 from autolint.config.options import Options
-from autolint.diagnostics.results import Analysis, Detection
-from autolint.fixes.choosing import fixes_for
+from autolint.diagnostics.findings import Fix
+from autolint.diagnostics.outcome import reading_order
+from autolint.diagnostics.results import Analysis, Cause, Detection
 from autolint.project.workspace import Workspace
-from autolint.runner.unreadable import unreadable_finding
+from autolint.runner.unreadable import unreadable_detections
 from autolint.runtime import deep_stack
 from autolint.source.text import Source, Unreadable
 
 
 def analyse(source: Source, workspace: Workspace, options: Options) -> Analysis:
-    return deep_stack.run(_analyse, source, workspace, options)
+    """Both steps at once, with no filter between them: every finding has its verified fix."""
+    inspection = Inspection(source, workspace, options)
+    return inspection.with_fixes({each.cause for each in inspection.analysis.detections}, options)
 
 
-def _analyse(source: Source, workspace: Workspace, options: Options) -> Analysis:
-    try:
-        module = workspace.parse(source)
-    except Unreadable as problem:
-        return Analysis(_unreadable((problem,), options))
-    problems = _unreadable(module.problems, options)
-    explorer = Explorer(module, workspace, options.wrappers)
-    if not module.body or not uses_torch(explorer.program):
-        return Analysis(problems)
-    coverage = Coverage(module)
-    confirmed = validate(
-        explorer, map(coverage.observe, explorer.all(summarised=True)), options.codes
-    )
-    fixes = fixes_for(confirmed, explorer, workspace, options)
-    placed = (
-        placing.detection(report, module, fix)
-        for (report, _), fix in zip(confirmed, fixes, strict=True)
-    )
-    unique = {(each.finding.span, each.finding.code): each for each in placed if each}
-    detections = sorted((*problems, *unique.values()), key=_order)
-    return Analysis(
-        tuple(detections), len(coverage.calls), coverage.followed, coverage.blind_spots()
-    )
+class Inspection:
+    """In its `analysis`, each fix is only advice in words, since verifying an edit is dear."""
 
+    def __init__(self, source: Source, workspace: Workspace, options: Options) -> None:
+        self._source = source
+        self._workspace = workspace
+        self._confirmed: list[tuple[Report, Trace]] = []
+        self._problems: tuple[Detection, ...] = ()
+        with workspace.running(source):
+            self.analysis = deep_stack.run(self._inspect, options)
 
-def _unreadable(problems: tuple[Unreadable, ...], options: Options) -> tuple[Detection, ...]:
-    findings = map(unreadable_finding, problems)
-    return tuple(Detection(each) for each in findings if each.code in options.codes)
+    def with_fixes(self, wanted: Container[Cause], options: Options) -> Analysis:
+        """The analysis with only the `wanted` findings, each with its verified fix."""
+        with self._workspace.running(self._source):
+            return replace(self.analysis, detections=deep_stack.run(self._fixed, wanted, options))
 
+    def _inspect(self, options: Options) -> Analysis:
+        try:
+            module = self._workspace.parse(self._source)
+        except Unreadable as problem:
+            self._problems = unreadable_detections([problem])
+            return Analysis(self._problems)
+        self._problems = unreadable_detections(module.problems)
+        explorer = self._explorer = Explorer(module, self._workspace, options.wrappers)
+        if not module.body or not uses_torch(explorer.program):
+            return Analysis(self._problems)
+        coverage = Coverage(module)
+        traces = map(coverage.observe, self._until_cancelled(explorer.all(summarised=True)))
+        self._confirmed = validate(explorer, traces, options.codes)
+        advice = ((each, Fix(each.advice, sketch=each.sketch)) for each, _ in self._confirmed)
+        return Analysis(
+            self._detections(advice), len(coverage.calls), coverage.followed, coverage.blind_spots()
+        )
 
-def _order(detection: Detection) -> tuple[int, int, int, str]:
-    span = detection.finding.span
-    return span.cell or 0, span.line, span.column, detection.finding.code
+    def _fixed(self, wanted: Container[Cause], options: Options) -> tuple[Detection, ...]:
+        from autolint.fixes.choosing import fixes_for
+
+        chosen = [each for each in self._confirmed if placing.cause_of(each[0]) in wanted]
+        fixes = fixes_for(chosen, self._explorer, self._workspace, options) if chosen else []
+        return self._detections(zip((report for report, _ in chosen), fixes, strict=True))
+
+    def _detections(self, reports: Iterable[tuple[Report, Fix]]) -> tuple[Detection, ...]:
+        main = self._explorer.program.main if self._confirmed else None
+        placed = (placing.detection(report, main, fix) for report, fix in reports if main)
+        found = (*self._problems, *filter(None, placed))
+        return tuple(sorted(found, key=lambda each: reading_order(each.finding)))
+
+    def _until_cancelled(self, traces: Iterable[Trace]) -> Iterator[Trace]:
+        for trace in traces:
+            self._workspace.checkpoint()
+            yield trace

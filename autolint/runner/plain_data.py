@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import functools
+import sys
 import types
 import typing
 from collections.abc import Callable
@@ -27,10 +28,25 @@ def _loader(kind: Any) -> _Loader:
     if origin is tuple:
         item = _loader(arguments[0])
         return lambda data: tuple(map(item, _require(data, isinstance(data, list))))
+    if origin is dict:
+        return _table_loader(arguments[1])
     if origin is Literal:
         return lambda data: _require(data, data in arguments)
     allowed = arguments if origin in (types.UnionType, typing.Union) else (kind,)
+    if dataclasses.is_dataclass(allowed[0]):  # or None
+        present = _dataclass_loader(allowed[0])
+        return lambda data: None if data is None else present(data)
     return lambda data: _require(data, type(data) in allowed)
+
+
+def _table_loader(kind: type) -> _Loader:
+    """Its keys are paths, which many tables share."""
+
+    def load_table(data: Any) -> Any:
+        _require(data, isinstance(data, dict) and set(map(type, data.values())) <= {kind})
+        return dict(zip(map(sys.intern, data), data.values(), strict=True))
+
+    return load_table
 
 
 def _dataclass_loader(kind: Any) -> _Loader:

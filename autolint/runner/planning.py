@@ -1,36 +1,61 @@
-"""Turns the paths that the user gave into tasks, each with the settings that apply to it."""
+"""Turns the paths that the user gave into the files to report on, each with its settings."""
 
 from __future__ import annotations
 
 import os
 from collections.abc import Iterable
+from dataclasses import dataclass, field
 from pathlib import Path
 
-from autolint.config.settings import SettingsFinder
+from autolint.config.settings import Settings, SettingsFinder
+from autolint.diagnostics.baseline import Baseline
 from autolint.diagnostics.errors import describe_os_error
 from autolint.diagnostics.outcome import FileReport
-from autolint.project.discovery import absolute, discover
-from autolint.runner.tasks import Task
+from autolint.project.discovery import Exclusions, absolute, discover
+from autolint.project.snapshot import Unsaved
+from autolint.source.text import Source
 
 
-def plan(
-    paths: Iterable[str | os.PathLike[str]], finder: SettingsFinder
-) -> tuple[list[Task], list[FileReport]]:
-    """The tasks in order of path, and a report for each path that could not be looked into."""
+@dataclass(frozen=True)
+class Request:
+    """What one run is to check.
 
+    `files` says for each whether it was named, or found in one of the `folders`. `failures` are
+    the paths that could not be looked into. A `baseline` here takes the place of the settings'.
+    """
+
+    finder: SettingsFinder
+    files: dict[Path, bool] = field(default_factory=dict)
+    folders: tuple[Path, ...] = ()
+    failures: tuple[FileReport, ...] = ()
+    unsaved: Unsaved = field(default_factory=dict)
+    heeds_noqa: bool = True
+    baseline: Baseline | None = None
+
+    def settings(self, path: Path) -> Settings:
+        return self.finder.for_folder(path.parent)
+
+
+def plan(paths: Iterable[str | os.PathLike[str]], finder: SettingsFinder) -> Request:
+    wanted = [path for path in map(absolute, paths) if not is_forced_out(path, finder)]
+    found = discover(wanted, exclusions_of(finder))
+    failures = tuple(
+        FileReport(str(path), error=describe_os_error(error))
+        for path, error in found.errors.items()
+    )
+    return Request(finder, found.files, tuple(found.folders), failures)
+
+
+def plan_for_content(path: Path, content: bytes | Source, finder: SettingsFinder) -> Request:
+    """A check of `content` as if it were saved at `path`, which is absolute."""
+    return Request(finder, {path: True}, unsaved={os.path.realpath(path): content})
+
+
+def exclusions_of(finder: SettingsFinder) -> Exclusions:
     def excluded(path: Path, *, is_folder: bool, named: Path) -> bool:
         return finder.for_folder(path.parent).excludes(path, is_folder=is_folder, named=named)
 
-    wanted = [path for path in map(absolute, paths) if not is_forced_out(path, finder)]
-    found = discover(wanted, excluded)
-    tasks = [
-        Task(path, finder.for_folder(path.parent), named) for path, named in found.files.items()
-    ]
-    failures = [
-        FileReport(str(path), error=describe_os_error(error))
-        for path, error in found.errors.items()
-    ]
-    return tasks, failures
+    return excluded
 
 
 def is_forced_out(path: Path, finder: SettingsFinder) -> bool:

@@ -1,113 +1,212 @@
-"""Makes repairs, and checks again whatever they bear on, until nothing changes."""
+"""Makes fixes in a draft, and checks again whatever they bear on, until none is left."""
 
 from __future__ import annotations
 
-import functools
-import os
-from collections import Counter
-from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from autolint.diagnostics.errors import describe_os_error
-from autolint.diagnostics.outcome import FileReport
-from autolint.runner.cross_file_fixes import second_tasks
-from autolint.runner.run import Runner
-from autolint.runner.tasks import Repair, Result, Task, reports_of
-from autolint.source.writing import write_atomically
+from autolint.diagnostics.findings import Finding
+from autolint.diagnostics.merging import Bug
+from autolint.runner.draft import Draft
+from autolint.runner.planning import Request
+from autolint.runner.session import Outcome, Session
+from autolint.runner.unreadable import is_unreadable
+from autolint.runner.verifying import with_fixes
+from autolint.source.spans import Edit, Span
 
-# A file's own fixes all come in one repair; those that other files reveal come one at a time.
-_MOST_OWN_REPAIRS = 5
-_MOST_REPAIRS_FOR_ANOTHER = 50
-
-
-@dataclass
-class Rewritten:
-    """The reports of the files as they are left, and each edited file's first and last content."""
-
-    reports: dict[Path, FileReport] = field(default_factory=dict)
-    contents: dict[Path, tuple[bytes, bytes]] = field(default_factory=dict)
-    fixed: int = 0
+_SPARE_ROUNDS = 20
 
 
-def fix_files(runner: Runner, tasks: Sequence[Task], *, write: bool = True) -> Rewritten:
-    """Unless it may `write`, the edited files exist only in memory.
+def fix_files(
+    session: Session,
+    request: Request,
+    draft: Draft,
+    wanted: Callable[[Finding], bool],
+    *,
+    save: bool,
+) -> Outcome:
+    """Make the `wanted` fixes, and give the outcome for the files as they are left.
 
-    Nothing is edited while files are analysed, so the outcome is the same for any number of jobs.
+    Nothing is written until all are made, so the result is the same for any number of jobs.
     """
-    return _Rewriter(runner, tasks, write).run()
+    errors: dict[Path, str] = {}
+    while True:
+        outcome = _Rewriter(session, request, draft, wanted, errors).run()
+        if not save or not (obstacles := draft.obstacles() or draft.save()):
+            return outcome
+        # Other edits may rest on those that cannot be saved, so all are worked out anew.
+        errors |= {path: f"not fixed: {cause}" for path, cause in obstacles.items()}
+        for path in list(draft.after):
+            draft.restore(path, None)
+
+
+@dataclass(frozen=True)
+class _Batch:
+    """Fixes that one program bore out, and that keep clear of each other."""
+
+    program: Path
+    bugs: tuple[Bug, ...]
+
+    @property
+    def edits(self) -> tuple[Edit, ...]:
+        return tuple(edit for bug in self.bugs for edit in bug.finding.fix.edits)
+
+    @property
+    def paths(self) -> set[Path]:
+        return {Path(edit.span.path) for edit in self.edits}
 
 
 class _Rewriter:
-    def __init__(self, runner: Runner, tasks: Sequence[Task], write: bool) -> None:
-        self._runner = runner
-        self._tasks = {task.path: task for task in tasks}
-        self._write = write
-        self._done = Rewritten()
-        self._errors: dict[Path, str] = {}
-        self._repairs: Counter[tuple[Path, Path]] = Counter()
-        self._real_path = functools.cache(os.path.realpath)
-        self._just_edited: set[str] = set()
-        self._second: dict[Path, tuple[Task, Result]] = {}
+    def __init__(
+        self,
+        session: Session,
+        request: Request,
+        draft: Draft,
+        wanted: Callable[[Finding], bool],
+        errors: dict[Path, str],
+    ) -> None:
+        self._session = session
+        self._request = request
+        self._draft = draft
+        self._wanted = wanted
+        self._errors = errors
+        self._refused: set[tuple[Edit, ...]] = set()
+        self._largest_batch: dict[Path, int] = {}
+        self._contents: dict[Path, list[bytes]] = defaultdict(list)
+        self._applied: Counter[Path] = Counter()
 
-    def run(self) -> Rewritten:
-        first = self._runner.run_each(list(self._tasks.values()))
+    def run(self) -> Outcome:
+        first = outcome = self._check()
         while True:
-            results = first | self._second_results(first)
-            self._just_edited, errors = set(), len(self._errors)
-            for path, result in results.items():
-                # A repair that was rehearsed against a file that has just changed must wait.
-                if result.repair and not self._is_stale(path, result):
-                    self._make(result.repair, path)
-            if not self._just_edited and len(self._errors) == errors:
+            outcome = with_fixes(self._session.runner, outcome)
+            if not (batches := list(self._independent_batches(outcome))):
                 break
-            stale = [path for path, result in first.items() if self._is_stale(path, result)]
-            first |= self._runner.run_each([self._as_edited(self._tasks[path]) for path in stale])
-        reports = self._done.reports = reports_of(results)
-        for path, error in self._errors.items():
-            reports[path] = replace(reports.get(path, FileReport(str(path))), error=error)
-        return self._done
+            outcome = self._round(batches, outcome, len(first.bugs))
+        # One edit can repair several findings.
+        applied = self._applied.total()
+        return replace(outcome, fixed=applied and max(applied, len(first.bugs) - len(outcome.bugs)))
 
-    def _second_results(self, first: dict[Path, Result]) -> dict[Path, Result]:
-        tasks = second_tasks(list(self._tasks.values()), first, self._errors)
-        valid = {
-            task.path: known
-            for task in tasks
-            if (known := self._second.get(task.path)) and known[0] == task
-            if not self._is_stale(task.path, known[1])
-        }
-        due = [task for task in tasks if task.path not in valid]
-        fresh = self._runner.run_each([self._as_edited(task) for task in due])
-        self._second = valid | {task.path: (task, fresh[task.path]) for task in due}
-        return {path: result for path, (_, result) in self._second.items()}
+    def _check(self) -> Outcome:
+        unsaved = {**self._request.unsaved, **self._draft.unsaved}
+        # An edited file has its syntax checked, though it show no sign of PyTorch.
+        files = self._request.files | dict.fromkeys(self._draft.after, True)
+        outcome = self._session.check(replace(self._request, files=files, unsaved=unsaved))
+        return replace(outcome, errors=dict(self._errors))
 
-    def _is_stale(self, path: Path, result: Result) -> bool:
-        return any(self._real_path(file) in self._just_edited for file in (str(path), *result.read))
+    def _round(self, batches: Sequence[_Batch], before: Outcome, bugs_at_first: int) -> Outcome:
+        earlier = dict(self._draft.after)
+        made = [batch for batch in batches if self._make(batch, before)]
+        after = self._check()
+        is_undone = False
+        for batch in made:
+            if _does_harm(batch, before, after):
+                self._refuse(batch)
+                for path in batch.paths:
+                    self._draft.restore(path, earlier.get(path))
+                is_undone = True
+                continue
+            self._applied[min(batch.paths)] += len(batch.bugs)
+            for path in batch.paths:
+                contents, content = self._contents[path], self._draft.after.get(path)
+                if (
+                    content is None
+                    or content in contents
+                    or len(contents) > bugs_at_first + _SPARE_ROUNDS
+                ):
+                    self._give_up(path, "left as it is: its fixes keep calling for more")
+                    is_undone = True
+                else:
+                    contents.append(content)
+        return self._check() if is_undone else after
 
-    def _as_edited(self, task: Task) -> Task:
-        if self._write:
-            return replace(task, named=True)
-        unsaved = {
-            self._real_path(str(path)): after for path, (_, after) in self._done.contents.items()
-        }
-        data = unsaved.get(self._real_path(str(task.path)), task.data)
-        return replace(task, named=True, data=data, unsaved=unsaved)
-
-    def _make(self, repair: Repair, finder: Path) -> None:
-        path = repair.path
-        if path in self._errors or path not in self._tasks:
-            return
-        most = _MOST_OWN_REPAIRS if path == finder else _MOST_REPAIRS_FOR_ANOTHER
+    def _make(self, batch: _Batch, outcome: Outcome) -> bool:
         try:
-            if self._repairs[path, finder] == most:
-                raise OSError("its fixes keep calling for more")
-            if self._write:
-                write_atomically(path, repair.after, expected=repair.before)
+            self._draft.edit(batch.edits, outcome.run.files)
+        except ValueError:
+            self._refuse(batch)
         except OSError as error:
-            self._errors[path] = f"not fixed: {describe_os_error(error)}"
-            return
-        self._just_edited.add(self._real_path(str(path)))
-        self._repairs[path, finder] += 1
-        before, _ = self._done.contents.get(path, (repair.before, b""))
-        self._done.contents[path] = before, repair.after
-        self._done.fixed += repair.count
+            for path in batch.paths:
+                self._give_up(path, f"not fixed: {describe_os_error(error)}")
+        else:
+            return True
+        return False
+
+    def _refuse(self, batch: _Batch) -> None:
+        if len(batch.bugs) == 1:
+            self._refused.add(batch.edits)
+        else:
+            self._largest_batch[batch.program] = len(batch.bugs) // 2
+
+    def _give_up(self, path: Path, error: str) -> None:
+        self._errors[path] = error
+        self._draft.restore(path, None)
+        del self._applied[path]
+
+    def _independent_batches(self, outcome: Outcome) -> Iterator[_Batch]:
+        """A fix that was verified against a file that another edits must wait. Imports go first."""
+        by_program: dict[Path, list[Bug]] = defaultdict(list)
+        for bug in outcome.bugs:
+            fix = bug.finding.fix
+            is_open = all(Path(edit.span.path) not in self._errors for edit in fix.edits)
+            if (
+                fix.edits
+                and is_open
+                and fix.edits not in self._refused
+                and self._wanted(bug.finding)
+            ):
+                by_program[Path(bug.program)].append(bug)
+        batches = [self._batch(*each) for each in by_program.items()]
+        edited: set[Path] = set()
+        relied_on: set[Path] = set()
+        for batch in sorted(batches, key=lambda it: len(outcome.rests_on(it.program))):
+            rests_on = outcome.rests_on(batch.program) | batch.paths
+            if edited.isdisjoint(rests_on) and relied_on.isdisjoint(batch.paths):
+                edited |= batch.paths
+                relied_on |= rests_on
+                yield batch
+
+    def _batch(self, program: Path, bugs: list[Bug]) -> _Batch:
+        elsewhere = [bug for bug in bugs if _Batch(program, (bug,)).paths != {program}]
+        if elsewhere:
+            # One at a time: the next must be verified on all the module's users with this one made.
+            return _Batch(program, (elsewhere[0],))
+        together: list[Bug] = []
+        taken: list[Span] = []
+        for bug in bugs:
+            spans = [edit.span for edit in bug.finding.fix.edits]
+            if not any(_touch(span, other) for span in spans for other in taken):
+                together.append(bug)
+                taken += spans
+        return _Batch(program, tuple(together[: self._largest_batch.get(program)]))
+
+
+def _does_harm(batch: _Batch, before: Outcome, after: Outcome) -> bool:
+    """Each fix was verified alone, so together they still have to prove harmless."""
+    results = after.run.results
+    if any(results[path].error for path in (batch.program, *batch.paths) if path in results):
+        return True
+    for path in batch.paths:
+        if sum(map(is_unreadable, _found(after, path))) > sum(
+            map(is_unreadable, _found(before, path))
+        ):
+            return True
+    old, new = (Counter(it.code for it in _found(each, batch.program)) for each in (before, after))
+    repaired = Counter(bug.finding.code for bug in batch.bugs)
+    return len(batch.bugs) > 1 and bool(new - (old - repaired))
+
+
+def _found(outcome: Outcome, program: Path) -> list[Finding]:
+    result = outcome.run.results.get(program)
+    return [each.finding for each in result.analysis.detections] if result else []
+
+
+def _touch(first: Span, second: Span) -> bool:
+    """Meeting counts as overlapping: two insertions at one place have no order."""
+    return (
+        first.cell == second.cell
+        and (first.line, first.column) <= (second.end_line, second.end_column)
+        and (second.line, second.column) <= (first.end_line, first.end_column)
+    )

@@ -1,83 +1,38 @@
-"""What a worker is given for one file, and what it hands back."""
+"""What a worker is given for one program, and what it hands back."""
 
 from __future__ import annotations
 
-from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Literal
 
-from autolint.config.options import CrossFileFix
-from autolint.config.settings import Settings
-from autolint.diagnostics.baseline import Accepted, new_findings
-from autolint.diagnostics.findings import Finding, Safety
-from autolint.diagnostics.outcome import FileReport
-from autolint.source.reading import read_bytes
+from autolint.config.options import Options
+from autolint.diagnostics.results import Analysis, Cause
+from autolint.project.dependencies import Dependencies
+
+# "own fixes" are those that a module offers by itself, which its callers' fixes are compared with.
+Stage = Literal["syntax", "findings", "own fixes", "fixes"]
 
 
 @dataclass(frozen=True)
 class Task:
-    """One file to check, and the levels of the `fixes` to apply.
-
-    `data` stands in for its content, and `unsaved` for that of other files, by real path. With
-    `permits` its fixes may edit other files. The `withheld` findings are another file's to repair.
-    """
+    """One file to run as a program. A stage of fixes verifies those of the `wanted` causes."""
 
     path: Path
-    settings: Settings
-    named: bool = True
-    data: bytes | None = None
-    accepted: Accepted = field(default_factory=dict)
-    fixes: frozenset[Safety] = frozenset()
-    unsaved: Mapping[str, bytes] = field(default_factory=dict)
-    cross_file_fixes: tuple[CrossFileFix, ...] = ()
-    withheld: tuple[Finding, ...] = ()
-
-    @property
-    def is_on_disk(self) -> bool:
-        return self.data is None and not self.unsaved
-
-    def content(self) -> bytes:
-        return read_bytes(self.path) if self.data is None else self.data
-
-    def fixable(self, report: FileReport) -> list[Finding]:
-        """What the baseline hides is not edited either."""
-        withheld = {(each.code, each.span.lines) for each in self.withheld}
-        return [
-            finding
-            for finding in new_findings(report.findings, self.accepted)
-            if finding.fix.edits and finding.fix.safety in self.fixes
-            if (finding.code, finding.span.lines) not in withheld
-        ]
-
-
-@dataclass(frozen=True)
-class Repair:
-    """The file at `path`, with `count` findings fixed in memory."""
-
-    path: Path
-    before: bytes
-    after: bytes
-    count: int
+    options: Options
+    src: tuple[Path, ...] = ()
+    stage: Stage = "findings"
+    wanted: tuple[Cause, ...] = ()
 
 
 @dataclass(frozen=True)
 class Result:
-    """The report of the file as it is, and what that rests on.
+    """A task's analysis and all that it rests on, or the `error` that prevented one."""
 
-    `digest` is of its content, `read` has the digests of the other files that were read, and
-    `probed` says whether each path that an import could have meant existed.
-    """
-
-    report: FileReport
-    digest: str = ""
-    read: Mapping[str, str] = field(default_factory=dict)
-    probed: Mapping[str, bool] = field(default_factory=dict)
-    repair: Repair | None = None
+    analysis: Analysis = field(default_factory=Analysis)
+    seen: Dependencies = field(default_factory=Dependencies)
+    error: str = ""
 
 
-def reports_of(results: Mapping[Path, Result]) -> dict[Path, FileReport]:
-    return {path: result.report for path, result in results.items()}
-
-
-def failure(task: Task, cause: str) -> Result:
-    return Result(FileReport(str(task.path), error=cause))
+class Cancelled(BaseException):
+    """The result is no longer wanted. Like an interrupt, it passes every `except Exception`."""

@@ -1,53 +1,93 @@
-"""Carries out tasks in this process. Importing this module loads libcst and the engine."""
+"""Carries out tasks in this process. libcst and the engine load when a file first needs them."""
 
 from __future__ import annotations
 
+import functools
+import sys
+from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
+from autolint.config.options import Options
 from autolint.diagnostics.errors import describe_internal_error, describe_os_error
-from autolint.project.dependencies import digest
-from autolint.project.workspace import Workspace
-from autolint.runner import fixing
-from autolint.runner.checking import check_document, report_unreadable
-from autolint.runner.tasks import Result, Task, failure
+from autolint.diagnostics.results import Analysis
+from autolint.project.dependencies import Dependencies, digest
+from autolint.project.snapshot import Snapshot, Unsaved, content_of, source_of
+from autolint.runner.tasks import Result, Task
+from autolint.runner.triage import needs_parsing
+from autolint.runner.unreadable import unreadable_detections
 from autolint.runtime.collector import Sweeper
-from autolint.source.reading import source_from_bytes
-from autolint.source.text import Unreadable
+from autolint.source.text import Source, Unreadable
+
+if TYPE_CHECKING:
+    from autolint.project.workspace import Workspace
+    from autolint.runner.engine import Inspection
+
+# Programs with findings whose traces are kept, in case their fixes are asked for next.
+_MOST_KEPT = 4
 
 
 class Worker:
-    """Keeps one workspace going, so that neighbouring files parse their imports once."""
+    """Keeps a workspace going, so that neighbouring files parse their imports once."""
 
     def __init__(self) -> None:
-        self._roots: tuple[Path, ...] = ()
-        self._workspace = Workspace()
+        self.unsaved: Unsaved = {}
+        self.checkpoint: Callable[[], None] = lambda: None
+        self._workspace = functools.lru_cache(maxsize=2)(_new_workspace)
+        self._kept: dict[Path, tuple[Options, Workspace, Dependencies, Inspection]] = {}
         self._sweeper = Sweeper()
 
     def perform(self, task: Task) -> Result:
         try:
-            return self._check(task, task.content())
+            return self._perform(task)
         except OSError as error:
-            return failure(task, describe_os_error(error))
+            return Result(error=describe_os_error(error))
         except Exception as error:
-            return failure(task, describe_internal_error(error))
+            return Result(error=describe_internal_error(error))
         finally:
             self._sweeper.sweep()
 
-    def _check(self, task: Task, data: bytes) -> Result:
+    def has_traces_of(self, path: Path) -> bool:
+        return path in self._kept
+
+    def _perform(self, task: Task) -> Result:
+        content = content_of(task.path, self.unsaved)
+        seen = Dependencies({sys.intern(str(task.path)): digest(content)})
         try:
-            source = source_from_bytes(data, task.path)
+            source = source_of(task.path, content, self.unsaved)
         except Unreadable as problem:
-            return Result(report_unreadable(problem, task.path, task.settings), digest(data))
-        if task.settings.src != self._roots:
-            self._roots, self._workspace = task.settings.src, Workspace(task.settings.src)
-        self._workspace.unsaved = task.unsaved
-        repair = None
-        with self._workspace.tracking() as seen:
-            report = check_document(source, task.settings, self._workspace, task.cross_file_fixes)
-            try:
-                repair = fixing.repair(task, source, report, self._workspace)
-            except fixing.Unsettled:
-                report = replace(report, error="left as it is: its fixes keep calling for more")
-        others = {path: content for path, content in seen.read.items() if path != str(task.path)}
-        return Result(report, digest(data), others, seen.probed, repair)
+            return Result(Analysis(unreadable_detections([problem])), seen)
+        if not needs_parsing(source, only_syntax=task.stage == "syntax"):
+            return Result(seen=seen)
+        workspace = self._workspace(task.src)
+        workspace.unsaved, workspace.checkpoint = self.unsaved, self.checkpoint
+        with workspace.tracking(seen):
+            inspection = self._inspection(task, source, workspace, seen)
+            if task.wanted:
+                return Result(inspection.with_fixes(frozenset(task.wanted), task.options), seen)
+        if inspection.analysis.detections:
+            self._kept[task.path] = task.options, workspace, seen, inspection
+            for oldest in list(self._kept)[:-_MOST_KEPT]:
+                del self._kept[oldest]
+        return Result(inspection.analysis, seen)
+
+    def _inspection(
+        self, task: Task, source: Source, workspace: Workspace, seen: Dependencies
+    ) -> Inspection:
+        from autolint.runner import engine
+
+        options = replace(task.options, cross_file_fixes=())
+        if task.path in self._kept:
+            *setting, was_seen, inspection = self._kept.pop(task.path)
+            if setting == [options, workspace] and Snapshot(self.unsaved).bears_out(was_seen):
+                seen.read.update(was_seen.read)
+                seen.probed.update(was_seen.probed)
+                return inspection
+        return engine.Inspection(source, workspace, options)
+
+
+def _new_workspace(roots: tuple[Path, ...]) -> Workspace:
+    from autolint.project.workspace import Workspace
+
+    return Workspace(roots)

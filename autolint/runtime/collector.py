@@ -25,7 +25,7 @@ def paused() -> Iterator[None]:
 
 
 class Sweeper:
-    """Collects between files, when nothing of a rehearsal is alive, so nothing is scanned twice."""
+    """Collects between files, when nothing of a trace is alive, so nothing is scanned twice."""
 
     def __init__(self) -> None:
         self._at_start = self._alive = sys.getallocatedblocks()

@@ -70,12 +70,19 @@ def before_analysis(monkeypatch):
     """Has a function called with each source, just before the engine gets it."""
 
     def install(hook):
-        real = engine.analyse
+        class Watched(engine.Inspection):
+            def __init__(self, source, workspace, options):
+                hook(source)
+                super().__init__(source, workspace, options)
 
-        def analyse(source, workspace, options):
-            hook(source)
-            return real(source, workspace, options)
-
-        monkeypatch.setattr(engine, "analyse", analyse)
+        monkeypatch.setattr(engine, "Inspection", Watched)
 
     return install
+
+
+@pytest.fixture
+def analysed(before_analysis):
+    """The name of each program that the engine gets."""
+    names = []
+    before_analysis(lambda source: names.append(source.path.name))
+    return names

@@ -10,7 +10,9 @@ import pytest
 from autolint.diagnostics.findings import Finding, Fix
 from autolint.diagnostics.results import Analysis, Detection
 from autolint.runner import engine
+from autolint.runner.unreadable import unreadable_detections
 from autolint.source.spans import Edit
+from autolint.source.text import Unreadable
 from tests.drivers.programs import BOTH, NUMPY, NUMPY_FIXED, notebook, write
 
 FORMS = {
@@ -37,7 +39,7 @@ def rewrites(monkeypatch):
     """Swaps the engine for one that reports each match of a pattern, with a safe replacement."""
 
     def install(replacements, *, edits_in=None):
-        def analyse(source, workspace, options):
+        def analyse(source, workspace):
             workspace.load(source.path.with_name("shared.py"))
             edited = workspace.load(Path(edits_in)).source if edits_in else source
             detections = []
@@ -48,7 +50,20 @@ def rewrites(monkeypatch):
                     detections.append(Detection(Finding("AG301", "n", "error", "m", span, fix)))
             return Analysis(tuple(detections))
 
-        monkeypatch.setattr(engine, "analyse", analyse)
+        class Inspection:
+            def __init__(self, source, workspace, options):
+                try:
+                    workspace.parse(source)
+                    self.analysis = analyse(source, workspace)
+                except Unreadable as problem:
+                    self.analysis = Analysis(unreadable_detections([problem]))
+
+            def with_fixes(self, wanted, options):
+                return self.analysis
+
+        monkeypatch.setattr(engine, "Inspection", Inspection)
+        monkeypatch.setattr("autolint.runner.programs.has_signs", lambda *_: True)
+        monkeypatch.setattr("autolint.runner.worker.needs_parsing", lambda *_, **__: True)
 
     return install
 
@@ -173,7 +188,8 @@ def test_a_repair_waits_for_the_files_that_it_rests_on(lint, rewrites, before_an
     write({"shared.py": "one", "user.py": "one"})
     rewrites({"one": "two"})
     seen = []
-    before_analysis(lambda it: seen.append((it.path.name, it.text, Path("shared.py").read_text())))
+    before_analysis(lambda it: seen.append((it.path.name, it.text)))
     assert lint("--fix", "shared.py", "user.py").status == 0
-    assert ("user.py", "one", "two") in seen
+    assert seen.index(("shared.py", "two")) < seen.index(("user.py", "two"))
+    assert seen.count(("user.py", "one")) == 2
     assert Path("user.py").read_text() == "two"

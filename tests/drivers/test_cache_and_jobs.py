@@ -14,13 +14,6 @@ from tests.drivers.programs import BOTH, CLEAN, MODEL, NUMPY, NUMPY_FIXED, USER,
 forks = pytest.mark.skipif(sys.platform != "linux", reason="workers must inherit the patch")
 
 
-@pytest.fixture
-def analysed(before_analysis):
-    names = []
-    before_analysis(lambda source: names.append(source.path.name))
-    return names
-
-
 def entries():
     return list(Path(".autolint_cache/reports").iterdir())
 
@@ -140,7 +133,6 @@ def test_a_worker_that_dies_costs_one_file(lint, before_analysis):
     assert done.status == 2
     assert done.err == "autolint: error: b.py: the process that checked it died: killed\n"
     assert [name for name in "abcde" if Path(f"{name}.py").read_text() != NUMPY_FIXED] == ["b"]
-    assert len(entries()) == 4
 
 
 @forks

@@ -20,6 +20,8 @@ FLAGS = """
     --stdin-filename --stdin-display-name --fix --unsafe-fixes --diff --baseline --write-baseline
     --output-format -o --output-file --statistics --color -q --quiet -v --verbose --exit-zero
     --config --isolated -j --jobs --no-cache --cache-dir --why
+    --interactive --add-noqa --ignore-noqa --no-baseline --prune-baseline --fail-on --watch
+    --completion
 """
 posix_only = pytest.mark.skipif(os.name != "posix", reason="needs signals and terminals")
 
@@ -35,7 +37,7 @@ def test_help_fits_a_screen_and_names_every_flag(command):
     done = command("--help")
     lines = done.out.splitlines()
     assert done.status == 0
-    assert len(lines) <= 24 and max(map(len, lines)) <= 80
+    assert len(lines) < 24 and max(map(len, lines)) <= 80
     named = {"--help", *re.findall(r"--[a-z-]+", done.out)}
     assert all(named & set(action.option_strings) for action in build_parser()._actions[1:])
 
@@ -60,12 +62,12 @@ def test_missing_path_costs_only_itself(lint):
     assert done.err == "autolint: error: absent.py: no such file or directory\n"
 
 
-def test_fault_is_one_line_and_costs_one_file(lint, before_analysis):
+def test_an_internal_error_is_one_line_and_costs_one_file(lint, before_analysis):
     write({"a.py": NUMPY, "b.py": NUMPY})
     before_analysis(lambda source: {"b.py": 0}[source.path.name])
     done = lint("--quiet")
     assert (done.status, done.paths) == (2, ["b.py"])
-    assert re.fullmatch(r"autolint: error: a\.py: internal fault .*KeyError.*\n", done.err)
+    assert re.fullmatch(r"autolint: error: a\.py: internal error .*KeyError.*\n", done.err)
 
 
 @pytest.mark.parametrize("content", [b"import torch\ndef (:\n", NUMPY.encode("utf-16")])

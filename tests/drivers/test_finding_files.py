@@ -11,9 +11,9 @@ from tests.drivers.programs import NUMPY, write
 
 def planned(*paths, **flags):
     flags = {key.replace("_", "-"): value for key, value in flags.items()}
-    tasks, failures = plan(paths or ["."], SettingsFinder(flags))
-    assert not failures
-    return [Path(os.path.relpath(task.path)).as_posix() for task in tasks]
+    request = plan(paths or ["."], SettingsFinder(flags))
+    assert not request.failures
+    return [Path(os.path.relpath(path)).as_posix() for path in request.files]
 
 
 def touch(names):

@@ -1,4 +1,4 @@
-"""Edits of an imported module, which only the rehearsal of a file that imports it calls for."""
+"""Edits of an imported module, which only a program that imports it calls for."""
 
 import json
 import os
@@ -11,8 +11,10 @@ from pathlib import Path
 import pytest
 
 import autolint
+from autolint.runner import engine
 from tests.drivers.programs import notebook, write
 
+FULL = "--output-format=full"
 ALL = ("--fix", "--unsafe-fixes")
 
 # By itself, this module has no finding.
@@ -83,7 +85,6 @@ def test_a_module_is_repaired_for_the_script_that_shows_its_bug(lint):
     "arguments",
     [
         ["train.py"],
-        ["terms.py"],
         ["--exclude", "terms.py"],
         ["--per-file-ignores", "terms.py:AG302"],
         ["--per-file-ignores", "train.py:AG302"],
@@ -94,7 +95,7 @@ def test_a_module_is_repaired_for_the_script_that_shows_its_bug(lint):
 def test_what_was_not_asked_for_is_not_edited(lint, arguments):
     write({"terms.py": TERMS, "train.py": TRAIN})
     lint("--write-baseline", "base.json")
-    assert "would repair" not in lint(*arguments).err
+    assert "would repair" not in lint(FULL, *arguments).out
     lint(*ALL, *arguments)
     assert texts() == {"terms.py": TERMS, "train.py": TRAIN}
 
@@ -108,7 +109,7 @@ def test_a_silenced_cause_is_not_edited(lint):
 @pytest.mark.parametrize("jobs", ["1", "2"])
 def test_several_scripts_get_one_edit(lint, jobs):
     write({"terms.py": TERMS, "a.py": TRAIN, "z.py": TRAIN})
-    assert "would repair 1 finding" in lint().err
+    assert "would repair 1 finding" in lint(FULL).out
     assert "1 fixed" in lint(*ALL, "--jobs", jobs).err
     assert texts() == {"terms.py": TERMS_FIXED, "a.py": TRAIN, "z.py": TRAIN}
 
@@ -148,7 +149,7 @@ def test_a_user_without_torch_counts_too(lint, use):
 
 def test_the_counts_the_patch_and_the_fix_agree(lint):
     write({"model.py": MODEL, "train.py": SCRIPT})
-    assert "--fix would repair 2 findings, and 2 more with" in lint().err
+    assert "--fix would repair 2 findings, and 2 more with" in lint(FULL).out
     assert "Would repair 2 findings in 2 files, and 2 more with" in lint("--diff").err
     assert "4 in the baseline" in lint("--write-baseline", "base.json").err
     patch = lint("--diff", "--unsafe-fixes").raw
@@ -173,7 +174,7 @@ def test_a_fix_that_waits_says_for_what(lint):
     loop = TRAIN[TRAIN.index("for x") :].replace("penalty(net(x))", "net(x).mean()")
     loop = loop.replace("rand(3,", "rand(100,")
     write({"terms.py": TERMS, "train.py": f"{TRAIN}total = 0\n{loop}    total += loss\n"})
-    assert "the edit waits for the AG302 on line 2 of terms.py" in lint("train.py").out
+    assert "the edit waits for the AG302 on line 2 of terms.py" in lint(FULL, "train.py").out
     assert "no findings; 2 fixed" in lint(*ALL).err
 
 
@@ -185,9 +186,9 @@ def test_the_cache_serves_the_edit_but_never_makes_it(lint, before_analysis):
     before_analysis(lambda source: seen.append(source.path.name))
     assert lint("--output-format=json").out == cold and not seen
     write({"report.py": REPORT})
-    assert "would repair" not in lint().err
+    assert "would repair" not in lint(FULL).out
     os.remove("report.py")
-    lint()
+    lint(FULL)
     seen.clear()
     assert re.search(r"^\+.*out.square", lint("--diff", "--unsafe-fixes").out, re.MULTILINE)
     assert "train.py" in seen
@@ -202,14 +203,20 @@ def test_a_read_only_module_does_not_hold_up_its_user(lint):
 
 
 def test_a_module_saved_meanwhile_is_left_alone(lint, monkeypatch):
-    from autolint.runner import fixing
-
-    def repair(task, *rest, real=fixing.repair):
-        if task.cross_file_fixes:
-            write({"terms.py": "# new work\n" + TERMS})
-        return real(task, *rest)
+    def with_fixes(*arguments, real=engine.Inspection.with_fixes):
+        verified = real(*arguments)
+        write({"terms.py": "# new work\n" + TERMS})
+        return verified
 
     write({"terms.py": TERMS, "train.py": TRAIN})
-    monkeypatch.setattr(fixing, "repair", repair)
-    lint(*ALL)
+    monkeypatch.setattr(engine.Inspection, "with_fixes", with_fixes)
+    assert "terms.py: not fixed: it changed" in lint(*ALL).err
     assert texts()["terms.py"] == "# new work\n" + TERMS
+
+
+def test_a_module_that_is_named_alone_is_repaired_for_its_users(lint):
+    write({"terms.py": TERMS, "train.py": TRAIN, "report.py": REPORT})
+    assert lint(*ALL, "terms.py").status == 1
+    os.remove("report.py")
+    assert lint(*ALL, "terms.py").status == 0
+    assert texts() == {"terms.py": TERMS_FIXED, "train.py": TRAIN}

@@ -8,7 +8,7 @@ from autolint.config.options import Wrappers
 from autolint.config.settings import SettingsError, SettingsFinder, settings_for
 from tests.drivers.programs import BOTH, LOOP, MODEL, NUMPY, USER, write
 
-DEFAULT = set(all_rules()) - {"AG105", "AG502"}
+DEFAULT = {code for code, rule in all_rules().items() if not rule.opt_in}
 
 
 def configured(text, **flags):
@@ -18,7 +18,7 @@ def configured(text, **flags):
 
 def test_keys_are_pinned_and_documented():
     keys = "select extend-select ignore per-file-ignores exclude extend-exclude force-exclude src"
-    assert set(settings.KEYS) == {*keys.split(), "wrappers"}
+    assert set(settings.KEYS) == {*keys.split(), "wrappers", "baseline", "fail-on"}
     assert settings.WRAPPER_KEYS == ("backward", "step", "zero-grad", "detach")
     manual = (Path(__file__).parents[2] / "docs" / "settings.md").read_text(encoding="utf-8")
     for name in (*settings.KEYS, *settings.WRAPPER_KEYS, *settings.DEFAULT_EXCLUDE):

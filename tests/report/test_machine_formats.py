@@ -111,6 +111,8 @@ def test_json_version_1_has_exactly_these_fields():
         ],
         "errors": [{"path": "b", "message": "no"}],
         "blind_spots": [{"location": at(10, 5, 9), "message": "unknown loss"}],
+        "unchecked_users": [],
+        "stale_baseline_entries": [],
         "summary": {
             "files_checked": 1,
             "backward_calls": 2,

@@ -39,7 +39,7 @@ def test_silence_does_not_pass_for_a_clean_bill():
     report = RunReport((FileReport("train.py", (), 1, 0, (spot,)),))
     assert summary(report) == [
         "Checked 1 file: no findings.",
-        "Followed 0 of 1 backward() call; --verbose says where sight was lost.",
+        "Followed 0 of 1 backward() call; --verbose says why.",
     ]
     assert summary(report, verbose=True)[0] == (
         "train.py:10:5: not followed: `loss` comes from\\x1b unknown code"

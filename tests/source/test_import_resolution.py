@@ -3,8 +3,8 @@ import os
 import pytest
 
 from autolint.project import workspace as workspace_module
-from autolint.project.dependencies import still_valid
 from autolint.project.imports import Resolver
+from autolint.project.snapshot import Snapshot
 from autolint.project.workspace import Workspace
 from autolint.source.reading import read_source, source_from_text
 
@@ -114,6 +114,6 @@ def test_tracking_notices_whatever_would_change_the_answer(repo, changed):
         workspace.find(script, "missing", 0)
         workspace.find(script, "data", 0)
     (repo / "unrelated.py").write_text("x = 1\n")
-    assert still_valid(seen.read, seen.probed)
+    assert Snapshot().bears_out(seen)
     (repo / changed).write_text("x = 1\n")
-    assert not still_valid(seen.read, seen.probed)
+    assert not Snapshot().bears_out(seen)

@@ -1,0 +1,82 @@
+"""What the import index knows of a file, from a scan that is far cheaper than a parse.
+
+It only chooses which programs to run, so it errs towards seeing an import where there is none.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from autolint.source.text import Source
+
+_REST_OF_LINE = r"(?:\\\n|[^\n#;])*"
+_IMPORT = re.compile(
+    rf"[\n;:][ \t]*(?:from[ \t]*([.\w]+?)[ \t]*\bimport\b[ \t]*(\((?:#.*|[^)#])*|{_REST_OF_LINE})"
+    rf"|import[ \t]({_REST_OF_LINE}))"
+)
+_COMMENT = re.compile(r"#.*")
+_ALIAS = re.compile(r"([\w.]+|\*)(?:\s+as\s+(\w+))?")
+_DEFINITION = re.compile(r"\n(?:(?:class|def|async def)[ \t]+(\w+)|(\w+)[ \t]*[:=])")
+_RUNS = re.compile(r"\n(?:if __name__|for |while |with |[\w.]+\(|[\w, ]+=[ \t]*\w+\.\w+\(\))")
+_TRAINS = re.compile(r"\.(?:backward|manual_backward|fit|grad)\(")
+_IMPORTS_BY_NAME = re.compile(
+    r"(?:import_module|__import__|spec_from_file_location|walk_packages|iter_modules"
+    r"|instantiate|get_class|locate|fromfile)\("
+)
+_DOTTED = r"[^\W\d]\w*(?:\.[^\W\d]\w*)+"
+_QUOTED_NAME = re.compile(rf"""["']({_DOTTED}|\w+(?=\.[{{%"']))(?=[.:"'])""")
+_BARE_NAME = re.compile(rf"(?<![\w./]){_DOTTED}")
+
+
+@dataclass(frozen=True)
+class Import:
+    """`from module import names as aliases`, or without any names, `import module`."""
+
+    module: str
+    level: int = 0
+    names: tuple[str, ...] = ()
+    aliases: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Outline:
+    """`strings` has the dotted names that a file quotes, any of which may be a module's."""
+
+    imports: tuple[Import, ...] = ()
+    defines: tuple[str, ...] = ()
+    strings: tuple[str, ...] = ()
+    size: int = 0
+    runs: bool = False
+    trains: bool = False
+    imports_by_name: bool = False
+
+
+def outline_of(source: Source) -> Outline:
+    text = "\n" + source.text
+    defined = (function or variable for function, variable in _DEFINITION.findall(text))
+    return Outline(
+        imports=tuple(dict.fromkeys(_imports(text))),
+        defines=tuple(name for name in dict.fromkeys(defined) if not name.startswith("__")),
+        strings=tuple(dict.fromkeys(_QUOTED_NAME.findall(text))),
+        size=len(text),
+        runs=source.is_notebook or bool(_RUNS.search(text)),
+        trains=bool(_TRAINS.search(text)),
+        imports_by_name=bool(_IMPORTS_BY_NAME.search(text)),
+    )
+
+
+def outline_of_configuration(text: str) -> Outline:
+    return Outline(strings=tuple(dict.fromkeys(_BARE_NAME.findall(text))))
+
+
+def _imports(text: str) -> Iterator[Import]:
+    for origin, members, modules in _IMPORT.findall(text):
+        if not origin:
+            yield from (Import(name) for name, _ in _ALIAS.findall(modules))
+        elif pairs := _ALIAS.findall(_COMMENT.sub("", members)):
+            module = origin.lstrip(".")
+            names = tuple(name for name, _ in pairs)
+            aliases = tuple(alias or name for name, alias in pairs)
+            yield Import(module, len(origin) - len(module), names, aliases)

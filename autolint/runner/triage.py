@@ -1,0 +1,86 @@
+"""Tells which files cannot matter, so that they cost no parse by libcst, nor its import."""
+
+from __future__ import annotations
+
+import ast
+import warnings
+from pathlib import Path
+
+from autolint.config.settings import Settings
+from autolint.project.discovery import shows_pytorch
+from autolint.project.imports import Resolver
+from autolint.project.outline import Outline, outline_of
+from autolint.project.snapshot import Snapshot
+from autolint.runtime import deep_stack
+from autolint.source.text import Source, Unreadable
+
+_LEVELS_OF_IMPORTS = 3
+
+
+def has_signs(content: bytes, settings: Settings) -> bool:
+    groups = vars(settings.wrappers).values()
+    return shows_pytorch(content, (name.rpartition(".")[2] for each in groups for name in each))
+
+
+def drives_pytorch(path: Path, settings: Settings, files: Snapshot) -> bool:
+    """Whether a file with no sign of PyTorch is a script that sets such code to work."""
+    resolver = Resolver(settings.src, files.exists)
+    level = {path: _outline(path, files)}
+    if not level[path].runs:
+        return False
+    seen = {path}
+    for _ in range(_LEVELS_OF_IMPORTS):
+        imported = []
+        for importer, outline in level.items():
+            for each in outline.imports:
+                members = (f"{each.module}.{name}".lstrip(".") for name in each.names)
+                for dotted in (each.module, *members):
+                    found = resolver.find(importer, dotted, each.level)
+                    if found and found.suffix == ".py" and found not in seen:
+                        if has_signs(_content(found, files), settings):
+                            return True
+                        seen.add(found)
+                        imported.append(found)
+        level = {each: _outline(each, files) for each in imported}
+    return False
+
+
+def needs_parsing(source: Source, *, only_syntax: bool) -> bool:
+    """False if the file holds nothing to analyse, and Python itself vouches for its syntax."""
+    if source.problems or not (only_syntax or _may_only_declare(source.text)):
+        return True
+    trees = deep_stack.run(_trees, source)
+    if trees is None:
+        return True  # libcst may know newer syntax, and otherwise says what is wrong
+    return not only_syntax and any(
+        isinstance(node, ast.Call | ast.AugAssign | ast.FunctionDef | ast.AsyncFunctionDef)
+        for tree in trees
+        for node in ast.walk(tree)
+    )
+
+
+def _may_only_declare(text: str) -> bool:
+    return "def " not in text
+
+
+def _trees(source: Source) -> list[ast.Module] | None:
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            return [ast.parse(source.text[start:end]) for start, end in source.units]
+    except (SyntaxError, ValueError, RecursionError, MemoryError):
+        return None
+
+
+def _outline(path: Path, files: Snapshot) -> Outline:
+    try:
+        return outline_of(files.source(path))
+    except (OSError, Unreadable):
+        return Outline()
+
+
+def _content(path: Path, files: Snapshot) -> bytes:
+    try:
+        return files.content(path)
+    except OSError:
+        return b""
