@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from pathlib import Path
 
 from autolint.config.settings import Settings
@@ -17,17 +18,26 @@ from autolint.source.text import Source
 __all__ = ["check_document", "report_unreadable"]
 
 
-def check_document(source: Source, settings: Settings, workspace: Workspace) -> FileReport:
-    """Its paths are absolute, its fixes are advice in words, and no baseline applies."""
+def check_document(
+    source: Source, settings: Settings, workspace: Workspace, *, fixes: bool = True
+) -> FileReport:
+    """Its paths are absolute, and no baseline applies. Without `fixes`, each is only advice."""
     name, options = str(source.path), settings.options_for(source.path)
 
+    @functools.cache
     def comments(path: str) -> Suppressions:
-        module = None if path == name else workspace.load(Path(path))
-        return Suppressions(module.source if module else source if path == name else None)
+        if path == name:
+            return Suppressions(source)
+        module = workspace.load(Path(path))
+        return Suppressions(module.source if module else None)
 
+    sieve = Filter([name], lambda _: options.codes, comments, lambda _: None, lambda _: False)
     try:
-        analysis = engine.Inspection(source, workspace, options).analysis
+        inspection = engine.Inspection(source, workspace, options)
+        bugs = sieve.apply(inspection.analysis.detections).bugs
+        if not fixes:
+            return FileReport(name, tuple(bug.finding for bug in bugs))
+        fixed = inspection.with_fixes({bug.cause for bug in bugs}, options).detections
     except Exception as error:
         return FileReport(name, error=describe_internal_error(error))
-    sieve = Filter([name], lambda _: options.codes, comments, lambda _: None, lambda _: False)
-    return FileReport(name, tuple(bug.finding for bug in sieve.apply(analysis.detections).bugs))
+    return FileReport(name, tuple(each.finding for each in fixed))
