@@ -52,7 +52,7 @@ class BackwardError:
 
 @dataclass(eq=False)
 class Backward(Event):
-    """A walk of the graph.
+    """A backward pass.
 
     `reached` says how surely each node was walked, and `fed` has the nodes that got a gradient
     other than zero. An `implied` one is not in the source: a
@@ -99,7 +99,7 @@ class Contribution:
 class Optimizer(Event):
     """`groups` has the leaves as they were handed over, one list for each `parameters()` call.
 
-    If it is not `complete`, it has parameters out of sight. An `opaque` one is known only by use.
+    If it is not `complete`, it has unknown parameters too. An `opaque` one is known only by use.
     """
 
     stand_in: Leaf
@@ -108,6 +108,11 @@ class Optimizer(Event):
     complete: bool = True
     opaque: bool = False
     fused: bool = False
+    differentiable: bool = False
+    # Whether one step calls its closure several times, as LBFGS does.
+    repeats_closure: bool = False
+    # What its constructor was handed.
+    given: Val = None
     # The value that stands for it in the program.
     value: Unknown | Instance | None = None
 

@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from autolint.autograd.graph import Leaf
-from autolint.interpreter.values.base import Plain, Unknown, Val
+from autolint.interpreter.values.base import MISSING, Plain, Unknown, Val, Value
 from autolint.interpreter.values.mappings import Map
 from autolint.interpreter.values.objects import Instance
 from autolint.interpreter.values.sequences import Seq
-from autolint.models.nn.modules import FORWARD_HOOKS
+from autolint.models.nn.hooks import hooks_of
 from autolint.models.nn.optimizers import optimizer_of
 from autolint.models.tensor import gradients
 from autolint.models.tensor.values import TensorValue, unknown_tensor
@@ -35,7 +36,7 @@ def deep_copy(vm: Machine, value: Val) -> Val:
     return copy(value)
 
 
-def _copy(vm: Machine, value: Val, inner: Val) -> Val:
+def _copy(vm: Machine, value: Val, inner: Callable[[Val], Val]) -> Val:
     if isinstance(value, TensorValue):
         node = value.node
         if node is not None and not isinstance(node, Leaf):
@@ -52,17 +53,25 @@ def _copy(vm: Machine, value: Val, inner: Val) -> Val:
         mapping.entries = {slot: (key, inner(v)) for slot, (key, v) in value.entries.items()}
         return mapping
     if isinstance(value, Instance):
-        if optimizer_of(value) or value.notes.get(FORWARD_HOOKS):
+        if optimizer_of(value) or hooks_of(value):
             return Unknown()
         instance = Instance(value.cls, vm)
         instance.attrs = {name: inner(each) for name, each in value.attrs.items()}
-        instance.payload, instance.partial = inner(value.payload), value.partial
+        held = value.payload
+        instance.payload = inner(held) if isinstance(held, Value) else held
+        instance.partial = value.partial
         return instance
-    is_data = isinstance(value, Plain) or not isinstance(value, Unknown)
-    return value if is_data or value.path or value.usage is None else Unknown()
+    return value if _is_data(value) or not isinstance(value, Unknown) else _opaque_copy(value)
 
 
-# mypy: disable-error-code="arg-type"
-# mypy: disable-error-code="misc"
-# mypy: disable-error-code="operator"
-# mypy: disable-error-code="union-attr"
+def _is_data(value: Val) -> bool:
+    if isinstance(value, Unknown):
+        return isinstance(value, Plain) or bool(value.path) or value.hint is not MISSING
+    return not isinstance(value, Value)
+
+
+def _opaque_copy(value: Unknown) -> Unknown:
+    """It may be a network, whose copy has weights of its own. Only its settings carry over."""
+    result = Unknown()
+    result.parts.update({slot: part for slot, part in value.parts.items() if _is_data(part)})
+    return result

@@ -6,6 +6,7 @@ import re
 from typing import TYPE_CHECKING, Any, Protocol, cast
 
 from autolint.autograd.graph import Leaf, Tensor
+from autolint.autograd.modes import ModeSet
 from autolint.autograd.tape import Tape
 from autolint.autograd.weights import FlagStored, SpentRead
 from autolint.interpreter.context import Site
@@ -57,6 +58,10 @@ class State:
         self.standard_defaults = True
         # The modules whose `parameters()` were asked for, with the answers.
         self.listed: dict[Val, list[Leaf]] = {}
+        # The `eval()` calls that hold for each module, and the `train()` or `eval()` now running.
+        self.in_eval: dict[Val, tuple[ModeSet, ...]] = {}
+        self.switching: ModeSet | None = None
+        self.within_eval_call = False
         # Where each list, dict or plain object was put in an attribute.
         self.stored_at: dict[Val, Site] = {}
         # Set where a repeated call of a module need not be executed again.

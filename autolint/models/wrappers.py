@@ -1,4 +1,4 @@
-"""The functions that the user's settings describe as walking, stepping, clearing or detaching."""
+"""The functions that the user's settings describe as a backward, a step, a clearing or a cut."""
 
 from __future__ import annotations
 
@@ -76,6 +76,3 @@ def _detached(vm: Machine, value: Val) -> Val:
     if tensor is None:
         return value
     return Unknown() if isinstance(value, Unknown) else boundary.alias(vm, tensor, "detach")
-
-
-# mypy: disable-error-code="no-any-return"

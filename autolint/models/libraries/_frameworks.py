@@ -6,6 +6,7 @@ import functools
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
+from autolint.autograd.conditioning import Scaler
 from autolint.autograd.graph import CERTAIN
 from autolint.interpreter import loops
 from autolint.interpreter.values.base import (
@@ -22,7 +23,7 @@ from autolint.interpreter.values.base import (
 from autolint.interpreter.values.counts import loop_index
 from autolint.interpreter.values.objects import Class, Instance
 from autolint.interpreter.values.sequences import tuple_of
-from autolint.models.nn import optimizers
+from autolint.models.nn import optimizers, scalers
 from autolint.models.nn.modules import methods
 from autolint.models.nn.optimizers import OPTIMIZER, optimizer_of
 from autolint.models.state import tape
@@ -39,7 +40,7 @@ if TYPE_CHECKING:
 
 
 def harmless(vm: Machine, owner: Instance, args: Args, kwargs: Kwargs) -> Val:
-    """Logging, saving, clipping or waiting: it keeps no graph, and neither steps nor clears."""
+    """Logging, saving or waiting: it keeps no graph, and neither steps nor clears."""
     vm.note_effect()
     return Plain()
 
@@ -62,10 +63,25 @@ def autocast(vm: Machine, owner: Instance, args: Args, kwargs: Kwargs) -> Val:
     return Nesting("autocast_depth")
 
 
-def backward(vm: Machine, owner: Instance, args: Args, kwargs: Kwargs) -> None:
+def backward(vm: Machine, args: Args, kwargs: Kwargs, scaler: Scaler | None = None) -> None:
     """`backward(loss, ...)`, whose other arguments go on to the tensor's own method."""
     loss = kwargs["tensor"] if "tensor" in kwargs else argument(args, kwargs, 0, "loss")
-    gradients.tensor_backward(vm, loss, args[1:], kwargs)
+    gradients.tensor_backward(
+        vm, scalers.scaled(vm, scaler, loss) if scaler else loss, args[1:], kwargs
+    )
+
+
+def unscale(vm: Machine, scaler: Scaler | None) -> None:
+    if scaler is not None:
+        scalers.note(vm, scaler, "unscale_")
+
+
+def expose_inner(value: Val, *names: str) -> None:
+    """A wrapper is modelled as what it wraps, which it therefore also has under these names."""
+    if isinstance(value, Instance):
+        value.guessed.update(dict.fromkeys(names, value))
+    elif may_be_tensor(value):
+        value.parts.update((name, value) for name in names)
 
 
 def one_or_all(values: Args, kwargs: Kwargs) -> Val:
@@ -89,8 +105,11 @@ def intercept(
 ) -> None:
     """Wrap one method of an optimizer. `around` gets a function that makes the plain call."""
     method = vm.get_attr(optimizer, name)
-    slots = optimizer.attrs if isinstance(optimizer, Instance) else optimizer.parts
-    slots[name] = Native(lambda vm, args, kwargs: around(lambda: vm.call(method, args, kwargs)))
+    wrapped = Native(lambda vm, args, kwargs: around(lambda: vm.call(method, args, kwargs)))
+    if isinstance(optimizer, Instance):
+        optimizer.attrs[name] = wrapped
+    elif isinstance(optimizer, Unknown):
+        optimizer.parts[name] = wrapped
 
 
 def clear_with_each_step(vm: Machine, optimizer: Val) -> None:
@@ -134,6 +153,3 @@ def for_each_batch(vm: Machine, function: ir.Function, action: Callable[[Val], o
 
     indices = Items(make=lambda index, last: loop_index(0, size, index, last), size=size)
     loops.each(vm, function, indices, body)
-
-
-# mypy: disable-error-code="union-attr"

@@ -6,12 +6,13 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
+from autolint.autograd.conditioning import Scaler
 from autolint.interpreter import operators
-from autolint.interpreter.values.base import Args, Kwargs, Model, Val, argument, likely
+from autolint.interpreter.values.base import Args, Kwargs, Model, Unknown, Val, argument, likely
 from autolint.interpreter.values.objects import Class, Instance
 from autolint.models.libraries import _frameworks as shared
-from autolint.models.nn import optimizers
-from autolint.models.nn.modules import methods
+from autolint.models.nn import clipping, optimizers, scalers
+from autolint.models.nn.modules import is_module, methods
 from autolint.models.opaque.calls import havoc_all_gradients
 from autolint.models.tensor.grad_mode import Switch
 
@@ -23,14 +24,14 @@ if TYPE_CHECKING:
 class _Setup:
     accumulates: bool = False
     deepspeed: bool = False
+    scaler: Scaler | None = None
     optimizers: Args = field(default_factory=list)
 
 
 def _setup(accelerator: Instance) -> _Setup:
-    if accelerator.payload is None:
+    if not isinstance(accelerator.payload, _Setup):
         accelerator.payload = _Setup()
-    setup: _Setup = accelerator.payload
-    return setup
+    return accelerator.payload
 
 
 def _syncs(vm: Machine, accelerator: Instance) -> bool:
@@ -43,10 +44,12 @@ def _is_given(vm: Machine, kwargs: Kwargs, name: str) -> bool:
 
 def _initialise(vm: Machine, accelerator: Instance, args: Args, kwargs: Kwargs) -> None:
     steps = args[3] if len(args) > 3 else kwargs.get("gradient_accumulation_steps", 1)
-    accelerator.payload = _Setup(
+    setup = accelerator.payload = _Setup(
         accumulates=likely(steps) != 1 or _is_given(vm, kwargs, "gradient_accumulation_plugin"),
         deepspeed=any(_is_given(vm, kwargs, f"deepspeed_plugin{s}") for s in ("", "s")),
     )
+    if likely(argument(args, kwargs, 2, "mixed_precision", None)) == "fp16" and not setup.deepspeed:
+        setup.scaler = scalers.managed(vm)
 
 
 def _prepare(vm: Machine, accelerator: Instance, args: Args, kwargs: Kwargs) -> Val:
@@ -57,8 +60,11 @@ def _prepare(vm: Machine, accelerator: Instance, args: Args, kwargs: Kwargs) -> 
 
     for optimizer in filter(shared.may_be_optimizer, args):
         setup.optimizers.append(optimizer)
+        shared.expose_inner(optimizer, "optimizer")
         for name in ("step", "zero_grad") if setup.accumulates or setup.deepspeed else ():
             shared.intercept(vm, optimizer, name, gated)
+    for module in filter(is_module, args):
+        shared.expose_inner(module, "module")
     return shared.one_or_all(args, kwargs)
 
 
@@ -76,17 +82,29 @@ def _accumulate(vm: Machine, accelerator: Instance, args: Args, kwargs: Kwargs) 
 
 def _backward(vm: Machine, accelerator: Instance, args: Args, kwargs: Kwargs) -> None:
     setup = _setup(accelerator)
-    shared.backward(vm, accelerator, args, kwargs)
+    shared.backward(vm, args, kwargs, setup.scaler)
     if setup.deepspeed and _syncs(vm, accelerator):
         for optimizer in filter(None, map(optimizers.optimizer_of, setup.optimizers)):
             optimizers.step(vm, optimizer, implied=True)
-    # LOMO, which is given the learning rate, updates and clears during the walk.
+    # LOMO, which is given the learning rate, updates and clears during the backward pass.
     if setup.deepspeed or "learning_rate" in kwargs:
         havoc_all_gradients(vm)
 
 
+def _unscale(vm: Machine, accelerator: Instance, args: Args, kwargs: Kwargs) -> None:
+    shared.unscale(vm, _setup(accelerator).scaler)
+
+
+def _clip(vm: Machine, accelerator: Instance, args: Args, kwargs: Kwargs) -> Val:
+    _unscale(vm, accelerator, [], {})
+    # DeepSpeed clips by itself, within the backward call.
+    return (
+        Unknown() if _setup(accelerator).deepspeed else clipping.clip_parameters(vm, args, kwargs)
+    )
+
+
 _HARMLESS = (
-    "clip_grad_norm_ clip_grad_value_ unscale_gradients print log init_trackers end_training "
+    "print log init_trackers end_training "
     "wait_for_everyone save save_model save_state get_state_dict register_for_checkpointing"
 )
 _UNCHANGED = "unwrap_model prepare_model prepare_data_loader prepare_scheduler skip_first_batches"
@@ -102,6 +120,9 @@ ACCELERATOR = Class.modelled(
             "prepare_optimizer": _prepare_optimizer,
             "accumulate": _accumulate,
             "backward": _backward,
+            "unscale_gradients": _unscale,
+            "clip_grad_norm_": _clip,
+            "clip_grad_value_": _clip,
             "autocast": shared.autocast,
             **dict.fromkeys(
                 ("gather", "gather_for_metrics", "reduce", "pad_across_processes"), shared.gathered
@@ -118,6 +139,3 @@ MODELS: dict[str, Model] = {
     "accelerate.Accelerator": ACCELERATOR,
     "accelerate.accelerator.Accelerator": ACCELERATOR,
 }
-
-
-# mypy: disable-error-code="assignment"

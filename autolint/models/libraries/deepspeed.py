@@ -1,4 +1,4 @@
-"""DeepSpeed's engine: a module that also walks the loss, and whose step clears."""
+"""DeepSpeed's engine: a module that also runs the backward pass, and whose step clears."""
 
 from __future__ import annotations
 
@@ -52,7 +52,8 @@ def _backward(vm: Machine, engine: Instance, args: Args, kwargs: Kwargs) -> Val:
 
 def _step(vm: Machine, engine: Instance, args: Args, kwargs: Kwargs) -> None:
     vm.call_method(engine.get_attr(vm, "optimizer"), "step")
-    if not getattr(optimizers.optimizer_of(engine.get_attr(vm, "optimizer")), "leaves", None):
+    known = optimizers.optimizer_of(engine.get_attr(vm, "optimizer"))
+    if not (known and known.leaves):
         havoc_all_gradients(vm)
 
 
@@ -65,7 +66,7 @@ _ENGINE = Class.modelled(
                 engine.attrs["module"], args, kwargs
             ),
             "__getattr__": lambda vm, engine, args, kwargs: vm.get_attr(
-                engine.attrs["module"], args[0]
+                engine.attrs["module"], str(args[0])
             ),
             "backward": _backward,
             "step": _step,
@@ -81,6 +82,3 @@ MODELS: dict[str, Model] = {"deepspeed.initialize": _initialize}
 def resolve(path: str) -> Model:
     fused = path.startswith("deepspeed.ops.") and path.rpartition(".")[2] in _FUSED
     return shared.fused_optimizer(path) if fused else MISSING
-
-
-# mypy: disable-error-code="arg-type"

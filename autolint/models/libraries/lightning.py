@@ -2,18 +2,28 @@
 
 from __future__ import annotations
 
+import itertools
 import re
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 from autolint.autograd.graph import CERTAIN, MAYBE, NO, Leaf
-from autolint.interpreter.values.base import MISSING, Args, Kwargs, Model, Unknown, Val, argument
+from autolint.interpreter.values.base import (
+    MISSING,
+    Args,
+    Kwargs,
+    Model,
+    Unknown,
+    Val,
+    Value,
+    argument,
+)
 from autolint.interpreter.values.mappings import Map
 from autolint.interpreter.values.objects import Class, Instance
 from autolint.interpreter.values.sequences import Seq
 from autolint.models.harness import Harness, Subject
 from autolint.models.libraries import _frameworks as shared
-from autolint.models.nn import optimizers
+from autolint.models.nn import clipping, optimizers
 from autolint.models.nn.modules import MODULE, leaves_of, methods, set_training
 from autolint.models.opaque.calls import havoc_all_gradients
 from autolint.models.state import state, tape
@@ -37,15 +47,16 @@ _BEFORE_AN_EPOCH = ("on_fit_start", "on_train_start", "on_epoch_start", "on_trai
 
 
 @dataclass
-class _Fit:
-    """`optimizers` is None until they are configured, and empty if they are out of sight."""
+class _Fit(Value):
+    """`optimizers` is None until they are configured, and empty if they are opaque."""
 
     optimizers: Args | None = None
     toggled_off: list[Leaf] = field(default_factory=list)
 
 
 def _fit(vm: Machine, module: Instance) -> _Fit:
-    fit: _Fit = state(vm).notes.setdefault((_Fit, module), _Fit())
+    if not isinstance(fit := state(vm).notes.get((_Fit, module)), _Fit):
+        fit = state(vm).notes[_Fit, module] = _Fit()
     return fit
 
 
@@ -70,6 +81,12 @@ def _configured(vm: Machine, module: Instance) -> Args:
     if fit.optimizers is None:
         fit.optimizers = []
         fit.optimizers = _optimizers_in(vm, _hook(vm, module, "configure_optimizers"))
+        for optimizer in fit.optimizers:
+            shared.expose_inner(optimizer, "optimizer", "_optimizer")
+        if fit.optimizers and isinstance(trainer := module.get_attr(vm, "trainer"), Unknown):
+            for holder in (trainer, trainer.get_attr(vm, "strategy")):
+                if isinstance(holder, Unknown):
+                    holder.parts["optimizers"] = Seq("list", list(fit.optimizers))
     return fit.optimizers
 
 
@@ -142,11 +159,36 @@ def _drive(vm: Machine, subject: Subject) -> bool:
     if name == "training_step":
         _train(vm, module, call)
     elif _WITHOUT_GRAD.fullmatch(name):
-        set_training(vm, module, False)
-        vm.call(Mode(NO).call(vm, [call], {}), [], {})
+        _evaluate(vm, module, name, call)
     else:
         return False
     return True
+
+
+def _evaluate(vm: Machine, module: Instance, name: str, call: Val) -> None:
+    """Grad mode is off throughout the stage, unless one of its earlier hooks turns it on."""
+    stage = name.removeprefix("on_").partition("_")[0]
+    earlier = [
+        f"on_{stage}_{each}" for each in ("model_eval", "start", "epoch_start", "batch_start")
+    ]
+    set_training(vm, module, False)
+    mode = Mode(NO)
+    mode.enter(vm)
+    try:
+        for hook in itertools.takewhile(lambda each: each != name, earlier):
+            _hook(vm, module, hook)
+        vm.call(call, [], {})
+    finally:
+        mode.exit(vm)
+
+
+def _manual_backward(vm: Machine, module: Instance, args: Args, kwargs: Kwargs) -> None:
+    """It goes through the module's own `backward`, which a subclass may override."""
+    node = vm.node
+    _hook(vm, module, "on_before_backward", argument(args, kwargs, 0, "loss"))
+    vm.call(module.get_attr(vm, "backward"), args, kwargs)
+    vm.node = node
+    _hook(vm, module, "on_after_backward")
 
 
 def _train(vm: Machine, module: Instance, call: Val) -> None:
@@ -201,6 +243,7 @@ def _optimise(vm: Machine, module: Instance, result: Val, chosen: Args) -> None:
         _hook(vm, module, "on_after_backward")
         for optimizer in filter(None, map(optimizers.optimizer_of, chosen)):
             _hook(vm, module, "on_before_optimizer_step", optimizer.value)
+            _hook(vm, module, "configure_gradient_clipping", optimizer.value, Unknown(), Unknown())
             optimizers.step(vm, optimizer, implied=True)
     # When they are cleared depends on the Trainer's arguments; either way nothing is missing.
     havoc_all_gradients(vm)
@@ -217,13 +260,16 @@ LIGHTNING_MODULE = Class.modelled(
             "toggled_optimizer": lambda vm, module, args, kwargs: _Toggled(
                 module, argument(args, kwargs, 0, "optimizer")
             ),
-            "manual_backward": shared.backward,
-            "backward": shared.backward,
+            "manual_backward": _manual_backward,
+            "backward": lambda vm, module, args, kwargs: shared.backward(vm, args, kwargs),
+            "clip_gradients": lambda vm, module, args, kwargs: clipping.clip_for_optimizer(
+                vm, args, kwargs
+            ),
             "freeze": lambda vm, module, args, kwargs: _freeze(vm, module, False),
             "unfreeze": lambda vm, module, args, kwargs: _freeze(vm, module, True),
             "all_gather": shared.gathered,
             **dict.fromkeys(
-                "log log_dict print save_hyperparameters clip_gradients lr_schedulers".split(),
+                "log log_dict print save_hyperparameters lr_schedulers".split(),
                 shared.harmless,
             ),
         }
@@ -238,7 +284,3 @@ HARNESSES = [Harness(LIGHTNING_MODULE, _drive, _STEPS)]
 def resolve(path: str) -> Model:
     ours = path.startswith(("lightning.", "pytorch_lightning."))
     return LIGHTNING_MODULE if ours and path.endswith(".LightningModule") else MISSING
-
-
-# mypy: disable-error-code="call-overload"
-# mypy: disable-error-code="no-any-return"

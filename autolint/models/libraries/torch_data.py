@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from autolint.interpreter.values.base import MISSING, Args, Kwargs, Model, Unknown, Val
-from autolint.interpreter.values.objects import Class
+from autolint.interpreter.values.objects import Class, Instance
 from autolint.models.opaque.inference import become_module
 
 if TYPE_CHECKING:
@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
 def _data(vm: Machine, args: Args, kwargs: Kwargs) -> Val:
     """Its batches are unknown; a graph that goes in may come out again."""
-    vm.domain.escape(vm, [arg for arg in args if not hasattr(arg, "cls")])
+    vm.domain.escape(vm, [arg for arg in args if not isinstance(arg, Instance)])
     return Unknown()
 
 
@@ -41,6 +41,3 @@ def resolve(path: str) -> Model:
     if owner == "torchvision.models" and name.islower() and builds:
         return _pretrained
     return MISSING
-
-
-# mypy: disable-error-code="no-any-return"

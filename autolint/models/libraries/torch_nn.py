@@ -27,7 +27,8 @@ from autolint.interpreter.values.mappings import Map
 from autolint.interpreter.values.objects import Class, Descriptor, Instance
 from autolint.interpreter.values.sequences import Seq, tuple_of
 from autolint.models.libraries.reshaping import as_packed, is_packed
-from autolint.models.nn.modules import FORWARD_HOOKS, MODULE, Method, is_module, methods
+from autolint.models.nn import clipping, parametrizations
+from autolint.models.nn.modules import MODULE, Method, is_module, methods
 from autolint.models.state import tape
 from autolint.models.tensor import boundary, factories, gradients, ops, optable
 from autolint.models.tensor.grad_mode import Mode
@@ -35,7 +36,6 @@ from autolint.models.tensor.optable import Layer, Operand
 from autolint.models.tensor.values import (
     TensorValue,
     as_tensor,
-    contents,
     may_be_tensor,
     tensors_in,
     usage,
@@ -56,7 +56,11 @@ def _new_parameter(vm: Machine) -> TensorValue:
 
 def _build(layer: Layer, vm: Machine, module: Instance, args: Args, kwargs: Kwargs) -> None:
     unsure = UNKNOWN_REST in kwargs
-    options = {key: defaulted(value) if unsure else value for key, value in layer.defaults.items()}
+    options: Kwargs = {
+        key: defaulted(value) if unsure else value
+        for key, value in layer.defaults.items()
+        if isinstance(value, str | int | float | None)
+    }
     options |= {**dict(zip(layer.arguments, args, strict=False)), **kwargs}
     options.pop(UNKNOWN_REST, None)
     module.attrs.update(options)
@@ -91,8 +95,8 @@ def _forward(
         op = replace(op, operands={**op.operands, "weight": _REACHED, "bias": _REACHED})
     given = ops.bind(op, args, kwargs)
     for key in op.operands:
-        if key in attrs and key not in given:
-            given[key] = attrs[key]
+        if key not in given and (key in attrs or isinstance(module.cls.find(key), Descriptor)):
+            given[key] = module.get_attr(vm, key)
     if "reduction" in attrs:
         given["reduction"] = attrs["reduction"]
     given["self"] = module
@@ -102,7 +106,8 @@ def _forward(
     if attrs.get("return_indices"):
         return tuple_of(result, Unknown())
     if name in _RECURRENT and isinstance(result, Seq) and is_packed(given.get("input")):
-        result.items[0] = as_packed(result.items[0])
+        output = result.items[0]
+        result.items[0] = as_packed(output) if isinstance(output, TensorValue) else output
     if name == "LSTM" and isinstance(result, Seq) and len(result.items) == 3:
         return tuple_of(result.items[0], tuple_of(*result.items[1:]))
     return result
@@ -139,19 +144,26 @@ def _from_pretrained(vm: Machine, args: Args, kwargs: Kwargs) -> Val:
 # Containers keep what they hold in their payload: a list, or a dict.
 
 
-def _held(vm: Machine, module: Instance, kind: type = Seq) -> Val:
-    if module.payload is None:
+def _held(vm: Machine, module: Instance, kind: type = Seq) -> Seq | Map:
+    if not isinstance(module.payload, Seq | Map):
         module.payload = Seq("list", [], born=vm.clock) if kind is Seq else Map(vm.clock)
     return module.payload
 
 
 def _make_parameters(vm: Machine, module: Instance) -> None:
-    """A container of parameters wraps the plain tensors that it is given."""
-    if any(cls.name in ("ParameterList", "ParameterDict") for cls in module.cls.mro):
-        for value in contents([module.payload], depth=1):
-            if isinstance(value, TensorValue) and not value.is_parameter:
-                value.is_parameter = True
-                gradients.make_leaf(vm, value)
+    """A container of parameters wraps the plain tensors that it is given, and leaves them plain."""
+    if not any(cls.name in ("ParameterList", "ParameterDict") for cls in module.cls.mro):
+        return
+
+    def wrapped(value: Val) -> Val:
+        is_plain = isinstance(value, TensorValue) and not value.is_parameter
+        return factories.parameter(vm, [value], {}) if is_plain else value
+
+    held = _held(vm, module)
+    if isinstance(held, Seq):
+        held.items = list(map(wrapped, held.items))
+    else:
+        held.entries = {slot: (key, wrapped(value)) for slot, (key, value) in held.entries.items()}
 
 
 def _forwarded(name: str, kind: type) -> Method:
@@ -191,12 +203,14 @@ def _container(path: str, kind: type, names: tuple[str, ...], extra: dict[str, M
             vm.call_method(held, "extend" if kind is Seq else "update", given)
         _make_parameters(vm, module)
 
+    def set_item(vm: Machine, module: Instance, args: Args, kwargs: Kwargs) -> None:
+        _held(vm, module, kind).set_item(vm, *positional(args, 2))
+        _make_parameters(vm, module)
+
     table: dict[str, Method] = {
         "__init__": fill,
         "__getitem__": _get_item,
-        "__setitem__": lambda vm, module, args, kwargs: _held(vm, module, kind).set_item(
-            vm, *positional(args, 2)
-        ),
+        "__setitem__": set_item,
         "__iter__": lambda vm, module, args, kwargs: _held(vm, module, kind),
         "__len__": lambda vm, module, args, kwargs: _held(vm, module, kind).length(vm),
         "__contains__": lambda vm, module, args, kwargs: _held(vm, module, kind).contains(
@@ -222,14 +236,17 @@ def _fill_sequential(vm: Machine, module: Instance, args: Args, kwargs: Kwargs) 
 
 def _add_named(vm: Machine, module: Instance, args: Args, kwargs: Kwargs) -> None:
     name, layer = argument(args, kwargs, 0, "name"), argument(args, kwargs, 1, "module")
-    _held(vm, module).add(vm, layer)
+    vm.call_method(_held(vm, module), "append", layer)
     if isinstance(name, str):
         module.guessed[name] = layer
 
 
 def _run_sequential(vm: Machine, module: Instance, args: Args, kwargs: Kwargs) -> Val:
     value, node, held = argument(args, kwargs, 0, "input"), vm.node, _held(vm, module)
-    layers = [*held.items, *filter(is_module, module.attrs.values())]
+    layers = [
+        *(held.items if isinstance(held, Seq) else ()),
+        *filter(is_module, module.attrs.values()),
+    ]
     for layer in layers or ([] if held.exact else [module.guessed.setdefault("0", Unknown())]):
         vm.spend()
         vm.node = node
@@ -242,7 +259,7 @@ def _wrap(vm: Machine, wrapper: Instance, args: Args, kwargs: Kwargs) -> None:
 
 
 def _parallel(vm: Machine, args: Args, kwargs: Kwargs) -> Val:
-    """A data-parallel wrapper: in sight, a module around the module; out of sight, the same."""
+    """A data-parallel wrapper: a module around a known module, and an opaque one itself."""
     inner = argument(args[1:], kwargs, 0, "module")
     if not is_module(inner) or not (args and isinstance(args[0], Class)):
         return inner
@@ -290,25 +307,8 @@ def _from_vector(vm: Machine, args: Args, kwargs: Kwargs) -> None:
         tape(vm).write(vm.site(), boundary.alias(vm, tensor, "data"), "vector_to_parameters")
 
 
-def _clip(vm: Machine, args: Args, kwargs: Kwargs) -> Val:
-    return TensorValue(vm.site(), "clip_grad_norm_", scalar=True)
-
-
 def _given_module(vm: Machine, args: Args, kwargs: Kwargs) -> Val:
     return argument(args, kwargs, 0, "module")
-
-
-def _reparametrised(vm: Machine, args: Args, kwargs: Kwargs) -> Val:
-    """Its weight is computed anew for each forward, so no step changes what was saved."""
-    module = _given_module(vm, args, kwargs)
-    if is_module(module) and isinstance(module.attrs.get("weight"), TensorValue):
-        module.attrs["weight_orig"] = weight = module.attrs.pop("weight")
-
-        def recompute(vm: Machine, args: Args, kwargs: Kwargs) -> None:
-            module.attrs["weight"] = ops.call(vm, "Tensor.clone", [weight], {})
-
-        module.noted(FORWARD_HOOKS).append(("before", Native(recompute)))
-    return module
 
 
 _LIST_METHODS = ("append", "extend", "insert", "pop")
@@ -355,11 +355,7 @@ MODELS: dict[str, Model] = {
     "torch.nn.utils.vector_to_parameters": _from_vector,
     "torch.nn.parallel.data_parallel": _call_in_parallel,
     "torch.distributed.fsdp.fully_shard": _given_module,
-    **{
-        f"torch.nn.utils.{prefix}{name}": _reparametrised
-        for prefix in ("", "parametrizations.")
-        for name in ("spectral_norm", "weight_norm")
-    },
+    **{f"torch.nn.utils.{name}": each for name, each in parametrizations.FUNCTIONS.items()},
 }
 
 
@@ -369,11 +365,5 @@ def resolve(path: str) -> Model:
         return _layer_class(name)
     if owner == "torch.nn.init" and not name.startswith(("calculate", "_calculate")):
         return _initialise
-    return _clip if owner.startswith("torch.nn.utils") and "clip_grad_" in name else MISSING
-
-
-# mypy: disable-error-code="arg-type"
-# mypy: disable-error-code="list-item"
-# mypy: disable-error-code="no-any-return"
-# mypy: disable-error-code="return-value"
-# mypy: disable-error-code="union-attr"
+    clips = owner.startswith("torch.nn.utils") and name.startswith(("clip_grad_", "clip_grads_"))
+    return clipping.clip_parameters if clips else MISSING

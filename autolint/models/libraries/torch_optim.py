@@ -9,7 +9,7 @@ from autolint.interpreter.values.base import MISSING, Args, Kwargs, Model, Plain
 from autolint.interpreter.values.objects import Class, Instance
 from autolint.models.nn.modules import methods
 from autolint.models.nn.optimizers import OPTIMIZER
-from autolint.models.tensor.values import as_tensor
+from autolint.models.nn.scalers import scaler_class
 
 if TYPE_CHECKING:
     from autolint.interpreter.machine import Machine
@@ -23,16 +23,6 @@ def _keep_optimizer(vm: Machine, owner: Instance, args: Args, kwargs: Kwargs) ->
     owner.guessed["optimizer"] = argument(args, kwargs, 0, "optimizer")
 
 
-def _scale(vm: Machine, owner: Instance, args: Args, kwargs: Kwargs) -> Val:
-    loss = argument(args, kwargs, 0, "outputs")
-    tensor = as_tensor(vm, loss)
-    return tensor.binary(vm, "mul", 2.0, False) if tensor else loss
-
-
-def _scaled_step(vm: Machine, owner: Instance, args: Args, kwargs: Kwargs) -> Val:
-    return vm.call_method(argument(args, kwargs, 0, "optimizer"), "step", *args[1:])
-
-
 _BOOKKEEPING = ("state_dict", "load_state_dict")
 SCHEDULER = Class.modelled(
     "torch.optim.lr_scheduler.LRScheduler",
@@ -44,19 +34,9 @@ SCHEDULER = Class.modelled(
         }
     ),
 )
-SCALER = Class.modelled(
-    "torch.amp.GradScaler",
-    [],
-    methods(
-        {
-            "scale": _scale,
-            "step": _scaled_step,
-            **dict.fromkeys(
-                ("__init__", "update", "unscale_", "get_scale", *_BOOKKEEPING), _nothing
-            ),
-        }
-    ),
-)
+# Only the scaler of `torch.amp` takes a device first.
+_SCALER = scaler_class("torch.amp.GradScaler", enabled_at=5)
+_DEVICE_SCALER = scaler_class("torch.cuda.amp.GradScaler", enabled_at=4)
 
 MODELS: dict[str, Model] = {
     "torch.optim.Optimizer": OPTIMIZER,
@@ -74,12 +54,9 @@ def resolve(path: str) -> Model:
     if not owner.startswith("torch") or not name.lstrip("_")[:1].isupper():
         return MISSING
     if name.endswith("GradScaler"):
-        return SCALER
+        return _DEVICE_SCALER if ".cuda." in path or ".cpu." in path else _SCALER
     if owner == "torch.optim.lr_scheduler" or name == "SWALR":
         return SCHEDULER
     if owner in ("torch.optim", f"torch.optim.{name.lower()}"):
         return _optimizer_class(name)
     return MISSING
-
-
-# mypy: disable-error-code="no-any-return"

@@ -9,6 +9,7 @@ from autolint.interpreter.values.base import (
     MISSING,
     UNKNOWN_REST,
     Args,
+    Handler,
     Kwargs,
     Model,
     Unknown,
@@ -33,22 +34,29 @@ if TYPE_CHECKING:
 
 # TensorFlow and Flax models have the same names behind a prefix.
 _MODEL = re.compile(r"(?!TF[A-Z]|Flax)\w*(Model|For[A-Z]|LMHead)\w*(?<!Config)")
+# The classes that build a model from a configuration.
+_CONSTRUCTOR = re.compile(r"(?!TF[A-Z]|Flax|Auto|DataCollator)\w+(Model|For[A-Z]\w*)(?<!Output)")
+# The fields of a `ModelOutput` that are computed from the weights. Its first one always is.
+_WITH_GRAPH: frozenset[object] = frozenset(
+    {0, "loss", "logits", "start_logits", "end_logits", "last_hidden_state", "pooler_output"}
+)
 _SCHEDULE = re.compile(r"get_\w*schedule\w*")
 _QUANTISED = ("quantization_config", "load_in_8bit", "load_in_4bit")
 # A subclass may turn grad mode off in one of these, around `prediction_step`.
 _EVALUATING = ("evaluate", "predict", "evaluation_loop", "prediction_loop")
 
 
-def _from_config(vm: Machine, args: Args, kwargs: Kwargs) -> Val:
+def new_model(vm: Machine, *, trainable: bool, training: bool) -> Unknown:
     model = Unknown()
-    become_module(vm, model, trainable=not any(key in kwargs for key in _QUANTISED))
+    become_module(vm, model, trainable=trainable)
+    usage(model).graph_parts, usage(model).training = _WITH_GRAPH, training
     return model
 
 
-def _from_pretrained(vm: Machine, args: Args, kwargs: Kwargs) -> Val:
-    model = _from_config(vm, args, kwargs)
-    usage(model).training = False
-    return model
+def _builder(training: bool) -> Handler:
+    return lambda vm, args, kwargs: new_model(
+        vm, trainable=kwargs.keys().isdisjoint(_QUANTISED), training=training
+    )
 
 
 def _initialise(vm: Machine, trainer: Instance, args: Args, kwargs: Kwargs) -> None:
@@ -133,9 +141,7 @@ def resolve(path: str) -> Model:
         return MISSING
     owner, name = path.split(".")[-2:]
     if name in ("from_pretrained", "from_config") and _MODEL.fullmatch(owner):
-        return _from_pretrained if name == "from_pretrained" else _from_config
+        return _builder(training=name == "from_config")
+    if _CONSTRUCTOR.fullmatch(name):
+        return _builder(training=True)
     return SCHEDULER if _SCHEDULE.fullmatch(name) else _CLASSES.get(name, MISSING)
-
-
-# mypy: disable-error-code="arg-type"
-# mypy: disable-error-code="no-any-return"

@@ -1,6 +1,6 @@
-"""Stands in for a module's call when the same call has been executed and walked before.
+"""Stands in for a module's call when the same call has been executed and trained before.
 
-A training loop runs each network five times or more, to the same effect. A shortcut is one node
+A training loop runs each network five times or more, to the same effect. A summary is one node
 that leads to, and saves, all that the call did outside itself. That is enough to notice a bug but
 not to explain it, so nothing is ever reported from an execution that took one.
 """
@@ -165,7 +165,7 @@ class _Summary:
             if its_tensor is None or (tensor := as_tensor(vm, value)) is None:
                 continue
             tensors.append(tensor)
-            if may_be_tensor(value):
+            if may_be_tensor(value) and may_be_tensor(before):
                 usage(value).is_tensor |= usage(before).is_tensor
             if its_node in self._reach.nodes and (node := tensor.node):
                 parents.pop(its_node, None)
@@ -197,6 +197,3 @@ class _Summary:
         if old.storage in saved:
             trunk.save(new, trunk, is_output=True)
         return new
-
-
-# mypy: disable-error-code="arg-type"

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Literal, TypeGuard
 
 from autolint.autograd.events import ModuleCall, Overlooked
 from autolint.autograd.graph import CERTAIN, Leaf
+from autolint.autograd.modes import ModeSet
+from autolint.autograd.weights import Moved
 from autolint.interpreter.effects import Effect
 from autolint.interpreter.values.base import (
     MISSING,
@@ -26,22 +28,28 @@ from autolint.interpreter.values.base import (
 )
 from autolint.interpreter.values.functions import Function
 from autolint.interpreter.values.mappings import Map
-from autolint.interpreter.values.objects import Attributes, Class, Descriptor, Instance
+from autolint.interpreter.values.objects import Class, Descriptor, Instance
+from autolint.interpreter.values.one_shot import OneShot
 from autolint.interpreter.values.sequences import Seq, tuple_of
 from autolint.models.conventions import FORWARD
+from autolint.models.nn import hooks, modes, state_dicts
 from autolint.models.opaque.graph_inference import parameter_of
 from autolint.models.state import state, tape
-from autolint.models.tensor import boundary, gradients
-from autolint.models.tensor.values import TensorValue, contents, may_be_tensor, tensors_in, usage
+from autolint.models.tensor import gradients
+from autolint.models.tensor.values import (
+    TensorValue,
+    contents,
+    known_usage,
+    may_be_tensor,
+    tensors_in,
+)
 
 if TYPE_CHECKING:
     from autolint.interpreter.machine import Machine
 
 Method = Callable[["Machine", Instance, Args, Kwargs], Val]
 
-FORWARD_HOOKS = "forward hooks"
 _BUFFER_NAMES = "buffer names"
-_LARGEST_KNOWN_STATE = 24
 # What `apply` must do to each layer, and not just to one of each class.
 _SINGLES_OUT = Effect.GRADIENT | Effect.STORE | Effect.CUT | Effect.SET_MODE
 _MAY_BE_MEMBERS = (TensorValue, Instance, Unknown)
@@ -78,7 +86,7 @@ def _may_be_module(value: Val) -> bool:
     """Whether an unknown attribute came from a call, or has itself been called."""
     if not may_be_tensor(value) or value.hint is not MISSING:
         return False
-    known = value.usage
+    known = known_usage(value)
     return known is None or not known.is_tensor
 
 
@@ -89,7 +97,8 @@ def tree(vm: Machine, root: Instance) -> Tree:
     def visit(module: Instance, prefix: str) -> None:
         found.modules[prefix.removesuffix(".")] = module
         held = module.payload
-        if module.partial or module.cls.unknown_bases or not getattr(held, "exact", True):
+        has_more = isinstance(held, Seq | Map) and not held.exact
+        if module.partial or module.cls.unknown_bases or has_more:
             found.exact = False
         for name, value in members(module):
             if not isinstance(value, _MAY_BE_MEMBERS) or value in seen:
@@ -98,10 +107,11 @@ def tree(vm: Machine, root: Instance) -> Tree:
             if isinstance(value, TensorValue):
                 if value.is_parameter:
                     found.parameters[prefix + name] = value
-            elif is_module(value):
-                visit(value, f"{prefix}{name}.")  # type: ignore[arg-type]
             elif isinstance(value, Instance):
-                found.exact &= not value.cls.unknown_bases
+                if value.is_a(MODULE):
+                    visit(value, f"{prefix}{name}.")
+                else:
+                    found.exact &= not value.cls.unknown_bases
             elif _may_be_module(value):
                 found.exact = False
                 if value.usage is not None:
@@ -116,7 +126,7 @@ def leaves_of(vm: Machine, value: Val) -> list[Leaf]:
     """The leaves of a module, whether or not it is in sight."""
     if is_module(value):
         return tree(vm, value).leaves()
-    parameter = value.usage.parameter if type(value) is Unknown and value.usage else None
+    parameter = known.parameter if (known := known_usage(value)) else None
     return [parameter.leaf] if parameter and parameter.leaf else []
 
 
@@ -131,31 +141,46 @@ def note_overlooked(vm: Machine, root: Instance) -> None:
             site = state(vm).stored_at.get(value) if isinstance(value, Value) else None
             if site is None or module.partial:
                 continue
-            is_object = isinstance(value, Instance)
-            if is_object and (value.cls.unknown_bases or value.cls.node is None):
-                continue  # It may be a module after all.
-            held = list(value.attrs.values()) if is_object else contents([value])
-            leaves = [leaf for each in held if is_module(each) for leaf in leaves_of(vm, each)]
-            leaves += [each.leaf for each in held if getattr(each, "is_parameter", 0) and each.leaf]
-            own = [leaf for leaf in leaves if leaf.site.clock > module.site.clock]
+            own = [leaf for leaf in _held_by(vm, value) if leaf.site.clock > module.site.clock]
             if own and registered.isdisjoint(own):
                 why: Literal["plain object", "plain container"]
-                why = "plain object" if is_object else "plain container"
+                why = "plain object" if isinstance(value, Instance) else "plain container"
                 tape(vm).emit(Overlooked(site, own, why, value))
+
+
+def _held_by(vm: Machine, holder: Val) -> list[Leaf]:
+    if not isinstance(holder, Instance):
+        held = contents([holder])
+    elif holder.cls.unknown_bases or holder.cls.node is None:
+        return []  # It may be a module after all.
+    else:
+        held = list(holder.attrs.values())
+    loose = (each for each in held if isinstance(each, TensorValue) and each.is_parameter)
+    in_layers = [leaf for each in held if is_module(each) for leaf in leaves_of(vm, each)]
+    return in_layers + [each.leaf for each in loose if each.leaf]
 
 
 def _call(vm: Machine, module: Instance, args: Args, kwargs: Kwargs) -> Val:
     context, node = state(vm), vm.node
-    is_outermost = not context.module_depth
+    is_outermost, switches = not context.module_depth, modes.switches_of(vm, module)
+
+    def run() -> Val:
+        forward = functools.partial(_forward, vm, module)
+        return hooks.around_forward(vm, module, args, kwargs, forward)
+
     context.module_depth += 1
+    context.within_eval_call |= bool(switches)
     try:
         if is_outermost and context.call_summaries is not None and vm.iteration is not None:
-            run = functools.partial(_with_hooks, vm, module, args, kwargs)
             result = context.call_summaries.call(vm, module, args, kwargs, run)
         else:
-            result = _with_hooks(vm, module, args, kwargs)
+            result = run()
     finally:
         context.module_depth -= 1
+        context.within_eval_call &= not switches
+    if switches:
+        vm.node = node
+        modes.note_call(vm, vm.site(), switches, result)
     if is_outermost:
         vm.node = node
         outputs = [each for tensor in tensors_in([result]) if (each := tensor.node)]
@@ -164,34 +189,9 @@ def _call(vm: Machine, module: Instance, args: Args, kwargs: Kwargs) -> Val:
     return result
 
 
-def _with_hooks(vm: Machine, module: Instance, args: Args, kwargs: Kwargs) -> Val:
-    node, hooks = vm.node, module.notes.get(FORWARD_HOOKS, ())
-    for kind, hook in hooks:
-        if kind == "before":
-            changed = vm.call(hook, [module, tuple_of(*args)], {})
-            if changed is not None:
-                args = changed.items if isinstance(changed, Seq) else [changed]
-    vm.node = node
+def _forward(vm: Machine, module: Instance, args: Args, kwargs: Kwargs) -> Val:
     result = MISSING if FORWARD in module.attrs else module.special(vm, FORWARD, args, kwargs)
-    if result is MISSING:
-        result = vm.call(module.get_attr(vm, FORWARD), args, kwargs)
-    for kind, hook in hooks:
-        if kind == "after":
-            changed = vm.call(hook, [module, tuple_of(*args), result], {})
-            result = result if changed is None else changed
-    return result
-
-
-def _hook(kind: str) -> Method:
-    def register(vm: Machine, module: Instance, args: Args, kwargs: Kwargs) -> Val:
-        entry = (kind, argument(args, kwargs, 0, "hook"))
-        hooks = module.noted(FORWARD_HOOKS)
-        hooks.append(entry)
-        handle = Instance(_HANDLE, vm)
-        handle.attrs["remove"] = Native(lambda *_: hooks.remove(entry) if entry in hooks else None)
-        return handle
-
-    return register
+    return vm.call(module.get_attr(vm, FORWARD), args, kwargs) if result is MISSING else result
 
 
 def _backward_hook(vm: Machine, module: Instance, args: Args, kwargs: Kwargs) -> Val:
@@ -200,14 +200,56 @@ def _backward_hook(vm: Machine, module: Instance, args: Args, kwargs: Kwargs) ->
 
 
 def set_training(vm: Machine, module: Val, mode: Val) -> Val:
-    if state(vm).making_shows_mode:
+    """`module.train(mode)`, through the `train` methods that the project has overridden."""
+    return _switching(vm, module, mode, lambda: _train(vm, module, mode))
+
+
+def _switching(vm: Machine, module: Val, mode: Val, action: Callable[[], object]) -> Val:
+    """Whatever the action does to the modes is the work of this one call."""
+    context = state(vm)
+    if context.switching is not None:
+        action()
+        return module
+    if context.making_shows_mode:
         tape(vm).ambient_mode = CERTAIN
-    for each in tree(vm, module).modules.values() if is_module(module) else [module]:
-        if isinstance(each, Instance):
-            each.attrs["training"] = mode
-        else:
-            usage(each).training = mode is not False
+    event = ModeSet(vm.site(), module, mode if isinstance(mode, bool) else None)
+    if mode is False:
+        whole = tree(vm, module) if is_module(module) else Tree({"": module})
+        event.leaves = whole.leaves() or leaves_of(vm, module)
+        event.is_layer = is_module(module) and not module.cls.node and len(whole.modules) == 1
+        modes.weigh(vm, event, whole.modules.values())
+    context.switching = tape(vm).emit(event)
+    try:
+        action()
+    finally:
+        context.switching = None
     return module
+
+
+def _train(vm: Machine, root: Val, mode: Val) -> None:
+    node = vm.node
+    overridden: tuple[str, ...] = ()
+    for name, each in tree(vm, root).modules.items() if is_module(root) else [("", root)]:
+        if name.startswith(overridden):
+            continue
+        if name and is_module(each) and _overrides_train(each):
+            overridden += (f"{name}.",)
+            vm.call_method(each, "train", mode)
+            vm.node = node
+        else:
+            modes.switch(vm, each, mode)
+
+
+def _overrides_train(module: Instance) -> bool:
+    """A `train` that takes more than the mode is a training loop, which shares only the name."""
+    method = module.attrs.get("train") or module.cls.find("train")
+    return isinstance(method, Function) and len(method.node.parameters) == 2
+
+
+def _eval(vm: Machine, module: Instance, args: Args, kwargs: Kwargs) -> Val:
+    if _overrides_train(module):
+        return _switching(vm, module, False, lambda: vm.call_method(module, "train", False))
+    return set_training(vm, module, False)
 
 
 def _parameters(vm: Machine, module: Instance, args: Args, kwargs: Kwargs) -> Val:
@@ -216,25 +258,21 @@ def _parameters(vm: Machine, module: Instance, args: Args, kwargs: Kwargs) -> Va
     if not vm.flag(argument(args, kwargs, 0, "recurse", True), prefer=True):
         tensors = [tensor for name, tensor in found.parameters.items() if "." not in name]
     state(vm).listed[module] = found.leaves()
-    return Seq("list", tensors, found.exact, vm.clock)
+    return OneShot(vm, tensors, found.exact)
 
 
-def _named(pick: Callable[[Tree], dict[str, Val]]) -> Method:
+def _listing(pick: Callable[[Tree], Mapping[str, Val]], named: bool) -> Method:
     def method(vm: Machine, module: Instance, args: Args, kwargs: Kwargs) -> Val:
         found = tree(vm, module)
-        pairs = [
-            tuple_of(Plain() if name.endswith("*") else name, value)
-            for name, value in pick(found).items()
+        picked = pick(found).items()
+        if not vm.flag(kwargs.get("recurse", True), prefer=True):
+            picked = {name: value for name, value in picked if "." not in name}.items()
+        prefix = argument(args, kwargs, 0, "prefix", "")
+        items: Args = [
+            tuple_of(Plain() if prefix or name.endswith("*") else name, value) if named else value
+            for name, value in picked
         ]
-        return Seq("list", pairs, found.exact, vm.clock)
-
-    return method
-
-
-def _unnamed(named: Method) -> Method:
-    def method(vm: Machine, module: Instance, args: Args, kwargs: Kwargs) -> Val:
-        pairs = named(vm, module, args, kwargs)
-        return pairs.like(vm, [pair.items[1] for pair in pairs.items])
+        return OneShot(vm, items, found.exact)
 
     return method
 
@@ -249,14 +287,13 @@ def _buffers(found: Tree) -> dict[str, Val]:
         for prefix, module in found.modules.items()
         if isinstance(module, Instance)
         for name in module.notes.get(_BUFFER_NAMES, ())
-        if isinstance(module.attrs.get(name), TensorValue)
+        if isinstance(name, str) and isinstance(module.attrs.get(name), TensorValue)
     }
 
 
 def _submodules(vm: Machine, args: Args, kwargs: Kwargs) -> Val:
     """`module._modules`, for reading."""
-    found = tree(vm, args[0])
-    result = Map.of(_children(found), vm.clock)
+    result = Map.of(_children(tree(vm, args[0])) if is_module(args[0]) else {}, vm.clock)
     result.exact = False
     return result
 
@@ -281,7 +318,8 @@ def _requires_grad_(vm: Machine, module: Instance, args: Args, kwargs: Kwargs) -
 
 
 def _apply(vm: Machine, module: Instance, args: Args, kwargs: Kwargs) -> Val:
-    function, done = argument(args, kwargs, 0, "fn"), set()
+    function = argument(args, kwargs, 0, "fn")
+    done: set[Class] = set()
     callee = function.function if isinstance(function, Bound) else function
     effects = vm.program.effects.of(callee.node) if isinstance(callee, Function) else ~Effect.NONE
     initialises = Effect.MUTATE in effects and not effects & _SINGLES_OUT
@@ -291,22 +329,6 @@ def _apply(vm: Machine, module: Instance, args: Args, kwargs: Kwargs) -> Val:
             done.add(each.cls)
             vm.call(function, [each], {})
     return module
-
-
-def _state_dict(vm: Machine, module: Instance, args: Args, kwargs: Kwargs) -> Val:
-    parameters = tree(vm, module).parameters
-    if "keep_vars" in kwargs or len(parameters) > _LARGEST_KNOWN_STATE:
-        return Unknown()
-    result = Map.of({name: boundary.alias(vm, p, "state_dict") for name, p in parameters.items()})
-    result.exact = False
-    return result
-
-
-def _load_state_dict(vm: Machine, module: Instance, args: Args, kwargs: Kwargs) -> Val:
-    site = vm.site()
-    for tensor in tree(vm, module).parameters.values() if "assign" not in kwargs else ():
-        tape(vm).write(site, boundary.alias(vm, tensor, "detach"), "load_state_dict")
-    return Plain()
 
 
 def _register(vm: Machine, module: Instance, args: Args, kwargs: Kwargs) -> None:
@@ -320,8 +342,10 @@ def _register(vm: Machine, module: Instance, args: Args, kwargs: Kwargs) -> None
 
 
 def _move(vm: Machine, module: Instance, args: Args, kwargs: Kwargs) -> Val:
-    for tensor in tree(vm, module).parameters.values():
+    found = tree(vm, module)
+    for tensor in found.parameters.values():
         tensor.dtype = tensor.device = None
+    tape(vm).emit(Moved(vm.site(), found.leaves()))
     return module
 
 
@@ -339,8 +363,11 @@ def methods(table: dict[str, Method]) -> dict[str, Handler]:
 
 
 _MOVES = ("to", "cuda", "cpu", "float", "double", "half", "bfloat16", "type", "to_empty")
-_HANDLE = Class("torch.utils.hooks.RemovableHandle", [], {})
-_NAMED_MODULES = _named(lambda found: found.modules)
+_LISTINGS: dict[str, Callable[[Tree], Mapping[str, Val]]] = {
+    "buffers": _buffers,
+    "modules": lambda found: found.modules,
+    "children": _children,
+}
 
 MODULE = Class.modelled(
     "torch.nn.Module",
@@ -350,24 +377,24 @@ MODULE = Class.modelled(
             "__init__": lambda vm, module, args, kwargs: None,
             "__call__": _call,
             "parameters": _parameters,
-            "named_parameters": _named(lambda found: found.parameters),
-            "named_buffers": _named(_buffers),
-            "buffers": _unnamed(_named(_buffers)),
-            "named_modules": _NAMED_MODULES,
-            "modules": _unnamed(_NAMED_MODULES),
-            "named_children": _named(_children),
-            "children": _unnamed(_named(_children)),
+            "named_parameters": _listing(lambda found: found.parameters, named=True),
+            **{name: _listing(pick, named=False) for name, pick in _LISTINGS.items()},
+            **{f"named_{name}": _listing(pick, named=True) for name, pick in _LISTINGS.items()},
             "train": lambda vm, module, args, kwargs: set_training(
                 vm, module, argument(args, kwargs, 0, "mode", True)
             ),
-            "eval": lambda vm, module, args, kwargs: set_training(vm, module, False),
+            "eval": _eval,
             "zero_grad": _zero_grad,
             "requires_grad_": _requires_grad_,
             "apply": _apply,
-            "state_dict": _state_dict,
-            "load_state_dict": _load_state_dict,
-            "register_forward_hook": _hook("after"),
-            "register_forward_pre_hook": _hook("before"),
+            "state_dict": lambda vm, module, args, kwargs: state_dicts.take(
+                vm, tree(vm, module).parameters, args, kwargs
+            ),
+            "load_state_dict": lambda vm, module, args, kwargs: state_dicts.load(
+                vm, tree(vm, module).parameters, args, kwargs
+            ),
+            "register_forward_hook": hooks.registrar("after"),
+            "register_forward_pre_hook": hooks.registrar("before"),
             "register_backward_hook": _backward_hook,
             "register_full_backward_hook": _backward_hook,
             "register_buffer": _register_buffer,
@@ -383,18 +410,5 @@ MODULE.attrs["training"] = True
 MODULE.attrs["_modules"] = Descriptor("property", Native(_submodules))
 for _registry in ("_buffers", "_parameters"):
     MODULE.attrs[_registry] = Descriptor(
-        "property", Native(lambda vm, args, _: Attributes(args[0]))
+        "property", Native(lambda vm, args, _: vm.get_attr(args[0], "__dict__"))
     )
-
-
-# mypy: disable-error-code="arg-type"
-# mypy: disable-error-code="attr-defined"
-# mypy: disable-error-code="comparison-overlap"
-# mypy: disable-error-code="index"
-# mypy: disable-error-code="misc"
-# mypy: disable-error-code="no-any-return"
-# mypy: disable-error-code="return-value"
-# mypy: disable-error-code="str-bytes-safe"
-# mypy: disable-error-code="str-unpack"
-# mypy: disable-error-code="union-attr"
-# mypy: disable-error-code="unused-ignore"

@@ -2,20 +2,22 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from autolint.autograd.events import Backward, Clear, Contribution, NonLeafUse, Optimizer, Step
 from autolint.autograd.graph import ASSUMED, CERTAIN, Leaf
 from autolint.interpreter import loops
-from autolint.interpreter.values.base import Args, Kwargs, Plain, Unknown, Val, argument
+from autolint.interpreter.values.base import Args, Kwargs, Plain, Unknown, Val, argument, likely
 from autolint.interpreter.values.mappings import Map
 from autolint.interpreter.values.objects import Class, Instance
 from autolint.interpreter.values.sequences import Seq
-from autolint.models.nn.modules import Method, is_module, methods, note_overlooked
+from autolint.models.nn import hooks
+from autolint.models.nn.modules import is_module, methods, note_overlooked
 from autolint.models.opaque.names import Hint, hints
 from autolint.models.state import state, tape
 from autolint.models.tensor import gradients
-from autolint.models.tensor.values import TensorValue, usage
+from autolint.models.tensor.values import TensorValue, known_usage, usage
 
 if TYPE_CHECKING:
     from autolint.interpreter.machine import Machine
@@ -24,12 +26,9 @@ _CLOSURE_RUNS_OF_LBFGS = 3
 
 
 def optimizer_of(value: Val) -> Optimizer | None:
-    found = None
     if isinstance(value, Instance):
-        found = value.payload
-    elif type(value) is Unknown and value.usage is not None:
-        found = value.usage.optimizer
-    return found if isinstance(found, Optimizer) else None
+        return value.payload if isinstance(value.payload, Optimizer) else None
+    return known.optimizer if (known := known_usage(value)) else None
 
 
 def looks_like_one(value: Unknown) -> bool:
@@ -84,10 +83,18 @@ def zero_grad(vm: Machine, optimizer: Optimizer, args: Args, kwargs: Kwargs) -> 
     gradients.clear(vm, [*optimizer.leaves, optimizer.stand_in], args, kwargs, optimizer)
 
 
-def _add_group(vm: Machine, owner: Instance, group: Map) -> None:
-    optimizer: Optimizer = owner.payload
-    given = group.get_item(vm, "params")
-    items, exact = ([given], True) if isinstance(given, TensorValue) else vm.collect(given)
+def _items_of(vm: Machine, given: Val) -> tuple[Args, bool]:
+    node = vm.node
+    found = ([given], True) if isinstance(given, TensorValue) else vm.collect(given)
+    vm.node = node
+    return list(found[0]), found[1]
+
+
+def _add_group(vm: Machine, owner: Instance, optimizer: Optimizer, group: Map) -> None:
+    items, exact = _items_of(vm, group.get_item(vm, "params"))
+    if optimizer.differentiable:  # Its step is part of the graph, and it takes any tensor.
+        vm.domain.escape(vm, items)
+        items, exact = [], False
     items = [each.items[-1] if isinstance(each, Seq) and each.items else each for each in items]
     tensors = [each for each in items if isinstance(each, TensorValue)]
     for tensor in tensors:
@@ -120,43 +127,41 @@ def _initialise(vm: Machine, owner: Instance, args: Args, kwargs: Kwargs) -> Non
     optimizer = owner.payload = tape(vm).add_optimizer(owner.site)
     optimizer.value, optimizer.fused = owner, "fused" in kwargs and vm.flag(kwargs["fused"])
     owner.attrs.update(param_groups=Seq("list", []), defaults=Plain(), state=Unknown("state"))
-    given = argument(args, kwargs, 0, "params")
-    items, exact = vm.collect(given) if not isinstance(given, TensorValue) else ([given], True)
+    optimizer.differentiable = vm.flag(kwargs.get("differentiable", False))
+    if any(cls.name == "LBFGS" for cls in owner.cls.mro):
+        once = likely(argument(args, kwargs, 2, "max_iter", None)) == 1
+        optimizer.repeats_closure = not once or kwargs.get("line_search_fn") is not None
+    optimizer.given = argument(args, kwargs, 0, "params")
+    items, exact = _items_of(vm, optimizer.given)
     groups = [each for each in items if isinstance(each, Map)]
     if items and len(groups) == len(items):
         for group in groups:
-            _add_group(vm, owner, group)
+            _add_group(vm, owner, optimizer, group)
         optimizer.complete &= exact
     else:
-        _add_group(vm, owner, Map.of({"params": Seq("list", items, exact)}))
+        _add_group(vm, owner, optimizer, Map.of({"params": Seq("list", items, exact)}))
 
 
 def _step(vm: Machine, owner: Instance, args: Args, kwargs: Kwargs) -> Val:
     closure = argument(args, kwargs, 0, "closure", None)
     if (optimizer := optimizer_of(owner)) is None:
         return Unknown()
-    if closure is not None and owner.cls.name == "LBFGS":
+    if closure is not None and optimizer.repeats_closure:
         loops.repeat(vm, vm.node, _CLOSURE_RUNS_OF_LBFGS - 1, _stepping(vm, optimizer, closure))
-    _run_hooks(vm, owner, "pre")
+    _run_hooks(vm, owner, "before")
     result = step(vm, optimizer, closure)
-    _run_hooks(vm, owner, "post")
+    _run_hooks(vm, owner, "after")
     return result
 
 
-def _run_hooks(vm: Machine, owner: Instance, when: str) -> None:
-    for hook in owner.notes.get(f"{when} hooks", ()):
-        vm.call(hook, [owner, Plain(), Plain()], {})
+def _run_hooks(vm: Machine, owner: Instance, when: hooks.When) -> None:
+    node = vm.node
+    for hook in hooks.hooks_of(owner, when):
+        vm.call(hook.function, [owner, Plain(), Plain()], {})
+    vm.node = node
 
 
-def _hook(when: str) -> Method:
-    def register(vm: Machine, owner: Instance, args: Args, kwargs: Kwargs) -> Val:
-        owner.noted(f"{when} hooks").append(argument(args, kwargs, 0, "hook"))
-        return Plain()
-
-    return register
-
-
-def _stepping(vm: Machine, optimizer: Optimizer, closure: Val) -> Val:
+def _stepping(vm: Machine, optimizer: Optimizer, closure: Val) -> Callable[[], None]:
     node = vm.node
 
     def once() -> None:
@@ -175,8 +180,8 @@ def _zero_grad(vm: Machine, owner: Instance, args: Args, kwargs: Kwargs) -> None
 
 def _add_param_group(vm: Machine, owner: Instance, args: Args, kwargs: Kwargs) -> None:
     group = argument(args, kwargs, 0, "param_group")
-    if optimizer_of(owner):
-        _add_group(vm, owner, group if isinstance(group, Map) else Map(exact=False))
+    if optimizer := optimizer_of(owner):
+        _add_group(vm, owner, optimizer, group if isinstance(group, Map) else Map(exact=False))
 
 
 OPTIMIZER = Class.modelled(
@@ -187,17 +192,11 @@ OPTIMIZER = Class.modelled(
             "__init__": _initialise,
             "step": _step,
             "zero_grad": _zero_grad,
-            "register_step_pre_hook": _hook("pre"),
-            "register_step_post_hook": _hook("post"),
+            "register_step_pre_hook": hooks.registrar("before"),
+            "register_step_post_hook": hooks.registrar("after"),
             "add_param_group": _add_param_group,
             "state_dict": lambda vm, owner, args, kwargs: Plain(),
             "load_state_dict": lambda vm, owner, args, kwargs: None,
         }
     ),
 )
-
-
-# mypy: disable-error-code="arg-type"
-# mypy: disable-error-code="assignment"
-# mypy: disable-error-code="attr-defined"
-# mypy: disable-error-code="return-value"

@@ -1,0 +1,51 @@
+"""Gradient clipping, by torch's functions or a framework's methods."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from autolint.autograd.conditioning import Clip
+from autolint.autograd.graph import Leaf
+from autolint.interpreter.context import Site
+from autolint.interpreter.values.base import Args, Kwargs, Val, argument, likely
+from autolint.models.nn.optimizers import optimizer_of
+from autolint.models.state import tape
+from autolint.models.tensor.values import TensorValue
+from autolint.syntax import ir
+
+if TYPE_CHECKING:
+    from autolint.interpreter.machine import Machine
+
+_LIMITS = ("max_norm", "clip_value", "clip_val", "gradient_clip_val")
+
+
+def clip_parameters(vm: Machine, args: Args, kwargs: Kwargs) -> Val:
+    """`clip_grad_norm_(parameters, limit)` and its kin."""
+    node, given = vm.node, argument(args, kwargs, 0, "parameters")
+    items, exact = ([given], True) if isinstance(given, TensorValue) else vm.collect(given)
+    vm.node = node
+    tensors = [each for each in items if isinstance(each, TensorValue)]
+    leaves = [each.leaf for each in tensors if each.leaf]
+    return _clip(vm, leaves, exact and len(tensors) == len(items), args[1:], kwargs)
+
+
+def clip_for_optimizer(vm: Machine, args: Args, kwargs: Kwargs) -> Val:
+    """`clip_gradients(optimizer, limit)`."""
+    known = optimizer_of(argument(args, kwargs, 0, "optimizer"))
+    return _clip(
+        vm, known.leaves if known else [], bool(known and known.complete), args[1:], kwargs
+    )
+
+
+def _clip(vm: Machine, leaves: list[Leaf], complete: bool, args: Args, kwargs: Kwargs) -> Val:
+    limit = likely(next((kwargs[name] for name in _LIMITS if name in kwargs), [*args, None][0]))
+    constant = float(limit) if isinstance(limit, int | float) else None
+    site = vm.site()
+    tape(vm).emit(Clip(site, list(leaves), complete, constant, _is_taken(site)))
+    return TensorValue(site, "clip_grad_norm_", scalar=True)
+
+
+def _is_taken(site: Site) -> bool:
+    """Whether the call's result goes anywhere, beyond being returned to a caller who drops it."""
+    users = (each.node.parent for each in site.stack())
+    return not isinstance(next((u for u in users if type(u) is not ir.Return), None), ir.Evaluate)

@@ -1,0 +1,101 @@
+"""Which modules are in eval mode, since which `eval()`, and whether that changes anything."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from typing import TYPE_CHECKING
+
+from autolint.autograd.graph import ASSUMED, CERTAIN, NO
+from autolint.autograd.modes import EvalCall, ModeSet
+from autolint.interpreter.context import Site
+from autolint.interpreter.values.base import Unknown, Val, likely
+from autolint.interpreter.values.objects import Instance
+from autolint.models.state import state, tape
+from autolint.models.tensor.values import known_usage, tensors_in, usage
+
+if TYPE_CHECKING:
+    from autolint.interpreter.machine import Machine
+
+
+def switch(vm: Machine, module: Val, mode: Val) -> None:
+    """Put one module, without its parts, in the mode that the running `train()` asks for."""
+    context = state(vm)
+    if isinstance(module, Instance):
+        module.attrs["training"] = mode
+    elif isinstance(module, Unknown):
+        usage(module).training = mode is not False
+        module.parts["training"] = mode
+    if mode is False and context.switching is not None:
+        earlier = context.in_eval.get(module, ())
+        context.in_eval[module] = tuple(dict.fromkeys((*earlier, context.switching)))
+    elif isinstance(module, Unknown):
+        # It may be another name for any module that is opaque, or a wrapper of one.
+        for each in [each for each in context.in_eval if isinstance(each, Unknown)]:
+            del context.in_eval[each]
+    else:
+        context.in_eval.pop(module, None)
+
+
+def weigh(vm: Machine, event: ModeSet, parts: Iterable[Val]) -> None:
+    """Find the part that shows best that eval mode changes what the module computes."""
+    for part in parts:
+        if (matters := _matters(vm, part)) > event.matters:
+            event.matters = matters
+            event.layer = part.cls.name if isinstance(part, Instance) and matters == CERTAIN else ""
+            if matters == CERTAIN:
+                return
+
+
+def _matters(vm: Machine, part: Val) -> int:
+    if not isinstance(part, Instance):
+        known = known_usage(part)
+        return ASSUMED if known and known.is_module else NO
+    options = part.attrs
+    for cls in part.cls.mro:
+        if cls.node is not None:
+            if "training" in vm.program.mentions.of(cls.node):
+                return CERTAIN
+        elif "Dropout" in cls.name:
+            return CERTAIN if likely(options.get("p")) != 0 else NO
+        elif "Norm" in cls.name:
+            tracks = options.get("track_running_stats", "BatchNorm" in cls.name)
+            return CERTAIN if likely(tracks) else NO
+        elif cls.name == "RReLU" or (cls is part.cls and likely(options.get("dropout", 0)) != 0):
+            # A recurrent network drops only between its layers.
+            return CERTAIN if likely(options.get("num_layers")) != 1 else NO
+    return ASSUMED if part.cls.unknown_bases else NO
+
+
+def switches_of(vm: Machine, module: Val) -> tuple[ModeSet, ...]:
+    """The `eval()` calls that hold for a call of the module, unless an outer call has them."""
+    context = state(vm)
+    if not context.in_eval or context.within_eval_call:
+        return ()
+    if isinstance(module, Instance) and module.attrs.get("training") is not False:
+        return ()
+    return next(filter(None, map(context.in_eval.get, _opaque_owners(module))), ())
+
+
+def _opaque_owners(value: Val) -> Iterator[Val]:
+    yield value
+    while isinstance(value, Unknown) and isinstance(value := value.owner, Unknown):
+        yield value
+
+
+def note_call(vm: Machine, site: Site, switches: tuple[ModeSet, ...], result: Val) -> None:
+    outputs = [node for tensor in tensors_in([result]) if (node := tensor.node)]
+    tape(vm).emit(EvalCall(site, switches, outputs))
+
+
+def note_opaque_call(vm: Machine, callee: Unknown, result: Val) -> None:
+    """It may be a call of a module in eval mode, or code that puts one back in training mode."""
+    if not state(vm).in_eval:
+        return
+    owner = callee.owner
+    is_own_method = isinstance(owner, Instance) and callee not in owner.attrs.values()
+    if callee.name == "train" or (is_own_method and not usage(callee).trainable):
+        if isinstance(owner, Unknown):
+            switch(vm, owner, Unknown("training"))
+        tape(vm).emit(ModeSet(vm.site(), owner, None))
+    if switches := switches_of(vm, callee):
+        note_call(vm, vm.site(), switches, result)

@@ -1,0 +1,57 @@
+"""`state_dict()`, whose tensors are aliases of the weights, and `load_state_dict()`."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import TYPE_CHECKING
+
+from autolint.autograd.weights import WeightsUsed
+from autolint.interpreter.effects import Effect
+from autolint.interpreter.values.base import Args, Kwargs, Plain, Unknown, Val, argument, likely
+from autolint.interpreter.values.mappings import Map
+from autolint.models.state import tape
+from autolint.models.tensor import boundary
+from autolint.models.tensor.values import TensorValue, tensors_in
+
+if TYPE_CHECKING:
+    from autolint.interpreter.machine import Machine
+
+# Of a larger module, the first and the last few parameters stand for all.
+_LARGEST_WHOLE = 24
+_SAMPLE = 2
+
+
+def take(vm: Machine, parameters: Mapping[str, TensorValue], args: Args, kwargs: Kwargs) -> Val:
+    if args or kwargs:  # It fills another dict, renames the keys, or keeps the graphs.
+        return Unknown()
+    names = list(parameters)
+    if len(names) > _LARGEST_WHOLE:
+        names = names[:_SAMPLE] + names[-_SAMPLE:]
+    result = Map(vm.clock, exact=False)
+    for name in names:
+        key = Plain() if name.endswith("*") else name
+        result.entries[key] = key, boundary.alias(vm, parameters[name], "state_dict")
+    return result
+
+
+def load(vm: Machine, parameters: Mapping[str, TensorValue], args: Args, kwargs: Kwargs) -> Val:
+    site, given = vm.site(), argument(args, kwargs, 0, "state_dict")
+    targets = list(parameters.values())
+    is_partial = likely(argument(args, kwargs, 1, "strict", True)) is False
+    if is_partial and isinstance(given, Map) and given.exact:
+        if all(isinstance(key, str) for key in given.entries):
+            targets = [tensor for name, tensor in parameters.items() if name in given.entries]
+    into = frozenset(tensor.leaf for tensor in targets if tensor.leaf)
+    tape(vm).emit(WeightsUsed(site, list(tensors_in([given])), "loaded", into))
+    if argument(args, kwargs, 2, "assign", False) is False:
+        for tensor in targets:
+            tape(vm).write(site, boundary.alias(vm, tensor, "detach"), "load_state_dict")
+    return Plain()
+
+
+def load_opaque(
+    vm: Machine, parameters: Mapping[str, TensorValue], args: Args, kwargs: Kwargs
+) -> Val:
+    """It is not known which of an opaque module's weights change."""
+    tape(vm).havoc(vm.site(), Effect.RESET, [None])
+    return load(vm, parameters, args[:1], {**kwargs, "assign": Unknown()})
