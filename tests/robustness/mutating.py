@@ -104,7 +104,8 @@ def _fixtures():
 
 def is_python(text):
     try:
-        with warnings.catch_warnings(action="ignore"):
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")
             compile(text, "program.py", "exec", dont_inherit=True)
     except (SyntaxError, ValueError):
         return False
