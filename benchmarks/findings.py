@@ -15,8 +15,8 @@ from pathlib import Path
 
 from autolint.config.settings import SettingsError, SettingsFinder
 from autolint.runner.planning import plan
-from autolint.runner.run import Runner, summarise
-from autolint.runner.tasks import reports_of
+from autolint.runner.run import Runner
+from autolint.runner.session import Session
 
 _TEST = re.compile(r"(^|/)(tests?|testing)/|(^|/)(tests?_[^/]*|[^/]*_tests?\.py|conftest\.py)$")
 
@@ -34,8 +34,7 @@ class Snapshot:
 
 def lint(repository: Path, jobs: int, select: str | None) -> Snapshot:
     finder = SettingsFinder({"select": select} if select else {}, isolated=True)
-    tasks, failures = plan([repository], finder)
-    report = summarise(tasks, reports_of(Runner(jobs=jobs).run(tasks)), failures)
+    report = Session(Runner(jobs)).check(plan([repository], finder)).report()
     snapshot = Snapshot()
     for file in report.files:
         inside = Path(os.path.relpath(os.path.abspath(file.path), repository)).as_posix()

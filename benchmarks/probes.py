@@ -27,9 +27,9 @@ _EDITS = 15
 
 
 def _sources(folder: Path) -> Iterator[tuple[Path, str]]:
-    for task in plan([folder], SettingsFinder({}, isolated=True))[0]:
+    for path in plan([folder], SettingsFinder({}, isolated=True)).files:
         with contextlib.suppress(Unreadable, OSError):
-            yield task.path, read_source(task.path).text
+            yield path, read_source(path).text
 
 
 def _seconds(action: Callable[..., object], *arguments: object) -> float:

@@ -9,6 +9,7 @@ behind. The test process itself is never forked: it has threads.
 
 import atexit
 import functools
+import importlib.util
 import json
 import subprocess
 import sys
@@ -80,6 +81,8 @@ def run_text(text):
 
 @functools.cache
 def _server():
+    if importlib.util.find_spec("torch") is None:
+        raise ModuleNotFoundError("No module named 'torch'")  # tests/conftest.py makes it a skip
     server = subprocess.Popen(
         [sys.executable, "-m", "tests.judge_server"],
         cwd=Path(__file__).parent.parent,
