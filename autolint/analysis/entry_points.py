@@ -4,16 +4,18 @@ from __future__ import annotations
 
 import re
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
+from autolint.analysis.library_code import LibraryCode
 from autolint.interpreter.effects import Effect
 from autolint.interpreter.modules import Program
 from autolint.models import conventions
+from autolint.models.opaque.arguments import Prediction
 from autolint.models.registry import harnesses
 from autolint.syntax import ir
-from autolint.syntax.blocks import blocks_of, called_name, functions_of, statements_of
+from autolint.syntax.blocks import blocks_of, called_name, functions_of, identifier, statements_of
 
-_OF_GRADIENTS = Effect.TRAIN | Effect.STEP | Effect.GRADIENT
+_OF_GRADIENTS = Effect.TRAIN | Effect.STEP | Effect.GRADIENT | Effect.RESCALE
 # These are bugs only where a graph is being recorded.
 _ON_GRAPHS = Effect.CONVERT | Effect.CUT | Effect.MUTATE
 _SHOWS_A_GRAPH = Effect.SET_MODE | Effect.BUILD
@@ -25,13 +27,15 @@ class EntryPoint:
     """`function` is None for the file's body. `owners` are the definitions around it.
 
     If it `has_callers` in its file, one that no execution reached may have turned grad mode off.
-    Unless it `needs_self`, a method is not worth building a large model for.
+    Unless it `needs_self`, a method is not worth building a large model for. A loss or a layer has
+    `predictions`: the arguments that are taken to require grad.
     """
 
     function: ir.Function | None = None
     owners: tuple[ir.Function | ir.Class, ...] = ()
     has_callers: bool = False
     needs_self: bool = True
+    predictions: tuple[Prediction, ...] = ()
 
     @property
     def cls(self) -> ir.Class | None:
@@ -42,6 +46,10 @@ class EntryPoint:
         return self.cls is not None and conventions.is_forward(self.function)
 
     @property
+    def is_library_code(self) -> bool:
+        return self.is_forward or bool(self.predictions)
+
+    @property
     def constructor(self) -> ir.Function | None:
         methods = functions_of(self.cls.body) if self.cls else ()
         return next((method for method, _ in methods if method.name == "__init__"), None)
@@ -50,11 +58,23 @@ class EntryPoint:
 def candidates(program: Program) -> list[EntryPoint]:
     """The body and the functions that may need an execution, callers before their callees."""
     functions = list(functions_of(program.main.body))
-    wanted = [each for each in reversed(functions) if _may_go_wrong(EntryPoint(*each), program)]
+    library = LibraryCode(program)
+    wanted = []
+    for function, owners in reversed(functions):
+        entry = EntryPoint(function, owners)
+        if _may_go_wrong(entry, program) or library.uses_custom_function(function):
+            wanted.append(replace(entry, predictions=library.predictions(function)))
+        elif not entry.is_forward and _is_delicate(entry, function, program):
+            if predictions := library.predictions(function):
+                wanted.append(replace(entry, predictions=predictions))
     calls = Counter(_CALL.findall(program.main.source.text) if wanted else ())
     calls.subtract(function.name for function, _ in functions)
     ordered = sorted(
-        (EntryPoint(f, owners, calls[f.name] > 0, _uses_model(f, program)) for f, owners in wanted),
+        (
+            replace(entry, has_callers=calls[f.name] > 0, needs_self=_uses_model(f, program))
+            for entry in wanted
+            if (f := entry.function)
+        ),
         key=lambda entry: (_turn(entry, program), entry.has_callers, len(entry.owners)),
     )
     return [EntryPoint(), *ordered] if _body_does_work(program) else ordered
@@ -77,7 +97,7 @@ def _turn(entry: EntryPoint, program: Program) -> int:
     if entry.function and constructor and constructor is not entry.function:
         if entry.function.name in program.mentions.of(constructor):
             return 1 if program.effects.may_train((entry.function,)) else 2
-    return entry.is_forward
+    return 1 if entry.is_forward else 2 * bool(entry.predictions)
 
 
 def _body_does_work(program: Program) -> bool:
@@ -113,7 +133,7 @@ def _may_go_wrong(entry: EntryPoint, program: Program) -> bool:
     if own & _OF_GRADIENTS or effects.may_train((function,)):
         return True
     if function.name == "__init__":
-        return _initialises_by_hand(function, program)
+        return _initialises_by_hand(function, program) or _may_hide_weights(entry, program)
     # Outside a loop, nothing piles up: such a method only replaces a layer.
     piles_up = Effect.STORE in own and (
         Effect.LOOP in own or "Parameter" in program.mentions.of(function)
@@ -135,10 +155,39 @@ def _initialises_by_hand(constructor: ir.Function, program: Program) -> bool:
 def _is_more_than_a_chain(entry: EntryPoint, forward: ir.Function, program: Program) -> bool:
     """Registered layers that are applied one after another cannot go wrong."""
     built = program.mentions.of(entry.constructor) if entry.constructor else frozenset()
-    fills_a_list = "append" in built or (
-        entry.constructor is not None and Effect.LOOP in program.effects.own(entry.constructor)
-    )
-    if "inplace" in built or (fills_a_list and built.isdisjoint(("ModuleList", "Sequential"))):
+    if "inplace" in built or _may_hide_weights(entry, program):
         return True
     signs = _OF_GRADIENTS | _ON_GRAPHS | Effect.STORE | Effect.LOOP
-    return bool(program.effects.of(forward) & signs)
+    return bool(program.effects.of(forward) & signs) or _is_delicate(entry, forward, program)
+
+
+def _is_delicate(entry: EntryPoint, function: ir.Function, program: Program) -> bool:
+    """Whether it could go wrong if it were differentiated."""
+    if program.effects.of(function) & (Effect.MUTATE | Effect.FRAGILE | Effect.CONVERT):
+        return True
+    built = program.mentions.of(entry.constructor) if entry.constructor else frozenset()
+    return any(word.endswith("Loss") and word in conventions.EFFECTS for word in built)
+
+
+def _may_hide_weights(entry: EntryPoint, program: Program) -> bool:
+    """Whether the constructor stores something in a way that `parameters()` could miss."""
+    cls, constructor = entry.cls, entry.constructor
+    if not (cls and cls.bases and constructor):
+        return False
+    stores = [each for each in statements_of(constructor.body) if isinstance(each, ir.Assign)]
+    filled = {identifier(each.targets[0]) for each in stores if _is_container(each.value)}
+    for each in stores:
+        if isinstance(each.targets[0], ir.Attribute):
+            if _is_container(each.value) or identifier(each.value) in filled:
+                return Effect.BUILD in program.effects.own(cls)
+            if "Parameter" in program.mentions.of(each) and called_name(each.value) != "Parameter":
+                return True
+    return False
+
+
+def _is_container(value: ir.Expr | None) -> bool:
+    if isinstance(value, ir.Display | ir.DictDisplay):
+        items = value.items if isinstance(value, ir.Display) else value.values
+        return not items or any(isinstance(each, ir.Call | ir.Display) for each in items)
+    is_made = called_name(value) in ("list", "dict", "OrderedDict", "defaultdict")
+    return is_made or isinstance(value, ir.Comprehension)

@@ -17,6 +17,7 @@ from autolint.interpreter.values.functions import Frame, Generator, Scope
 from autolint.interpreter.values.objects import Class, Descriptor, Instance, bind
 from autolint.interpreter.values.sequences import Seq
 from autolint.models.harness import Subject
+from autolint.models.libraries.module_harness import differentiate
 from autolint.models.registry import harnesses
 from autolint.models.state import state, tape
 from autolint.models.tensor.values import tensors_in
@@ -46,21 +47,24 @@ def run(vm: Machine, entry: EntryPoint, mode_is_off: bool) -> None:
     results: list[Val] = []
     caller = UnseenCaller(vm, function, receiver)
 
-    def once(given: Sequence[Val] = ()) -> Val:
+    def once(given: Sequence[Val] = (), named: Kwargs | None = None) -> Val:
         vm.node = function
         caller.intervene()
         supplied = zip((name for name in names if name != "self"), given, strict=False)
-        result = vm.call(callee, [], arguments | dict(supplied))
+        result = vm.call(callee, [], arguments | dict(supplied) | (named or {}))
         results.append(Seq("list", *vm.collect(result)) if type(result) is Generator else result)
         return result
 
-    call = Native(lambda vm, args, kwargs: once(args))
+    call = Native(lambda vm, args, kwargs: once(args, kwargs))
     try:
-        if receiver is None or not _is_driven(vm, Subject(function, receiver, call)):
-            if trains:
-                _repeat_unless_it_loops(vm, function, once)
-            else:
-                once()
+        if receiver and _is_driven(vm, Subject(function, receiver, call, entry.predictions)):
+            pass
+        elif trains:
+            _repeat_unless_it_loops(vm, function, once)
+        elif entry.predictions and not entry.is_forward:
+            differentiate(vm, function, call, entry.predictions)
+        else:
+            once()
     finally:
         caller.record_havoc()
     kept = tensors_in([*results, *arguments.values(), receiver], objects=True)

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from autolint.analysis.entry_points import EntryPoint
+from autolint.autograd.assumptions import Differentiated
 from autolint.autograd.events import Backward
 from autolint.autograd.havoc import HavocLog
 from autolint.autograd.tape import AnyEvent, Tape
@@ -55,9 +56,14 @@ class Trace:
         return self.effects.own_of(each for each in functions if each not in self.called)
 
     @property
-    def is_lone_forward(self) -> bool:
-        """Whether the entry is a `forward` that no `backward()` in the source trains."""
-        return self.entry.is_forward and all(
+    def differentiated(self) -> Differentiated | None:
+        """What is assumed of the entry, if a harness calls it as a loss or a layer."""
+        return next(iter(self.events(Differentiated)), None)
+
+    @property
+    def is_library_code(self) -> bool:
+        """Whether the entry is a loss or a layer that no `backward()` in the source trains."""
+        return self.entry.is_library_code and all(
             each.implied or not each.accumulates for each in self.events(Backward)
         )
 

@@ -37,9 +37,20 @@ def reports(trace: Trace, codes: Iterable[str]) -> Iterator[Report]:
     for code in sorted(codes):
         for report in check(trace) if (check := _check_of(code)) else ():
             report.code = code
-            if trace.is_lone_forward and not report.assumption:
-                report.assumption = "this `forward` is trained, with grad mode on"
-            yield report
+            assumed = trace.differentiated
+            if assumed is None or assumed.holds or report.sure == CERTAIN:
+                if trace.is_library_code and not report.assumption:
+                    report.assumption = _assumption_of_harness(trace, report)
+                yield report
+
+
+def _assumption_of_harness(trace: Trace, report: Report) -> str:
+    assumed, function = trace.differentiated, trace.entry.function
+    if assumed and assumed.predictions and function and report.sure < CERTAIN:
+        names = " and ".join(f"`{name}`" for name in assumed.predictions)
+        verb = "require" if len(assumed.predictions) > 1 else "requires"
+        return f"{names} {verb} grad, and the result of `{function.name}` goes to a backward"
+    return "this `forward` is trained, with grad mode on" if trace.entry.is_forward else ""
 
 
 def validate(
@@ -97,7 +108,7 @@ def _survivors(explorer: Explorer, trace: Trace, suspects: dict[Key, Report]) ->
         for report in tested:
             if not any(_same_bug(report, other) for other in again):
                 if (
-                    (report.rule.paths == "all" and trace.is_lone_forward)
+                    (report.rule.paths == "all" and trace.is_library_code)
                     or _runs_as_often(report, trace, replay)
                     or (varies and _both_arms_backward(trace, decision))
                 ):

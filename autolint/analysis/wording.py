@@ -20,7 +20,7 @@ _LIBRARY = ("torch", "F", "functional", "init")
 
 def spelled(node: ir.Node) -> str:
     """The node's source on one line, cut short if it is long."""
-    if isinstance(node, ir.Function | ir.Class):
+    if isinstance(node, ir.Function | ir.Class | ir.Parameter):
         return node.name
     text = " ".join(node.module.text(node).split())
     if len(text) > _LONGEST and isinstance(node, ir.Call):

@@ -115,7 +115,7 @@ def _replaced_layer(vm: Machine, target: ir.Expr, previous: Instance, value: Ins
 
 
 def collected(vm: Machine, container: Val, value: Val) -> None:
-    if vm.iteration is None:
+    if vm.iteration is None or not isinstance(container, CONTAINERS):
         return
     for tensor in () if is_module(value) else tensors_in([value], objects=True)[:_MOST_NAMED]:
         node = tensor.node
@@ -153,6 +153,3 @@ def _is_shown(vm: Machine, statement: ir.Evaluate) -> bool:
     if statement.parent is not None or "# %%" not in module.source.text:
         return is_test(vm.frame.activation.function)
     return _END_OF_CELL.match(module.source.text, module.offsets(statement)[1]) is not None
-
-
-# mypy: disable-error-code="arg-type"

@@ -10,17 +10,23 @@ FORWARD = "forward"
 EFFECTS = {
     name: effect
     for effect, names in {
+        Effect.FRAGILE: "where sqrt rsqrt log2 log10 log1p logit acos asin arccos arcsin "
+        "acosh atanh clamp clamp_min clip cross_entropy nll_loss "
+        "binary_cross_entropy_with_logits CrossEntropyLoss NLLLoss BCEWithLogitsLoss",
+        Effect.FRAGILE | Effect.REPORT: "log",
+        Effect.RESCALE: "clip_grad_norm_ clip_grad_norm clip_grad_value_ GradScaler unscale_",
         Effect.BACKWARD: "backward manual_backward",
         Effect.STEP: "step",
         Effect.CLEAR: "zero_grad",
-        Effect.GRADIENT: "grad requires_grad requires_grad_ optim",
+        Effect.GRADIENT: "grad requires_grad requires_grad_ optim "
+        "require_grad required_grad requires_grads require_grads",
         Effect.MUTATE: "inplace",
         Effect.CONVERT: "numpy np plt pd sklearn scipy",
         Effect.CUT: "detach detach_",
         Effect.RESET: "zeros zeros_like new_zeros new",
         Effect.SET_MODE: "train eval",
         Effect.BUILD: "nn Parameter Variable",
-        Effect.REPORT: "info debug warning log write flush save save_image savefig plot "
+        Effect.REPORT: "info debug warning write flush save save_image savefig plot "
         "add_scalar add_scalars add_image add_images add_histogram set_description set_postfix",
     }.items()
     for name in names.split()
@@ -35,4 +41,8 @@ def is_test(function: ir.Function | None) -> bool:
     """Whether a test runner calls it. Tests and benchmarks drop results on purpose."""
     if function is None or not function.name.startswith(("test", "bench")):
         return False
+    return is_in_tests(function)
+
+
+def is_in_tests(function: ir.Function) -> bool:
     return any(word in function.module.source.path.stem for word in ("test", "bench"))

@@ -10,6 +10,7 @@ from autolint.config.options import Wrappers
 from autolint.interpreter.effects import Effect
 from autolint.interpreter.values.base import (
     MISSING,
+    UNSUPPORTED,
     Args,
     Kwargs,
     Plain,
@@ -33,9 +34,11 @@ from autolint.models.tensor import boundary, grad_mode, gradients, protocol
 from autolint.models.tensor.values import (
     TensorValue,
     as_tensor,
+    known_usage,
     may_be_tensor,
     tracked,
     unknown_tensor,
+    usage,
 )
 from autolint.syntax import ir
 
@@ -105,14 +108,13 @@ class Torch(State):
         if not any(tensors) or any(isinstance(each, Seq | str) for each in operands):
             keeper = next((each for each in operands if isinstance(each, Unknown)), Unknown())
             return keeper.parts.setdefault((op, *operands), Unknown())
+        first, reflected = next(filter(None, tensors)), tensors[0] is None
         if len(operands) == 1:
-            result = protocol.unary(vm, tensors[0], op)  # type: ignore[arg-type]
-        elif left := tensors[0]:
-            result = protocol.binary(vm, left, op, operands[1], False)
+            result = protocol.unary(vm, first, op)
         else:
-            result = protocol.binary(vm, tensors[1], op, operands[0], True)  # type: ignore[arg-type]
+            result = protocol.binary(vm, first, op, operands[not reflected], reflected)
         if not isinstance(result, TensorValue):
-            return Unknown() if result is NotImplemented else result
+            return Unknown() if result is UNSUPPORTED else result
         sure = any(may_be_tensor(each) and inference.is_tensor_like(each) for each in operands)
         return result if sure else inference.wrap(result)
 
@@ -134,7 +136,7 @@ class Torch(State):
 
     def augment_unknown(self, vm: Machine, target: Unknown, op: str, other: Val) -> Val:
         if not inference.is_tensor_like(target) or (tensor := tracked(target)) is None:
-            return NotImplemented
+            return UNSUPPORTED
         result = protocol.augment(vm, tensor, op, other)
         return target if result is tensor else result
 
@@ -145,8 +147,8 @@ class Torch(State):
             return owner
         if name == "data" and (tensor := tracked(owner)) and not inference.is_module_like(owner):
             return inference.wrap(boundary.alias(vm, tensor, "data"))
-        if name in ("T", "grad", "requires_grad") and inference.is_tensor_like(owner):
-            return protocol.get_attr(vm, owner.usage.tensor, name)
+        if name in ("T", "grad", "requires_grad") and (tensor := inference.sure_tensor(owner)):
+            return protocol.get_attr(vm, tensor, name)
         if name == "module" and inference.is_module_like(owner):
             return owner
         return MISSING
@@ -156,7 +158,7 @@ class Torch(State):
         by_axes = isinstance(index, TensorValue) or (isinstance(index, Seq) and tensor is not None)
         if tensor is None or isinstance(index, str):
             return MISSING
-        if owner.usage.is_tensor or (by_axes and inference.is_tensor_like(owner)):
+        if usage(owner).is_tensor or (by_axes and inference.is_tensor_like(owner)):
             return tensor.get_item(vm, index)
         return MISSING
 
@@ -167,10 +169,10 @@ class Torch(State):
         if name == "requires_grad" and not inference.is_module_like(owner):
             if (tensor := as_tensor(vm, owner)) is not None and likely(value) is True:
                 gradients.set_requires_grad(vm, tensor, value)
-                owner.usage.is_tensor = True
+                usage(owner).is_tensor = True
             return True
-        if name in ("grad", "data") and inference.is_tensor_like(owner):
-            protocol.set_attr(vm, owner.usage.tensor, name, value)
+        if name in ("grad", "data") and (tensor := inference.sure_tensor(owner)):
+            protocol.set_attr(vm, tensor, name, value)
             return True
         vm.note_effect()
         if owner.name != "self":
@@ -179,9 +181,9 @@ class Torch(State):
 
     def write_to_unknown(self, vm: Machine, owner: Unknown, index: Val, value: Val) -> bool:
         by_axes = isinstance(index, Seq | Slice | TensorValue)
-        if inference.is_tensor_like(owner) and (by_axes or owner.usage.is_tensor):
+        if (tensor := inference.sure_tensor(owner)) and (by_axes or usage(owner).is_tensor):
             if not isinstance(index, str):
-                owner.usage.tensor.set_item(vm, index, value)
+                tensor.set_item(vm, index, value)
                 return True
         vm.note_effect()
         calls.escape(vm, [value])
@@ -189,13 +191,13 @@ class Torch(State):
 
     def enter_unknown(self, vm: Machine, manager: Unknown) -> Val:
         if Hint.SETS_MODE in hints(_maker_name(manager)):
-            manager.parts["mode"] = grad_mode.Mode(MAYBE)
-            manager.parts["mode"].enter(vm)
+            mode = manager.parts["mode"] = grad_mode.Mode(MAYBE)
+            mode.enter(vm)
         return Unknown()
 
     def exit_unknown(self, vm: Machine, manager: Unknown) -> None:
-        if "mode" in manager.parts:
-            manager.parts["mode"].exit(vm)
+        if isinstance(mode := manager.parts.get("mode"), grad_mode.Mode):
+            mode.exit(vm)
 
     def decorate_unknown(self, vm: Machine, decorator: Val, function: Val) -> Val:
         """A decorator out of sight is taken to call the function, perhaps with grad mode off."""
@@ -216,6 +218,8 @@ class Torch(State):
 
     def class_defined(self, vm: Machine, cls: Val) -> None:
         """An optimizer's own `step` is taken for a plain step, unless it does more than that."""
+        if not isinstance(cls, Class):
+            return
         step = cls.attrs.get("step")
         function = step.function if isinstance(step, grad_mode.Decorated) else step
         if optimizers.OPTIMIZER in cls.mro and isinstance(function, Function):
@@ -231,10 +235,6 @@ class Torch(State):
 
 def _maker_name(value: Unknown) -> str:
     """The name of the value, or of the call that it came from."""
-    node = value.usage.tensor.node if value.usage and value.usage.tensor else None
+    known = known_usage(value)
+    node = known.tensor.node if known and known.tensor else None
     return value.name or (node.op if node else "")
-
-
-# mypy: disable-error-code="attr-defined"
-# mypy: disable-error-code="no-any-return"
-# mypy: disable-error-code="union-attr"

@@ -8,16 +8,21 @@ from dataclasses import dataclass
 from autolint.interpreter.machine import Machine
 from autolint.interpreter.values.base import Native
 from autolint.interpreter.values.objects import Class, Instance
+from autolint.models.opaque.arguments import Prediction
 from autolint.syntax import ir
 
 
 @dataclass(frozen=True)
 class Subject:
-    """The method under a harness. `call` makes one call, with unknown values for what it omits."""
+    """The method under a harness. `call` makes one call, with unknown values for what it omits.
+
+    `predictions` are the arguments that a network would have computed.
+    """
 
     function: ir.Function
     receiver: Instance
     call: Native
+    predictions: tuple[Prediction, ...] = ()
 
 
 @dataclass(frozen=True)

@@ -1,63 +1,155 @@
-"""The harness of an `nn.Module`: its `forward` is trained, and its result goes to a backward."""
+"""The harness of a loss or a layer: it gets predictions, and its result goes to a backward."""
 
 from __future__ import annotations
 
-from autolint.autograd.graph import CERTAIN
+from collections.abc import Sequence
+
+from autolint.autograd.assumptions import Differentiated
+from autolint.autograd.events import Applied, NumpyConversion
+from autolint.autograd.graph import ASSUMED, CERTAIN, LIKELY, Leaf, Node, ancestors, leaves_behind
 from autolint.interpreter import loops
 from autolint.interpreter.effects import Effect
 from autolint.interpreter.machine import Machine
 from autolint.interpreter.mentions import STORES_ATTRIBUTE
-from autolint.interpreter.values.base import Args
+from autolint.interpreter.values.base import Kwargs, Native, Val
 from autolint.interpreter.values.mappings import Map
+from autolint.interpreter.values.objects import Instance
 from autolint.interpreter.values.sequences import Seq
 from autolint.models.conventions import is_forward
 from autolint.models.harness import Harness, Subject
-from autolint.models.nn.modules import MODULE, note_overlooked, tree
+from autolint.models.nn.modules import MODULE, note_overlooked
+from autolint.models.opaque.arguments import Prediction, Use
+from autolint.models.opaque.inference import wrap
 from autolint.models.state import state, tape
 from autolint.models.tensor import gradients
-from autolint.models.tensor.values import TensorValue, tensors_in
+from autolint.models.tensor.values import TensorValue, tensors_in, tracked
+from autolint.syntax import ir
 
 # State that starts without a graph fails in the third call.
 _CALLS_WITH_STATE = 3
+# With these alone, a function only scales or picks its data, as a pipeline does.
+_HANDLING = frozenset(
+    "mul div __rtruediv__ min max amin amax minimum maximum std var median quantile abs clamp clip "
+    "clamp_min clamp_max index setitem masked_fill masked_select index_select gather scatter sort "
+    "topk interpolate pad cat stack".split()
+)
+_TAKING_INDICES = ("Embedding", "EmbeddingBag", "embedding", "one_hot")
 
 
-def _is_trained(vm: Machine, subject: Subject) -> bool:
-    function, cls, effects = subject.function, subject.receiver.cls.node, vm.program.effects
+def _drive(vm: Machine, subject: Subject) -> bool:
+    function, module, effects = subject.function, subject.receiver, vm.program.effects
+    cls = module.cls.node
     if not is_forward(function) or cls is None or effects.may_train((function,)):
         return False
     # A class that trains itself shows what for: its `forward` may only sample.
     if Effect.BACKWARD in effects.own(cls):
         return False
-    parameters = tree(vm, subject.receiver).parameters.values()
-    return any(tensor.requires_grad == CERTAIN for tensor in parameters)
-
-
-def _drive(vm: Machine, subject: Subject) -> bool:
-    if not _is_trained(vm, subject):
-        return False
-    function, module = subject.function, subject.receiver
     if not state(vm).mode_is_off:
         tape(vm).ambient_mode = CERTAIN
+    note_overlooked(vm, module)
+    assumed = tape(vm).emit(Differentiated(vm.site()))
+
+    def one_iteration() -> None:
+        arguments = _predicted(vm, subject.predictions, assumed)
+        state(vm).module_depth += 1
+        try:
+            result = vm.call(subject.call, [], arguments)
+        finally:
+            state(vm).module_depth -= 1
+        assumed.holds = not _are_data(vm, subject.predictions, assumed)
+        _backward(vm, function, [each for each in tensors_in([result]) if each.node is not None])
+
+    calls = _CALLS_WITH_STATE if _keeps_state(vm, function, module) else 1
+    loops.repeat(vm, function, calls, one_iteration)
+    return True
+
+
+def differentiate(
+    vm: Machine, function: ir.Function, call: Native, predictions: Sequence[Prediction]
+) -> None:
+    """Call a plain function as a loss. Only what it does can show that it is one."""
+    if not state(vm).mode_is_off:
+        tape(vm).ambient_mode = ASSUMED
+    assumed = tape(vm).emit(Differentiated(vm.site()))
+    arguments = _predicted(vm, predictions, assumed)
+    result = vm.call(call, [], arguments)
+    given = {tensor.storage for tensor in tensors_in(arguments.values())}
+    outputs = [
+        each
+        for each in tensors_in([result])
+        if each.storage not in given and _is_differentiable_value(each, assumed)
+    ]
+    assumed.holds = bool(outputs) and not _are_data(vm, predictions, assumed)
+    if assumed.holds:
+        _backward(vm, function, outputs)
+
+
+def _backward(vm: Machine, function: ir.Function, outputs: list[TensorValue]) -> None:
+    vm.node = function
+    gradients.backward(vm, Seq("tuple", [*outputs]), implied=True)
+
+
+def _keeps_state(vm: Machine, function: ir.Function, module: Instance) -> bool:
     words = vm.program.mentions.of(function)
-    keeps_state = STORES_ATTRIBUTE in words or any(
+    methods = (each for name in words for each in vm.program.users_of(function.module, name))
+    helpers = (each for each in methods if each and each.name in words)
+    words = words | vm.program.mentions.of_block(helpers)
+    return not words.isdisjoint((STORES_ATTRIBUTE, "register_buffer")) or any(
         isinstance(value, Seq | Map) or (isinstance(value, TensorValue) and not value.is_parameter)
         for name, value in module.attrs.items()
         if name in words
     )
-    note_overlooked(vm, module)
 
-    def one_iteration() -> None:
-        state(vm).module_depth += 1
-        try:
-            result = vm.call(subject.call, [], {})
-        finally:
-            state(vm).module_depth -= 1
-        vm.node = function
-        outputs: Args = [each for each in tensors_in([result]) if each.node is not None]
-        gradients.backward(vm, Seq("tuple", outputs), implied=True)
 
-    loops.repeat(vm, function, _CALLS_WITH_STATE if keeps_state else 1, one_iteration)
-    return True
+def _predicted(vm: Machine, predictions: Sequence[Prediction], assumed: Differentiated) -> Kwargs:
+    """Fresh outputs of the networks that come before."""
+    arguments: Kwargs = {}
+    for each in predictions:
+        vm.node, name = each.parameter, each.parameter.name
+        site = vm.site()
+        if name not in assumed.predictions:
+            assumed.predictions[name] = tape(vm).make_leaf(
+                TensorValue(site, "input"), site, ASSUMED
+            )
+        node = Node(site, "argument", [assumed.predictions[name]], ASSUMED)
+        node.holds_for = (node,)
+        tensor = TensorValue(site, "input", own_node=node, scalar=None)
+        arguments[name] = tensor if each.use >= Use.TENSOR else wrap(tensor)
+    return arguments
+
+
+def _is_differentiable_value(output: TensorValue, assumed: Differentiated) -> bool:
+    if output.requires_grad < LIKELY:
+        return False
+    nodes = [each for each in ancestors([output.node]) if each.exists >= LIKELY]
+    leaves = {each for each in nodes if isinstance(each, Leaf)}
+    if any(leaf.tensor.cuts for leaf in leaves) and output.scalar is not False:
+        return True  # It is made to require grad, for the sake of a backward.
+    if not leaves <= set(assumed.predictions.values()):
+        return bool(output.scalar)  # A method that runs the network may be for inference.
+    return bool(output.scalar) or any(
+        each.holds_for and each.op != "argument" and each.op.removesuffix("_") not in _HANDLING
+        for each in nodes
+    )
+
+
+def _are_data(vm: Machine, predictions: Sequence[Prediction], assumed: Differentiated) -> bool:
+    """Whether the code treats a supposed prediction as one that requires grad cannot be treated."""
+    doubtful = {
+        assumed.predictions[each.parameter.name] for each in predictions if each.use < Use.SCORES
+    }
+    converted = [each.node for each in tape(vm).events(NumpyConversion) if each.sure < CERTAIN]
+    indices = (
+        tracked(_first(each.arguments))
+        for each in tape(vm).events(Applied)
+        if each.op in _TAKING_INDICES
+    )
+    nodes = [*converted, *(each.node for each in indices if each)]
+    return not doubtful.isdisjoint(leaves_behind(*nodes))
+
+
+def _first(arguments: Kwargs) -> Val:
+    return next(iter(arguments.values()), None)
 
 
 HARNESSES = [Harness(MODULE, _drive)]

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeVar
 
 from autolint.autograd.events import ModuleCall, Optimizer
 from autolint.autograd.graph import ASSUMED, LIKELY, MAYBE, Leaf, Node, OpaqueCall
@@ -25,6 +25,7 @@ from autolint.models.tensor.values import (
     as_tensor,
     contents,
     cuts_of,
+    known_usage,
     may_be_tensor,
     tensors_in,
     tracked,
@@ -34,6 +35,8 @@ from autolint.syntax import ir
 
 if TYPE_CHECKING:
     from autolint.interpreter.machine import Machine
+
+Slot = TypeVar("Slot")
 
 _MAY_MATTER = (Instance, Unknown, TensorValue, Function, Bound)
 _ONLY_LOOKING = frozenset(
@@ -71,7 +74,9 @@ def escape(vm: Machine, values: Args) -> None:
 def is_pure(callee: Unknown) -> bool:
     """Whether it is a library's logging, saving or clipping, known by its exact name."""
     is_of_a_library = bool(callee.path) or callee.key == callee.name
-    only_looks = callee.name in _ONLY_LOOKING or EFFECTS.get(callee.name) is Effect.REPORT
+    only_looks = callee.name in _ONLY_LOOKING or Effect.REPORT in EFFECTS.get(
+        callee.name, Effect.NONE
+    )
     return is_of_a_library and only_looks
 
 
@@ -142,11 +147,16 @@ def _lend_object(vm: Machine, callee: Unknown, value: Instance | Unknown) -> Non
 def forget_graphs(owner: Val) -> None:
     """Opaque code may have replaced any tensor with a history that the object holds."""
     for each in contents([owner], depth=6, objects=True):
-        slots = each.attrs if isinstance(each, Instance) else {}
-        slots = each.parts if type(each) is Unknown else slots  # type: ignore[assignment]
-        for name, value in list(slots.items()):
-            if any(t.node is not None and t.node.parents for t in tensors_in([value])):
-                slots[name] = Unknown(str(name))
+        if isinstance(each, Instance):
+            _forget_in(each.attrs)
+        elif type(each) is Unknown:
+            _forget_in(each.parts)
+
+
+def _forget_in(slots: dict[Slot, Val]) -> None:
+    for name, value in list(slots.items()):
+        if any(t.node is not None and t.node.parents for t in tensors_in([value])):
+            slots[name] = Unknown(str(name))
 
 
 def call(vm: Machine, callee: Unknown, args: Args, kwargs: Kwargs) -> Val:
@@ -157,8 +167,8 @@ def call(vm: Machine, callee: Unknown, args: Args, kwargs: Kwargs) -> Val:
     tape(vm).has_hooks |= callee.name.endswith("backward_hook")
     of_torch = callee.path.startswith("torch.")
     if known.trainable or known.differentiable or of_torch or _is_submodule(vm, callee):
-        if known.trainable and args and may_be_tensor(args[0]) and args[0].usage is not None:
-            args[0].usage.is_tensor = True
+        if known.trainable and args and (first := known_usage(args[0])):
+            first.is_tensor = True
         for value in args:
             as_tensor(vm, value)
     elif is_pure(callee):
@@ -236,6 +246,3 @@ def plain_result(vm: Machine, args: Args, kwargs: Kwargs) -> Val:
     """A call that only looks at its arguments."""
     vm.note_effect()
     return Plain()
-
-
-# mypy: disable-error-code="attr-defined"

@@ -6,9 +6,10 @@ from typing import TYPE_CHECKING
 
 from autolint.autograd.graph import ASSUMED, LIKELY, MAYBE, Node, OpaqueCall, ancestors
 from autolint.interpreter.values.base import Unknown
+from autolint.interpreter.values.objects import Instance
 from autolint.models.opaque.names import Hint, hints
 from autolint.models.state import tape
-from autolint.models.tensor.values import TensorValue, usage
+from autolint.models.tensor.values import TensorValue, known_usage, usage
 
 if TYPE_CHECKING:
     from autolint.interpreter.machine import Machine
@@ -21,7 +22,7 @@ def home(value: Unknown) -> Unknown:
     """The outermost unknown module of which this one is a part."""
     found, owner = value, value.owner
     while type(owner) is Unknown and not owner.path:
-        if owner.usage is not None and owner.usage.parameter is not None:
+        if (known := known_usage(owner)) and known.parameter is not None:
             found = owner
         owner = owner.owner
     return found
@@ -130,7 +131,10 @@ def _leads_to_call(node: Node) -> bool:
 
 
 def _callee_names(callee: Unknown | None) -> str:
-    return f"{getattr(callee.owner, 'name', '')} {callee.name}".strip() if callee else ""
+    if callee is None:
+        return ""
+    owner = callee.owner
+    return f"{owner.name} {callee.name}" if isinstance(owner, Unknown | Instance) else callee.name
 
 
 def _is_frozen_call(node: Node) -> bool:
@@ -156,6 +160,3 @@ def _criterion_terms(root: Node) -> list[Node]:
         if named or (node.op in _SUMS and any(parent in found for parent in node.parents)):
             found[node] = None
     return list(found)
-
-
-# mypy: disable-error-code="attr-defined"

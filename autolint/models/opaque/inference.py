@@ -27,7 +27,14 @@ from autolint.models.opaque.graph_inference import home, parameter_of
 from autolint.models.opaque.names import Hint, hints
 from autolint.models.state import state, tape
 from autolint.models.tensor import gradients, protocol
-from autolint.models.tensor.values import TensorValue, as_tensor, tracked, usage
+from autolint.models.tensor.values import (
+    TensorValue,
+    as_tensor,
+    known_usage,
+    tracked,
+    unknown_tensor,
+    usage,
+)
 
 if TYPE_CHECKING:
     from autolint.interpreter.machine import Machine
@@ -59,16 +66,20 @@ def call(vm: Machine, callee: Unknown, args: Args, kwargs: Kwargs) -> Val:
 
 
 def is_module_like(value: Unknown) -> bool:
-    known = value.usage
+    known = known_usage(value)
     return known is not None and known.is_module
 
 
 def is_tensor_like(value: Unknown) -> bool:
     """Whether it is surely a tensor, or the direct result of a module or a criterion."""
-    known = value.usage
+    known = known_usage(value)
     if known is None or known.tensor is None or is_module_like(value):
         return False
     return bool(known.is_tensor or known.tensor.requires_grad >= ASSUMED)
+
+
+def sure_tensor(value: Unknown) -> TensorValue | None:
+    return usage(value).tensor if is_tensor_like(value) else None
 
 
 def _as_tensor_method(vm: Machine, owner: Unknown, name: str, args: Args, kwargs: Kwargs) -> Val:
@@ -81,7 +92,7 @@ def _as_tensor_method(vm: Machine, owner: Unknown, name: str, args: Args, kwargs
         return owner
     shared = name in _SHARED_NAMES
     if shared and name in ("size", "dim", "numel"):
-        return protocol.METHODS[name](vm, owner, args, kwargs)  # type: ignore[arg-type]
+        return protocol.call_method(vm, unknown_tensor(vm.site(), name), name, args, kwargs)
     if (
         shared
         and name in ("add", "split", "sort", "put", "log", "select")
@@ -231,7 +242,3 @@ _METHODS: dict[str, Method] = {
     "requires_grad_": _requires_grad_,
     FORWARD: _forward,
 }
-
-
-# mypy: disable-error-code="attr-defined"
-# mypy: disable-error-code="no-any-return"

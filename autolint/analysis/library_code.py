@@ -1,0 +1,64 @@
+"""Which functions of a file may be losses or layers whose callers are out of sight."""
+
+from __future__ import annotations
+
+from autolint.interpreter.effects import Effect
+from autolint.interpreter.modules import Program
+from autolint.models import conventions
+from autolint.models.opaque import arguments
+from autolint.syntax import ir
+from autolint.syntax.blocks import functions_of, identifier, statements_of
+
+# With these, a function shows for itself what its tensors are for.
+_RUNS_A_MODEL = Effect.TRAIN | Effect.STEP | Effect.SET_MODE
+_OF_OTHER_WORK = frozenset({"grad", "optim"})
+
+
+class LibraryCode:
+    def __init__(self, program: Program) -> None:
+        self._program = program
+        self._owners = dict(functions_of(program.main.body))
+        self._custom_functions = {
+            owner.name
+            for owners in self._owners.values()
+            for owner in owners
+            if isinstance(owner, ir.Class) and "Function" in map(identifier, owner.bases)
+        }
+
+    def uses_custom_function(self, function: ir.Function) -> bool:
+        is_outside = self._custom_functions.isdisjoint(each.name for each in self._owners[function])
+        words = self._program.mentions.of(function)
+        return is_outside and not self._custom_functions.isdisjoint(words)
+
+    def predictions(self, function: ir.Function) -> tuple[arguments.Prediction, ...]:
+        """Empty unless the function may be a loss or a layer."""
+        owners = self._owners[function]
+        if any(isinstance(o, ir.Function) or o.name in self._custom_functions for o in owners):
+            return ()
+        is_layer = bool(owners) and conventions.is_forward(function)
+        if is_layer or (self._computes_a_value(function) and self._serves_losses(function, set())):
+            return arguments.predictions(self._program, function, is_layer)
+        return ()
+
+    def _computes_a_value(self, function: ir.Function) -> bool:
+        is_special = function.name.startswith("__") and function.name != "__call__"
+        if is_special or function.is_generator or conventions.is_in_tests(function):
+            return False
+        if self._program.effects.of(function) & _RUNS_A_MODEL:
+            return False
+        if not _OF_OTHER_WORK.isdisjoint(self._program.mentions.of(function)):
+            return False
+        return any(isinstance(e, ir.Return) and e.value for e in statements_of(function.body))
+
+    def _serves_losses(self, function: ir.Function, asked: set[ir.Function]) -> bool:
+        """Whether nothing in its file uses it for another purpose, as an evaluation would."""
+        asked.add(function)
+        for user in self._program.users_of(self._program.main, function.name):
+            if user is None:
+                return False
+            if user in asked or user.name == "__init__" or conventions.is_forward(user):
+                continue
+            is_loss = self._computes_a_value(user) and self._serves_losses(user, asked)
+            if not is_loss or not arguments.predictions(self._program, user, is_layer=False):
+                return False
+        return True

@@ -1,0 +1,21 @@
+"""What a harness takes for granted about callers that are out of sight."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+
+from autolint.autograd.events import Event
+from autolint.autograd.graph import Leaf
+
+
+@dataclass(eq=False)
+class Differentiated(Event):
+    """A loss or a layer is called as in training, and its result goes to a backward.
+
+    `predictions` are the arguments that are taken to require grad, by name, each with the leaf
+    that stands for the network that made it. The assumption `holds` once the execution has borne
+    it out; if it does not, only what is certain can be reported.
+    """
+
+    predictions: dict[str, Leaf] = field(default_factory=dict)
+    holds: bool = False

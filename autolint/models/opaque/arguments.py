@@ -1,0 +1,147 @@
+"""Which arguments of a loss or a layer are predictions, told from annotations and from use."""
+
+from __future__ import annotations
+
+import enum
+from collections import defaultdict
+from dataclasses import dataclass
+
+from autolint.interpreter.modules import Program
+from autolint.models.opaque.names import Hint, hints
+from autolint.models.tensor import optable, protocol
+from autolint.syntax import ir
+from autolint.syntax.blocks import identifier
+from autolint.syntax.walk import walk
+
+
+class Use(enum.IntEnum):
+    """What one use of a variable shows. The greatest decides."""
+
+    PASSED_ON = enum.auto()
+    NUMERIC = enum.auto()
+    TENSOR = enum.auto()
+    # Goes to a softmax, a sigmoid or a loss, as only a network's output does.
+    SCORES = enum.auto()
+    # Holds integers, or is no tensor at all.
+    OTHER = enum.auto()
+
+
+@dataclass(frozen=True)
+class Prediction:
+    parameter: ir.Parameter
+    use: Use
+
+
+_FLOAT_TYPES = frozenset({"Tensor", "FloatTensor", "Variable", "Float"})
+_ANY_TYPE = frozenset({"Any", "object"})
+_OF_TENSORS = frozenset({"shape", "ndim", "dtype", "device", "is_cuda", "data", "T", "mT"})
+_OF_OTHERS = frozenset({"long", "int", "bool", "byte", "numpy", "tolist", "unique", "nonzero"})
+_SQUASHING = frozenset({"softmax", "log_softmax", "sigmoid", "logsigmoid", "logsumexp"})
+_TAKING_OTHERS = frozenset(
+    "from_numpy tensor as_tensor Tensor FloatTensor LongTensor one_hot embedding bincount unique "
+    "nonzero where cat stack concat zeros ones empty full eye rand randn arange linspace".split()
+)
+_ARITHMETIC = frozenset({"add", "sub", "mul", "truediv", "pow", "matmul", "neg"})
+_BITWISE = frozenset({"and", "or", "xor", "invert", "not"})
+
+
+def predictions(program: Program, function: ir.Function, is_layer: bool) -> tuple[Prediction, ...]:
+    """Those that are used as scores; failing that, the first that is a floating tensor.
+
+    A layer's input comes first, and need show nothing.
+    """
+    required = [
+        each
+        for each in function.parameters
+        if each.kind == "positional" and each.default is None and each.name not in ("self", "cls")
+    ]
+    uses = _uses(program, function, required)
+    found = [Prediction(each, uses[each.name]) for each in required]
+    if scores := tuple(each for each in found if each.use is Use.SCORES):
+        return scores
+    found = [each for each in found if Hint.GIVEN not in hints(each.parameter.name)]
+    first = found[:1] if is_layer else []
+    likeliest = (
+        *(each for each in first if each.use is not Use.OTHER),
+        *(each for each in found if each.use is Use.TENSOR and not is_layer),
+        *(each for each in found if each.use is Use.NUMERIC and not is_layer),
+    )
+    return likeliest[:1]
+
+
+def _uses(program: Program, function: ir.Function, among: list[ir.Parameter]) -> dict[str, Use]:
+    found: dict[str, Use] = defaultdict(lambda: Use.PASSED_ON)
+    found.update({each.name: _annotated(each.annotation) for each in among})
+    for node in walk(function.body) if among else ():
+        if type(node) is ir.Name and node.name in found:
+            found[node.name] = max(found[node.name], _use(program, node))
+    return found
+
+
+def _annotated(annotation: ir.Expr | None) -> Use:
+    match annotation:
+        case ir.Const(value=str(text)):
+            name = text.rpartition(".")[2]
+        case ir.Subscript(owner=owner, index=index):
+            name = identifier(owner)
+            if name == "Optional":
+                return _annotated(index)
+        case ir.Binary():
+            return Use.PASSED_ON
+        case _:
+            name = identifier(annotation)
+    if name in _FLOAT_TYPES:
+        return Use.TENSOR
+    return Use.PASSED_ON if not name or name in _ANY_TYPE or name == "Union" else Use.OTHER
+
+
+def _use(program: Program, variable: ir.Expr) -> Use:
+    match user := variable.parent:
+        case ir.Attribute(name=name):
+            if name in _OF_OTHERS or not (name in _OF_TENSORS or protocol.has_method(name)):
+                return Use.OTHER
+            return Use.SCORES if name in _SQUASHING else Use.TENSOR
+        case ir.Call() if variable in user.args:
+            return _as_argument(program, user, user.args.index(variable))
+        case ir.Subscript(index=ir.Display()) if user.owner is variable:
+            return Use.TENSOR
+        case ir.Subscript(index=index) if user.owner is variable:
+            is_key = isinstance(index, ir.Const) and isinstance(index.value, str)
+            return Use.OTHER if is_key else Use.PASSED_ON
+        case ir.Binary(op=op) | ir.Unary(op=op) | ir.Augment(op=op):
+            if op in _BITWISE:
+                return Use.OTHER
+            return Use.NUMERIC if op in _ARITHMETIC else Use.PASSED_ON
+        case ir.Display(parent=ir.Subscript(index=index)) if index is user:
+            return Use.OTHER
+        case ir.Assign(targets=(ir.Display(),)) if user.value is variable:
+            return Use.OTHER
+        case ir.Call() | ir.Subscript() | ir.Slice() | ir.Starred() | ir.If():
+            return Use.OTHER
+    return Use.PASSED_ON
+
+
+def _as_argument(program: Program, call: ir.Call, position: int) -> Use:
+    name = identifier(call.function)
+    library = _library_of(program, call.function)
+    if name == "range" or library in ("numpy", "cv2", "PIL"):
+        return Use.OTHER
+    if library != "torch":
+        return Use.PASSED_ON
+    is_loss = name.endswith(("_loss", "_entropy", "_with_logits", "kl_div"))
+    if position:
+        return Use.OTHER if position == 1 and ("entropy" in name or "nll" in name) else Use.NUMERIC
+    if name in _TAKING_OTHERS:
+        return Use.OTHER
+    if is_loss or name in _SQUASHING:
+        return Use.SCORES
+    is_op = any(optable.has(f"torch.{prefix}{name}") for prefix in ("", "nn.functional."))
+    return Use.TENSOR if is_op else Use.PASSED_ON
+
+
+def _library_of(program: Program, callee: ir.Expr) -> str:
+    while isinstance(callee, ir.Attribute):
+        callee = callee.owner
+    statements = program.outline(callee.module).bindings.get(identifier(callee), ())
+    imports = (each for each in statements if isinstance(each, ir.Import))
+    return next((each.path.partition(".")[0] for each in imports), "")
