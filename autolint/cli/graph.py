@@ -37,7 +37,7 @@ def view_of(target: str, finder: SettingsFinder) -> View:
     except Unreadable as problem:
         where = short(Place(name, problem.span.line, problem.span.cell), name)
         raise UsageError(f"{name}:{where}: {problem.reason}") from None
-    report = check_document(source, settings, workspace)
+    report = check_document(source, settings, workspace, fixes=False)
     if report.error:
         raise UsageError(f"{name}: {report.error}")
     wrappers = settings.options_for(path).wrappers

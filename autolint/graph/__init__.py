@@ -1,1 +1,1 @@
-"""`--graph`: what a `backward()` will walk, read off the rehearsals."""
+"""`--graph`: what a `backward()` goes through, read off the executions."""

@@ -1,4 +1,4 @@
-"""Replays a rehearsal with its doubts decided the other way, to see which of them matter."""
+"""Replays an execution with each decision negated, to see which of them matter."""
 
 from __future__ import annotations
 
@@ -18,7 +18,7 @@ _STEPS = 120_000
 
 @dataclass
 class Alternatives:
-    """The walks of each replay, under the decision that it undoes. The rest are `untried`."""
+    """The series of each replay, under the decision that it negates. The rest are `untried`."""
 
     replays: list[tuple[Decision, dict[Chain, Series]]] = field(default_factory=list)
     untried: list[Decision] = field(default_factory=list)
@@ -28,7 +28,7 @@ class Alternatives:
 
 
 def explore(explorer: Explorer, trace: Trace, home: str) -> Alternatives:
-    """Undo each decision in turn, and then those that this brings up, as in an `elif` chain."""
+    """Negate each decision in turn, and then those that this brings up, as in an `elif` chain."""
     main, result, steps = explorer.program.main, Alternatives(), 0
     seen = set(trace.path_condition.decisions)
     decisions = [
@@ -59,5 +59,5 @@ def condition(decision: Decision) -> str:
 
 
 def shape(series: Series) -> set[tuple[ir.Node, str]]:
-    """What is the same in two rehearsals whose walks pass through the same code."""
+    """What is the same in two executions whose backward passes go through the same code."""
     return {(node.site.node, node.op) for node in series.operations}

@@ -1,4 +1,4 @@
-"""Builds the view of a file: picks the walks that were asked for, and describes each."""
+"""Builds the view of a file: picks the backward passes that were asked for, and describes each."""
 
 from __future__ import annotations
 
@@ -18,7 +18,8 @@ from autolint.graph.iterations import Crossing, crossings
 from autolint.graph.parameters import fates, grouped
 from autolint.graph.places import covers, excerpt, place_of, shown_path
 from autolint.graph.series import Chain, Series, chain_of, series_by_chain
-from autolint.graph.view import Mark, Place, Remark, View, Walk
+from autolint.graph.variables import NamingExplorer
+from autolint.graph.view import BackwardPass, Mark, Place, Remark, View
 from autolint.models.conventions import is_forward
 from autolint.project.workspace import Workspace
 from autolint.source.spans import Span
@@ -34,11 +35,11 @@ def build(
     findings: Sequence[Finding] = (),
     line: int | None = None,
 ) -> View:
-    """Must run on the deep stack. With a `line`, the view has only the walks that start there."""
+    """Must run on the deep stack. With a `line`, the view has only what starts there."""
     home = shown_path(str(module.source.path))
-    explorer = Explorer(module, workspace, wrappers)
+    explorer = NamingExplorer(module, workspace, wrappers)
     backwards = _Builder(explorer, home, line).backwards() if module.body else []
-    touched = {finding for walk in backwards for finding in _mark(walk, findings)}
+    touched = {finding for backward in backwards for finding in _mark(backward, findings)}
     others = [_as_mark(each) for each in findings if each not in touched and line is None]
     return View(home, backwards, others)
 
@@ -51,29 +52,31 @@ class _Builder:
         self._line = line
         self._alternatives: dict[Trace, Alternatives] = {}
 
-    def backwards(self) -> list[Walk]:
+    def backwards(self) -> list[BackwardPass]:
         if not uses_torch(self._explorer.program):
             return []
         found = self._all_series()
-        backwards: list[Walk] = []
-        for walk in (
-            self._walk(series) for chain, series in found.items() if self._is_asked(chain)
+        backwards: list[BackwardPass] = []
+        for backward in (
+            self._describe(series) for chain, series in found.items() if self._is_asked(chain)
         ):
             # Another caller gets a view of its own only if it makes a difference.
-            if not any(replace(walk, called_from=each.called_from) == each for each in backwards):
-                backwards.append(walk)
+            if not any(
+                replace(backward, called_from=each.called_from) == each for each in backwards
+            ):
+                backwards.append(backward)
         met = {node for chain in found for node in chain}
         for call in backward_calls(self._module.body):
             if call not in met and self._is_asked((call,)):
                 backwards.append(
-                    _unanswered(call, "what it walks: the analysis never gets to this call")
+                    _unanswered(call, "what it goes through: the analysis never gets to this call")
                 )
         if not backwards:
             backwards = [self._result(entry) for entry in self._forwards()]
-        return sorted(backwards, key=lambda walk: _order(walk, self._home))
+        return sorted(backwards, key=lambda each: _order(each, self._home))
 
     def _all_series(self) -> dict[Chain, Series]:
-        """For each way to a backward, the first rehearsal that sees what it trains."""
+        """For each way to a backward, the first execution that sees what it trains."""
         found: dict[Chain, Series] = {}
         for trace in self._explorer.all():
             for chain, series in series_by_chain(trace, self._home).items():
@@ -101,15 +104,15 @@ class _Builder:
                     found.append(entry)
         return found
 
-    def _result(self, entry: EntryPoint) -> Walk:
+    def _result(self, entry: EntryPoint) -> BackwardPass:
         assert entry.function is not None
         trace = self._explorer.without_raising(entry, {})
         for chain, series in series_by_chain(trace, self._home).items():
             if chain[0] is entry.function:
-                return self._walk(series)
-        return _unanswered(entry.function, "what it trains: no parameter is in sight")
+                return self._describe(series)
+        return _unanswered(entry.function, "what it trains: no parameter of it is known")
 
-    def _walk(self, series: Series) -> Walk:
+    def _describe(self, series: Series) -> BackwardPass:
         trace, chain = series.trace, chain_of(series.site)
         if trace not in self._alternatives:
             self._alternatives[trace] = explore(self._explorer, trace, self._home)
@@ -118,13 +121,13 @@ class _Builder:
         groups = grouped(fates(series, alternatives), flow.users, series.naming.modules)
         for step in flow.steps:
             step.parameters = [g.name for g in groups if step.id in flow.users[g.members[0]]]
-        walk = _heading(chain[0])
-        walk.called_from = [place_of(node) for node in chain[1:] if isinstance(node, ir.Call)]
-        walk.inputs, walk.steps, walk.loops = flow.inputs, flow.steps, flow.loops
-        walk.parameters = groups
-        walk.assumptions = caveats.assumptions(series, alternatives)
-        walk.unknowns = caveats.unknowns(series, alternatives)
-        return walk
+        backward = _heading(chain[0])
+        backward.called_from = [place_of(node) for node in chain[1:] if isinstance(node, ir.Call)]
+        backward.inputs, backward.steps, backward.loops = flow.inputs, flow.steps, flow.loops
+        backward.parameters = groups
+        backward.assumptions = caveats.assumptions(series, alternatives)
+        backward.unknowns = caveats.unknowns(series, alternatives)
+        return backward
 
 
 def _sees(series: Series) -> bool:
@@ -132,7 +135,7 @@ def _sees(series: Series) -> bool:
 
 
 def _settled_crossings(series: Series, alternatives: Alternatives) -> dict[ir.Node, Crossing]:
-    """A reach that hangs on a condition that changes from pass to pass is not known."""
+    """A reach that hangs on a condition that changes between iterations is not known."""
     found = crossings(series)
     for decision, other in alternatives.of(chain_of(series.site)) if found else ():
         if series.trace.path_condition.varies(decision):
@@ -140,7 +143,7 @@ def _settled_crossings(series: Series, alternatives: Alternatives) -> dict[ir.No
                 ours = found.get(node)
                 if ours is None or theirs.reach in (ours.reach, "unknown"):
                     continue
-                if ours.loop.iterations < 2:  # This rehearsal happened to leave the loop at once.
+                if ours.loop.iterations < 2:  # This execution happened to leave the loop at once.
                     found[node] = theirs
                 elif ours.reach != "window":
                     ours.depends_on = ours.depends_on or condition(decision)
@@ -148,22 +151,22 @@ def _settled_crossings(series: Series, alternatives: Alternatives) -> dict[ir.No
     return found
 
 
-def _heading(node: ir.Node) -> Walk:
+def _heading(node: ir.Node) -> BackwardPass:
     if not isinstance(node, ir.Function):
-        return Walk("backward", place_of(node), excerpt(node))
+        return BackwardPass("backward", place_of(node), excerpt(node))
     owner = node.module.statement(node).parent
     prefix = f"{owner.name}." if isinstance(owner, ir.Class) else ""
-    return Walk("result", place_of(node), f"the result of {prefix}{node.name}()")
+    return BackwardPass("result", place_of(node), f"the result of {prefix}{node.name}()")
 
 
-def _unanswered(node: ir.Node, why: str) -> Walk:
-    walk = _heading(node)
-    walk.unknowns.append(Remark(walk.place, why))
-    return walk
+def _unanswered(node: ir.Node, why: str) -> BackwardPass:
+    backward = _heading(node)
+    backward.unknowns.append(Remark(backward.place, why))
+    return backward
 
 
-def _order(walk: Walk, home: str) -> list[tuple[int, int]]:
-    places = (walk.place, *walk.called_from)
+def _order(backward: BackwardPass, home: str) -> list[tuple[int, int]]:
+    places = (backward.place, *backward.called_from)
     return [(place.cell or 0, place.line) for place in places if place.path == home]
 
 
@@ -175,16 +178,16 @@ def _as_mark(finding: Finding) -> Mark:
     return Mark(_place(finding.span), finding.code, finding.message)
 
 
-def _mark(walk: Walk, findings: Sequence[Finding]) -> list[Finding]:
-    """Mark the findings whose stories touch the walk, and return them."""
-    own = {walk.place, *walk.called_from, *(step.place for step in walk.steps)}
+def _mark(backward: BackwardPass, findings: Sequence[Finding]) -> list[Finding]:
+    """Mark the findings whose stories touch the backward pass, and return them."""
+    own = {backward.place, *backward.called_from, *(step.place for step in backward.steps)}
     touching = []
     for finding in findings:
         told = [finding.span, *(note.span for note in finding.notes)]
         if not own.isdisjoint(map(_place, told)):
             touching.append(finding)
-            walk.findings.append(_as_mark(finding))
-            for step in walk.steps:
+            backward.findings.append(_as_mark(finding))
+            for step in backward.steps:
                 if step.place == _place(finding.span):
                     step.findings.append(finding.code)
     return touching

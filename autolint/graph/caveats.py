@@ -1,4 +1,4 @@
-"""What a walk takes for granted, and where it loses sight."""
+"""What a backward pass takes for granted, and what it cannot know."""
 
 from __future__ import annotations
 
@@ -9,12 +9,12 @@ from autolint.autograd.events import Step
 from autolint.autograd.graph import LIKELY, Node
 from autolint.graph.alternatives import Alternatives, condition, shape
 from autolint.graph.naming import callee_name, optimizer_name
-from autolint.graph.places import enclosing, excerpt, listed, place_of
+from autolint.graph.places import excerpt, listed, place_of
 from autolint.graph.series import Series, chain_of
 from autolint.graph.view import Remark
 from autolint.interpreter.path_condition import Decision
 from autolint.syntax import ir
-from autolint.syntax.blocks import statements_of
+from autolint.syntax.blocks import enclosing, statements_of
 
 
 def assumptions(series: Series, alternatives: Alternatives) -> list[Remark]:
@@ -41,10 +41,10 @@ def assumptions(series: Series, alternatives: Alternatives) -> list[Remark]:
 
 
 def _decisions_that_matter(series: Series, alternatives: Alternatives) -> list[Decision]:
-    """Those that change the walk, and those under which it is made at all."""
+    """Those that change the backward pass, and those under which it is made at all."""
     chain, own = chain_of(series.site), shape(series)
     matter = {decision for decision, other in alternatives.of(chain) if shape(other) != own}
-    for branch in (each for node in chain for each in enclosing(node)):
+    for branch in (each for node in chain for each in enclosing(node.parent)):
         matter.update(series.trace.path_condition.guards.get(branch, ()))
     found = [each for each in series.trace.path_condition.decisions.values() if each in matter]
     return sorted(found, key=lambda each: place_of(each.node).path != series.home)
@@ -69,22 +69,22 @@ def unknowns(series: Series, alternatives: Alternatives) -> list[Remark]:
     for step in series.trace.events(Step):
         applies = any(each.backward in series.events for each in step.applied)
         if step.optimizer and step.optimizer.opaque and applies:
-            text = f"which parameters `{optimizer_name(step.optimizer)}` steps"
+            text = f"which parameters `{optimizer_name(series.trace, step)}` steps"
             found += [] if step.optimizer.leaves else [Remark(place_of(step.site.node), text)]
     if alternatives.untried:
-        text = f"whether {len(alternatives.untried)} more conditions change the walk"
+        text = f"whether {len(alternatives.untried)} more conditions change the backward pass"
         found.append(Remark(here, text))
     if not series.trace.complete:
-        found.append(Remark(here, "the rest of the program: the rehearsal ended early"))
+        found.append(Remark(here, "the rest of the program: the execution ended early"))
     return list(dict.fromkeys(found))
 
 
 def _unknown_nodes(series: Series) -> Iterator[Remark]:
     calls = [node for node in series.unknown if node.call]
     trusted = {node.site.node for node in calls if node.flows >= LIKELY}
-    doubted = [node for node in calls if node.site.node not in trusted]
-    if names := list(dict.fromkeys(map(callee_name, doubted))):
-        place = place_of(series.shown_at(doubted[0].site).node)
+    unsure = [node for node in calls if node.site.node not in trusted]
+    if names := list(dict.fromkeys(map(callee_name, unsure))):
+        place = place_of(series.shown_at(unsure[0].site).node)
         yield Remark(place, f"whether a gradient goes through {listed(names, 5)}")
     origins = [node for node in series.unknown if not node.call]
     if origins:

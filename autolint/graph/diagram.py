@@ -8,7 +8,7 @@ from typing import Literal
 
 from autolint.graph import wording
 from autolint.graph.places import short
-from autolint.graph.view import Link, Step, View, Walk
+from autolint.graph.view import BackwardPass, Link, Step, View
 from autolint.report.plain import printable
 
 Look = Literal["start", "operation", "unknown", "cut", "finding", "trained", "untrained", "note"]
@@ -54,7 +54,9 @@ class Frame:
 
 def diagram(view: View) -> tuple[list[Frame], list[Arrow]]:
     arrows: list[Arrow] = []
-    frames = [_frame(walk, f"w{n}", view.path, arrows) for n, walk in enumerate(view.walks, 1)]
+    frames = [
+        _frame(backward, f"w{n}", view.path, arrows) for n, backward in enumerate(view.walks, 1)
+    ]
     return frames, arrows
 
 
@@ -63,43 +65,43 @@ def _wrapped(*texts: str) -> list[str]:
     return [row for line in lines for row in textwrap.wrap(line, _WIDTH, break_on_hyphens=False)]
 
 
-def _frame(walk: Walk, prefix: str, home: str, arrows: list[Arrow]) -> Frame:
-    top = Frame(prefix, _wrapped(wording.title(walk, home)))
-    top.boxes.append(Box(f"{prefix}start", _wrapped(walk.code), "start"))
+def _frame(backward: BackwardPass, prefix: str, home: str, arrows: list[Arrow]) -> Frame:
+    top = Frame(prefix, _wrapped(wording.title(backward, home)))
+    top.boxes.append(Box(f"{prefix}start", _wrapped(backward.code), "start"))
     frames: dict[str | None, Frame] = {None: top}
-    for loop in walk.loops:
+    for loop in backward.loops:
         if not loop.around_backward and loop.inside is None:
             lines = _wrapped(f"{short(loop.place, home)}  {loop.code}", loop.summary)
             frames[loop.id] = Frame(prefix + loop.id, lines)
             frames.get(loop.outer, top).frames.append(frames[loop.id])
-    cuts = {step.id for step in walk.steps if step.kind == "cut"}
+    cuts = {step.id for step in backward.steps if step.kind == "cut"}
 
     def connect(start: str, links: list[Link]) -> None:
         for link in links:
             label = printable(link.variable) + (" (earlier iteration)" if link.carried else "")
             arrows.append(Arrow(start, prefix + link.source, label.strip(), link.source in cuts))
 
-    connect(f"{prefix}start", walk.inputs)
-    for step in walk.steps:
-        frames.get(step.loop, top).boxes.append(_step_box(step, walk, prefix, home))
+    connect(f"{prefix}start", backward.inputs)
+    for step in backward.steps:
+        frames.get(step.loop, top).boxes.append(_step_box(step, backward, prefix, home))
         connect(prefix + step.id, step.inputs)
-    for number, group in enumerate(walk.parameters, 1):
+    for number, group in enumerate(backward.parameters, 1):
         looks: dict[str, Look] = {"yes": "trained", "no": "untrained", "zero": "untrained"}
-        lines = _wrapped(group.name, wording.fate(group, walk))
+        lines = _wrapped(group.name, wording.fate(group, backward))
         box = Box(f"{prefix}p{number}", lines, looks.get(group.gradient, "unknown"))
         top.boxes.append(box)
-        users = [step for step in walk.steps if group.name in step.parameters]
+        users = [step for step in backward.steps if group.name in step.parameters]
         arrows += [Arrow(prefix + step.id, box.id) for step in users]
         if group.cut is not None and not users:
-            at = [step for step in walk.steps if group.cut in step.cuts]
+            at = [step for step in backward.steps if group.cut in step.cuts]
             arrows += [Arrow(prefix + step.id, box.id, broken=True) for step in at[:1]]
-    if notes := _notes(walk, home):
+    if notes := _notes(backward, home):
         top.boxes.append(Box(f"{prefix}notes", _wrapped(*notes), "note"))
     return top
 
 
-def _step_box(step: Step, walk: Walk, prefix: str, home: str) -> Box:
-    inner = [loop for loop in walk.loops if loop.inside == step.id]
+def _step_box(step: Step, backward: BackwardPass, prefix: str, home: str) -> Box:
+    inner = [loop for loop in backward.loops if loop.inside == step.id]
     lines = _wrapped(
         f"{short(step.place, home)}  {step.code}",
         step.note,
@@ -109,10 +111,10 @@ def _step_box(step: Step, walk: Walk, prefix: str, home: str) -> Box:
     return Box(prefix + step.id, lines, "finding" if step.findings else step.kind)
 
 
-def _notes(walk: Walk, home: str) -> list[str]:
-    rows = [("loop", loop.place, loop.summary) for loop in walk.loops if loop.around_backward]
-    rows += [("cost", loop.place, loop.cost.summary) for loop in walk.loops if loop.cost]
-    rows += [("assuming", each.place, each.text) for each in walk.assumptions]
-    rows += [("unknown", each.place, each.text) for each in walk.unknowns]
-    rows += [(mark.code, mark.place, mark.message) for mark in walk.findings]
+def _notes(backward: BackwardPass, home: str) -> list[str]:
+    rows = [("loop", loop.place, loop.summary) for loop in backward.loops if loop.around_backward]
+    rows += [("cost", loop.place, loop.cost.summary) for loop in backward.loops if loop.cost]
+    rows += [("assuming", each.place, each.text) for each in backward.assumptions]
+    rows += [("unknown", each.place, each.text) for each in backward.unknowns]
+    rows += [(mark.code, mark.place, mark.message) for mark in backward.findings]
     return [f"{heading} ({short(place, home)}): {text}" for heading, place, text in rows]

@@ -1,4 +1,4 @@
-"""Folds the nodes of a walk into statements, and its passes into loops."""
+"""Folds the nodes of a backward pass into statements, and its iterations into loops."""
 
 from __future__ import annotations
 
@@ -7,11 +7,12 @@ from collections.abc import Hashable, Iterable
 
 from autolint.autograd.graph import Cut, Leaf, Node
 from autolint.graph import iterations
+from autolint.graph.bindings import variable_read
 from autolint.graph.choices import is_choice
 from autolint.graph.cost import cost_of
 from autolint.graph.iterations import Crossing
-from autolint.graph.naming import callee_name, variable_read
-from autolint.graph.places import excerpt, listed, place_of
+from autolint.graph.naming import callee_name
+from autolint.graph.places import LONGEST_NAME, excerpt, listed, place_of
 from autolint.graph.series import Series, chain_of
 from autolint.graph.view import Link, Loop, Step
 from autolint.interpreter.context import Site
@@ -75,7 +76,7 @@ class Flow:
             crossing = self._crossings.get(each.loop.node)
             if crossing is None or crossing.current is not None or each.loop.started < since:
                 continue
-            # Inside a box, a mere stack of layers raises no doubts.
+            # Inside a box, a mere stack of layers needs no comment.
             plain = crossing.reach == "all" and not crossing.reuses_parameters
             if inside is None or outer is not None or not plain:
                 outer = self._loop(crossing, outer, inside).id
@@ -105,7 +106,8 @@ class Flow:
         shown = self._series.shown_at(site)
         for parent in parents:
             if isinstance(parent, Leaf) and step and parent in self._series.names:
-                self.users[self._series.names[parent]] |= {step.id}
+                for name in self._series.naming.within_its_module(parent):
+                    self.users[name] |= {step.id}
             elif source := self._step_of.get(parent):
                 crossed = shown.loop_since(parent.site)
                 carried = crossed is not None and crossed.node in self._crossings
@@ -113,24 +115,26 @@ class Flow:
                     _add(links, Link(source.id, variable_read(parent, shown), carried))
 
     def _name_unknown_calls(self) -> None:
-        callees: dict[str, dict[str, None]] = defaultdict(dict)
+        callees: dict[str, dict[str, str]] = defaultdict(dict)
         for node in self._series.unknown:
             if node.call is not None and node in self._step_of:
-                callees[self._step_of[node].id][callee_name(node)] = None
+                callees[self._step_of[node].id][callee_name(node)] = node.call.callee.path
         for step in self._steps.values():
             if names := list(callees.get(step.id, ())):
                 step.kind = "unknown"
-                step.note = f"{listed(names, 3)} {'are' if names[1:] else 'is'} out of sight"
+                of_torch = all(path.startswith("torch.") for path in callees[step.id].values())
+                what = "not modelled in this form" if of_torch else "opaque"
+                step.note = f"{listed(names, 3)} {'are' if names[1:] else 'is'} {what}"
 
     def _add_cut(self, cut: Cut, user: Node | None) -> None:
-        """A cut within a statement that is walked anyway is a note on that statement."""
+        """A cut within a statement that is shown anyway is a note on that statement."""
         shown = self._series.shown_at(cut.site)
-        walked = self._steps.get((shown.statement, chain_of(shown)[1:], False))
-        step = walked or self._step(cut.site, is_cut=True)
+        reached = self._steps.get((shown.statement, chain_of(shown)[1:], False))
+        step = reached or self._step(cut.site, is_cut=True)
         words = self._series.cut_words(cut, step.place)
         if (place := self._series.cut_place(cut)) not in step.cuts:
             step.cuts.append(place)
-        if walked is not None:
+        if reached is not None:
             step.note = step.note or f"one input is {words}"
             return
         step.kind, step.note = "cut", words
@@ -156,7 +160,7 @@ def _returned_as(site: Site) -> str:
         return ""
     outer = caller.statement
     if isinstance(outer, ir.Assign) and outer.value is caller.node:
-        return excerpt(outer.targets[0], 40)
+        return excerpt(outer.targets[0], LONGEST_NAME)
     return ""
 
 

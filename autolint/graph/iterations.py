@@ -1,4 +1,4 @@
-"""How far a walk goes through the passes of each loop, and what takes it there."""
+"""How far a backward pass goes through the iterations of each loop, and what takes it there."""
 
 from __future__ import annotations
 
@@ -8,15 +8,16 @@ from dataclasses import dataclass, field
 
 from autolint.autograd.events import Backward
 from autolint.autograd.graph import LIKELY, Binding, Cut, Leaf, Node
-from autolint.graph.naming import bindings_read
-from autolint.graph.places import enclosing, excerpt, listed
+from autolint.graph.bindings import bindings_read
+from autolint.graph.places import excerpt, listed
 from autolint.graph.series import Series, is_unknown
 from autolint.graph.skipped import is_periodic, restart_test
 from autolint.graph.view import Reach
 from autolint.interpreter.context import Loop
 from autolint.syntax import ir
+from autolint.syntax.blocks import enclosing
 
-# Through these, a pass only adds its share to a total.
+# Through these, an iteration only adds its share to a total.
 _TOTALLING = frozenset({"add", "add_", "sub", "sub_", "cat", "setitem"})
 # A helper that detaches nested states asks this, and cuts whatever the answer.
 _ASKS_FOR_A_TYPE = re.compile(r"isinstance\(|type\(|is_tensor\(|\bNone\b")
@@ -24,10 +25,10 @@ _ASKS_FOR_A_TYPE = re.compile(r"isinstance\(|type\(|is_tensor\(|\bNone\b")
 
 @dataclass(eq=False)
 class Crossing:
-    """One walk through one run of a loop.
+    """One backward pass through one run of a loop.
 
-    `current` is the pass in which the walk starts, if it starts inside. `carries` go from pass to
-    pass, and `states` are those of them that later passes compute with. `exits` leave the loop.
+    `current` is the iteration in which it starts, if it starts inside. `carries` go from one to the
+    next, and `states` are those of them that later iterations compute with. `exits` leave the loop.
     """
 
     loop: Loop
@@ -37,7 +38,7 @@ class Crossing:
     states: set[str] = field(default_factory=set)
     exits: dict[str, None] = field(default_factory=dict)
     cuts: list[Cut] = field(default_factory=list)
-    # The passes that added to any graph, and the tests under which some cuts are made.
+    # The iterations that added to any graph, and the tests under which some cuts are made.
     recording: set[int] = field(default_factory=set)
     conditions: dict[Cut, str] = field(default_factory=dict)
     sure: bool = True
@@ -71,7 +72,7 @@ class Crossing:
 
 
 def crossings(series: Series) -> dict[ir.Node, Crossing]:
-    """For each loop in the source, the run and the walk that show most."""
+    """For each loop in the source, the run and the backward pass that show most."""
     best: dict[ir.Node, Crossing] = {}
     for event in series.events:
         for each in _crossings_of(series, event):
@@ -110,9 +111,11 @@ def _crossings_of(series: Series, event: Backward) -> list[Crossing]:
         crossing.recording = series.recording[crossing.loop]
         if crossing.loop.shortened and crossing.reach == "all" and crossing.carries:
             crossing.depends_on = restart_test(crossing.loop.node, crossing.carries)
+        if crossing.reach == "last" and not crossing.cuts and crossing.loop in series.selections:
+            crossing.depends_on = excerpt(series.selections[crossing.loop].node, 48)
         crossing.sure = min(surest) >= LIKELY
         if len(crossing.nodes) <= crossing.last and not crossing.cuts:
-            # An earlier pass may yet be reached through a value whose history is out of sight.
+            # An earlier iteration may yet be reached through a value whose history is opaque.
             hidden = (node for node in event.reached if is_unknown(node))
             crossing.sure &= not any(node.site.clock > crossing.loop.started for node in hidden)
     return [each for each in found.values() if _is_told(each)]
@@ -141,10 +144,10 @@ def _note_edge(found: dict[Loop, Crossing], node: Node, parent: Node) -> None:
 
 
 def _changing_test(series: Series, cut: Cut, loop: Loop) -> str:
-    """The test under which the cut is made, if it may hold in some passes and not in others."""
+    """The test under which the cut is made, if it may hold in some iterations and not in others."""
     path_condition = series.trace.path_condition
     for site in cut.site.stack():
-        for node in enclosing(site.node):
+        for node in enclosing(site.node.parent):
             if node is loop.node:
                 return ""
             if isinstance(node, ir.If | ir.Conditional):

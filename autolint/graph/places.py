@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 from autolint.graph.view import Place
 from autolint.syntax import ir
 from autolint.syntax.blocks import blocks_of
 
+LONGEST_NAME = 40
 _LONGEST_EXCERPT = 84
 
 
@@ -44,14 +45,6 @@ def _header_width(node: ir.Node, text: str) -> int:
     if span.line == span.end_line:
         return span.end_column - span.column
     return text.rfind("\n") + span.end_column
-
-
-def enclosing(node: ir.Node) -> Iterator[ir.Node]:
-    """The nodes around this one, innermost first."""
-    current = node.parent
-    while current is not None:
-        yield current
-        current = current.parent
 
 
 def short(place: Place, home: str) -> str:

@@ -1,20 +1,25 @@
-"""All that one `backward()` in the source did during one rehearsal."""
+"""All that one `backward()` in the source did during one execution."""
 
 from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Iterator
-from functools import cached_property
+from functools import cached_property, partial
+from itertools import takewhile
+from operator import is_not
 
 from autolint.analysis.trace import Trace
 from autolint.autograd.events import Backward
 from autolint.autograd.graph import MAYBE, Cut, Leaf, Node
-from autolint.graph.naming import Names, names_at
-from autolint.graph.places import enclosing, excerpt, on_line, place_of
+from autolint.graph.naming import Names, names_at, opaque_owner
+from autolint.graph.places import excerpt, on_line, place_of
 from autolint.graph.view import Place
 from autolint.interpreter.context import Activation, Loop, Site
+from autolint.interpreter.path_condition import Decision
 from autolint.models.nn.modules import is_module
+from autolint.models.tensor.values import cuts_of
 from autolint.syntax import ir
+from autolint.syntax.blocks import enclosing
 
 # A node of the source, then the calls that led to it.
 Chain = tuple[ir.Node, ...]
@@ -40,7 +45,7 @@ def series_by_chain(trace: Trace, home: str) -> dict[Chain, Series]:
 
 
 def is_unknown(node: Node) -> bool:
-    """A call of code that is out of sight, or a value whose history is."""
+    """A call of opaque code, or a value whose history is."""
     is_origin = node.exists <= MAYBE and not node.parents and not isinstance(node, Leaf)
     return node.call is not None or is_origin
 
@@ -70,8 +75,12 @@ class Series:
         return sorted(filter(is_unknown, self.reached), key=lambda node: node.serial)
 
     @cached_property
+    def reaches_a_known_parameter(self) -> bool:
+        return any(isinstance(node, Leaf) and not opaque_owner(node) for node in self.reached)
+
+    @cached_property
     def naming(self) -> Names:
-        return names_at(self.trace, self.site.clock)
+        return names_at(self.trace, self.events)
 
     @property
     def names(self) -> dict[Leaf, str]:
@@ -79,7 +88,7 @@ class Series:
 
     @cached_property
     def recording(self) -> dict[Loop, set[int]]:
-        """The passes in which each loop added to any graph."""
+        """The iterations in which each loop added to any graph."""
         found: dict[Loop, set[int]] = defaultdict(set)
         for innermost in {node.site.iteration for node in self.trace.tape.nodes}:
             for each in innermost.outward() if innermost else ():
@@ -98,6 +107,19 @@ class Series:
             for cut in (cut for root in event.roots for cut in root.cuts):
                 if cut.site.clock < event.site.clock:
                     found.setdefault(cut, next(iter(event.root_nodes), None))
+        return found
+
+    @cached_property
+    def selections(self) -> dict[Loop, Decision]:
+        """The loops in which data picks an iteration, as by `if error > worst: worst = error`."""
+        condition = self.trace.path_condition
+        found: dict[Loop, Decision] = {}
+        for site in (binding.site for node in self.operations for binding in node.bindings):
+            loop = site.iteration.loop if site.iteration else None
+            if loop is not None and not self.site.iteration_of(loop):
+                for branch in takewhile(partial(is_not, loop.node), enclosing(site.statement)):
+                    for decision in filter(condition.varies, condition.guards.get(branch, ())):
+                        found[loop] = decision
         return found
 
     def shown_at(self, site: Site) -> Site:
@@ -119,9 +141,9 @@ class Series:
         return function.module is not caller.node.module
 
     def cut_place(self, cut: Cut) -> Place:
-        """For `no_grad`, the `with` statement, where there is one in sight."""
+        """For `no_grad`, the `with` statement, if there is one."""
         for site in cut.site.stack() if cut.how == "no_grad" else ():
-            for node in enclosing(site.node):
+            for node in enclosing(site.node.parent):
                 if isinstance(node, ir.With):
                     if any(word in excerpt(node.manager) for word in ("grad", "inference")):
                         return place_of(node)
@@ -136,4 +158,4 @@ def _cuts_at(node: Node) -> Iterator[Cut]:
     for saved in node.saved:
         yield from saved.tensor.cuts
     for binding in node.bindings:
-        yield from getattr(binding.whole, "cuts", ())
+        yield from cuts_of([binding.whole])

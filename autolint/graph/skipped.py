@@ -1,4 +1,4 @@
-"""Tests, such as `t == 50`, that may come out otherwise in the passes that were not followed."""
+"""Tests, such as `t == 50`, that may come out otherwise in iterations that were not followed."""
 
 from __future__ import annotations
 
@@ -8,12 +8,12 @@ from collections.abc import Collection, Iterator
 from autolint.analysis.trace import Trace
 from autolint.graph.places import excerpt
 from autolint.syntax import ir
-from autolint.syntax.blocks import statements_of
+from autolint.syntax.blocks import functions_of, statements_of
 from autolint.syntax.walk import walk
 
 
 def is_periodic(test: ir.Expr) -> bool:
-    return any(getattr(each, "op", "") == "mod" for each in walk(test))
+    return any(isinstance(each, ir.Binary) and each.op == "mod" for each in walk(test))
 
 
 def restart_test(loop: ir.Node, carries: Collection[str]) -> str:
@@ -26,19 +26,29 @@ def restart_test(loop: ir.Node, carries: Collection[str]) -> str:
 
 
 def words_never_run(trace: Trace) -> set[str]:
-    """The names in the arms that neither a followed pass nor a replay gets into."""
+    """The names in the arms that neither a followed iteration nor a replay gets into."""
     found: set[str] = set()
     for loop in {each.node for each in trace.loops if each.shortened and not each.repeats}:
         for branch in _changing_branches(loop):
             if branch in trace.visits and branch not in trace.path_condition.guards:
                 for arm in (branch.then, branch.otherwise):
                     if arm and arm[0] not in trace.visits:
-                        found |= trace.effects.mentions.of_block(arm)
+                        found |= _with_callees(arm, trace)
     return found
 
 
+def _with_callees(block: ir.Block, trace: Trace) -> frozenset[str]:
+    mentions = trace.effects.mentions
+    words = mentions.of_block(block)
+    uncalled = {each for each, _ in functions_of(block[0].module.body)} - trace.called
+    while callees := {each for each in uncalled if each.name in words}:
+        words |= mentions.of_block(callees)
+        uncalled -= callees
+    return words
+
+
 def _changing_branches(loop: ir.Node) -> Iterator[ir.If]:
-    """Periodic tests, and tests for the first pass, are left out: both outcomes are followed."""
+    """Periodic tests, and those for the first iteration, are left out: both arms are followed."""
     inside = list(walk(loop))
     targets = [node.target for node in inside if isinstance(node, ir.For | ir.Augment)]
     targets += [each for node in inside if isinstance(node, ir.Assign) for each in node.targets]

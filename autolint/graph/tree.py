@@ -12,7 +12,17 @@ from rich.tree import Tree
 
 from autolint.graph import wording
 from autolint.graph.places import short
-from autolint.graph.view import Cost, Loop, Mark, Parameters, Place, Remark, Step, View, Walk
+from autolint.graph.view import (
+    BackwardPass,
+    Cost,
+    Loop,
+    Mark,
+    Parameters,
+    Place,
+    Remark,
+    Step,
+    View,
+)
 from autolint.report.plain import printable
 from autolint.report.terminal import Terminal
 
@@ -23,7 +33,7 @@ _STYLES = {"yes": "green", "zero": "red", "no": "red", "depends": "yellow", "unk
 
 def write_tree(view: View, stream: TextIO, *, color: bool) -> None:
     terminal = Terminal(stream, color=color)
-    trees = [_Drawing(walk, view.path).tree() for walk in view.walks]
+    trees = [_Drawing(backward, view.path).tree() for backward in view.walks]
     if view.other_findings:
         trees.append(Tree(Text("findings elsewhere", "bold"), guide_style="dim"))
         for mark in view.other_findings:
@@ -71,39 +81,39 @@ def _largest_owner(name: str, names: list[str], others: list[str]) -> str:
 
 
 class _Drawing:
-    def __init__(self, walk: Walk, home: str) -> None:
-        self._walk = walk
+    def __init__(self, backward: BackwardPass, home: str) -> None:
+        self._backward = backward
         self._home = home
-        self._loops = {loop.id: loop for loop in walk.loops}
+        self._loops = {loop.id: loop for loop in backward.loops}
         self._branches: dict[str, Tree] = {}
 
     def tree(self) -> Tree:
-        walk = self._walk
-        root = Tree(Text(printable(wording.title(walk, self._home)), "bold"))
-        if walk.steps:
-            self._flow(root.add(Text("walks back through", "bold")))
-        if walk.parameters:
+        backward = self._backward
+        root = Tree(Text(printable(wording.title(backward, self._home)), "bold"))
+        if backward.steps:
+            self._flow(root.add(Text("goes back through", "bold")))
+        if backward.parameters:
             self._parameters(root.add(Text("parameters", "bold")))
-        for loop in walk.loops:
+        for loop in backward.loops:
             if loop.cost is not None:
                 self._cost(root, loop, loop.cost)
-        self._remarks(root, "assuming", walk.assumptions)
-        self._remarks(root, "unknown", walk.unknowns)
-        if walk.findings:
+        self._remarks(root, "assuming", backward.assumptions)
+        self._remarks(root, "unknown", backward.unknowns)
+        if backward.findings:
             branch = root.add(Text("findings", "bold"))
-            for mark in walk.findings:
+            for mark in backward.findings:
                 branch.add(_finding(mark, self._home))
         if not root.children:
             root.add(Text("nothing in it requires grad"))
         return root
 
     def _flow(self, flow: Tree) -> None:
-        for step in self._walk.steps:
+        for step in self._backward.steps:
             branch = self._branch(step.loop, flow).add(self._step(step))
-            for loop in self._walk.loops:
+            for loop in self._backward.loops:
                 if loop.inside == step.id:
                     self._branch(loop.id, branch)
-        for loop in reversed(self._walk.loops):
+        for loop in reversed(self._backward.loops):
             self._branch(loop.id, flow)
 
     def _branch(self, loop_id: str | None, top: Tree) -> Tree:
@@ -132,7 +142,7 @@ class _Drawing:
 
     def _names(self, names: list[str]) -> str:
         """A module stands for its parts, if they are all there."""
-        others = [group.name for group in self._walk.parameters if group.name not in names]
+        others = [group.name for group in self._backward.parameters if group.name not in names]
         whole = list(dict.fromkeys(_largest_owner(name, names, others) for name in names))
         if len(whole) > _MOST_NAMES:
             whole[_MOST_NAMES - 1 :] = [f"{len(whole) - _MOST_NAMES + 1} more"]
@@ -141,11 +151,11 @@ class _Drawing:
     def _parameters(self, branch: Tree) -> None:
         alike: dict[str, list[Parameters]] = defaultdict(list)
         order = list(_STYLES)
-        for group in sorted(self._walk.parameters, key=lambda each: order.index(each.gradient)):
-            alike[wording.fate(group, self._walk)].append(group)
+        for group in sorted(self._backward.parameters, key=lambda each: order.index(each.gradient)):
+            alike[wording.fate(group, self._backward)].append(group)
         for groups in alike.values():
             names = Text.assemble((self._names([group.name for group in groups]), "bold"), "  ")
-            text = wording.fate(groups[0], self._walk, several=", " in names.plain)
+            text = wording.fate(groups[0], self._backward, several=", " in names.plain)
             branch.add(names + _prose(text, _STYLES[groups[0].gradient]))
 
     def _cost(self, root: Tree, loop: Loop, cost: Cost) -> None:

@@ -18,7 +18,7 @@ class Place:
 
 @dataclass(frozen=True)
 class Link:
-    """A step reads `variable` from the step `source`; if `carried`, from an earlier pass."""
+    """A step reads `variable` from the step `source`; if `carried`, from an earlier iteration."""
 
     source: str
     variable: str
@@ -27,7 +27,7 @@ class Link:
 
 @dataclass
 class Step:
-    """One statement on the way. A `cut` one ends the walk, and `note` says how.
+    """One statement on the way. A `cut` one ends the backward pass, and `note` says how.
 
     `returned_as` is the variable in which the caller puts what a `return` gives.
     """
@@ -54,7 +54,7 @@ class Remedy:
 
 @dataclass(frozen=True)
 class Cost:
-    """What one pass adds to the graph. Unless `exact`, these are lower bounds."""
+    """What one iteration adds to the graph. Unless `exact`, these are lower bounds."""
 
     operations: int
     saved_tensors: int
@@ -110,7 +110,7 @@ class Mark:
 
 
 @dataclass
-class Walk:
+class BackwardPass:
     """One `backward()`, reached through one chain of calls, or one method's result."""
 
     kind: Literal["backward", "result"]
@@ -128,8 +128,8 @@ class Walk:
 
 @dataclass
 class View:
-    """`other_findings` are those of the file that touch none of the walks."""
+    """`other_findings` are those of the file that touch none of the backward passes."""
 
     path: str
-    walks: list[Walk]
+    walks: list[BackwardPass]
     other_findings: list[Mark]

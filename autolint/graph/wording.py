@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from autolint.graph.places import on_line, short
-from autolint.graph.view import Parameters, Walk
+from autolint.graph.view import BackwardPass, Parameters
 
 _VERDICTS = {
     "yes": "get{s} a gradient",
@@ -14,17 +14,15 @@ _VERDICTS = {
 }
 
 
-def title(walk: Walk, home: str) -> str:
-    text = f"{short(walk.place, '') if walk.place.path != home else _full(walk, home)}  {walk.code}"
-    callers = [on_line(place, home) for place in walk.called_from[:2]]
+def title(backward: BackwardPass, home: str) -> str:
+    place = backward.place
+    where = f"{home}:{short(place, home)}" if place.path == home else short(place, "")
+    text = f"{where}  {backward.code}"
+    callers = [on_line(place, home) for place in backward.called_from[:2]]
     return f"{text}  (called {', '.join(callers)})" if callers else text
 
 
-def _full(walk: Walk, home: str) -> str:
-    return f"{home}:{short(walk.place, home)}"
-
-
-def fate(group: Parameters, walk: Walk, several: bool = False) -> str:
+def fate(group: Parameters, backward: BackwardPass, several: bool = False) -> str:
     text = _VERDICTS[group.gradient].format(s="" if several else "s")
     if group.gradient == "yes" and not group.sure:
         text += " (assumed)"
@@ -32,6 +30,6 @@ def fate(group: Parameters, walk: Walk, several: bool = False) -> str:
         text += f"{' ' if group.gradient == 'depends' else ': '}{group.reason}"
     if group.stepped_by:
         text += f"; stepped by {' and '.join(group.stepped_by[:2])}"
-    elif group.gradient == "yes" and walk.kind == "backward":
-        text += "; no step in sight applies it"
+    elif group.gradient == "yes" and backward.kind == "backward":
+        text += "; no step is seen to apply it"
     return text

@@ -70,7 +70,7 @@ def witness(main, wanted):
             raise Enough
 
     torch.autograd.backward = backward
-    # A program with a bug still shows the walks before its error.
+    # A program with a bug still shows the backward passes before its error.
     with contextlib.suppress(Enough, Exception):
         runpy.run_path(main, run_name="__main__")
     print("\n" + json.dumps({key: [sorted(seen[key]), sorted(reached[key])] for key in calls}))

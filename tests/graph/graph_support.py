@@ -25,5 +25,5 @@ def rendered(found, output_format="full"):
     return stream.getvalue()
 
 
-def gradients(walk):
-    return {group.name: group.gradient for group in walk.parameters}
+def gradients(backward):
+    return {group.name: group.gradient for group in backward.parameters}

@@ -16,40 +16,40 @@ PROGRAMS = [(case, "good") for case in CASES]
 PROGRAMS += [(case, "bad") for case in BUGS if not case.outcome.startswith("raises")]
 
 
-def walks_of(main):
+def backwards_of(main):
     """Without the findings, which would double the time."""
     workspace = Workspace()
     module = workspace.parse(read_source(main))
     found = deep_stack.run(build, module, workspace, Options(frozenset()).wrappers)
-    return [walk for walk in found.walks if walk.kind == "backward"]
+    return [backward for backward in found.walks if backward.kind == "backward"]
 
 
-def chain(walk):
-    return " ".join(str(place.line) for place in (walk.place, *walk.called_from))
+def chain(backward):
+    return " ".join(str(place.line) for place in (backward.place, *backward.called_from))
 
 
 def compare(main):
     """The claims that torch could check, and those of them that are false."""
-    walks = walks_of(main)
-    if not walks:
+    backwards = backwards_of(main)
+    if not backwards:
         return [], []
     runner = main.with_name("witness_runner.txt")
     runner.write_text(
         "from tests.graph.gradient_witness import witness\n"
-        f"witness({str(main)!r}, {[chain(walk) for walk in walks]!r})\n",
+        f"witness({str(main)!r}, {[chain(backward) for backward in backwards]!r})\n",
         encoding="utf-8",
     )
     run = run_file(runner)
     assert run.error == ""
     truth = json.loads(run.last_line)
     checked, false = [], []
-    for walk in walks:
-        seen, reached = truth.get(chain(walk), ((), ()))
-        for group in walk.parameters:
+    for backward in backwards:
+        seen, reached = truth.get(chain(backward), ((), ()))
+        for group in backward.parameters:
             for member in group.members if group.gradient in ("yes", "no") else ():
                 for name in seen:
                     if name == member or name.startswith(f"{member}."):
-                        checked.append((walk.place.line, name, group.gradient))
+                        checked.append((backward.place.line, name, group.gradient))
                         if (name in reached) != (group.gradient == "yes"):
                             false.append(checked[-1])
     return checked, false

@@ -64,15 +64,15 @@ def test_json_keeps_the_text(awkward):
 def test_the_json_fields_are_pinned(monkeypatch):
     monkeypatch.chdir(FIXTURES / "clean/graph-view/simulation-steps")
     found = json.loads(rendered(view("good.py"), "json"))
-    (walk,) = found.pop("walks")
+    (backward,) = found.pop("walks")
     assert found == {"version": 1, "path": "good.py", "other_findings": []}
 
     def place(line):
         return {"path": "good.py", "line": line, "cell": None}
 
-    steps, (loop,), (parameters,) = (walk.pop(key) for key in ("steps", "loops", "parameters"))
+    steps, (loop,), (parameters,) = (backward.pop(key) for key in ("steps", "loops", "parameters"))
     cost = loop.pop("cost")
-    assert walk == {
+    assert backward == {
         **{"kind": "backward", "place": place(16), "code": "loss.backward()", "called_from": []},
         "inputs": [{"source": "s1", "variable": "loss", "carried": False}],
         **{"assumptions": [], "unknowns": [], "findings": []},
@@ -100,9 +100,9 @@ def test_the_json_fields_are_pinned(monkeypatch):
 def test_the_json_fields_of_remarks_and_findings_are_pinned(tmp_path):
     text = "w = torch.ones(1, requires_grad=True)\nloss = (w * data).exp().sum()\n"
     path = written(tmp_path, text + "loss.backward()\nloss.backward()\n")
-    walk = json.loads(rendered(view(path, 6), "json"))["walks"][0]
-    assert list(walk["unknowns"][0]) == ["place", "text"]
-    assert list(walk["findings"][0]) == ["place", "code", "message"]
+    backward = json.loads(rendered(view(path, 6), "json"))["walks"][0]
+    assert list(backward["unknowns"][0]) == ["place", "text"]
+    assert list(backward["findings"][0]) == ["place", "code", "message"]
 
 
 @pytest.mark.parametrize(

@@ -1,4 +1,4 @@
-"""What the view says of loops, parameters and doubts."""
+"""What the view says of loops, parameters and conditions."""
 
 import json
 import re
@@ -18,15 +18,17 @@ x = torch.ones(2)
 
 
 @pytest.fixture
-def walk_of(tmp_path):
+def backward_of(tmp_path):
     def make(text, line=None):
-        (walk,) = view(written(tmp_path, SET_UP + textwrap.dedent(text).lstrip("\n")), line).walks
-        return walk
+        (backward,) = view(
+            written(tmp_path, SET_UP + textwrap.dedent(text).lstrip("\n")), line
+        ).walks
+        return backward
 
     return make
 
 
-def doubt(name):
+def guide_example(name):
     return FIXTURES / "clean" / "graph-view" / name / "good.py"
 
 
@@ -43,14 +45,14 @@ def doubt(name):
         ("slow-backward", ["1,200", "hidden = hidden.detach()", "checkpoint(run"]),
     ],
 )
-def test_each_doubt_is_answered_on_one_screen(name, answers):
-    text = rendered(view(doubt(name)))
+def test_each_question_is_answered_on_one_screen(name, answers):
+    text = rendered(view(guide_example(name)))
     assert [answer for answer in answers if answer not in text] == []
     assert text.count("\n") <= 24
 
 
 @pytest.mark.parametrize(
-    ("cut", "reach", "told", "passes"),
+    ("cut", "reach", "told", "iterations"),
     [
         ("pass", "all", "all 12 iterations of `t`, through `h`", 12),
         ("h = h.detach()", "last", "`h` is cut by `detach()` on line 8", 1),
@@ -60,17 +62,17 @@ def test_each_doubt_is_answered_on_one_screen(name, answers):
         ("if t == 5: h = x", "unknown", "depends on `t == 5`", 7),
     ],
 )
-def test_how_far_a_loop_is_walked(walk_of, cut, reach, told, passes):
+def test_how_far_a_loop_is_reached(backward_of, cut, reach, told, iterations):
     loop = f"h = x\nfor t in range(12):\n    {cut}\n    h = net(h).tanh()\n"
-    (found,) = walk_of(loop + "h.sum().backward()\n").loops
+    (found,) = backward_of(loop + "h.sum().backward()\n").loops
     assert (found.reach, told in found.summary) == (reach, True), found.summary
     count = "print(sum('Tanh' in node.name() for node in graph_of([h])))"
     imports = "import torch\nfrom torch import nn\nfrom tests.judge_server import graph_of\n"
-    assert run_text(imports + SET_UP + loop + count).last_line == str(passes)
+    assert run_text(imports + SET_UP + loop + count).last_line == str(iterations)
 
 
-def test_a_cut_under_a_fixed_flag_is_no_window(walk_of):
-    walk = walk_of("""
+def test_a_cut_under_a_fixed_flag_is_no_window(backward_of):
+    backward = backward_of("""
         import os
         stateful, h = os.environ.get("STATEFUL"), x
         for batch in torch.ones(9, 2):
@@ -79,7 +81,7 @@ def test_a_cut_under_a_fixed_flag_is_no_window(walk_of):
             h = net(h + batch)
             h.sum().backward()
         """)
-    assert [(loop.reach, loop.around_backward) for loop in walk.loops] == [("last", True)]
+    assert [(loop.reach, loop.around_backward) for loop in backward.loops] == [("last", True)]
 
 
 @pytest.mark.parametrize(
@@ -88,11 +90,11 @@ def test_a_cut_under_a_fixed_flag_is_no_window(walk_of):
         ("y = other(x).detach()", "no", "cut by `detach()` on line 6"),
         ("with torch.no_grad():\n    y = other(x)", "no", "cut by `no_grad` on line 6"),
         ("other.requires_grad_(False)\ny = other(x)", "no", "frozen"),
-        ("y = x", "no", "not used"),
+        ("y = x", "no", "not in the graph"),
         ("y = other(x).round()", "zero", "zero"),
         ("y = max(other(x).sum(), net(x).sum()) * x", "depends", "`max`"),
-        ("import mystery\ny = mystery.f(other(x))", "unknown", "out of sight"),
-        ("import mystery\ny = mystery.wrap(other)(x)", "unknown", "out of sight"),
+        ("import mystery\ny = mystery.f(other(x))", "unknown", "opaque"),
+        ("import mystery\ny = mystery.wrap(other)(x)", "unknown", "opaque"),
         (
             "y = z = w = x\nfor t in range(9):\n    y, z, w = z + net(x), w, other(x)",
             "unknown",
@@ -100,16 +102,16 @@ def test_a_cut_under_a_fixed_flag_is_no_window(walk_of):
         ),
     ],
 )
-def test_why_a_parameter_goes_without(walk_of, code, gradient, reason):
-    walk = walk_of(f"{code}\n(net(x) + y).sum().backward()\nopt.step()\n")
-    net, other = walk.parameters
+def test_why_a_parameter_goes_without(backward_of, code, gradient, reason):
+    backward = backward_of(f"{code}\n(net(x) + y).sum().backward()\nopt.step()\n")
+    net, other = backward.parameters
     assert (net.gradient, other.gradient) == ("yes", gradient)
     assert reason in other.reason
     assert net.stepped_by[0].startswith("`opt` on line")
 
 
-def test_the_last_arm_of_an_elif_chain_is_not_written_off(walk_of):
-    walk = walk_of("""
+def test_the_last_arm_of_an_elif_chain_is_not_written_off(backward_of):
+    backward = backward_of("""
         if x[0] > 2:
             y = net(x)
         elif x[0] > 1:
@@ -118,22 +120,22 @@ def test_the_last_arm_of_an_elif_chain_is_not_written_off(walk_of):
             y = other(x)
         y.sum().backward()
         """)
-    assert gradients(walk) == {"net": "depends", "other": "depends"}
+    assert gradients(backward) == {"net": "depends", "other": "depends"}
 
 
-def test_a_layer_used_in_one_middle_pass_is_not_written_off(walk_of):
-    walk = walk_of("""
+def test_a_layer_used_in_one_middle_iteration_is_not_written_off(backward_of):
+    backward = backward_of("""
         for t in range(12):
             x = net(x)
             if t == 5:
                 x = other(x)
         x.sum().backward()
         """)
-    assert gradients(walk)["other"] in ("unknown", "depends")
+    assert gradients(backward)["other"] in ("unknown", "depends")
 
 
-def test_only_the_flags_that_matter_are_listed(walk_of):
-    walk = walk_of("""
+def test_only_the_flags_that_matter_are_listed(backward_of):
+    backward = backward_of("""
         import argparse
         parser = argparse.ArgumentParser()
         parser.add_argument("--deep", action="store_true")
@@ -144,22 +146,22 @@ def test_only_the_flags_that_matter_are_listed(walk_of):
         y = other(x) if args.deep else x
         net(y).sum().backward()
         """)
-    assert [each.text for each in walk.assumptions] == ["`args.deep` is false, by default"]
+    assert [each.text for each in backward.assumptions] == ["`args.deep` is false, by default"]
 
 
-def test_modules_from_one_factory_keep_their_own_names(walk_of):
-    walk = walk_of("""
+def test_modules_from_one_factory_keep_their_own_names(backward_of):
+    backward = backward_of("""
         def make():
             model = nn.Sequential(nn.Linear(2, 2), nn.ReLU())
             return model
         student, teacher = make(), make()
         (student(x) - teacher(x).detach()).sum().backward()
         """)
-    assert gradients(walk) == {"net": "no", "other": "no", "student": "yes", "teacher": "no"}
+    assert gradients(backward) == {"net": "no", "other": "no", "student": "yes", "teacher": "no"}
 
 
-def test_a_module_made_as_an_argument_goes_by_the_name_it_is_called_by(walk_of):
-    walk = walk_of("""
+def test_a_module_made_as_an_argument_goes_by_the_name_it_is_called_by(backward_of):
+    backward = backward_of("""
         class Trainer:
             def __init__(self, model):
                 self.model = model
@@ -168,7 +170,7 @@ def test_a_module_made_as_an_argument_goes_by_the_name_it_is_called_by(walk_of):
         trainer = Trainer(nn.Linear(2, 2))
         trainer.fit()
         """)
-    assert gradients(walk)["trainer.model"] == "yes"
+    assert gradients(backward)["trainer.model"] == "yes"
 
 
 def test_a_fragment_gets_an_answer_with_its_assumptions(tmp_path):
@@ -178,12 +180,12 @@ def test_a_fragment_gets_an_answer_with_its_assumptions(tmp_path):
         loss = F.mse_loss(self.head(h), y)
         loss.backward()
         """
-    (walk,) = view(written(tmp_path, fragment, prelude="")).walks
-    (loop,) = walk.loops
+    (backward,) = view(written(tmp_path, fragment, prelude="")).walks
+    (loop,) = backward.loops
     assert (loop.reach, loop.carries, loop.trips) == ("all", ["h"], None)
-    assert "nothing is imported" in walk.assumptions[0].text
-    assert not any(group.sure for group in walk.parameters)
-    assert [step.kind for step in walk.steps] == ["unknown", "unknown"]
+    assert "nothing is imported" in backward.assumptions[0].text
+    assert not any(group.sure for group in backward.parameters)
+    assert [step.kind for step in backward.steps] == ["unknown", "unknown"]
 
 
 def test_a_line_picks_a_backward_or_a_forward(tmp_path):
@@ -201,22 +203,24 @@ def test_a_line_picks_a_backward_or_a_forward(tmp_path):
         net(torch.ones(2)).mean().backward()
         """,
     )
-    assert [walk.place.line for walk in view(path).walks] == [10, 11]
-    assert [walk.place.line for walk in view(path, 11).walks] == [11]
+    assert [backward.place.line for backward in view(path).walks] == [10, 11]
+    assert [backward.place.line for backward in view(path, 11).walks] == [11]
     (result,) = view(path, 8).walks
     assert (result.kind, result.code) == ("result", "the result of Net.forward()")
     assert gradients(result) == {"self.used": "yes", "self.spare": "unknown"}
 
 
-def test_findings_are_marked_unless_silenced(walk_of):
+def test_findings_are_marked_unless_silenced(backward_of):
     loop = "h = x\nfor batch in torch.ones(9, 2):\n    h = net(h){}\n    h.sum().backward()\n"
     loop += "    opt.step()\n    opt.zero_grad()\n"
-    assert [s.findings for s in walk_of(loop.format("")).steps if s.place.line == 8] == [["AG101"]]
-    assert walk_of(loop.format("  # noqa: AG101")).findings == []
+    assert [s.findings for s in backward_of(loop.format("")).steps if s.place.line == 8] == [
+        ["AG101"]
+    ]
+    assert backward_of(loop.format("  # noqa: AG101")).findings == []
 
 
 def test_the_sketches_run_and_have_the_trade_offs_claimed():
-    path = doubt("simulation-steps")
+    path = guide_example("simulation-steps")
     source = path.read_text(encoding="utf-8").replace("range(3)", "range(1)")
     loop = re.search(r"    for t in .*\n((?:        .*\n)+)", source)
     body = textwrap.dedent(loop[1])
@@ -233,3 +237,89 @@ def test_the_sketches_run_and_have_the_trade_offs_claimed():
     whole = gradient(textwrap.dedent(loop[0]))
     assert gradient(checkpointed.sketch) == pytest.approx(whole, rel=1e-4)
     assert gradient(truncated.sketch) != pytest.approx(whole, rel=1e-2)
+
+
+def test_each_parameter_goes_by_the_variable_that_holds_it(backward_of):
+    backward = backward_of("""
+        def pair():
+            g, d = nn.Linear(2, 2), nn.Linear(2, 2)
+            return g, d
+        d, g = pair()
+        layer = nn.Linear(2, 2)
+        first, layer = layer, nn.Linear(2, 2)
+        (d(x) + first(x)).sum().backward()
+        """)
+    expected = {"d": "yes", "first": "yes", "g": "no", "layer": "no", "net": "no", "other": "no"}
+    assert gradients(backward) == expected
+
+
+def test_a_shared_layer_gets_its_gradient_under_every_owner(backward_of):
+    backward = backward_of("""
+        actor, critic = nn.Sequential(net, other), nn.Sequential(net, nn.Linear(2, 2))
+        critic(x).sum().backward()
+        """)
+    assert gradients(backward) == {"critic": "yes", "actor.0": "yes", "actor.1": "no"}
+    assert [step.parameters for step in backward.steps] == [["critic"]]
+
+
+def test_a_name_that_an_argument_hides_is_marked(backward_of):
+    backward = backward_of("""
+        def train(net):
+            net(x).sum().backward()
+        train(other)
+        """)
+    assert gradients(backward) == {"other": "yes", "outer net": "no"}
+
+
+def test_an_imported_function_is_no_parameter(backward_of):
+    backward = backward_of("""
+        from mystery import augment, focal
+        focal(augment(x)).backward()
+        """)
+    assert set(gradients(backward)) == {"net", "other"}
+
+
+def test_a_layer_thawed_in_a_middle_iteration_is_not_written_off(backward_of):
+    backward = backward_of("""
+        def thaw(layers):
+            for layer in layers:
+                layer.requires_grad_(True)
+        waiting = [other.requires_grad_(False)]
+        for epoch in range(12):
+            if epoch == 5:
+                thaw(waiting)
+            net(other(x)).sum().backward()
+        """)
+    assert gradients(backward)["other"] != "no"
+
+
+def test_an_opaque_attribute_that_is_never_called_is_no_parameter(backward_of):
+    backward = backward_of("""
+        import mystery
+        class Net(nn.Module):
+            def __init__(self):
+                super().__init__()
+                self.options, self.trunk = mystery.options(), mystery.trunk()
+            def forward(self, x):
+                return self.trunk.stem(x)
+        model = Net()
+        optimizer = torch.optim.SGD(model.parameters(), lr=0.1)
+        model(x).sum().backward()
+        """)
+    members = {name for group in backward.parameters for name in group.members}
+    assert {name for name in members if name.startswith("model")} == {"model.trunk"}
+
+
+def test_an_iteration_that_the_data_picks_is_not_taken_for_the_last(backward_of):
+    backward = backward_of("""
+        worst = torch.tensor(0.0)
+        for expert in (other, nn.Linear(2, 2)):
+            error = expert(net(x)).abs().sum()
+            if error > worst:
+                worst = error
+        worst.backward()
+        """)
+    assert [loop.summary for loop in backward.loops] == [
+        "how many iterations of `expert` depends on `error > worst`"
+    ]
+    assert gradients(backward)["other"] == gradients(backward)["expert"] == "depends"
