@@ -238,6 +238,7 @@ class Function(Expr):
 class Class(Expr):
     name: str
     bases: tuple[Expr, ...]
+    keywords: tuple[Keyword, ...]
     body: Block
     decorators: tuple[Expr, ...]
 

@@ -231,9 +231,11 @@ class Lowering(ExpressionLowering):
     def lower_ClassDef(self, node: cst.ClassDef) -> ir.Block:
         name, decorators = identifier(node.name), self._decorators(node.decorators)
         self.scope.bound.add(name)
-        bases, _ = self.arguments(node.bases)
+        bases, keywords = self.arguments([*node.bases, *node.keywords])
         outer, self.scope = self.scope, Scope()
-        value = ir.Class(self.module, node, name, bases, self._suite(node.body), decorators)
+        value = ir.Class(
+            self.module, node, name, bases, keywords, self._suite(node.body), decorators
+        )
         self.scope = outer
         return (ir.Define(self.module, node, value),)
 

@@ -30,7 +30,7 @@ _PARTS: dict[type[ir.Node], Callable[[Any], Sequence[ir.Node | None]]] = {
     ir.Unmodelled: lambda n: n.parts,
     ir.Parameter: lambda n: (n.annotation, n.default),
     ir.Function: lambda n: (*n.decorators, *n.parameters, *n.body),
-    ir.Class: lambda n: (*n.decorators, *n.bases, *n.body),
+    ir.Class: lambda n: (*n.decorators, *n.bases, *n.keywords, *n.body),
     ir.Define: lambda n: (n.value,),
     ir.Evaluate: lambda n: (n.value,),
     ir.Assign: lambda n: (*n.targets, n.annotation, n.value),

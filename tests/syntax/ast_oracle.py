@@ -52,7 +52,6 @@ DROPPED_FIELDS = {
     (ast.Raise, "cause"),
     (ast.FunctionDef, "returns"),
     (ast.AsyncFunctionDef, "returns"),
-    (ast.ClassDef, "keywords"),
     (ast.match_case, "pattern"),
     (ast.JoinedStr, "values"),  # before 3.12, Python misplaces these
 }
