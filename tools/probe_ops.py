@@ -6,7 +6,9 @@ import sys
 
 import torch
 
+from autolint.autograd.edges import EDGES
 from autolint.models.tensor.optable import TABLE
+from tools.probing.edges import probe_edges, render_edges
 from tools.probing.functional import FUNCTIONAL
 from tools.probing.functions import FUNCTIONS
 from tools.probing.table import probe_rows, render, spellings
@@ -16,6 +18,7 @@ def main() -> int:
     rows = probe_rows()
     TABLE.write_text(render(rows), encoding="utf-8")
     print(f"wrote {len(rows)} rows from torch {torch.__version__} to {TABLE}")
+    EDGES.write_text(render_edges(probe_edges()), encoding="utf-8")
     names = [name for family in (*FUNCTIONS, *FUNCTIONAL) for name in family.names]
     missing = [name for name in names if not any(row in rows for row in spellings(name))]
     if missing:

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 NO = 0
 MAYBE = 1  # Unknown: no rule fires on it.
 LIKELY = 2  # One of several results of a module that is opaque.
-ASSUMED = 3  # True of nearly every module or criterion, though this one is out of sight.
+ASSUMED = 3  # True of nearly every module or criterion, though this one is opaque.
 CERTAIN = 4
 
 _serials = itertools.count()
@@ -34,6 +34,8 @@ class Write:
     hidden: bool = False
     # Where the layer that made the write was built, if one did.
     layer: Site | None = None
+    # The op whose result the tensor now holds, if that is known.
+    by: Applied | None = None
 
 
 class Storage:
@@ -176,6 +178,8 @@ class Tensor(Value):
     # What the op that made it took first.
     source: Tensor | None = None
     made_by: Applied | None = None
+    # The number with which a factory has filled it.
+    filled: float | None = None
     integral: bool = False
     terms: tuple[Term, ...] = ()
     # The leaf whose `.grad` this is, and the leaves from whose `.grad` it was computed.

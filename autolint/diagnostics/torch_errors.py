@@ -10,3 +10,7 @@ SPLIT_WRITE = "is a view and is being modified inplace"
 NUMPY = "Can't call numpy() on Tensor that requires grad"
 NON_LEAF = "can't optimize a non-leaf Tensor"
 NO_GRAPH = "element 0 of tensors does not require grad and does not have a grad_fn"
+LEGACY_FUNCTION = "Legacy autograd function with non-static forward method is deprecated"
+# torch opens these two with the function's name.
+GRADIENT_COUNT = "returned an incorrect number of gradients"
+GRADIENT_FOR_OPTION = "returned a gradient different than None at position"

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from functools import partial
 from typing import TYPE_CHECKING
 
@@ -18,6 +19,7 @@ from autolint.interpreter.values.base import (
     Value,
 )
 from autolint.interpreter.values.mappings import Map
+from autolint.interpreter.values.objects import Class
 from autolint.interpreter.values.sequences import Seq
 from autolint.models.tensor import boundary
 from autolint.models.tensor.values import Severed, cuts_of, tracked
@@ -89,7 +91,9 @@ def _convert(path: str, picked: slice, vm: Machine, args: Args, kwargs: Kwargs) 
     values = args[picked] or [kwargs[key] for key in _DATA_KEYWORDS if key in kwargs]
     if path in CONVERTING_LISTS:
         values = [value for value in values if tracked(value) is None]
-    elif getattr(kwargs.get("dtype"), "path", "") == "builtins.object":
+    elif isinstance(dtype := kwargs.get("dtype"), Native | Class | Unknown) and (
+        dtype.path == "builtins.object"
+    ):
         values = []
     result = boundary.to_numpy(vm, values, path)
     result.is_array = path not in _SCALARS
@@ -153,7 +157,7 @@ _ESTIMATORS = (
     "sklearn.linear_model",
 )
 _SUBMODULES = ("random", "linalg", "fft", "testing", "ma", "lib", "core", "ndarray", "typing")
-_CONSTANTS = ("pi", "inf", "e", "nan")
+_CONSTANTS = {"pi": math.pi, "inf": math.inf, "e": math.e, "nan": math.nan}
 
 
 def resolve(path: str) -> Model:
@@ -161,14 +165,8 @@ def resolve(path: str) -> Model:
     if owner in (*_ESTIMATORS, "sklearn.preprocessing", "sklearn.neighbors") and name[0].isupper():
         return Converter(path, _ESTIMATOR_METHODS)
     if owner == "numpy" and name in _CONSTANTS:
-        return float(name) if name in ("inf", "nan") else 3.0
+        return _CONSTANTS[name]
     if path in ("numpy.random.choice", "numpy.load", "numpy.newaxis"):
         return None if name == "newaxis" else MISSING
-    if (
-        owner.partition(".")[0] == "numpy" and name not in _SUBMODULES
-    ) or owner == "matplotlib.pyplot":
-        return partial(_other, path)
-    return MISSING
-
-
-# mypy: disable-error-code="no-any-return"
+    of_numpy = owner.partition(".")[0] == "numpy" and name not in _SUBMODULES
+    return partial(_other, path) if of_numpy or owner == "matplotlib.pyplot" else MISSING

@@ -9,6 +9,7 @@ from autolint.autograd.graph import CERTAIN, MAYBE, NO
 from autolint.interpreter.builtins import isinstance_, plain
 from autolint.interpreter.values.base import (
     MISSING,
+    UNKNOWN_REST,
     Args,
     Items,
     Kwargs,
@@ -28,7 +29,7 @@ from autolint.models.opaque.calls import plain_result
 from autolint.models.state import state, tape
 from autolint.models.tensor import boundary, factories, gradients, ops, optable, protocol
 from autolint.models.tensor.grad_mode import ImmediateMode, Mode, Nesting, Switch
-from autolint.models.tensor.values import as_tensor
+from autolint.models.tensor.values import as_tensor, tracked
 
 if TYPE_CHECKING:
     from autolint.interpreter.machine import Machine
@@ -51,11 +52,13 @@ _WITHOUT_GRADIENTS = ("torch.cuda.", "torch.backends.", "torch.random.", "torch.
 
 def _factory(name: str, vm: Machine, args: Args, kwargs: Kwargs) -> Val:
     size = args[0] if args and name in _SIZED else None
-    return factories.fresh(vm, name, kwargs, size=size)
+    tensor = factories.fresh(vm, name, kwargs, size=size)
+    return factories.full(tensor, args, kwargs) if name == "full" else tensor
 
 
 def _like(name: str, vm: Machine, args: Args, kwargs: Kwargs) -> Val:
-    return factories.fresh(vm, name, kwargs, like=argument(args, kwargs, 0, "input"))
+    tensor = factories.fresh(vm, name, kwargs, like=argument(args, kwargs, 0, "input"))
+    return factories.full(tensor, args, kwargs) if name == "full" else tensor
 
 
 def _typed(name: str, on_cpu: bool, vm: Machine, args: Args, kwargs: Kwargs) -> Val:
@@ -69,6 +72,19 @@ def _typed(name: str, on_cpu: bool, vm: Machine, args: Args, kwargs: Kwargs) -> 
     return tensor
 
 
+def _asarray(vm: Machine, args: Args, kwargs: Kwargs) -> Val:
+    """Unlike `as_tensor`, it can be told whether the result requires grad."""
+    data = argument(args, kwargs, 0, "obj")
+    tensor = factories.keeping_graph(vm, [data], kwargs, "as_tensor")
+    if kwargs.keys().isdisjoint(("requires_grad", "copy", UNKNOWN_REST)):
+        return tensor
+    if tracked(data) is None:
+        return gradients.apply_requires_grad(vm, tensor, kwargs)
+    if kwargs.get("requires_grad") is False:
+        return boundary.alias(vm, tensor, "detach")
+    return ops.unmodelled(vm, "torch.asarray", args, kwargs)
+
+
 def _from_numpy(vm: Machine, args: Args, kwargs: Kwargs) -> Val:
     tensor = factories.from_data(vm, args, {}, "from_numpy")
     tensor.dtype, tensor.dense, tensor.scalar = None, False, False
@@ -76,10 +92,15 @@ def _from_numpy(vm: Machine, args: Args, kwargs: Kwargs) -> Val:
 
 
 def _mode(level: int, vm: Machine, args: Args, kwargs: Kwargs) -> Val:
+    """With an argument, it is a decorator without its parentheses."""
+    return Mode(level).call(vm, args, {}) if args else Mode(level)
+
+
+def _inference_mode(vm: Machine, args: Args, kwargs: Kwargs) -> Val:
     first = argument(args, kwargs, 0, "mode", True)
-    if isinstance(first, Value) and first.binds:  # A decorator without its parentheses.
-        return Mode(level).call(vm, args, {})
-    return Mode(level) if vm.flag(first, prefer=True) else Switch()
+    if isinstance(first, Value) and first.binds:
+        return _mode(NO, vm, args, kwargs)
+    return Mode(NO if vm.flag(first, prefer=True) else CERTAIN)
 
 
 def _set_grad_enabled(vm: Machine, args: Args, kwargs: Kwargs) -> Val:
@@ -171,6 +192,13 @@ def _table(path: str, vm: Machine, args: Args, kwargs: Kwargs) -> Val:
     return ops.call(vm, path, args, kwargs)
 
 
+_MODES: dict[str, Model] = {
+    "no_grad": partial(_mode, NO),
+    "inference_mode": _inference_mode,
+    "enable_grad": partial(_mode, CERTAIN),
+    "set_grad_enabled": _set_grad_enabled,
+}
+
 MODELS: dict[str, Model] = {
     **{f"torch.{name}": partial(_factory, name) for name in (*_SIZED, *_OTHER_FACTORIES)},
     **{f"torch.{name}_like": partial(_like, name) for name in _LIKES},
@@ -181,7 +209,7 @@ MODELS: dict[str, Model] = {
     },
     "torch.tensor": factories.from_data,
     "torch.as_tensor": partial(factories.keeping_graph, name="as_tensor"),
-    "torch.asarray": partial(factories.keeping_graph, name="as_tensor"),
+    "torch.asarray": _asarray,
     "torch.from_numpy": _from_numpy,
     "torch.detach": partial(_method, "detach"),
     "torch.autograd.Variable": factories.variable,
@@ -192,12 +220,7 @@ MODELS: dict[str, Model] = {
     **{
         f"{prefix}.{name}": handler
         for prefix in ("torch", "torch.autograd", "torch.autograd.grad_mode")
-        for name, handler in {
-            "no_grad": partial(_mode, NO),
-            "inference_mode": partial(_mode, NO),
-            "enable_grad": partial(_mode, CERTAIN),
-            "set_grad_enabled": _set_grad_enabled,
-        }.items()
+        for name, handler in _MODES.items()
     },
     "torch.autograd.backward": _backward,
     "torch.distributed.autograd.backward": _distributed_backward,
@@ -226,11 +249,5 @@ def resolve(path: str) -> Model:
         return partial(_for_each, name.removeprefix("_foreach_"))
     if path.startswith("torch.") and optable.has(path):
         return partial(_functional if owner == "torch.nn.functional" else _table, path)
-    if path.startswith(_WITHOUT_GRADIENTS) and name.islower() and "amp" not in path:
-        return plain if owner != "torch.backends" else MISSING
-    return MISSING
-
-
-# mypy: disable-error-code="assignment"
-# mypy: disable-error-code="misc"
-# mypy: disable-error-code="no-any-return"
+    is_plain = path.startswith(_WITHOUT_GRADIENTS) and name.islower() and "amp" not in path
+    return plain if is_plain and owner != "torch.backends" else MISSING

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from autolint.autograd.events import NumpyConversion
 from autolint.autograd.graph import ASSUMED, MAYBE, Leaf
-from autolint.interpreter.values.base import Args, Kwargs, Unknown, Val, Value, likely
+from autolint.interpreter.values.base import Args, Kwargs, Native, Unknown, Val, Value, likely
 from autolint.interpreter.values.sequences import Seq
 from autolint.models.state import tape
 from autolint.models.tensor.values import (
@@ -89,7 +89,9 @@ def dtype_of(value: Val) -> str | None:
     """The name of a float dtype, "integer" for any other, or None if this is no known dtype."""
     if (like := tracked(value)) is not None:
         return "integer" if like.integral else None
-    path: str = value if isinstance(value, str) else getattr(value, "path", "")
+    path = value.path if isinstance(value, Unknown | Native) else value
+    if not isinstance(path, str):
+        return None
     name = path.rpartition(".")[2].lower().removesuffix("tensor")
     if name in INTEGERS and path.startswith(("torch.", "builtins.")):
         return "integer"
@@ -103,7 +105,7 @@ def device_of(value: Val) -> str | None:
 
 def move(
     vm: Machine, tensor: TensorValue, dtype: str | None, device: str | None, sure: bool
-) -> Val:
+) -> TensorValue:
     """`to` and its kin. With `sure`, the dtype and the device are all that is asked for."""
     site, parent = vm.site(), tensor.node
     if dtype == "integer":

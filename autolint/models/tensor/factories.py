@@ -4,7 +4,15 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from autolint.interpreter.values.base import UNKNOWN_REST, Args, Kwargs, Unknown, Val, argument
+from autolint.interpreter.values.base import (
+    UNKNOWN_REST,
+    Args,
+    Kwargs,
+    Unknown,
+    Val,
+    argument,
+    likely,
+)
 from autolint.interpreter.values.sequences import Seq
 from autolint.models.state import state
 from autolint.models.tensor import boundary, gradients
@@ -22,27 +30,41 @@ if TYPE_CHECKING:
     from autolint.interpreter.machine import Machine
 
 _INTEGRAL = frozenset({"randint", "randperm", "tril_indices", "triu_indices"})
+_FILLED = {"zeros": 0.0, "ones": 1.0}
+
+
+def _number(value: Val) -> float | None:
+    number = likely(value)
+    return number if isinstance(number, int | float) else None
 
 
 def fresh(
     vm: Machine, name: str, kwargs: Kwargs, like: Val = None, size: Val = None
 ) -> TensorValue:
     tensor = TensorValue(vm.site(), name)
+    tensor.filled = _FILLED.get(name.removeprefix("new_").removesuffix("_like"))
+    model = like if isinstance(like, TensorValue) else None
     dtype = boundary.dtype_of(kwargs.get("dtype"))
     standard = like is None and state(vm).standard_defaults and UNKNOWN_REST not in kwargs
     if "dtype" not in kwargs:
-        tensor.integral = name in _INTEGRAL or getattr(like, "integral", False)
+        tensor.integral = name in _INTEGRAL or bool(model and model.integral)
         floats = standard and not tensor.integral and name not in ("arange", "full", "tensor")
         tensor.dtype = "float32" if floats else None
     else:
         tensor.integral = dtype == "integer"
         tensor.dtype = None if tensor.integral else dtype
     tensor.device = boundary.device_of(kwargs.get("device", "cpu" if standard else None))
-    tensor.dense = like is None or getattr(like, "dense", False)
+    tensor.dense = like is None or bool(model and model.dense)
     rows = size.items[0] if isinstance(size, Seq) and size.items else size
     if isinstance(rows, int):
         tensor.length(vm).hint = rows
     return gradients.apply_requires_grad(vm, tensor, kwargs)
+
+
+def full(tensor: TensorValue, args: Args, kwargs: Kwargs) -> TensorValue:
+    """Completes `full`, `full_like` or `new_full`."""
+    tensor.filled = _number(argument(args, kwargs, 1, "fill_value"))
+    return tensor
 
 
 def from_data(vm: Machine, args: Args, kwargs: Kwargs, name: str = "tensor") -> TensorValue:
@@ -60,11 +82,13 @@ def from_data(vm: Machine, args: Args, kwargs: Kwargs, name: str = "tensor") -> 
     if (isinstance(data, Severed) and not data.is_array) or isinstance(data, int | float):
         tensor.scalar = name == "tensor"
     elif not isinstance(data, Seq):
-        tensor.scalar = getattr(data, "scalar", None)
+        tensor.scalar = data.scalar if isinstance(data, TensorValue) else None
+    if len(numbers) == 1 and (name == "tensor" or isinstance(data, Seq)):
+        tensor.filled = _number(numbers[0])
     return tensor
 
 
-def keeping_graph(vm: Machine, args: Args, kwargs: Kwargs, name: str) -> Val:
+def keeping_graph(vm: Machine, args: Args, kwargs: Kwargs, name: str) -> TensorValue:
     """`as_tensor(data)` or `Tensor(data)`, which keep the graph of a tensor but not of a list."""
     data = args[0] if len(args) == 1 else kwargs.get("data")
     if type(data) is Unknown and (name == "as_tensor" or data.usage is not None):
@@ -99,6 +123,3 @@ def _rewrapped(vm: Machine, data: Val, how: str) -> TensorValue:
         if source.storage.leaf is not None:  # Two leaves on one storage are beyond the model.
             tensor.storage = type(source.storage)()
     return tensor
-
-
-# mypy: disable-error-code="union-attr"

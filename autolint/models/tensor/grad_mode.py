@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Literal
 
 from autolint.interpreter.values.base import Args, Kwargs, Native, Unknown, Val, Value
 from autolint.interpreter.values.functions import Generator
@@ -80,12 +80,12 @@ class ImmediateMode(Mode):
 class Nesting(Switch):
     """Counts up one of the depths in the models' state."""
 
-    def __init__(self, counter: str) -> None:
+    def __init__(self, counter: Literal["autocast_depth", "unchecked_depth"]) -> None:
         self._counter = counter
 
     def enter(self, vm: Machine) -> Val:
-        setattr(state(vm), self._counter, getattr(state(vm), self._counter) + 1)
+        vars(state(vm))[self._counter] += 1
         return None
 
     def exit(self, vm: Machine) -> None:
-        setattr(state(vm), self._counter, getattr(state(vm), self._counter) - 1)
+        vars(state(vm))[self._counter] -= 1

@@ -74,7 +74,7 @@ def tensor_backward(vm: Machine, root: Val, args: Args, kwargs: Kwargs) -> None:
         root,
         retain=argument(args, kwargs, 1, "retain_graph", kwargs.get("retain_variables")),
         create=argument(args, kwargs, 2, "create_graph", False),
-        inputs=kwargs.get("inputs"),
+        inputs=args[3] if len(args) > 3 else kwargs.get("inputs"),
     )
 
 
@@ -111,7 +111,7 @@ def autograd_grad(vm: Machine, args: Args, kwargs: Kwargs) -> Val:
 
 
 def _second_order(vm: Machine, event: Backward, targets: set[Node]) -> Node:
-    """A gradient has a graph unless it is constant. It leads to what the first walk had saved."""
+    """A gradient has a graph unless it is constant. It leads to what the first pass had saved."""
     used = [
         saved.tensor.node
         for node, sure in event.reached.items()
@@ -157,8 +157,7 @@ def write_grad(vm: Machine, tensor: TensorValue, value: Val) -> None:
     if leaf is None:
         if tensor.requires_grad == MAYBE:
             clear_opaque(vm)
-        tensor.extra("grad", lambda: None)
-        tensor.extras["grad"] = value  # type: ignore[index]
+        tensor.keep("grad", value)
     elif value is None or (given is not None and given.op.startswith("zeros")):
         tape(vm).clear(vm.site(), [leaf], to_zeros=value is not None)
         leaf.zeroed = value is not None

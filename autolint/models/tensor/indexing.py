@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Literal
 
+from autolint.autograd.events import Applied
 from autolint.interpreter.values.base import Items, Slice, Val
 from autolint.interpreter.values.counts import Count
 from autolint.interpreter.values.sequences import Seq
@@ -21,13 +22,21 @@ def _parts(index: Val) -> list[Val]:
     return index.items if isinstance(index, Seq) and index.kind == "tuple" else [index]
 
 
+def _is_ellipsis(part: object) -> bool:
+    return part is ...
+
+
+def _is_whole(part: Val) -> bool:
+    return _is_ellipsis(part) or (isinstance(part, Slice) and part.bounds == (None,) * 3)
+
+
 def _style(index: Val) -> Style:
     """Basic indexing gives a view, and advanced indexing a copy."""
     styles = set()
     for part in _parts(index):
         if isinstance(part, Seq) or (type(part) is TensorValue and part.scalar is False):
             styles.add("advanced")
-        elif not (part is None or part is ... or isinstance(part, int | Slice | Count)):
+        elif not (part is None or _is_ellipsis(part) or isinstance(part, int | Slice | Count)):
             styles.add("unsure")
     return "advanced" if "advanced" in styles else "unsure" if styles else "basic"
 
@@ -57,6 +66,11 @@ def get_item(vm: Machine, tensor: TensorValue, index: Val) -> TensorValue:
         node.holds_for += (node,)
         for each in _index_tensors(index):
             node.save(each, node)
+    adds_axes = all(part is None or _is_whole(part) for part in _parts(index))
+    given = {"input": tensor, "index": index}
+    result.made_by = Applied(result.site, "unsqueeze" if adds_axes else "index", given, result.node)
+    if style != "basic":
+        tape(vm).emit(result.made_by)
     keeps_an_axis = style == "advanced" or any(isinstance(p, Slice) for p in _parts(index))
     result.scalar = False if keeps_an_axis else None
     return result
@@ -71,18 +85,20 @@ def set_item(vm: Machine, tensor: TensorValue, index: Val, value: Val) -> None:
             return  # The second half of `x[i] += y`, which adds nothing to the first.
     parents = [node for each in (tensor, *sources) if (node := each.node) is not None]
     node = tape(vm).record(site, "setitem", parents)
-    for each in _index_tensors(index) if node else ():
-        node.save(each, node)  # type: ignore[union-attr, arg-type]
-    whole = all(
-        part is ... or (isinstance(part, Slice) and part.bounds == (None,) * 3)
-        for part in _parts(index)
-    )
+    if node is not None:
+        for each in _index_tensors(index):
+            node.save(each, node)
+    whole = all(map(_is_whole, _parts(index)))
     zeroes = whole and isinstance(value, int | float) and value == 0
     name = "write to a slice" if _style(index) == "basic" and not whole else "setitem"
     name = "zero_" if zeroes and tensor.grad_of else name
+    before = len(tensor.storage.writes)
     ops.write(
         vm, site, tensor, name, node, sources, in_part=not whole and _style(index) != "unsure"
     )
+    for made in tensor.storage.writes[before:]:
+        given = {"input": tensor, "index": index, "value": value}
+        made.by = tape(vm).emit(Applied(site, "setitem", given, node))
     tensor.cuts = cuts_of([tensor, value])
     tensor.terms = ()
 
@@ -94,10 +110,8 @@ def rows(vm: Machine, tensor: TensorValue) -> Items:
         vm.node = node
         row = _piece(vm, tensor, "unbind")
         ops.make_view(vm, row, tensor, split=True)
+        row.made_by = Applied(row.site, "unbind", {"input": tensor}, row.node)
         row.scalar, row.dense = None, tensor.dense
         return row
 
     return Items(make=make, size=tensor.length(vm))
-
-
-# mypy: disable-error-code="comparison-overlap"

@@ -12,6 +12,7 @@ from autolint.interpreter.context import Site
 from autolint.interpreter.values.base import (
     UNKNOWN_REST,
     Args,
+    Condition,
     Items,
     Kwargs,
     Plain,
@@ -30,6 +31,7 @@ from autolint.models.tensor.values import (
     as_tensor,
     cut_from,
     cuts_of,
+    known_usage,
     latest,
     may_be_tensor,
     tensors_in,
@@ -78,8 +80,11 @@ def kind_of(value: Val) -> Kind:
         return "unknown" if not value.items or any(map(may_be_tensor, value.items)) else "plain"
     if isinstance(value, Pieces):
         return "tensors"
+    if type(value) is Condition and may_be_tensor(value.subject):
+        return "unknown"  # A comparison of something that may be a tensor may be a mask.
     if may_be_tensor(value):
-        return "tensor" if value.usage is not None and value.usage.is_tensor else "unknown"
+        known = known_usage(value)
+        return "tensor" if known and known.is_tensor else "unknown"
     return "plain"
 
 
@@ -87,7 +92,7 @@ def call(vm: Machine, name: str, args: Args, kwargs: Kwargs) -> Val:
     """Call the op that the table has under this name."""
     kinds = [*map(kind_of, args)]
     if not kwargs:
-        op = optable.select(name, kinds, kwargs)
+        op = optable.select(name, kinds, {})
     elif "out" in kwargs or kwargs.get(UNKNOWN_REST) == "**":
         op = None
     else:
@@ -114,7 +119,9 @@ def unmodelled(vm: Machine, name: str, args: Args, kwargs: Kwargs) -> Val:
     values = [*args, *kwargs.values()]
     target = tracked(kwargs.get("out") or (args[0] if args and name.endswith("_") else None))
     if target is None:
-        callee = state(vm).notes.setdefault(name, Unknown(name.rpartition(".")[2]))
+        callee = state(vm).notes.get(name)
+        if not isinstance(callee, Unknown):
+            callee = state(vm).notes[name] = Unknown(name.rpartition(".")[2])
         callee.path = name if name.startswith("torch.") else f"torch.{name}"
         return vm.domain.call_unknown(vm, callee, args, kwargs)
     parents = [node for tensor in tensors_in(values) if (node := tensor.node)]
@@ -288,7 +295,9 @@ def _in_place(vm: Machine, applied: Applied, op: Op, operands: Operands) -> Tens
     for saved in node.saved if node else ():
         if saved.is_output:
             saved.version += len(target.storage.writes) - before
-    target.terms, target.made_by = terms, applied
+    target.terms = terms
+    for made in target.storage.writes[before:]:
+        made.by = applied
     return target
 
 
@@ -333,8 +342,3 @@ def _piece_count(name: str, given: Kwargs) -> int | None:
         return len(sizes.items)
     chunks = given.get("chunks")
     return chunks if isinstance(chunks, int) and chunks <= 16 else None
-
-
-# mypy: disable-error-code="arg-type"
-# mypy: disable-error-code="attr-defined"
-# mypy: disable-error-code="union-attr"

@@ -14,6 +14,7 @@ from autolint.interpreter.values.base import (
     Plain,
     Unknown,
     Val,
+    Value,
     argument,
 )
 from autolint.interpreter.values.objects import Instance
@@ -37,8 +38,12 @@ _OPERATORS = {
     "invert": "bitwise_not",
     "pos": "positive",
 }
-_REFLECTED = {"sub": "__rsub__", "truediv": "__rtruediv__", "pow": "__rpow__"}
+_REFLECTED = {
+    **{op: f"__r{op}__" for op in ("sub", "truediv", "pow", "matmul", "floordiv", "mod")},
+    **{"lt": "gt", "gt": "lt", "le": "ge", "ge": "le"},
+}
 _COMMUTING = ("add", "mul", "and", "or", "xor", "eq", "ne", "lt", "le", "gt", "ge")
+_GRAD = ("grad", "_grad")
 _TRANSPOSES = ("T", "mT", "H", "mH")
 _FACTS = frozenset({"shape", "ndim", "dtype", "device", "is_cuda", "is_sparse", "layout"})
 _QUERIES = [
@@ -59,10 +64,9 @@ _QUERIES = [
 ]
 
 
-def _fact(vm: Machine, name: str) -> Plain:
+def _fact(vm: Machine, name: str) -> Val:
     """A size read at one place is taken to be the same each time, as caches keyed by it expect."""
-    found: Plain = state(vm).notes.setdefault((name, vm.node), Plain(name))
-    return found
+    return state(vm).notes.setdefault((name, vm.node), Plain(name))
 
 
 def _query(vm: Machine, tensor: TensorValue, args: Args, kwargs: Kwargs) -> Val:
@@ -135,7 +139,10 @@ METHODS: dict[str, Method] = {
         name: _cast(boundary.FLOATS[name], None) for name in ("float", "double", "half", "bfloat16")
     },
     **{name: _cast("integer", None) for name in ("long", "int", "short", "byte", "char", "bool")},
-    **{name: _new(name) for name in ("new", "new_zeros", "new_ones", "new_full", "new_empty")},
+    **{name: _new(name) for name in ("new", "new_zeros", "new_ones", "new_empty")},
+    "new_full": lambda vm, tensor, args, kwargs: factories.full(
+        factories.fresh(vm, "new_full", kwargs, like=tensor), args, kwargs
+    ),
     **dict.fromkeys(_QUERIES, _query),
 }
 
@@ -153,7 +160,7 @@ def call_method(vm: Machine, tensor: TensorValue, name: str, args: Args, kwargs:
 def get_attr(vm: Machine, tensor: TensorValue, name: str) -> Val:
     if name == "data":
         return boundary.alias(vm, tensor, "data")
-    if name == "grad":
+    if name in _GRAD:
         return gradients.read_grad(vm, tensor)
     if name == "dtype" and tensor.integral:
         return vm.domain.library(vm, "torch.int64")
@@ -181,19 +188,19 @@ def _graph_fact(tensor: TensorValue, name: str) -> Val:
 def set_attr(vm: Machine, tensor: TensorValue, name: str, value: Val) -> None:
     if name == "requires_grad":
         gradients.set_requires_grad(vm, tensor, value)
-    elif name == "grad":
+    elif name in _GRAD:
         gradients.write_grad(vm, tensor, value)
     elif name == "data":
         source = tracked(value)
         tensor.dtype = tensor.device = None
         if tensor.grad_of is not None:
-            if source is None or source.grad_of is not tensor.grad_of:
-                gradients.write_grad(vm, tensor.grad_of.tensor, value)  # type: ignore[arg-type]
+            owner = tracked(tensor.grad_of.tensor)
+            if owner and (source is None or source.grad_of is not tensor.grad_of):
+                gradients.write_grad(vm, owner, value)
         elif source is not None and source.storage is not tensor.storage:
             tape(vm).write(vm.site(), boundary.alias(vm, tensor, "data"), "data", [source])
     else:
-        tensor.extra(name, lambda: None)
-        tensor.extras[name] = value  # type: ignore[index]
+        tensor.keep(name, value)
 
 
 def binary(vm: Machine, tensor: TensorValue, op: str, other: Val, reflected: bool) -> Val:
@@ -216,7 +223,7 @@ def binary(vm: Machine, tensor: TensorValue, op: str, other: Val, reflected: boo
 
 def augment(vm: Machine, tensor: TensorValue, op: str, other: Val) -> Val:
     if op == "matmul":
-        return NotImplemented
+        return Value.augment(tensor, vm, op, other)
     return ops.call(vm, f"Tensor.{_OPERATORS.get(op, op)}_", [tensor, other], {})
 
 
@@ -227,7 +234,3 @@ def unary(vm: Machine, tensor: TensorValue, op: str) -> Val:
 get_item = indexing.get_item
 set_item = indexing.set_item
 iterate = indexing.rows
-
-
-# mypy: disable-error-code="assignment"
-# mypy: disable-error-code="no-any-return"

@@ -45,8 +45,9 @@ def is_scalar(name: str, given: Kwargs, inputs: list[TensorValue]) -> bool | Non
 
 def terms(site: Site, name: str, values: Args) -> tuple[Term, ...]:
     """The summands of a result, as long as it is a weighted sum of finished numbers."""
-    if name in _SUMS or (values and isinstance(values[0], Seq)):
-        parts = values if name in _SUMS else values[0].items
+    first = values[0] if values else None
+    if name in _SUMS or isinstance(first, Seq):
+        parts = first.items if isinstance(first, Seq) and name not in _SUMS else values
         found = {(t.site.node, t.node is None): t for part in parts for t in _summands(site, part)}
         return tuple(found.values())[-_MOST_TERMS:]
     tensors = [tensor for value in values if (tensor := tracked(value))]
@@ -64,6 +65,3 @@ def _summands(site: Site, value: Val) -> tuple[Term, ...]:
     if tensor is None:
         return ()
     return tensor.terms or ((Term(tensor.node, tensor.cuts, tensor.site),) if tensor.scalar else ())
-
-
-# mypy: disable-error-code="union-attr"

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, TypeGuard
 
@@ -42,6 +42,7 @@ class TensorValue(Tensor):
     retains_grad = False
     source: TensorValue | None = None
     extras: dict[str, Val] | None = None
+    _length: Plain | None = None
 
     def get_attr(self, vm: Machine, name: str) -> Val:
         return state(vm).tensors.get_attr(vm, self, name)
@@ -67,18 +68,17 @@ class TensorValue(Tensor):
     def unary(self, vm: Machine, op: str) -> Val:
         return state(vm).tensors.unary(vm, self, op)
 
-    def length(self, vm: Machine) -> Val:
-        return self.extra("__len__", Plain)
+    def length(self, vm: Machine) -> Plain:
+        if self._length is None:
+            self._length = Plain()
+        return self._length
 
     def truth(self, vm: Machine) -> None:
         return None
 
-    def extra(self, name: str, make: Callable[[], Val]) -> Val:
-        if self.extras is None:
-            self.extras = {}
-        if name not in self.extras:
-            self.extras[name] = make()
-        return self.extras[name]
+    def keep(self, name: str, value: Val) -> None:
+        """Store an attribute that means nothing to torch."""
+        self.extras = {**(self.extras or {}), name: value}
 
     def type_names(self) -> tuple[str, ...]:
         names = ("torch.Tensor", "torch.autograd.Variable", "Iterable")
@@ -119,7 +119,7 @@ class Severed(Plain):
         arithmetic = op in ("add", "sub", "mul", "truediv", "pow", "matmul")
         if arithmetic and self.cuts and isinstance(other, int | float | Plain):
             return self._derived([other])
-        return NotImplemented
+        return super().binary(vm, op, other, reflected)
 
 
 @dataclass(eq=False)
@@ -170,11 +170,10 @@ def tracked(value: Val) -> TensorValue | None:
         return value
     if type(value) is not Unknown:
         return None
-    if value.usage is not None and value.usage.tensor is not None:
-        found: TensorValue = value.usage.tensor
-        return found
+    if isinstance(known := value.usage, Usage) and known.tensor is not None:
+        return known.tensor
     owner = value.owner
-    is_module = type(owner) is Unknown and owner.usage is not None and owner.usage.called
+    is_module = (of_owner := known_usage(owner)) is not None and of_owner.called
     whole = tracked(owner) if type(owner) is Unknown and not is_module else None
     return None if whole is None else _part_of(whole, value)
 
@@ -186,7 +185,7 @@ def _part_of(whole: TensorValue, value: Unknown) -> TensorValue:
     origin, depth = parent, 1
     while origin.op == "part" and not origin.call:
         origin, depth = origin.parents[0], depth + 1
-    callee = origin.call.callee.usage if origin.call else None
+    callee = known_usage(origin.call.callee) if origin.call else None
     proven = callee is not None and value.key in callee.graph_parts
     node = part.own_node = Node(parent.site, "part", [parent], origin.exists)
     node.exists, node.key = origin.exists if proven else min(parent.exists, LIKELY), value.key
@@ -228,7 +227,8 @@ def contents(values: Iterable[Val], depth: int = 3, objects: bool = False) -> li
                 inner += value.values()
             elif objects and isinstance(value, Instance):
                 inner += value.attrs.values()
-                inner.append(value.payload)
+                if isinstance(value.payload, Value):
+                    inner.append(value.payload)
         if not inner:
             break
         values = inner
@@ -242,7 +242,8 @@ def tensors_in(values: Iterable[Val], objects: bool = False) -> list[TensorValue
 def cuts_of(values: Iterable[Val]) -> tuple[Cut, ...]:
     found: tuple[Cut, ...] = ()
     for value in values:
-        found += getattr(value, "cuts", ())
+        if isinstance(value, Tensor | Severed):
+            found += value.cuts
     return latest(found) if len(found) > 1 else found
 
 
@@ -261,8 +262,3 @@ def cut_from(site: Site, how: str, tensors: Iterable[Tensor]) -> tuple[Cut, ...]
     nodes = [node for tensor in sure if (node := tensor.node)]
     source = nodes[0] if len(nodes) == 1 else Node(site, how, nodes, max(n.exists for n in nodes))
     return (*cuts_of(tensors)[1 - _MOST_CUTS :], Cut(site, how, source, bool(sure[0].scalar)))
-
-
-# mypy: disable-error-code="arg-type"
-# mypy: disable-error-code="attr-defined"
-# mypy: disable-error-code="no-any-return"
