@@ -236,8 +236,12 @@ MODELS: dict[str, Model] = {
     },
     **dict.fromkeys(("torch.compile", "torch.jit.script", "torch.jit.trace"), _same),
     **dict.fromkeys(("torch.jit.is_scripting", "torch.jit.is_tracing"), lambda *_: False),
-    **dict.fromkeys(("torch.save", "torch.manual_seed", "torch.Size", "torch.finfo"), plain_result),
-    **dict.fromkeys(("torch.equal", "torch.allclose", "torch.numel"), plain),
+    **dict.fromkeys(("torch.manual_seed", "torch.Size", "torch.finfo"), plain_result),
+    "torch.save": partial(boundary.use_as_weights, "saved"),
+    **dict.fromkeys(
+        ("torch.equal", "torch.allclose"), partial(boundary.use_as_weights, "compared")
+    ),
+    "torch.numel": plain,
 }
 
 

@@ -2,11 +2,21 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Literal
 
 from autolint.autograd.events import NumpyConversion
 from autolint.autograd.graph import ASSUMED, MAYBE, Leaf
-from autolint.interpreter.values.base import Args, Kwargs, Native, Unknown, Val, Value, likely
+from autolint.autograd.weights import WeightsUsed
+from autolint.interpreter.values.base import (
+    Args,
+    Kwargs,
+    Native,
+    Plain,
+    Unknown,
+    Val,
+    Value,
+    likely,
+)
 from autolint.interpreter.values.sequences import Seq
 from autolint.models.state import tape
 from autolint.models.tensor.values import (
@@ -15,6 +25,7 @@ from autolint.models.tensor.values import (
     contents,
     cut_from,
     cuts_of,
+    tensors_in,
     tracked,
     unknown_tensor,
 )
@@ -64,6 +75,15 @@ def detach_in_place(vm: Machine, tensor: TensorValue) -> TensorValue:
 def number(vm: Machine, tensor: TensorValue, how: str) -> Severed:
     vm.note_effect()
     return Severed(cut_from(vm.site(), how, [tensor]))
+
+
+def use_as_weights(
+    how: Literal["saved", "compared"], vm: Machine, args: Args, kwargs: Kwargs
+) -> Val:
+    """`torch.save` or `torch.equal`, which read the present values and keep nothing."""
+    vm.note_effect()
+    tape(vm).emit(WeightsUsed(vm.site(), list(tensors_in([*args, *kwargs.values()])), how))
+    return Plain()
 
 
 def to_numpy(vm: Machine, values: Args, by: str) -> Severed:

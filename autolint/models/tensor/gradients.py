@@ -207,7 +207,7 @@ def set_requires_grad(vm: Machine, tensor: TensorValue, flag: Val) -> None:
     if node is not None and node.parents and node.exists >= LIKELY:
         return  # It has a history, which the flag does not change.
     if not vm.flag(flag, prefer=True):
-        tensor.own_node = None
+        tape(vm).freeze(tensor, vm.site())
     elif node is None or isinstance(node, Leaf) or not node.parents:
         make_leaf(vm, tensor)
 

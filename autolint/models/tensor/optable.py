@@ -187,7 +187,17 @@ def _select(name: str, args: tuple[Kind, ...], keywords: tuple[tuple[str, Kind],
     named = {_NUMPY_SPELLINGS.get(keyword, keyword): kind for keyword, kind in keywords}
     candidates = [form.op for form in _forms(name) if form.takes(args, named)]
     ops = [op for op in candidates if op]
-    return agreed(ops) if len(ops) == len(candidates) else None
+    return agreed(_without_constant_forms(ops)) if len(ops) == len(candidates) else None
+
+
+def _without_constant_forms(ops: list[Op]) -> list[Op]:
+    """Numbers for unknown operands, as in `where(mask, a, b)`, act as tensors with no graph."""
+    return [
+        op
+        for op in ops
+        if any(operand.flows for operand in op.operands.values())
+        or not any(op.result == it.result and {*op.operands} < {*it.operands} for it in ops)
+    ]
 
 
 @cache

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from autolint.autograd.graph import ASSUMED, Leaf
+from autolint.autograd.weights import WeightsUsed
 from autolint.interpreter.values.base import (
     Args,
     Condition,
@@ -59,8 +60,6 @@ _QUERIES = [
     "is_contiguous",
     "is_floating_point",
     "is_complex",
-    "equal",
-    "allclose",
 ]
 
 
@@ -71,6 +70,10 @@ def _fact(vm: Machine, name: str) -> Val:
 
 def _query(vm: Machine, tensor: TensorValue, args: Args, kwargs: Kwargs) -> Val:
     return _fact(vm, "size")
+
+
+def _compare(vm: Machine, tensor: TensorValue, args: Args, kwargs: Kwargs) -> Val:
+    return boundary.use_as_weights("compared", vm, [tensor, *args], kwargs)
 
 
 def _numpy(vm: Machine, tensor: TensorValue, args: Args, kwargs: Kwargs) -> Val:
@@ -144,6 +147,7 @@ METHODS: dict[str, Method] = {
         factories.fresh(vm, "new_full", kwargs, like=tensor), args, kwargs
     ),
     **dict.fromkeys(_QUERIES, _query),
+    **dict.fromkeys(("equal", "allclose"), _compare),
 }
 
 
@@ -199,6 +203,8 @@ def set_attr(vm: Machine, tensor: TensorValue, name: str, value: Val) -> None:
                 gradients.write_grad(vm, owner, value)
         elif source is not None and source.storage is not tensor.storage:
             tape(vm).write(vm.site(), boundary.alias(vm, tensor, "data"), "data", [source])
+        elif source is not None and tensor.leaf is not None:
+            tape(vm).emit(WeightsUsed(vm.site(), [source], "loaded", frozenset([tensor.leaf])))
     else:
         tensor.keep(name, value)
 
