@@ -1,0 +1,123 @@
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from autolint.analysis.bounds import Bounds, hazard, point
+from autolint.analysis.formulas import Formula, differentiated, formula_of, may_use_doubles
+from autolint.analysis.rule import Report
+from autolint.analysis.trace import Trace
+from autolint.analysis.wording import quoted
+from autolint.autograd.events import Applied, Backward
+
+from .landings import Landing, Landings
+
+_SINGULAR = frozenset(
+    "sqrt rsqrt pow log log2 log10 log1p logit acos asin acosh atanh erfinv div __rtruediv__ "
+    "reciprocal".split()
+)
+_PADDING = frozenset({"add", "clamp", "maximum", "max"})
+_LARGEST_EPSILON = 1e-3
+# What a root is taken of, when nothing in it can be an epsilon.
+_BARE = frozenset({"input", "sum", "mean", "abs", "mul"})
+
+
+@dataclass(frozen=True)
+class Edge:
+    """The `op` whose operand gets to a singular point, and the `epsilon` added after it, if any."""
+
+    op: Applied
+    landing: Landing | None
+    epsilon: Applied | None = None
+
+
+def check(trace: Trace) -> Iterator[Report]:
+    passes = dict(differentiated(trace, _SINGULAR))
+    roots = {applied for applied in passes if _is_root(formula_of(applied))}
+    for epsilon, backward in differentiated(trace, _PADDING) if roots else ():
+        root = _padded(formula_of(epsilon))
+        if root and root.applied in roots and root.applied and _may_be_zero(root["input"]):
+            yield _report(Edge(root.applied, None, epsilon), backward)
+    for applied, backward in passes.items():
+        landing = _singular_landing(formula_of(applied))
+        if landing and not (landing.lost and may_use_doubles(trace, applied.site)):
+            yield _report(Edge(applied, landing), backward)
+
+
+def _is_root(formula: Formula) -> bool:
+    exponent = formula["exponent"].number if formula.op == "pow" else None
+    return formula.op == "sqrt" or (exponent is not None and 0 < exponent < 1)
+
+
+def _padded(formula: Formula) -> Formula | None:
+    """The value that the op keeps away from 0 by a small constant."""
+    for name, constant in (("input", "other"), ("other", "input"), ("input", "min")):
+        if 0 < (formula[constant].number or 0) <= _LARGEST_EPSILON:
+            return formula[name].plain
+    return None
+
+
+def _may_be_zero(operand: Formula) -> bool:
+    bounds = Bounds()
+    if any(each.value == 0 for each in Landings().of(operand)):
+        return True
+    if operand.op in ("sum", "mean", "mul"):
+        return all(_may_be_zero(each) for each in operand.operands.values() if each.has_graph)
+    return operand.op in _BARE and bounds.of(operand).has(0) and bounds.passes_nan(operand)
+
+
+def _singular_landing(formula: Formula) -> Landing | None:
+    if (found := hazard(formula)) is None:
+        return None
+    edges, operand = found
+    ends = {end for interval in edges.singular for end in interval}
+    for landing in Landings().of(operand):
+        if landing.value in ends and edges.must_fail(point(landing.value)) and landing.is_forced:
+            if not landing.pooled or _is_root(formula):
+                return landing
+    return None
+
+
+def _explained(edge: Edge) -> tuple[str, str, str]:
+    """What is wrong, a note on the op that does it, and the repair."""
+    op, landing = quoted(edge.op.site.node), edge.landing
+    if landing is None:
+        return (
+            f"the epsilon is outside {op}, whose gradient at 0 is still infinite",
+            "this protects the value, but not the gradient",
+            "move the epsilon inside the root",
+        )
+    at = f"{landing.value:g}"
+    if landing.lost is not None:
+        return (
+            f"{landing.lost!r} is {round(landing.lost)} in float32, so {op} can still get {at}",
+            "the epsilon is too small to change this constant",
+            "use a margin of at least 1e-6",
+        )
+    if landing.cause == "diagonal":
+        return (
+            f"{op} gets each point's zero distance to itself, where its gradient is not finite",
+            "this pairs each point with itself too",
+            "add an epsilon to the squared distance, or use `torch.cdist` or `norm`",
+        )
+    return (
+        f"a clamp lets {op} get exactly {at}, where its gradient is not finite",
+        "this limit lies on the singular point itself",
+        "keep the limit an epsilon away from that point",
+    )
+
+
+def _report(edge: Edge, backward: Backward) -> Report:
+    message, note, advice = _explained(edge)
+    culprit = edge.landing.by if edge.landing else edge.epsilon
+    story = [(culprit.site, note)] if culprit else []
+    return Report(
+        edge.op.site,
+        message,
+        advice,
+        label="its gradient is infinite or NaN there",
+        failure=backward.site,
+        story=[*story, (backward.site, "that gradient goes on to the weights")],
+        sure=edge.op.node.exists if edge.op.node else 0,
+        evidence=(edge, backward),
+    )

@@ -1,0 +1,158 @@
+"""The exact values on which the code itself makes elements land, with their gradient alive."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Literal
+
+from autolint.analysis.bounds import LIMITING, Bounds, squared
+from autolint.analysis.formulas import ARRANGING, DEEPEST, SELECTING, Formula
+from autolint.autograd.edges import edges_of
+from autolint.autograd.events import Applied
+
+# In float32, these reach the ends of their ranges.
+_SATURATING = frozenset({"sigmoid", "softmax", "tanh", "cosine_similarity"})
+_OF_SQUARES = frozenset({"var", "mse_loss"})
+_FLOAT32_DIGITS = 24
+_MOST_LANDINGS = 4
+
+
+@dataclass(frozen=True)
+class Landing:
+    """`by` is the op that causes it. A `pooled` one needs many elements to land at once.
+
+    `lost` is a constant that was meant to keep the value away, and that float32 rounds off.
+    """
+
+    value: float
+    cause: Literal["clamp", "diagonal", "squares", "saturation"]
+    by: Applied
+    pooled: bool = False
+    lost: float | None = None
+
+    @property
+    def is_forced(self) -> bool:
+        """Whether the author's own code leads there, and not just unlucky data."""
+        return self.cause in ("clamp", "diagonal") or self.lost is not None
+
+
+def _rounded(number: float) -> float:
+    if not math.isfinite(number) or abs(number) > 2.0**127:
+        return number
+    fraction, exponent = math.frexp(number)
+    return math.ldexp(round(fraction * 2**_FLOAT32_DIGITS), exponent - _FLOAT32_DIGITS)
+
+
+def _lost(constant: float) -> float | None:
+    return constant if abs(_rounded(constant)) == 1 != abs(constant) else None
+
+
+class Landings:
+    def __init__(self) -> None:
+        self._bounds = Bounds()
+        self._found: dict[Formula, list[Landing]] = {}
+
+    def of(self, formula: Formula, depth: int = DEEPEST) -> list[Landing]:
+        if formula not in self._found:
+            is_alive = depth and formula.has_graph
+            by = formula.applied
+            found = self._computed(formula, by, depth - 1) if by and is_alive else ()
+            self._found[formula] = sorted(found, key=lambda e: not e.is_forced)[:_MOST_LANDINGS]
+        return self._found[formula]
+
+    def _computed(self, formula: Formula, by: Applied, depth: int) -> Iterator[Landing]:
+        op = formula.op
+        if op in _SATURATING:
+            ends = (end for end in edges_of(op).values if abs(end) == 1)
+            yield from (Landing(end, "saturation", by) for end in ends)
+        elif op in _OF_SQUARES:
+            yield Landing(0.0, "squares", by, pooled=True)
+        elif op in ARRANGING or op in SELECTING:
+            inner = self.of(formula["input"], depth)
+            yield from (each for each in inner if op in ARRANGING or each.cause != "diagonal")
+        elif op in LIMITING:
+            yield from self._limited(formula, by, depth)
+        elif base := squared(formula):
+            for each in self.of(base, depth):
+                yield replace(each, value=_rounded(each.value * each.value))
+            if self._bounds.of(base).has(0) and self._bounds.passes_nan(base):
+                yield Landing(0.0, "squares", by)
+        elif op in ("sum", "mean") and self._bounds.of(formula["input"]).low >= 0:
+            zeros = (each for each in self.of(formula["input"], depth) if each.value == 0)
+            yield from (replace(each, pooled=each.cause != "diagonal") for each in zeros)
+        elif op in ("neg", "abs"):
+            for each in self.of(formula["input"], depth):
+                yield replace(each, value=0.0 - each.value if op == "neg" else abs(each.value))
+        elif (op == "sub" and _pairs_with_itself(formula["input"], formula["other"])) or (
+            op in ("add", "sub") and _is_expanded_distance(formula)
+        ):
+            yield Landing(0.0, "diagonal", by)
+        elif op in ("add", "sub", "mul", "div"):
+            yield from self._combined(formula, by, depth)
+
+    def _limited(self, formula: Formula, by: Applied, depth: int) -> Iterator[Landing]:
+        operands = formula.operands.values()
+        limits = [each.number for each in operands if each.number is not None]
+        values = [each for each in operands if each.number is None]
+        if len(values) != 1 or not self._bounds.passes_nan(values[0]):
+            return
+        for limit in limits:
+            if self._bounds.of(values[0]).has(limit):
+                yield Landing(_rounded(limit), "clamp", by, lost=_lost(limit))
+        kept = self._bounds.of(formula)
+        yield from (each for each in self.of(values[0], depth) if kept.has(each.value))
+
+    def _combined(self, formula: Formula, by: Applied, depth: int) -> Iterator[Landing]:
+        op, left, right = formula.op, formula["input"], formula["other"]
+        for moving, fixed in ((left, right), (right, left)):
+            for each in self.of(moving, depth):
+                if (constant := fixed.number) is not None:
+                    pair = each.value, _rounded(constant)
+                    value = _arithmetic(op, *(pair if moving is left else pair[::-1]))
+                    moved = replace(each, value=_rounded(value))
+                    yield replace(moved, by=by, lost=constant) if _lost(constant) else moved
+                elif each.value == 0 and (op == "mul" or (op == "div" and moving is left)):
+                    yield each
+        zeros = [[e for e in self.of(side, depth) if e.value == 0] for side in (left, right)]
+        if op == "add" and all(zeros):
+            weaker = min(zeros[0][0], zeros[1][0], key=lambda each: each.is_forced)
+            yield replace(weaker, pooled=weaker.cause != "diagonal")
+
+
+def _arithmetic(op: str, left: float, right: float) -> float:
+    if op == "div":
+        return left / right if right else math.nan
+    return {"add": left + right, "sub": left - right, "mul": left * right}[op]
+
+
+def _pairs_with_itself(left: Formula, right: Formula) -> bool:
+    """As `x[:, None] - x[None]` does: the same elements, along different axes."""
+    is_arranged = left.op in ARRANGING or right.op in ARRANGING
+    return is_arranged and left.plain.same(right.plain) and not left.same(right)
+
+
+def _terms(formula: Formula, depth: int = 5) -> list[tuple[float, Formula]]:
+    formula = formula.plain
+    left, right = formula["input"], formula["other"]
+    if depth and formula.op in ("add", "sub"):
+        sign = 1 if formula.op == "add" else -1
+        later = [(sign * weight, term) for weight, term in _terms(right, depth - 1)]
+        return _terms(left, depth - 1) + later
+    for factor, rest in ((left.number, right), (right.number, left)) if formula.op == "mul" else ():
+        if depth and factor is not None:
+            return [(factor * weight, term) for weight, term in _terms(rest, depth - 1)]
+    return [(1.0, formula)]
+
+
+def _is_expanded_distance(formula: Formula) -> bool:
+    """Whether it is |x|² + |x|² - 2 x xᵀ, of one and the same x."""
+    *norms, (weight, product) = sorted(_terms(formula), key=lambda term: term[1].op == "matmul")
+    if product.op != "matmul" or [each for each, _ in norms] != [1, 1]:
+        return False
+    factors = [term for side in product.operands.values() for term in _terms(side)]
+    weight *= math.prod(each for each, _ in factors)
+    bases = [squared(norm["input"]) if norm.op == "sum" else None for _, norm in norms]
+    sides = [*bases, *(term for _, term in factors)]
+    return weight == -2 and all(each and each.plain.same(factors[0][1]) for each in sides)
