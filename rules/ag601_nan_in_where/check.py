@@ -1,0 +1,139 @@
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from autolint.analysis.bounds import ELEMENTWISE, Bounds, Case, cases, hazard, is_mask, point
+from autolint.analysis.formulas import ARRANGING, Formula, differentiated, formula_of
+from autolint.analysis.rule import Report
+from autolint.analysis.trace import Trace
+from autolint.analysis.wording import quoted
+from autolint.autograd.edges import Edges
+from autolint.autograd.events import Applied, Backward
+
+_CHOOSING = frozenset({"where", "masked_fill", "setitem", "mul", "index", "masked_select"})
+_LONGEST_BRANCH = 10
+_LONGEST_BEFORE_A_TEST = 3
+_LARGE = 1e4
+# Only these turn an operand into NaN, and its gradient with it.
+_GIVING_NAN = frozenset({"div", "sqrt", "rsqrt", "pow", "acos", "asin"})
+
+
+@dataclass(frozen=True)
+class Guard:
+    """The `choice` keeps the `branch` where the `condition` has the value `taken`."""
+
+    choice: Applied
+    condition: Formula
+    branch: Formula
+    taken: bool
+
+
+@dataclass(frozen=True)
+class Unguarded:
+    """The op that still runs on every element, the name of its operand, and a safe value for it."""
+
+    op: Applied
+    operand: str
+    safe: float
+
+
+def check(trace: Trace) -> Iterator[Report]:
+    for choice, backward in differentiated(trace, _CHOOSING):
+        for guard in _guards(choice):
+            if (risky := _tested_afterwards(guard) or _guarded(guard)) and risky.applied:
+                yield _report(guard, risky, risky.applied, backward)
+                break
+
+
+def _guards(choice: Applied) -> Iterator[Guard]:
+    formula = formula_of(choice)
+    if formula.op == "where":
+        yield Guard(choice, formula["condition"], formula["input"], True)
+        yield Guard(choice, formula["condition"], formula["other"], False)
+        return
+    for mask, branch in (
+        ("index", "input"),
+        ("mask", "input"),
+        ("other", "input"),
+        ("input", "other"),
+    ):
+        if mask in formula.operands and is_mask(formula[mask]):
+            yield Guard(choice, formula[mask], formula[branch], True)
+
+
+def _risks(branch: Formula, length: int) -> Iterator[tuple[Formula, Edges, Formula]]:
+    """The ops of a branch whose gradient can fail, the last one first."""
+    level, seen = [branch], {branch}
+    for _ in range(length):
+        level = [each for each in level if each.has_graph and each.op in ELEMENTWISE | ARRANGING]
+        yield from ((each, *found) for each in level if (found := hazard(each)))
+        operands = (operand for each in level for operand in each.operands.values())
+        level = [each for each in dict.fromkeys(operands) if each not in seen]
+        seen.update(level)
+
+
+def _guarded(guard: Guard) -> Formula | None:
+    """An op that is safe wherever its branch is taken, and surely fails somewhere else."""
+    taken = cases(guard.condition, guard.taken)
+    if not (taken and all(taken)):
+        return None
+    others = cases(guard.condition, not guard.taken)
+    for risky, edges, operand in _risks(guard.branch, _LONGEST_BRANCH):
+        if any(edges.may_fail(Bounds(case).of(operand)) for case in taken):
+            continue
+        for witness in (each for case in others for each in _witnesses(case)):
+            if edges.must_fail(witness.of(operand)) and _sends_nan(risky, witness):
+                return risky
+    return None
+
+
+def _witnesses(case: Case) -> Iterator[Bounds]:
+    """The case, narrowed to single values of the kind at which ops fail."""
+    for fact in case:
+        for number in (0.0, 1.0, -1.0, _LARGE, -_LARGE, *fact.interval):
+            if fact.interval.has(number) and abs(number) <= _LARGE:
+                bounds = Bounds((*case, fact._replace(interval=point(number))))
+                if bounds.allows(case):
+                    yield bounds
+
+
+def _sends_nan(risky: Formula, bounds: Bounds) -> bool:
+    return any(map(bounds.passes_nan, risky.operands.values()))
+
+
+def _tested_afterwards(guard: Guard) -> Formula | None:
+    """The op whose own result is searched for NaN, as in `y[y.isnan()] = 0`."""
+    test, keeps = guard.condition.plain, guard.taken
+    if test.op == "logical_not":
+        test, keeps = test["input"].plain, not keeps
+    finds_nan = test.op == "isnan" or (test.op == "ne" and test["input"].same(test["other"]))
+    if not (test.op == "isfinite" if keeps else finds_nan) or not test["input"].same(guard.branch):
+        return None
+    bounds = Bounds()
+    for risky, edges, operand in _risks(guard.branch, _LONGEST_BEFORE_A_TEST):
+        has_epsilon = operand.op in ("add", "clamp")
+        if risky.op in _GIVING_NAN and not has_epsilon and edges.may_fail(bounds.of(operand)):
+            return risky if _sends_nan(risky, bounds) else None
+    return None
+
+
+def _report(guard: Guard, risky: Formula, op: Applied, backward: Backward) -> Report:
+    edges = (hazard(risky) or (Edges(),))[0]
+    safe = next(each for each in (1.0, 0.0, 0.5, 2.0) if not edges.may_fail(point(each)))
+    operand = "other" if risky.op == "div" and op.op != "__rtruediv__" else "input"
+    what = "divisor" if risky.op == "div" else "operand"
+    return Report(
+        op.site,
+        f"{quoted(op.site.node)} also runs on the elements that the mask leaves out, "
+        "and sends NaN back from them",
+        f"make the {what} safe too: replace it by {safe:g} wherever this result is not used",
+        label="its gradient is not finite on some of those elements",
+        failure=backward.site,
+        story=[
+            (guard.choice.site, "this hides their values, but only multiplies their gradient by 0"),
+            (backward.site, "and 0 times an infinite gradient is NaN"),
+        ],
+        sure=op.node.exists if op.node else 0,
+        evidence=(guard, Unguarded(op, operand, safe), backward),
+    )
