@@ -1,0 +1,199 @@
+"""An expression gets a finding about NaN only if torch gives it a gradient that is not finite."""
+
+import pytest
+
+from autolint.autograd.edges import EDGES
+from autolint.autograd.op_names import canonical
+from tests.linting import lint_text
+from tools.probing.edges import probe_edges, render_edges
+
+PROGRAM = """\
+import math
+import torch
+import torch.nn.functional as F
+from torch import nn
+
+data = torch.tensor(DATA)
+x = data.requires_grad_()
+labels = torch.tensor([0, 1, 0, 1, 0, 1])
+eps = 1e-6
+{}
+y.sum().backward()
+"""
+DATA = [[0.0, 0.0], [1.0, -1.0], [0.5, 0.25], [-3.0, 2.0], [200.0, -200.0], [0.0, 1.0]]
+
+GUARDED = [
+    "y = torch.where(x > 0, x.log(), x)",
+    "y = torch.where(x <= 0, torch.zeros_like(x), x * torch.log(x))",
+    "y = torch.where(0 < x, x**0.5, 0.0)",
+    "y = torch.where(x != 0, torch.sin(x) / x, 1.0)",
+    "y = torch.where(x == 0, torch.ones_like(x), 1 / x)",
+    "y = torch.where(x.abs() < eps, 1 - x**2 / 6, torch.sin(x) / x)",
+    "y = torch.where(x.abs() < 1, x.acos(), x)",
+    "y = torch.where((x > -1) & (x < 1), torch.asin(x), x)",
+    "y = torch.where(x > 0, x, 0.5 * (torch.exp(x) - 1))",
+    "y = torch.where(x >= 0, 1 / (1 + torch.exp(-x)), x)",
+    "y = torch.where(x > 0.0031308, 1.055 * torch.pow(x, 1 / 2.4) - 0.055, 12.92 * x)",
+    "y = x.sqrt().where(x > 0, x)",
+    "y = x.rsqrt().masked_fill(x <= 0, 0)",
+    "y = (1 / x).masked_fill_(~(x.abs() > eps), 0)",
+    "y = 1 / x; y[x == 0] = 0",
+    "y = x.log()[x > 0]",
+    "y = torch.masked_select(x.sqrt(), x > 0)",
+    "keep = (x > 1).float(); y = keep * x.sqrt() + (1 - keep) * x",
+    "low = (x < 1).to(x.dtype); y = low * x + (1 - low) * x.sqrt()",
+    "n = x.norm(dim=1, keepdim=True); y = torch.where(n > 0, x / n, x)",
+    "n = (data > 0).sum(1); y = torch.where(n > 0, x.sum(1) / n, 0.0)",
+    "s = (x * x).sum(1); y = torch.where(s > 0, s.sqrt(), s)",
+    "d = (x * x).sum(1).sqrt(); y = torch.where(d > eps, d, torch.zeros_like(d))",
+    "a, b = x[:, 0], x[:, 1]; y = torch.where(a > b, (a - b).sqrt(), a)",
+    "y = torch.where(x > 1, (x**2 - 1).sqrt(), x)",
+    "y = x / x.sum(1, keepdim=True); y[y.isnan()] = 0",
+    "y = x.sqrt(); y = torch.where(torch.isnan(y), 0.0, y)",
+    "y = torch.where(x.detach() > 0, x.sqrt(), x)",
+    "n = x.abs().sum(1); y = torch.where((n > 0)[:, None], x / n.unsqueeze(1), x)",
+]
+AT_THE_EDGE = [
+    "y = x.clamp(min=0).sqrt()",
+    "y = torch.sqrt(torch.clamp_min(x, 0.0))",
+    "y = torch.clip(x, 0, 1) ** 0.5",
+    "y = torch.max(x, torch.zeros_like(x)).sqrt()",
+    "y = torch.maximum(torch.tensor(0.0), x).log()",
+    "y = (x * 1).clamp_(min=0).sqrt_()",
+    "y = x.clamp(-1.0, 1.0).arcsin()",
+    "y = torch.acosh(x.clamp(min=1))",
+    "y = x.clamp(-1, 1).atanh()",
+    "y = (1 - x.clamp(-1, 1) ** 2).sqrt()",
+    "y = torch.sqrt((1.0 - torch.pow(x, 2)).clamp(0, 1))",
+    "y = torch.log(1 - x.clamp(eps, 1))",
+    "y = torch.log(1 - x.sigmoid().clamp(1e-8, 1 - 1e-8))",
+    "y = torch.acos(x.clamp(-1 + 1e-9, 1 - 1e-9))",
+    "y = torch.log(1 + 1e-10 - torch.sigmoid(x))",
+    "y = torch.log1p(-x.clamp(max=1))",
+    "y = 1 / x.clamp(min=0)",
+    "y = x / (x.pow(2).sum(1, keepdim=True).sqrt() + 1e-10)",
+    "y = x / (1e-5 + torch.sqrt(x.var(1, keepdim=True)))",
+    "y = (x**2).sum(1).sqrt().clamp(min=eps)",
+    "y = x.abs().sqrt() + eps",
+    "y = (x.unsqueeze(0) - x.unsqueeze(1)).pow(2).sum(2).sqrt()",
+    "d = x[:, None, :] - x[None, :, :]; y = torch.sqrt(torch.sum(d * d, -1))",
+    "d = x[:, None] - x; y = d.square().sum(-1).clamp(min=0) ** 0.5",
+    "a, b = x.T; y = ((a[:, None] - a) ** 2 + (b[:, None] - b) ** 2).sqrt()",
+    "s = (x**2).sum(1, keepdim=True); y = (s + s.t() - 2 * x @ x.t()).sqrt()",
+    "s = (x * x).sum(1); y = (s[:, None] - 2 * torch.mm(x, x.T) + s[None]).clamp(min=0).sqrt()",
+]
+FINITE = [
+    "y = torch.where(x > 0, x.clamp(min=eps).log(), x)",
+    "y = torch.where(x > 0, x.relu().sqrt(), x)",
+    "y = torch.where(x > 0, torch.where(x > 0, x, 0.0).sqrt(), x)",
+    "y = torch.where(x > 0, (x.abs() + 1).log(), x)",
+    "y = torch.where(x == 0, 0.0, 1 / (x + (x == 0).float()))",
+    "zero = x == 0; y = (x * x + zero * 1e-16).sqrt() * ~zero",
+    "y = torch.where(x > 0, x, torch.exp(-x.abs()))",
+    "y = torch.where(x.abs() < 1, 0.5 * x**2, x.abs() - 0.5)",
+    "y = torch.where(x.abs() < 10, torch.log(1 + x.abs() / 2), x.abs())",
+    "y = torch.where(x > 0, x.detach().sqrt(), x)",
+    "y = torch.where(x > 0, x / x.abs().sum(), x)",
+    "y = torch.zeros_like(x); y[x > 0] = x[x > 0].sqrt()",
+    "y = x[x > 0].log()",
+    "s = F.softplus(x / 100); y = torch.where(s > 1, s.log(), s)",
+    "s = x.relu(); y = torch.where(s > 0, s.sqrt(), s)",
+    "n = (data > 0).sum(1); y = torch.where(n > 0, x.sum(1) / n.clamp(min=1), 0.0)",
+    "s = x.clone(); s[x <= 0] = 1; y = torch.where(x > 0, s.log(), x)",
+    "y = x.relu().sqrt() + eps",
+    "y = F.relu(x).clamp(min=0).sqrt()",
+    "y = x.clamp(min=eps).sqrt()",
+    "y = (x.clamp(min=0) + eps).sqrt()",
+    "y = torch.log1p(x.clamp(min=0))",
+    "y = x.clamp(-1 + eps, 1 - eps).acos()",
+    "y = x.clamp(min=0).detach().sqrt() * x",
+    "y = x / (x.norm(dim=1, keepdim=True) + eps)",
+    "y = x / (x.std(1, keepdim=True) + eps)",
+    "y = (x.pow(2).sum(1) + eps).sqrt() + eps",
+    "y = torch.log(1 - x.sigmoid() + 1e-8)",
+    "s = x.clamp(min=0); s += eps; y = s.sqrt()",
+    "s = x.clamp(min=0); s[s == 0] = 1; y = s.sqrt()",
+    "y = (x[1:] - x[:-1]).pow(2).sum(1).sqrt()",
+    "y = ((x[:, None] - x).pow(2).sum(2) + torch.eye(6)).sqrt()",
+    "y = (x[:, None] - x).pow(2).sum(2)[~torch.eye(6, dtype=torch.bool)].sqrt()",
+    "y = (x[:, None] - (x + 0.3)[None]).pow(2).sum(2).sqrt()",
+    "y = (x[:, None] - x).pow(2).sum(2).masked_fill(torch.eye(6).bool(), 1).sqrt()",
+    "y = x.pow(2).mean().sqrt()",
+    "y = torch.log(1 - (x.double() / 9).sigmoid().clamp(1e-8, 1 - 1e-8))",
+]
+SQUASHED = [
+    "y = F.cross_entropy(F.softmax(x, dim=1), labels)",
+    "y = nn.CrossEntropyLoss()(nn.Softmax(1)(x).view(-1, 2), labels)",
+    "y = F.nll_loss(torch.softmax(x, 1).float().contiguous(), labels)",
+    "y = F.nll_loss(F.log_softmax(x.softmax(1), 1), labels)",
+    "y = F.cross_entropy(x.log_softmax(1).exp()[:3], labels[:3])",
+    "y = F.cross_entropy(torch.cat([x[:3].softmax(1), x[3:].softmax(1)]), labels)",
+    "y = F.binary_cross_entropy_with_logits(x.sigmoid()[:, 0], labels.float())",
+    "y = nn.BCEWithLogitsLoss()(nn.Sigmoid()(x).squeeze().T[0], labels.float())",
+    "y = nn.BCELoss()(torch.sigmoid((x * 1).sigmoid_()), torch.ones(6, 2))",
+    "y = nn.MultiLabelSoftMarginLoss()(x.sigmoid(), torch.ones(6, 2))",
+]
+SQUASHED_ONCE = [
+    "y = F.cross_entropy(x.log_softmax(1), labels)",
+    "y = F.cross_entropy(x, x.softmax(1))",
+    "y = F.cross_entropy(10 * x.softmax(1), labels)",
+    "y = F.nll_loss((x.softmax(1) + eps).log(), labels)",
+    "p = x.softmax(1).clone(); p.add_(eps).log_(); y = F.nll_loss(p, labels)",
+    "y = -F.nll_loss(x.softmax(1), labels, reduction='none')",
+    "y = F.binary_cross_entropy(x.sigmoid(), torch.ones(6, 2))",
+    "y = F.binary_cross_entropy_with_logits(x, x.sigmoid())",
+    "y = x * 1; print(F.cross_entropy(x.softmax(1), labels))",
+]
+
+
+def program(code):
+    return PROGRAM.format(code.replace("; ", "\n"))
+
+
+def codes(code):
+    return [each.code for each in lint_text(program(code), {"AG601", "AG602", "AG603"})]
+
+
+def is_finite(code):
+    variables = {"DATA": DATA}
+    exec(program(code), variables)
+    return variables["x"].grad.isfinite().all()
+
+
+@pytest.mark.parametrize(
+    ("code", "rule"),
+    [*((each, "AG601") for each in GUARDED), *((each, "AG602") for each in AT_THE_EDGE)],
+)
+def test_a_gradient_that_goes_bad_is_reported(code, rule):
+    assert not is_finite(code)
+    assert codes(code) == [rule]
+
+
+@pytest.mark.parametrize("code", [*FINITE, *SQUASHED_ONCE])
+def test_a_sound_gradient_is_not(code):
+    assert is_finite(code)
+    assert codes(code) == []
+
+
+@pytest.mark.parametrize("code", SQUASHED)
+def test_probabilities_for_logits_are_reported_in_any_spelling(code):
+    assert is_finite(code)
+    assert codes(code) == ["AG603"]
+
+
+def test_a_value_that_a_long_loop_carries_has_no_bounds():
+    loop = "s = x.clamp(min=0)\nfor _ in range(100):\n    s = s * 1\ny = s.sqrt()"
+    assert codes(loop) == []
+    assert codes(loop.replace("100", "2")) == ["AG602"]
+
+
+def test_the_ranges_and_singular_points_match_the_installed_torch():
+    assert render_edges(probe_edges()) == EDGES.read_text()
+
+
+@pytest.mark.parametrize(
+    "spellings",
+    ["relu relu_ ReLU", "log_softmax LogSoftmax", "acos arccos_", "nll_loss NLLLoss NLLLoss2d"],
+)
+def test_a_layer_its_function_and_its_method_are_one_op(spellings):
+    assert {canonical(each) for each in spellings.split()} == {spellings.split()[0]}
