@@ -130,7 +130,7 @@ def test_gradients_are_not_cleared_by(name):
 def test_a_finding_that_rests_on_an_unknown_model_is_a_warning_that_says_so():
     (finding,) = lint_text("model.eval()\nprint(model(x).numpy())\n")
     assert (finding.code, finding.severity) == ("AG301", "warning")
-    assert "out of sight" in finding.assumption
+    assert "opaque" in finding.assumption
 
 
 def test_a_module_that_imports_itself_as_a_script_keeps_its_definitions(tmp_path):

@@ -13,6 +13,7 @@ from autolint.interpreter.values.functions import Function
 from autolint.interpreter.values.objects import Instance
 from autolint.interpreter.values.sequences import Seq
 from autolint.models.conventions import EFFECTS, FORWARD, is_forward
+from autolint.models.nn import modes
 from autolint.models.nn.modules import is_module, leaves_of, tree
 from autolint.models.nn.optimizers import optimizer_of
 from autolint.models.opaque.graph_inference import attach_parameter, home
@@ -185,6 +186,7 @@ def call(vm: Machine, callee: Unknown, args: Args, kwargs: Kwargs) -> Val:
         tensor.own_node = _record(vm, tensor, callee, args, inputs)
     else:  # It may still hand back an argument, or a tensor that it has kept.
         tensor.own_node = Node(tensor.site, "input", [], MAYBE)
+    modes.note_opaque_call(vm, callee, result)
     return result
 
 

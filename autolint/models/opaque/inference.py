@@ -18,10 +18,12 @@ from autolint.interpreter.values.base import (
     argument,
 )
 from autolint.interpreter.values.functions import Function
-from autolint.interpreter.values.sequences import Seq, tuple_of
+from autolint.interpreter.values.one_shot import OneShot
+from autolint.interpreter.values.sequences import tuple_of
 from autolint.models.conventions import FORWARD
 from autolint.models.nn import optimizers
 from autolint.models.nn.modules import leaves_of, set_training
+from autolint.models.nn.opaque_methods import OPAQUE_METHODS
 from autolint.models.opaque import calls
 from autolint.models.opaque.graph_inference import home, parameter_of
 from autolint.models.opaque.names import Hint, hints
@@ -171,13 +173,6 @@ def _zero_grad(vm: Machine, owner: Unknown, args: Args, kwargs: Kwargs) -> Val:
     return None
 
 
-def _scale(vm: Machine, owner: Unknown, args: Args, kwargs: Kwargs) -> Val:
-    if Hint.SCALER not in hints(owner.name) or len(args) != 1:
-        return MISSING
-    tensor = as_tensor(vm, args[0])
-    return tensor.binary(vm, "mul", 2.0, False) if tensor else args[0]
-
-
 def _prepare(vm: Machine, owner: Unknown, args: Args, kwargs: Kwargs) -> Val:
     if Hint.ACCELERATOR not in hints(owner.name) or not args:
         return MISSING
@@ -192,12 +187,12 @@ def become_module(vm: Machine, owner: Unknown, trainable: bool) -> TensorValue:
 def _parameters(vm: Machine, owner: Unknown, args: Args, kwargs: Kwargs) -> Val:
     parameter = become_module(vm, owner, trainable=False)
     state(vm).listed[owner] = [parameter.leaf] if parameter.leaf else []
-    return Seq("list", [parameter], exact=False, born=vm.clock)
+    return OneShot(vm, [parameter], exact=False)
 
 
 def _named_parameters(vm: Machine, owner: Unknown, args: Args, kwargs: Kwargs) -> Val:
     pair = tuple_of(Plain(), become_module(vm, owner, trainable=False))
-    return Seq("list", [pair], exact=False, born=vm.clock)
+    return OneShot(vm, [pair], exact=False)
 
 
 def _mode(training: bool) -> Method:
@@ -233,7 +228,7 @@ _METHODS: dict[str, Method] = {
     ),
     "step": _step,
     "zero_grad": _zero_grad,
-    "scale": _scale,
+    **OPAQUE_METHODS,
     "prepare": _prepare,
     "parameters": _parameters,
     "named_parameters": _named_parameters,
