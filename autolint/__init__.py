@@ -35,6 +35,10 @@ __all__ = [
 if not TYPE_CHECKING:
 
     def __getattr__(name: str) -> object:
+        if name == "load_ipython_extension":  # what `%load_ext autolint` looks for
+            from autolint.why.extension import load_ipython_extension
+
+            return load_ipython_extension
         if name not in __all__:
             raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
         from autolint import api

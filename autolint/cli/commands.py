@@ -27,6 +27,10 @@ def dispatch(words: Sequence[str] | None) -> int:
         _explain(options)
     elif options.graph is not None:
         return _graph(options)
+    elif options.why is not None:
+        from autolint.cli.why import run
+
+        return run(options)
     elif options.server:
         from autolint.editors.server import serve
 

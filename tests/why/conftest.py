@@ -1,0 +1,3 @@
+from tests.drivers.conftest import command, project
+
+__all__ = ["command", "project"]
