@@ -1,1 +1,1 @@
-"""The flake8 plugin and the language server: thin drivers of the check."""
+"""The flake8 plugin, the language server, and the VS Code extension that starts it."""

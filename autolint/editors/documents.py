@@ -1,43 +1,79 @@
-"""Checks the text that an editor holds, saved or not. Nothing that goes wrong here escapes."""
+"""What an editor holds: a script is one text, and a notebook has a text for each cell."""
 
 from __future__ import annotations
 
+import json
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import accumulate
 from pathlib import Path
 
-from autolint.config.settings import SettingsError, SettingsFinder
-from autolint.diagnostics.errors import describe_internal_error
-from autolint.diagnostics.outcome import FileReport
-from autolint.project.workspace import Workspace
-from autolint.runner.checking import check_document, report_unreadable
-from autolint.runner.planning import is_forced_out
-from autolint.source.reading import source_from_text
-from autolint.source.text import Unreadable
+from lsprotocol import types
+from pygls.workspace import PositionCodec
+
+from autolint.editors.checking import source_of
+from autolint.source.text import Source, Unreadable
+
+LINE_END = re.compile(r"\r\n?|\n")
 
 
-class Checker:
-    """Keeps a workspace for each project, so that imported files are parsed only once."""
+@dataclass(frozen=True)
+class Text:
+    """One text document of the protocol."""
 
-    def __init__(self) -> None:
-        self._workspaces: dict[tuple[Path, ...], Workspace] = {}
+    uri: str
+    content: str
+    version: int
+    is_python: bool = True
 
-    def check(self, text: str, path: Path) -> FileReport:
-        """`path` is absolute. The report's `error` says why there was no check."""
-        try:
-            return self._check(text, path)
-        except SettingsError as error:
-            return FileReport(str(path), error=str(error))
-        except Exception as error:
-            return FileReport(str(path), error=describe_internal_error(error))
+    def changed(
+        self, change: types.TextDocumentContentChangeEvent, version: int, codec: PositionCodec
+    ) -> Text:
+        """pygls would do this, but takes a form feed for the end of a line."""
+        content = change.text
+        if isinstance(change, types.TextDocumentContentChangePartial):
+            start = self._offset(change.range.start, codec)
+            end = self._offset(change.range.end, codec)
+            content = self.content[:start] + content + self.content[end:]
+        return replace(self, content=content, version=version)
 
-    def _check(self, text: str, path: Path) -> FileReport:
-        finder = SettingsFinder()  # anew each time, since the settings may have been edited
-        if is_forced_out(path, finder):
-            return FileReport(str(path))
-        settings = finder.for_folder(path.parent)
-        try:
-            source = source_from_text(text, path)
-        except Unreadable as problem:
-            return report_unreadable(problem, path, settings)
-        if settings.src not in self._workspaces:
-            self._workspaces[settings.src] = Workspace(settings.src)
-        return check_document(source, settings, self._workspaces[settings.src])
+    def _offset(self, position: types.Position, codec: PositionCodec) -> int:
+        starts = [0, *(match.end() for match in LINE_END.finditer(self.content))]
+        if position.line >= len(starts):
+            return len(self.content)
+        start = starts[position.line]
+        line = LINE_END.split(self.content[start:], maxsplit=1)[0]
+        units = accumulate(map(codec.client_num_units, line))
+        return start + sum(count <= position.character for count in units)
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    """A script or a notebook at one moment."""
+
+    path: Path
+    texts: tuple[Text, ...]
+    is_notebook: bool = False
+
+    def cells(self) -> Iterator[tuple[int | None, Text]]:
+        """Each text, with the `cell` of the spans that lie in it."""
+        for number, text in enumerate(self.texts, 1):
+            yield number if self.is_notebook else None, text
+
+    def text_of(self, cell: int | None) -> Text:
+        return self.texts[cell - 1 if cell else 0]
+
+    @cached_property
+    def source(self) -> Source | Unreadable:
+        return source_of(self._as_saved(), self.path)
+
+    def _as_saved(self) -> str:
+        if not self.is_notebook:
+            return self.texts[0].content
+        cells = [
+            {"cell_type": "code" if text.is_python else "raw", "source": text.content}
+            for text in self.texts
+        ]
+        return json.dumps({"cells": cells})

@@ -4,34 +4,37 @@ from __future__ import annotations
 
 import functools
 import os
+from argparse import Namespace
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
 
-from autolint.project.discovery import shows_pytorch
+from autolint.config.catalogue import rule_about
+from autolint.editors.checking import check, source_of
+from autolint.report.plain import headline, printable
+from autolint.runner.editing import EditorSession
 
-if TYPE_CHECKING:
-    from autolint.editors.documents import Checker
+_session = functools.cache(EditorSession)
 
 
 class Plugin:
     """flake8 supplies the arguments by name; asking for `tree` has it call once a file."""
 
+    _ignores_noqa = False
+
     def __init__(self, tree: object, lines: Sequence[str], filename: str) -> None:
         self._text = "".join(lines)
         self._filename = filename
+
+    @classmethod
+    def parse_options(cls, options: Namespace) -> None:
+        cls._ignores_noqa = options.disable_noqa
 
     def run(self) -> Iterator[tuple[int, int, str, type[Plugin]]]:
         # flake8 can read a notebook only as one big dictionary, whose lines are not the cells'.
         if self._filename.lower().endswith(".ipynb"):
             return
-        # flake8 runs its plugins on every project, and most have nothing to do with PyTorch.
-        if not shows_pytorch(self._text.encode("utf-8", "replace")):
-            return
-        from autolint.config.catalogue import rule_about
-        from autolint.report.plain import headline, printable
-
-        report = _checker().check(self._text, Path(os.path.abspath(self._filename)))
+        source = source_of(self._text, Path(os.path.abspath(self._filename)))
+        report = check(_session(), source, ignore_noqa=self._ignores_noqa)
         if report.error:
             # As a finding, so that a file that was not checked does not pass for a clean one.
             code = rule_about("source").code
@@ -39,10 +42,3 @@ class Plugin:
         for finding in report.findings:
             span = finding.span
             yield span.line, span.column - 1, f"{finding.code} {headline(finding)}", Plugin
-
-
-@functools.cache
-def _checker() -> Checker:
-    from autolint.editors.documents import Checker
-
-    return Checker()

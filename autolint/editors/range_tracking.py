@@ -3,45 +3,54 @@
 from __future__ import annotations
 
 import difflib
-import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Sequence
 from dataclasses import replace
 
-from autolint.diagnostics.findings import Finding, Fix, Note
+from autolint.diagnostics.findings import Finding, Note
+from autolint.editors.documents import LINE_END, Snapshot
 from autolint.source.spans import Span
 
-_LINE_END = re.compile(r"\r\n?|\n")
+_Line = tuple[int | None, int]
+"""A cell, and a line in it."""
 
 
-def carried_over(findings: Iterable[Finding], old: str, new: str) -> Iterator[Finding]:
-    """The findings whose lines are untouched, moved with them, and without their stale edits."""
-    shifts: dict[int, int] | None = None
+def carried_over(findings: Sequence[Finding], old: Snapshot, new: Snapshot) -> tuple[Finding, ...]:
+    """The findings whose lines are untouched, moved with them."""
+    if not findings or old == new:
+        return tuple(findings)
+    moves = _moves(old, new)
+
+    def moved(span: Span) -> Span | None:
+        if span.path != str(old.path):
+            return span
+        if (span.cell, span.line) not in moves:
+            return None
+        cell, line = moves[span.cell, span.line]
+        length = span.end_line - span.line
+        if any(
+            moves.get((span.cell, span.line + n)) != (cell, line + n) for n in range(length + 1)
+        ):
+            return None
+        return replace(span, cell=cell, line=line, end_line=line + length)
+
+    kept = []
     for finding in findings:
-        if shifts is None:
-            shifts = _shifts(old, new)
-        if (span := _moved(finding.span, shifts)) is None:
-            continue
-        notes = tuple(
-            Note(place, note.message)
-            for note in finding.notes
-            if (place := _moved(note.span, shifts) if note.span.path == span.path else note.span)
-        )
-        fix = Fix(finding.fix.title, sketch=finding.fix.sketch)
-        yield replace(finding, span=span, notes=notes, fix=fix)
+        if span := moved(finding.span):
+            notes = (
+                Note(place, each.message) for each in finding.notes if (place := moved(each.span))
+            )
+            kept.append(replace(finding, span=span, notes=tuple(notes)))
+    return tuple(kept)
 
 
-def _shifts(old: str, new: str) -> dict[int, int]:
-    """How far each unchanged line has moved, by its old number."""
-    matcher = difflib.SequenceMatcher(None, _LINE_END.split(old), _LINE_END.split(new))
-    return {
-        before + offset + 1: after - before
-        for before, after, size in matcher.get_matching_blocks()
-        for offset in range(size)
-    }
-
-
-def _moved(span: Span, shifts: dict[int, int]) -> Span | None:
-    shift = shifts.get(span.line)
-    if shift is None or any(shifts.get(n) != shift for n in range(span.line, span.end_line + 1)):
-        return None
-    return replace(span, line=span.line + shift, end_line=span.end_line + shift)
+def _moves(old: Snapshot, new: Snapshot) -> dict[_Line, _Line]:
+    """Where each unchanged line has gone."""
+    before = {text.uri: (cell, text) for cell, text in old.cells()}
+    moves: dict[_Line, _Line] = {}
+    for cell, text in new.cells():
+        if text.uri in before:
+            old_cell, old_text = before[text.uri]
+            lines = LINE_END.split(old_text.content), LINE_END.split(text.content)
+            for was, now, size in difflib.SequenceMatcher(None, *lines).get_matching_blocks():
+                moves |= {(old_cell, was + n): (cell, now + n) for n in range(1, size + 1)}
+    return moves

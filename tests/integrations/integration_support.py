@@ -31,6 +31,38 @@ for step in range(100):
     optimizer.step()
 """
 )
+# The cause is on line 11 of the model, and only the loop in the other file shows it.
+CARRYING_MODEL = """\
+import torch
+
+
+class Net(torch.nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.cell = torch.nn.Linear(2, 2)
+        self.state = torch.zeros(2)
+
+    def advance(self, x):
+        self.state = self.cell(x + self.state)
+        return self.state
+"""
+MENDED_MODEL = CARRYING_MODEL.replace("x + self.state", "x + self.state.detach()")
+TRAINING_LOOP = """\
+import torch
+from model import Net
+
+net = Net()
+optimizer = torch.optim.SGD(net.parameters(), lr=0.1)
+for batch in torch.ones(100, 2):
+    optimizer.zero_grad()
+    net.advance(batch).sum().backward()
+    optimizer.step()
+"""
+
+
+def write_two_files(folder, model=CARRYING_MODEL):
+    (folder / "model.py").write_text(model)
+    (folder / "train.py").write_text(TRAINING_LOOP)
 
 
 def run(*command, cwd, env=None, status=0, stdin=None):

@@ -3,10 +3,11 @@
 import json
 import os
 import re
+import shutil
 import sys
 
 import pytest
-from integration_support import NUMPY_BUG, NUMPY_FIXED, needs, recipe, run
+from integration_support import NUMPY_BUG, NUMPY_FIXED, ROOT, needs, recipe, run, write_two_files
 
 
 @pytest.fixture
@@ -14,7 +15,7 @@ def in_project(tmp_path):
     """Runs a program beside a buggy train.py, with this checkout's autolint on the path."""
     (tmp_path / "train.py").write_text(NUMPY_BUG)
     path = os.pathsep.join([os.path.dirname(sys.executable), os.environ["PATH"]])
-    env = {"PATH": path, "HOME": str(tmp_path)}
+    env = {"PATH": path, "HOME": str(tmp_path), "PYTHONPATH": str(ROOT)}
     return lambda *command, **options: run(*command, cwd=tmp_path, env=env, **options).stdout
 
 
@@ -28,23 +29,64 @@ def test_vim_fills_the_quickfix_list(in_project, tmp_path):
     assert (entry["valid"], entry["lnum"], entry["col"], entry["text"][:5]) == (1, 5, 5, "AG301")
 
 
-@needs("nvim")
-def test_neovim_shows_a_finding_and_applies_its_fix(in_project, tmp_path):
+@pytest.fixture
+def neovim(in_project, tmp_path):
+    """Opens a file with the manual's configuration, and gives what the Lua steps write."""
     probe = ("--clean", "--headless", "+lua io.write(type(vim.lsp.enable))", "+quit")
-    if in_project("nvim", *probe) != "function":
+    if not shutil.which("nvim") or in_project("nvim", *probe) != "function":
         pytest.skip("needs Neovim 0.11")
     (tmp_path / "init.lua").write_text(recipe("lua", "--server"))
-    (tmp_path / "steps.lua").write_text("""
-        vim.wait(60000, function() return #vim.diagnostic.get(0) > 0 end)
+    waiting = """
+        local function wait_for(count, buffer)
+          local function has() return #vim.diagnostic.get(buffer or 0) == count end
+          assert(vim.wait(60000, has))
+        end
+    """
+
+    def edit(file, steps):
+        (tmp_path / "steps.lua").write_text(waiting + steps)
+        return in_project(
+            "nvim", "--headless", "-u", "init.lua", file, "+luafile steps.lua", "+qall!"
+        )
+
+    return edit
+
+
+def test_neovim_shows_a_finding_and_applies_its_fix(neovim, tmp_path):
+    steps = """
+        wait_for(1)
         io.write(vim.diagnostic.get(0)[1].code)
         vim.diagnostic.jump({ count = 1 })
         vim.lsp.buf.code_action({ apply = true })
-        vim.wait(60000, function() return #vim.diagnostic.get(0) == 0 end)
+        wait_for(0)
         vim.cmd("write")
-    """)
-    steps = ("+luafile steps.lua", "+qall!")
-    assert in_project("nvim", "--headless", "-u", "init.lua", "train.py", *steps) == "AG301"
+    """
+    assert neovim("train.py", steps) == "AG301"
     assert (tmp_path / "train.py").read_text() == NUMPY_FIXED
+
+
+def test_neovim_follows_a_bug_from_the_model_to_its_loop(neovim, tmp_path):
+    write_two_files(tmp_path)
+    (tmp_path / "pyproject.toml").touch()
+    steps = """
+        wait_for(1)
+        local model, found = vim.api.nvim_get_current_buf(), vim.diagnostic.get(0)[1]
+        vim.api.nvim_win_set_cursor(0, { found.lnum + 1, found.col })
+        vim.cmd("normal K")
+        assert(vim.wait(60000, function() return vim.b.lsp_floating_preview end))
+        local hover = vim.api.nvim_win_get_buf(vim.b.lsp_floating_preview)
+        io.write(table.concat(vim.api.nvim_buf_get_lines(hover, 0, -1, false), "\\n"))
+
+        vim.cmd("split train.py")
+        wait_for(1)
+        vim.api.nvim_buf_set_text(model, 10, 45, 10, 45, { ".detach()" })
+        wait_for(0)
+        wait_for(0, model)
+        io.write("\\nboth are clean, unsaved")
+    """
+    shown = neovim("model.py", steps)
+    assert "AG101" in shown and "train.py, line 8" in shown and "Why it matters" in shown
+    assert shown.endswith("both are clean, unsaved")
 
 
 @needs("emacs")

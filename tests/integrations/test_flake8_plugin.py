@@ -10,6 +10,7 @@ from integration_support import (
     NUMPY_FIXED,
     ROOT,
     run,
+    write_two_files,
 )
 
 from autolint.editors.flake8_plugin import Plugin
@@ -61,6 +62,19 @@ def test_unsaved_text_finds_its_imports(flake8, tmp_path):
     assert re.match(r"project/new\.py:3:\d+: AG301 ", line)
 
 
+def test_disable_noqa_shows_what_a_comment_silences(flake8, tmp_path):
+    for name in ("a.py", "b.py"):
+        (tmp_path / name).write_text(NUMPY_BUG.rstrip() + "  # noqa: AG301\n")
+    lines = flake8("--disable-noqa", "--select=AG", "--jobs=2", "a.py", "b.py")
+    assert [line.split()[1] for line in lines] == ["AG301", "AG301"]
+
+
+def test_a_module_is_checked_through_the_loop_that_uses_it(flake8, tmp_path):
+    write_two_files(tmp_path)
+    [line] = flake8("--select=AG", "model.py")
+    assert re.match(r"model\.py:11:\d+: AG101 ", line)
+
+
 def test_the_projects_settings_apply(tmp_path):
     assert messages(NUMPY_BUG, tmp_path / "a.py")[0].startswith("AG301 ")
     (tmp_path / "pyproject.toml").write_text('[tool.autolint]\nignore = ["AG301"]\n')
@@ -74,22 +88,25 @@ def test_the_projects_settings_apply(tmp_path):
 
 
 @pytest.mark.parametrize(
-    "target", ["autolint.runner.engine.analyse", "autolint.editors.documents.source_from_text"]
+    "target", ["autolint.runner.engine.Inspection", "autolint.runner.session.Programs"]
 )
-def test_a_fault_is_one_line_and_not_a_crash(target, monkeypatch, tmp_path):
+def test_an_internal_error_is_one_line_and_not_a_crash(target, monkeypatch, tmp_path):
     def broken(*arguments):
         raise KeyError("first\nsecond")
 
     monkeypatch.setattr(target, broken)
     [message] = messages(NUMPY_BUG, tmp_path / "a.py")
-    assert message.startswith("AG001 not checked: internal fault") and "\n" not in message
+    assert message.startswith("AG001 not checked: internal error") and "\n" not in message
 
 
-def test_a_file_with_no_sign_of_torch_loads_no_analysis():
+def test_a_file_with_no_sign_of_torch_loads_no_analysis(tmp_path):
     program = """
 import sys
 from autolint.editors.flake8_plugin import Plugin
 print(list(Plugin(None, ["import numpy\\n"], "a.py").run()))
-print({"libcst", "rich", "autolint.runner.checking"} & set(sys.modules))
+print({"libcst", "rich", "autolint.runner.engine"} & set(sys.modules))
 """
-    assert run(sys.executable, "-c", program, cwd=ROOT).stdout == "[]\nset()\n"
+    assert (
+        run(sys.executable, "-c", program, cwd=tmp_path, env={"PYTHONPATH": str(ROOT)}).stdout
+        == "[]\nset()\n"
+    )

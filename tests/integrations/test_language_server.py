@@ -1,91 +1,25 @@
 """`autolint --server`, driven over standard input and output by pygls's own client."""
 
 import asyncio
-import functools
 import signal
 import sys
-from contextlib import asynccontextmanager
 
 import pytest
-from integration_support import CRASHES_LIBCST, MODEL, NO_ZERO_GRAD, NUMPY_BUG, NUMPY_FIXED, ROOT
+from integration_support import (
+    CARRYING_MODEL,
+    CRASHES_LIBCST,
+    MENDED_MODEL,
+    MODEL,
+    NO_ZERO_GRAD,
+    NUMPY_BUG,
+    NUMPY_FIXED,
+    ROOT,
+    TRAINING_LOOP,
+    write_two_files,
+)
+from lsp_client import Editor, applied, asynchronous, between, codes, connected
 from lsprotocol import types
-from pygls.lsp.client import LanguageClient
-from pygls.workspace import PositionCodec, TextDocument
-
-EVERYWHERE = types.Range(types.Position(0, 0), types.Position(99, 0))
-
-
-class Editor(LanguageClient):
-    def __init__(self):
-        super().__init__("editor", "1")
-        self.published, self.shown = asyncio.Queue(), []
-        self.version, self.status = 0, None
-        self.feature(types.TEXT_DOCUMENT_PUBLISH_DIAGNOSTICS)(
-            lambda p: self.published.put_nowait(p)
-        )
-        self.feature(types.WINDOW_SHOW_MESSAGE)(lambda params: self.shown.append(params.message))
-
-    async def server_exit(self, server):
-        self.status = server.returncode
-
-    async def diagnostics(self):
-        self.latest = await self.published.get()
-        return list(self.latest.diagnostics)
-
-    async def open(self, uri, text):
-        self.document = types.TextDocumentIdentifier(uri)
-        item = types.TextDocumentItem(uri, "python", self.version, text)
-        self.text_document_did_open(types.DidOpenTextDocumentParams(item))
-        return await self.diagnostics()
-
-    def type(self, text):
-        self.version += 1
-        document = types.VersionedTextDocumentIdentifier(self.version, self.document.uri)
-        change = types.TextDocumentContentChangeWholeDocument(text)
-        self.text_document_did_change(types.DidChangeTextDocumentParams(document, [change]))
-
-    def save(self, uri):
-        self.text_document_did_save(
-            types.DidSaveTextDocumentParams(types.TextDocumentIdentifier(uri))
-        )
-
-    async def fixes(self, where=EVERYWHERE):
-        params = types.CodeActionParams(self.document, where, types.CodeActionContext([]))
-        return list(await self.text_document_code_action_async(params))
-
-
-@asynccontextmanager
-async def connected(**capabilities):
-    editor = Editor()
-    await editor.start_io(sys.executable, "-m", "autolint", "--server", cwd=ROOT)
-    await editor.initialize_async(types.InitializeParams(types.ClientCapabilities(**capabilities)))
-    editor.initialized(types.InitializedParams())
-    try:
-        yield editor
-    finally:
-        await editor.shutdown_async(None)
-        editor.exit(None)
-        await editor.stop()
-    assert editor.status == 0
-
-
-def asynchronous(test):
-    @functools.wraps(test)
-    def run(**fixtures):
-        asyncio.run(asyncio.wait_for(test(**fixtures), timeout=120))
-
-    return run
-
-
-def applied(text, edits, encoding="utf-16"):
-    document = TextDocument("file:///a.py", text, position_codec=PositionCodec(encoding))
-    for edit in sorted(edits, key=lambda edit: edit.range.start, reverse=True):
-        document.apply_change(types.TextDocumentContentChangePartial(edit.range, edit.new_text))
-    return document.source
-
-
-def codes(diagnostics):
-    return [diagnostic.code for diagnostic in diagnostics]
+from pygls.exceptions import JsonRpcException
 
 
 @asynchronous
@@ -116,11 +50,10 @@ async def test_a_session_of_typing(tmp_path):
         assert applied("\n\n" + NUMPY_BUG, fix.edit.changes[uri]) == "\n\n" + NUMPY_FIXED
         assert codes(await editor.diagnostics()) == ["AG301"]
 
-        # A burst of keystrokes is checked once.
         for length in range(10):
             editor.type(NUMPY_FIXED + "#" * length)
         editor.type(NO_ZERO_GRAD)
-        assert codes(await editor.diagnostics()) == ["AG401"]
+        await editor.until(uri, ["AG401"])
         assert editor.latest.version == editor.version
 
         editor.text_document_did_close(types.DidCloseTextDocumentParams(editor.document))
@@ -197,6 +130,183 @@ async def test_ctrl_c_ends_a_waiting_server():
 async def test_code_that_would_crash_the_parser_leaves_the_server_running(tmp_path):
     (tmp_path / "generated.py").write_text(CRASHES_LIBCST)
     async with connected() as editor:
-        assert codes(await editor.open((tmp_path / "a.py").as_uri(), CRASHES_LIBCST)) == ["AG001"]
+        assert codes(
+            await editor.open((tmp_path / "a.py").as_uri(), NUMPY_BUG + CRASHES_LIBCST)
+        ) == ["AG001"]
         importer = f"from generated import x\nx()\n{NUMPY_BUG}"
         assert codes(await editor.open((tmp_path / "b.py").as_uri(), importer)) == ["AG301"]
+
+
+@asynchronous
+async def test_changes_to_a_range_count_lines_and_columns_as_the_editor_does(tmp_path):
+    async with connected() as editor:
+        text = "\f" + MODEL + 'y = "😀", model(x).numpy()\r\n'
+        assert codes(await editor.open((tmp_path / "a.py").as_uri(), text)) == ["AG301"]
+        editor.type(".detach()", between(4, 18, 4, 18))
+        assert await editor.diagnostics() == []
+        editor.type("", between(4, 18, 4, 27))
+        assert codes(await editor.diagnostics()) == ["AG301"]
+
+
+@asynchronous
+async def test_a_module_is_checked_through_a_loop_that_is_not_open(tmp_path):
+    write_two_files(tmp_path)
+    model = (tmp_path / "model.py").as_uri()
+    async with connected() as editor:
+        [found] = await editor.open(model, CARRYING_MODEL)
+        assert (found.code, found.range.start.line) == ("AG101", 10)
+        assert (tmp_path / "train.py").as_uri() in {
+            note.location.uri for note in found.related_information
+        }
+        editor.type(MENDED_MODEL)
+        assert await editor.diagnostics() == []
+
+
+@asynchronous
+async def test_an_unsaved_edit_refreshes_the_documents_that_rest_on_it_and_no_others(tmp_path):
+    write_two_files(tmp_path, MENDED_MODEL)
+    model, train, other = ((tmp_path / name).as_uri() for name in ("model.py", "train.py", "a.py"))
+    async with connected() as editor:
+        await editor.open(other, NUMPY_BUG)
+        assert await editor.open(train, TRAINING_LOOP) == []
+        await editor.open(model, MENDED_MODEL)
+        await editor.until(train, [])
+
+        editor.type(CARRYING_MODEL)
+        published = [(codes(await editor.diagnostics()), editor.latest.uri) for _ in range(2)]
+        assert published == [(["AG101"], model), (["AG101"], train)]
+
+        # While the module is half typed, the others go on with its last whole text.
+        editor.type(CARRYING_MODEL + "def f(")
+        assert codes(await editor.diagnostics()) == ["AG101"]
+        editor.document = types.TextDocumentIdentifier(train)
+        editor.type(TRAINING_LOOP + "\n")
+        assert (codes(await editor.diagnostics()), editor.latest.uri) == (["AG101"], train)
+
+        closed = types.TextDocumentIdentifier(model)
+        editor.text_document_did_close(types.DidCloseTextDocumentParams(closed))
+        await editor.until(train, [])
+
+
+@asynchronous
+async def test_an_unsaved_loop_refreshes_the_module_that_it_starts_to_use(tmp_path):
+    (tmp_path / "model.py").write_text(CARRYING_MODEL)
+    (tmp_path / "train.py").touch()
+    model = (tmp_path / "model.py").as_uri()
+    async with connected() as editor:
+        assert await editor.open(model, CARRYING_MODEL) == []
+        await editor.open((tmp_path / "train.py").as_uri(), "")
+        editor.type(TRAINING_LOOP)
+        await editor.until(model, ["AG101"])
+        editor.type("")
+        await editor.until(model, [])
+
+
+@asynchronous
+async def test_a_change_on_disk_refreshes_the_findings(tmp_path):
+    write_two_files(tmp_path)
+    watching = types.DidChangeWatchedFilesClientCapabilities(dynamic_registration=True)
+    workspace = types.WorkspaceClientCapabilities(did_change_watched_files=watching)
+    async with connected(workspace=workspace) as editor:
+        assert codes(await editor.open((tmp_path / "train.py").as_uri(), TRAINING_LOOP)) == [
+            "AG101"
+        ]
+        assert [each.method for each in editor.registered] == ["workspace/didChangeWatchedFiles"]
+        write_two_files(tmp_path, MENDED_MODEL)
+        event = types.FileEvent((tmp_path / "model.py").as_uri(), types.FileChangeType.Changed)
+        editor.workspace_did_change_watched_files(types.DidChangeWatchedFilesParams([event]))
+        assert await editor.diagnostics() == []
+
+
+@asynchronous
+async def test_a_hover_tells_the_story_and_shows_the_page(tmp_path):
+    write_two_files(tmp_path)
+    hover = types.HoverClientCapabilities(content_format=[types.MarkupKind.Markdown])
+    text = CARRYING_MODEL.replace("x + self.state)", "x + self.state)  # ``` [a](b)")
+    async with connected(text_document=types.TextDocumentClientCapabilities(hover=hover)) as editor:
+        await editor.open((tmp_path / "model.py").as_uri(), text)
+        assert await editor.hover(0, 0) is None
+        editor.type("def f(\n" + text)
+        before, story, page = (await editor.hover(11, 10)).contents.value.split("````")
+        assert before == "" and "# ``` [a](b)" in story
+        assert "train.py, line 8: net.advance(batch).sum().backward()" in story
+        assert "# AG101 carried-state" in page and "## Why it matters" in page
+
+
+RESOLVING = types.TextDocumentClientCapabilities(
+    code_action=types.CodeActionClientCapabilities(
+        data_support=True, resolve_support=types.ClientCodeActionResolveOptions(["edit"])
+    )
+)
+NOTING_FIXES = """
+from autolint.editors.server import serve
+from autolint.runner.editing import EditorSession
+import pathlib, sys
+fix = EditorSession.fix
+mark = pathlib.Path(sys.argv[1])
+EditorSession.fix = lambda *args, **kwargs: mark.touch() or fix(*args, **kwargs)
+sys.exit(serve())
+"""
+
+
+@asynchronous
+async def test_a_fix_is_computed_only_when_its_action_is_resolved(tmp_path):
+    uri, mark = (tmp_path / "a.py").as_uri(), tmp_path / "computed"
+    async with connected("-c", NOTING_FIXES, str(mark), text_document=RESOLVING) as editor:
+        await editor.open(uri, NUMPY_BUG)
+        [action] = await editor.fixes()
+        assert action.edit is None and not mark.exists()
+        resolved = await editor.code_action_resolve_async(action)
+        assert applied(NUMPY_BUG, resolved.edit.changes[uri]) == NUMPY_FIXED
+        assert mark.exists() and editor.shown == []
+
+        editor.type(NO_ZERO_GRAD)
+        with pytest.raises(JsonRpcException, match="Modified"):
+            await editor.code_action_resolve_async(action)
+        [action] = await editor.fixes()
+        assert (await editor.code_action_resolve_async(action)).edit
+        assert "(unsafe)" in editor.shown.pop()
+
+
+@asynchronous
+async def test_an_action_with_no_edit_gives_its_advice(tmp_path):
+    (tmp_path / "net.py").write_text(MODEL + "def scores():\n    return model(x).numpy()\n")
+    async with connected(text_document=RESOLVING) as editor:
+        await editor.open((tmp_path / "a.py").as_uri(), "import torch\nimport net\nnet.scores()\n")
+        [action] = await editor.fixes()
+        assert (await editor.code_action_resolve_async(action)).edit is None
+        assert "detach" in editor.shown.pop()
+
+
+ENDLESS_CHECKS = """
+from autolint.editors.server import serve
+from autolint.project.workspace import Workspace
+import pathlib, sys, time
+parse = Workspace.parse
+def endless(self, source):
+    while "endless" in source.text:
+        pathlib.Path(sys.argv[1]).touch()
+        self.checkpoint()
+        time.sleep(0.01)
+    return parse(self, source)
+Workspace.parse = endless
+sys.exit(serve())
+"""
+
+
+@asynchronous
+async def test_a_check_is_abandoned_for_a_newer_text_and_on_exit(tmp_path):
+    mark = tmp_path / "under way"
+
+    async def start_an_endless_check():
+        mark.unlink(missing_ok=True)
+        editor.type(NUMPY_BUG + "# endless")
+        while not mark.exists():
+            await asyncio.sleep(0.01)
+
+    async with connected("-c", ENDLESS_CHECKS, str(mark)) as editor:
+        await editor.open((tmp_path / "a.py").as_uri(), NUMPY_BUG)
+        await start_an_endless_check()
+        editor.type(NO_ZERO_GRAD)
+        assert codes(await editor.diagnostics()) == ["AG401"]
+        await start_an_endless_check()

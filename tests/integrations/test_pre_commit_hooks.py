@@ -2,7 +2,7 @@ import json
 import sys
 
 import pytest
-from integration_support import NUMPY_BUG, NUMPY_FIXED, recipe, run
+from integration_support import MENDED_MODEL, NUMPY_BUG, NUMPY_FIXED, recipe, run, write_two_files
 
 
 @pytest.fixture(scope="module")
@@ -56,6 +56,14 @@ def test_a_bad_commit_is_stopped_and_a_good_one_passes(committer, tmp_path):
 
     (tmp_path / "legacy.py").write_text(NUMPY_BUG + "# Only an excluded file has changed.\n")
     assert "Passed" in commit(status=0)
+
+
+def test_an_edit_to_a_module_is_checked_through_the_loop_that_uses_it(committer, tmp_path):
+    commit = committer("autolint")
+    write_two_files(tmp_path, MENDED_MODEL)
+    assert "Passed" in commit(status=0)
+    write_two_files(tmp_path)
+    assert "model.py:11:9: AG101" in commit(status=1)
 
 
 def test_the_fixing_hook_repairs_the_file_for_the_next_attempt(committer, tmp_path):
