@@ -40,6 +40,8 @@ def directives_in(text: str) -> Iterator[Directive]:
             codes, last = [], found.end()
             # The list ends at the first word that is not a code.
             while found["colon"] and (match := _CODE.match(text, last, end)):
+                if len(match[1]) == 1 and not text[match.end() : end].startswith(","):
+                    break  # the first word of a reason
                 codes.append(match[1])
                 last = match.end()
             # After code, the file's form is surely meant for that line alone.

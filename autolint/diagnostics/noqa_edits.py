@@ -3,17 +3,16 @@
 from __future__ import annotations
 
 import re
-from collections import defaultdict
+from collections import defaultdict, deque
 from collections.abc import Collection, Iterable
 from dataclasses import replace
 
 from autolint.diagnostics.merging import Bug
 from autolint.diagnostics.noqa import Directive, directives_in
-from autolint.source.lexing import code_only, scan
+from autolint.source.lexing import scan
 from autolint.source.spans import Edit, Span
 from autolint.source.text import Source
 
-_PROBE = " #"
 _BEFORE_A_REASON = re.compile(r"[ \t,;:]*(?:-+[ \t]+)?")
 
 
@@ -47,8 +46,7 @@ def _place_for_comment(bug: Bug) -> tuple[Span, Directive | None] | None:
     own = span.line - statement.line
     for index in (*range(own, len(statement.lines)), *range(own)):
         head = "\n".join(lines[: index + 1])
-        *_, (kind, _, _) = scan(head + _PROBE)
-        if kind == "comment" and not code_only(head).endswith("\\"):
+        if _may_end_in_a_comment(head):
             number, start = statement.line + index, len(head) - len(lines[index])
             line = Span(span.path, number, 1, number, 1, span.cell, (statement.lines[index],))
             lists = [
@@ -56,6 +54,12 @@ def _place_for_comment(bug: Bug) -> tuple[Span, Directive | None] | None:
             ]
             return line, replace(lists[-1], end=lists[-1].end - start) if lists else None
     return None
+
+
+def _may_end_in_a_comment(text: str) -> bool:
+    """Not if its line end would be escaped, or be part of a string."""
+    last = deque(scan(text + "\n", marks=True), maxlen=1)
+    return ("mark", len(text), len(text) + 1) in last
 
 
 def _holds(statement: Span, span: Span) -> bool:

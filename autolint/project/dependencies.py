@@ -22,6 +22,7 @@ class Dependencies:
 
     read: dict[str, str] = field(default_factory=dict)
     probed: dict[str, bool] = field(default_factory=dict)
+    has_unreadable: bool = False
 
 
 def digest(data: bytes) -> str:

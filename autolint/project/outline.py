@@ -19,7 +19,7 @@ _IMPORT = re.compile(
 _COMMENT = re.compile(r"#.*")
 _ALIAS = re.compile(r"([\w.]+|\*)(?:\s+as\s+(\w+))?")
 _DEFINITION = re.compile(r"\n(?:(?:class|def|async def)[ \t]+(\w+)|(\w+)[ \t]*[:=])")
-_RUNS = re.compile(r"\n(?:if __name__|for |while |with |[\w.]+\(|[\w, ]+=[ \t]*\w+\.\w+\(\))")
+_LOOSE_WORK = re.compile(r"\n(?:for |while |with |[\w.]+\(|[\w, ]+=[ \t]*\w+\.\w+\(\))")
 _TRAINS = re.compile(r"\.(?:backward|manual_backward|fit|grad)\(")
 _IMPORTS_BY_NAME = re.compile(
     r"(?:import_module|__import__|spec_from_file_location|walk_packages|iter_modules"
@@ -42,7 +42,10 @@ class Import:
 
 @dataclass(frozen=True)
 class Outline:
-    """`strings` has the dotted names that a file quotes, any of which may be a module's."""
+    """`strings` has the dotted names that a file quotes, any of which may be a module's.
+
+    A file `runs` if it looks like a script, and `trains` if it calls for gradients itself.
+    """
 
     imports: tuple[Import, ...] = ()
     defines: tuple[str, ...] = ()
@@ -56,12 +59,14 @@ class Outline:
 def outline_of(source: Source) -> Outline:
     text = "\n" + source.text
     defined = (function or variable for function, variable in _DEFINITION.findall(text))
+    imports = tuple(dict.fromkeys(_imports(text)))
+    is_loose_script = not any(each.level for each in imports) and bool(_LOOSE_WORK.search(text))
     return Outline(
-        imports=tuple(dict.fromkeys(_imports(text))),
+        imports=imports,
         defines=tuple(name for name in dict.fromkeys(defined) if not name.startswith("__")),
         strings=tuple(dict.fromkeys(_QUOTED_NAME.findall(text))),
         size=len(text),
-        runs=source.is_notebook or bool(_RUNS.search(text)),
+        runs=source.is_notebook or "__main__" in text or is_loose_script,
         trains=bool(_TRAINS.search(text)),
         imports_by_name=bool(_IMPORTS_BY_NAME.search(text)),
     )

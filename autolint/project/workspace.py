@@ -62,7 +62,10 @@ class Workspace:
             except Unreadable:
                 module = None
             self._imported.put(key, module)
-        return self._imported.get(key)
+        module = self._imported.get(key)
+        for seen in self._trackers:
+            seen.has_unreadable |= module is None
+        return module
 
     def peek(self, path: Path) -> bytes:
         """The file's bytes, to tell whether it is worth parsing."""

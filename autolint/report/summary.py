@@ -11,6 +11,8 @@ from autolint.report.plain import counted, emit, location, path_text, printable
 if TYPE_CHECKING:
     from autolint.diagnostics.outcome import RunReport
 
+_MOST_NAMED = 3
+
 
 def write_summary(report: RunReport, stream: TextIO, *, verbose: bool, color: bool) -> None:
     if verbose:
@@ -31,7 +33,9 @@ def _details(report: RunReport) -> Iterator[str]:
         for spot in file.blind_spots:
             yield f"{location(spot.span)}: not followed: {spot.message}"
         if users := file.unchecked_users:
-            yield f"{path_text(file.path)}: not checked through {', '.join(users)}"
+            more = f" and {len(users) - _MOST_NAMED:,} more" if users[_MOST_NAMED:] else ""
+            listed = ", ".join(users[:_MOST_NAMED])
+            yield f"{path_text(file.path)}: not checked through {listed}{more}"
     for entry in report.stale_entries:
         yield f"{path_text(entry.path)}: stale in the baseline: {entry.code} at `{entry.source}`"
 

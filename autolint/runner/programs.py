@@ -49,9 +49,9 @@ class Programs:
     def task(self, path: Path) -> Task:
         settings = self._request.settings(path)
         options = settings.options_for(path)
-        if rule_about("noqa").code in options.codes:
+        if rule_about("noqa").code in settings.codes:
             # Only the rule that a comment names can tell whether the comment is of use.
-            options = replace(options, codes=options.codes | default_codes())
+            options = replace(options, codes=settings.codes | default_codes())
         return Task(path, options, settings.src)
 
     def is_searched(self, path: Path) -> bool:
@@ -90,4 +90,4 @@ class Programs:
             content = self._files.content(path)
         except OSError:
             return True  # so that the error is reported
-        return has_signs(content, settings) or drives_pytorch(path, settings, self._files)
+        return has_signs(content, settings.wrappers) or drives_pytorch(path, settings, self._files)

@@ -91,13 +91,16 @@ def ranked_users(index: ImportIndex, module: Path) -> list[Path]:
     def sets_to_work(user: User) -> bool:
         return index.outlines[user.path].runs or index.outlines[user.path].trains
 
+    def has_code_for_it(user: User) -> bool:
+        return not user.only_loads and bool(index.outlines[user.path].defines)
+
     def rank(user: User) -> tuple[int, int, Path]:
         penalty = 2 * user.only_loads + (not index.outlines[user.path].trains)
         shared = len(os.path.commonpath([user.path, module]))
         return user.distance + penalty + (not sets_to_work(user)), -shared, user.path
 
     users = islice(index.users(module), _MOST_USERS_RANKED)
-    programs = (user for user in users if sets_to_work(user) or not user.only_loads)
+    programs = (user for user in users if sets_to_work(user) or has_code_for_it(user))
     return [user.path for user in sorted(programs, key=rank)]
 
 

@@ -56,6 +56,7 @@ class Run:
         self.results = results
         self.checked = {str(path): path for path in request.files}
         self.codes = functools.cache(self._codes)
+        self._is_settled = functools.cache(self._settled)
         self.comments = functools.cache(self._comments)
         self._broken = {
             path
@@ -79,14 +80,17 @@ class Run:
         broken = [each for each in self.programs.users(path) if each in self._broken]
         return [*broken, *self.programs.passed_over.get(path, ())]
 
-    def _is_settled(self, name: str) -> bool:
+    def _settled(self, name: str) -> bool:
         path = Path(name)
-        if path in self._broken or path in self.programs.passed_over:
+        if path in self._broken or path in self.programs.passed_over or name in self._beside_broken:
             return False
-        if not self._broken:
-            return True
-        reads = self.results[path].seen.read if path in self.results else {}
-        return not self.unchecked_users(path) and self._broken.isdisjoint(map(Path, reads))
+        return not (self._broken and self.unchecked_users(path))
+
+    @functools.cached_property
+    def _beside_broken(self) -> set[str]:
+        """A module that does not parse is opaque, and may hide a bug anywhere in its program."""
+        seen = (result.seen for result in self.results.values())
+        return {path for each in seen if each.has_unreadable for path in each.read}
 
     def _unused_comments(self) -> Iterator[Detection]:
         for name in self.checked:

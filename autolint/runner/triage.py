@@ -6,19 +6,21 @@ import ast
 import warnings
 from pathlib import Path
 
+from autolint.config.options import Wrappers
 from autolint.config.settings import Settings
 from autolint.project.discovery import shows_pytorch
 from autolint.project.imports import Resolver
 from autolint.project.outline import Outline, outline_of
 from autolint.project.snapshot import Snapshot
 from autolint.runtime import deep_stack
+from autolint.source.lexing import code_only
 from autolint.source.text import Source, Unreadable
 
 _LEVELS_OF_IMPORTS = 3
 
 
-def has_signs(content: bytes, settings: Settings) -> bool:
-    groups = vars(settings.wrappers).values()
+def has_signs(content: bytes, wrappers: Wrappers) -> bool:
+    groups = vars(wrappers).values()
     return shows_pytorch(content, (name.rpartition(".")[2] for each in groups for name in each))
 
 
@@ -37,7 +39,7 @@ def drives_pytorch(path: Path, settings: Settings, files: Snapshot) -> bool:
                 for dotted in (each.module, *members):
                     found = resolver.find(importer, dotted, each.level)
                     if found and found.suffix == ".py" and found not in seen:
-                        if has_signs(_content(found, files), settings):
+                        if has_signs(_content(found, files), settings.wrappers):
                             return True
                         seen.add(found)
                         imported.append(found)
@@ -45,22 +47,28 @@ def drives_pytorch(path: Path, settings: Settings, files: Snapshot) -> bool:
     return False
 
 
-def needs_parsing(source: Source, *, only_syntax: bool) -> bool:
+def needs_parsing(source: Source, wrappers: Wrappers, *, only_syntax: bool) -> bool:
     """False if the file holds nothing to analyse, and Python itself vouches for its syntax."""
-    if source.problems or not (only_syntax or _may_only_declare(source.text)):
+    is_idle = only_syntax or _only_speaks_of_pytorch(source, wrappers)
+    if source.problems or (not is_idle and "def " in source.text):
         return True
     trees = deep_stack.run(_trees, source)
     if trees is None:
         return True  # libcst may know newer syntax, and otherwise says what is wrong
-    return not only_syntax and any(
-        isinstance(node, ast.Call | ast.AugAssign | ast.FunctionDef | ast.AsyncFunctionDef)
-        for tree in trees
-        for node in ast.walk(tree)
-    )
+    nodes = () if is_idle else (node for tree in trees for node in ast.walk(tree))
+    return any(map(_does_work, nodes))
 
 
-def _may_only_declare(text: str) -> bool:
-    return "def " not in text
+def _only_speaks_of_pytorch(source: Source, wrappers: Wrappers) -> bool:
+    """Whether it is a module whose signs are all in comments and strings."""
+    if "import torch" in source.text or outline_of(source).runs:
+        return False
+    return not has_signs(code_only(source.text).encode(), wrappers)
+
+
+def _does_work(node: ast.AST) -> bool:
+    is_write = isinstance(node, ast.Subscript | ast.Attribute) and isinstance(node.ctx, ast.Store)
+    return is_write or isinstance(node, ast.Call | ast.AugAssign)
 
 
 def _trees(source: Source) -> list[ast.Module] | None:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
+from string import digits
 
 from autolint.config.catalogue import all_rules, rule_about
 from autolint.config.selection import EVERY_RULE, default_codes
@@ -25,7 +26,7 @@ def unused_comments(
         return
     were_run = (codes(path) | default_codes()) - {own_code}
     for directive in comments(path).directives:
-        ours = [each for each in directive.codes if each.startswith(EVERY_RULE)]
+        ours = [each for each in directive.codes if each.rstrip(digits) == EVERY_RULE]
         unused = [
             each for each in ours if each not in directive.used and _is_judged(each, were_run)
         ]

@@ -58,7 +58,7 @@ class Worker:
             source = source_of(task.path, content, self.unsaved)
         except Unreadable as problem:
             return Result(Analysis(unreadable_detections([problem])), seen)
-        if not needs_parsing(source, only_syntax=task.stage == "syntax"):
+        if not needs_parsing(source, task.options.wrappers, only_syntax=task.stage == "syntax"):
             return Result(seen=seen)
         workspace = self._workspace(task.src)
         workspace.unsaved, workspace.checkpoint = self.unsaved, self.checkpoint

@@ -4,17 +4,14 @@ from __future__ import annotations
 
 import codecs
 import re
+import tokenize
 from dataclasses import dataclass
 from pathlib import Path
 
 from autolint.source.spans import Span
 from autolint.source.text import Lines, Unreadable
 
-# PEP 263. `tokenize.detect_encoding` misreads CR line ends, and hides where decoding failed.
-_COOKIE = re.compile(
-    rb"(?:[ \t\f]*(?:#[^\r\n]*)?(?:\r\n?|\n))??[ \t\f]*#[^\r\n]*?coding[:=][ \t]*([-\w.]+)"
-)
-_EMACS_SUFFIX = re.compile(r"-(?:unix|dos|mac)$")
+_LONGEST_HEAD = 4096
 _WIDE_MARKS = {
     codecs.BOM_UTF32_LE: "UTF-32",
     codecs.BOM_UTF32_BE: "UTF-32",
@@ -42,20 +39,17 @@ class Decoded:
 
 def decode(data: bytes, path: Path, *, honour_cookie: bool) -> Decoded:
     _reject_what_is_not_text(data, path)
-    encoding = _declared_encoding(data) if honour_cookie else "utf-8"
     try:
-        if data.startswith(codecs.BOM_UTF8):
-            if codecs.lookup(encoding).name not in ("utf-8", "utf-8-sig"):
-                reason = f"the file has a UTF-8 byte order mark but declares `{encoding}`"
-                raise Unreadable.whole_file(path, reason)
-            encoding = "utf-8-sig"
+        encoding = _encoding(data, honour_cookie)
         return Decoded(data, data.decode(encoding), encoding)
     except UnicodeDecodeError as error:
         byte = error.object[error.start : error.start + 1].hex()
         reason = f"byte 0x{byte} is not valid {encoding}; save the file as UTF-8"
         raise Unreadable(_place_after(error.object[: error.start], path), reason) from None
-    except (LookupError, ValueError):
-        reason = f"the file declares `{encoding}`, which is not a known text encoding"
+    except (SyntaxError, LookupError, ValueError) as error:
+        reason = f"the file's encoding declaration cannot be used: {str(error).partition(';')[0]}"
+        if data.startswith(codecs.BOM_UTF8):
+            reason = "the file has a UTF-8 byte order mark but declares another encoding"
         raise Unreadable.whole_file(path, reason) from None
 
 
@@ -69,16 +63,19 @@ def from_text(text: str, path: Path, *, honour_cookie: bool) -> Decoded:
     _reject_what_is_not_text(data, path)
     if text.startswith("\ufeff"):
         return Decoded(data, text[1:], "utf-8-sig")
-    encoding = _declared_encoding(data) if honour_cookie else "utf-8"
     try:
+        encoding = _encoding(data, honour_cookie)
         return Decoded(text.encode(encoding), text, encoding)
-    except (LookupError, ValueError):
+    except (SyntaxError, LookupError, ValueError):
         return Decoded(data, text, "utf-8")
 
 
-def _declared_encoding(data: bytes) -> str:
-    cookie = _COOKIE.match(data.removeprefix(codecs.BOM_UTF8))
-    return _EMACS_SUFFIX.sub("", cookie[1].decode("ascii")) if cookie else "utf-8"
+def _encoding(data: bytes, honour_cookie: bool) -> str:
+    """`tokenize` gets only ASCII, or it would fail on a bad byte without saying where."""
+    mark = codecs.BOM_UTF8 if data.startswith(codecs.BOM_UTF8) else b""
+    head = data[:_LONGEST_HEAD].decode("ascii", "ignore").encode() if honour_cookie else b""
+    lines = iter((mark + head).splitlines(keepends=True))
+    return tokenize.detect_encoding(lambda: next(lines, b""))[0]
 
 
 def _reject_what_is_not_text(data: bytes, path: Path) -> None:

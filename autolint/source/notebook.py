@@ -8,7 +8,6 @@ from bisect import bisect_right
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 from autolint.source import raw_json
 from autolint.source.decoding import Decoded
@@ -27,11 +26,23 @@ from autolint.source.text import (
 Route = tuple[str | int, ...]
 
 _NOT_TEXT = re.compile(r"[\0\ud800-\udfff]")
+# A Python kernel may bear any name, so only the names that other kernels install under tell.
+_OTHER_KERNEL = re.compile(
+    r"(?:julia|\.net|apache_toree).*|conda-env-.*-r|(?:ir|r|xr|sparkr|bash|zsh|powershell|octave"
+    r"|xoctave|j?matlab|scilab|sas|n?b?stata|wolframlanguage|maxima|gap|gnuplot|scala|spark|spylon"
+    r"|java|kotlin|groovy|clojupyter|clojure|javascript|nodejs|jslab|tslab|deno|ruby|i?perl|php"
+    r"|lua|xlua|itorch|rust|gophernotes|gonb|swift|haskell|ocaml|i?elixir|racket|c|x?cpp|cling-cpp"
+    r"|fortran|i?csharp|i?fsharp|x?sql|xsqlite|postgres|sparql)(?:[-_]?(?:kernel|jupyter))?[-_.\d]*",
+    re.IGNORECASE,
+)
 
 
 @dataclass(frozen=True)
 class _Cell:
-    """`route` leads to its source in the JSON, and `start` is its offset in the joined text."""
+    """`route` leads to its source in the JSON, and `start` is its offset in the joined text.
+
+    Before nbformat 4, the lines of a cell could be saved without their ends: it `omits_ends`.
+    """
 
     number: int
     route: Route
@@ -39,6 +50,7 @@ class _Cell:
     translation: Translation
     python: Lines
     start: int
+    omits_ends: bool
 
     def position(self, offset: int, *, is_end: bool) -> tuple[int, int]:
         line, column = self.python.position(offset - self.start)
@@ -90,18 +102,19 @@ class Notebook(Source):
         if not _keeps_magics(cell, apply_splices(cell.written.raw, splices)):
             raise ValueError("the edit would change a magic or a shell command")
         raw = self._saved.text
-        return raw_json.splice_text(raw, raw_json.locate(raw, cell.route), splices)
+        return raw_json.splice_text(raw, cell.route, splices, omits_ends=cell.omits_ends)
 
-    def _add_cell(self, number: int, route: Route, cell: Any) -> None:
+    def _add_cell(self, number: int, route: Route, cell: object) -> None:
         if not isinstance(cell, dict):
             self._skip(number, "the cell is not a JSON object")
             return
         if cell.get("cell_type") != "code" or not _is_python_cell(cell):
             return
         key = "input" if "input" in cell and "source" not in cell else "source"
-        written = cell.get(key, "")
+        written, omits_ends = cell.get(key, ""), False
         if isinstance(written, list) and all(isinstance(line, str) for line in written):
-            written = "".join(written)
+            omits_ends = key == "input" and not re.search(r"[\r\n]", "".join(written))
+            written = ("\n" * omits_ends).join(written)
         if not isinstance(written, str):
             self._skip(number, "the cell's source is not text")
         elif _NOT_TEXT.search(written):
@@ -111,7 +124,7 @@ class Notebook(Source):
             start = last.start + len(last.python.raw) + 1 if last else 0
             python = Lines(translation.text)
             self._cells.append(
-                _Cell(number, (*route, key), Lines(written), translation, python, start)
+                _Cell(number, (*route, key), Lines(written), translation, python, start, omits_ends)
             )
 
     def _skip(self, number: int, reason: str) -> None:
@@ -132,7 +145,7 @@ def _magics(translation: Translation, written: Lines) -> list[str]:
     ]
 
 
-def _load(text: str, path: Path) -> Any:
+def _load(text: str, path: Path) -> object:
     if not text.strip():
         return {"cells": []}  # what an editor's "new file" leaves
     try:
@@ -148,10 +161,11 @@ def _load(text: str, path: Path) -> Any:
         raise Unreadable.whole_file(path, reason) from None
 
 
-def _all_cells(document: Any, path: Path) -> Iterator[tuple[Route, Any]]:
+def _all_cells(document: object, path: Path) -> Iterator[tuple[Route, object]]:
     """nbformat 3 keeps its cells in worksheets."""
-    holders: list[tuple[Route, Any]] = [((), document)]
-    if isinstance(sheets := _get(document, "worksheets"), list) and "cells" not in document:
+    holders: list[tuple[Route, object]] = [((), document)]
+    sheets = _get(document, "worksheets")
+    if isinstance(sheets, list) and _get(document, "cells") is None:
         holders = [(("worksheets", index), sheet) for index, sheet in enumerate(sheets)]
     for route, holder in holders:
         if not isinstance(cells := _get(holder, "cells"), list):
@@ -160,25 +174,29 @@ def _all_cells(document: Any, path: Path) -> Iterator[tuple[Route, Any]]:
             yield (*route, "cells", index), cell
 
 
-def _is_python(document: Any) -> bool:
+def _is_python(document: object) -> bool:
     metadata = _get(document, "metadata")
-    return _names_python(
+    language = (
         _get(metadata, "kernelspec", "language")
         or _get(metadata, "language_info", "name")
         or _get(metadata, "language")
-        or ("R" if _get(metadata, "kernelspec", "name") == "ir" else None)  # Colab says no more
     )
+    kernel = _get(metadata, "kernelspec", "name")
+    if not language and isinstance(kernel, str):
+        return not _OTHER_KERNEL.fullmatch(kernel)
+    return _names_python(language)
 
 
-def _is_python_cell(cell: Any) -> bool:
-    return _names_python(cell.get("language") or _get(cell, "metadata", "vscode", "languageId"))
+def _is_python_cell(cell: object) -> bool:
+    language = _get(cell, "language") or _get(cell, "metadata", "vscode", "languageId")
+    return _names_python(language)
 
 
-def _names_python(language: Any) -> bool:
+def _names_python(language: object) -> bool:
     return not isinstance(language, str) or "python" in language.lower()
 
 
-def _get(value: Any, *keys: str) -> Any:
+def _get(value: object, *keys: str) -> object:
     for key in keys:
         value = value.get(key) if isinstance(value, dict) else None
     return value

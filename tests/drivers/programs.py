@@ -33,6 +33,10 @@ BOTH = LOOP + "out = model(torch.ones(2)).numpy()\n"
 MODEL = "import torch\n\nmodel = torch.nn.Linear(2, 1)\n"
 USER = "import torch\nfrom nets import model\n\nout = model(torch.ones(2)).numpy()\n"
 
+# The cause is in SHOWN, which has no finding by itself.
+SHOWN = "def show(scores):\n    return scores.numpy()\n"
+SHOW = MODEL + "from shown import show\n\nshow(model(torch.ones(2)))\n"
+
 
 def notebook(code):
     cells = [

@@ -1,7 +1,9 @@
 import os
 import re
 import shutil
+import signal
 import stat
+import struct
 import subprocess
 from pathlib import Path
 
@@ -193,3 +195,68 @@ def test_a_repair_waits_for_the_files_that_it_rests_on(lint, rewrites, before_an
     assert seen.index(("shared.py", "two")) < seen.index(("user.py", "two"))
     assert seen.count(("user.py", "one")) == 2
     assert Path("user.py").read_text() == "two"
+
+
+@pytest.mark.skipif(not hasattr(os, "setxattr"), reason="needs extended attributes")
+@pytest.mark.parametrize("holder", ["a.py", "."], ids=["its own", "not its folder's"])
+def test_a_file_keeps_exactly_its_acl_and_attributes(lint, holder):
+    def access():
+        return os.stat("a.py").st_mode, {n: os.getxattr("a.py", n) for n in os.listxattr("a.py")}
+
+    nobody = 2**32 - 1
+    rights = [(1, 7, nobody), (2, 6, 1234), (4, 4, nobody), (0x10, 6, nobody), (0x20, 0, nobody)]
+    acl = struct.pack("<I", 2) + b"".join(struct.pack("<HHI", *each) for each in rights)
+    write({"a.py": NUMPY})
+    try:
+        os.setxattr(holder, f"system.posix_acl_{'default' if holder == '.' else 'access'}", acl)
+        os.setxattr("a.py", "user.origin", b"the lab")
+    except OSError:
+        pytest.skip("the file system has none")
+    before = access()
+    assert lint("--fix", "--no-cache").status == 0
+    assert Path("a.py").read_text() == NUMPY_FIXED and access() == before
+
+
+@posix_only
+@pytest.mark.parametrize("name", ["SIGINT", "SIGTERM"])
+def test_a_signal_leaves_no_draft_and_the_edited_files_are_named(lint, monkeypatch, name):
+    def fsync(descriptor):
+        if Path("a.py").read_text() == NUMPY_FIXED:
+            signal.raise_signal(signal.Signals[name])
+
+    write({"a.py": NUMPY, "b.py": NUMPY})
+    monkeypatch.setattr(os, "fsync", fsync)
+    usual = signal.signal(signal.SIGINT, signal.default_int_handler)
+    done = lint("--fix", "--no-cache")
+    signal.signal(signal.SIGINT, usual)
+    assert done.status == 128 + signal.Signals[name]
+    assert done.err == "autolint: interrupted: edited a.py\n"
+    assert sorted(os.listdir()) == ["a.py", "b.py"] and Path("b.py").read_text() == NUMPY
+    assert signal.getsignal(signal.SIGTERM) == signal.SIG_DFL
+
+
+@pytest.fixture
+def verified(monkeypatch):
+    """The line of each finding whose fix is verified."""
+    lines = []
+
+    def with_fixes(self, wanted, options, real=engine.Inspection.with_fixes):
+        lines.extend(cause.statement.line for cause in wanted)
+        return real(self, wanted, options)
+
+    monkeypatch.setattr(engine.Inspection, "with_fixes", with_fixes)
+    return lines
+
+
+def test_a_fix_is_verified_only_if_it_is_shown(command, verified, analysed):
+    write({"a.py": NUMPY})
+    command("--no-cache", "--write-baseline", "base.json")
+    write({"a.py": NUMPY + "model(x).numpy()  # noqa\nprint(model(x).numpy())\n"})
+    for flag in ("flake8", "github", "gitlab"):
+        assert command("--no-cache", "--output-format", flag).status == 1
+    assert command("--no-cache", "--statistics").status == 1
+    assert verified == []
+    analysed.clear()
+    done = command("--no-cache", "--baseline=base.json", "--output-format=json")
+    assert verified == [7] and ".detach()" in done.out
+    assert analysed == ["a.py"]

@@ -4,7 +4,8 @@ from pathlib import Path
 
 import pytest
 
-from tests.drivers.programs import CLEAN, NUMPY, write
+import autolint
+from tests.drivers.programs import BOTH, CLEAN, LOOP, NUMPY, SHOW, SHOWN, write
 
 LINE = "out = model(x).numpy()"
 
@@ -70,3 +71,98 @@ def test_a_file_that_is_no_baseline_is_refused_and_kept(lint, flag, content, wor
 
 def test_a_missing_baseline_says_how_to_make_one(lint):
     assert "--write-baseline" in lint("--baseline", "base.json").err
+
+
+def entries():
+    found = json.loads(Path("base.json").read_text())["findings"]
+    return [(entry["path"], entry["code"], entry["count"]) for entry in found]
+
+
+def baseline_of(*rows):
+    findings = [
+        {"path": path, "code": code, "source": line, "count": 1} for path, code, line in rows
+    ]
+    write({"base.json": json.dumps({"version": 1, "findings": findings})})
+
+
+@pytest.mark.parametrize("update", [["--write-baseline"], ["--prune-baseline", "--baseline"]])
+def test_entries_that_the_run_could_not_match_are_kept(lint, update):
+    write({"a.py": NUMPY, "shown.py": SHOWN, "show.py": SHOW})
+    lint("--write-baseline", "base.json")
+    before = entries()
+    assert [path for path, _, _ in before] == ["a.py", "shown.py"]
+    lint("--select", "AG401", *update, "base.json")
+    assert entries() == before
+    write({"a.py": NUMPY + "def (\n", "show.py": SHOW + "def (\n"})
+    lint(*update, "base.json")
+    assert [entry for entry in entries() if entry[1] != "AG001"] == before
+
+
+@pytest.mark.parametrize("paths", [[], ["shown.py"], ["show.py"]], ids=" ".join)
+@pytest.mark.parametrize(
+    "row",
+    [
+        ("show.py", "AG301", "show(model(torch.ones(2)))"),
+        ("shown.py", "AG301", "return scores.numpy()"),
+    ],
+    ids=["at the call, as version 0.1 wrote it", "at the cause"],
+)
+def test_an_entry_holds_whichever_file_shows_the_finding(lint, row, paths):
+    write({"shown.py": SHOWN, "show.py": SHOW})
+    baseline_of(row)
+    done = lint("--baseline", "base.json", *paths)
+    assert done.status == 0 and "1 in the baseline" in done.err and "no longer" not in done.err
+
+
+def test_an_entry_for_each_script_of_one_bug_is_not_stale(lint):
+    write({"shown.py": SHOWN, "a.py": SHOW, "b.py": SHOW})
+    baseline_of(*((name, "AG301", "show(model(torch.ones(2)))") for name in ("a.py", "b.py")))
+    done = lint("--baseline", "base.json")
+    assert "1 in the baseline" in done.err and "no longer" not in done.err
+
+
+def test_an_entry_holds_at_another_step_of_the_story(lint):
+    write({"a.py": LOOP})
+    [finding] = autolint.check_paths("a.py")
+    other = next(note for note in finding.notes if note.span.line != finding.span.line)
+    baseline_of(("a.py", "AG401", other.span.lines[0].strip()))
+    assert lint("--baseline", "base.json").status == 0
+    lint("--write-baseline", "base.json")
+    assert finding.span.lines[0].strip() in Path("base.json").read_text() and len(entries()) == 1
+
+
+def test_an_entry_follows_its_line_to_another_file(lint):
+    write({"a.py": NUMPY})
+    lint("--write-baseline", "base.json")
+    write({"b.py": NUMPY})
+    assert lint("--baseline", "base.json", "b.py").paths == ["b.py"]
+    os.remove("a.py")
+    assert lint("--baseline", "base.json").status == 0
+    lint("--write-baseline", "base.json")
+    assert recorded() == ["b.py"]
+
+
+def test_stale_entries_are_reported_and_pruned_without_accepting_more(lint):
+    write({"a.py": BOTH, "gone.py": NUMPY})
+    lint("--write-baseline", "base.json")
+    os.remove("gone.py")
+    write({"a.py": LOOP, "new.py": LOOP})
+    done = lint("--baseline", "base.json", "--verbose")
+    assert "holds 2 findings that no longer occur;" in done.err
+    assert f"gone.py: stale in the baseline: AG301 at `{LINE}`" in done.err
+    stale = json.loads(lint("--baseline", "base.json", "--output-format=json").out)
+    assert [entry["path"] for entry in stale["stale_baseline_entries"]] == ["a.py", "gone.py"]
+    done = lint("--baseline", "base.json", "--prune-baseline")
+    assert done.paths == ["new.py"] and "Removed 2 stale" in done.err
+    assert entries() == [("a.py", "AG401", 1)]
+    assert "needs --baseline" in lint("--prune-baseline").err
+
+
+def test_the_setting_names_it_for_the_command_and_the_api(lint, monkeypatch):
+    write({"pkg/a.py": NUMPY, "pyproject.toml": '[tool.autolint]\nbaseline = "base.json"'})
+    with pytest.raises(autolint.SettingsError, match="no such file"):
+        autolint.check_paths(".")
+    assert lint("--write-baseline", "base.json").status == 0
+    monkeypatch.chdir("pkg")
+    assert lint().status == 0 and autolint.check_paths(".") == []
+    assert lint("--no-baseline").codes == ["AG301"]

@@ -2,9 +2,12 @@ import contextlib
 import json
 import os
 import re
+import shutil
 import signal
 import subprocess
 import sys
+import threading
+from itertools import takewhile
 from pathlib import Path
 
 import pytest
@@ -12,7 +15,19 @@ import pytest
 import autolint
 from autolint.cli.arguments import build_parser
 from autolint.config.catalogue import all_rules
-from tests.drivers.programs import BOTH, CLEAN, LOOP, MODEL, NUMPY, USER, notebook, start, write
+from tests.drivers.programs import (
+    BOTH,
+    CLEAN,
+    LOOP,
+    MODEL,
+    NUMPY,
+    SHOW,
+    SHOWN,
+    USER,
+    notebook,
+    start,
+    write,
+)
 
 FLAGS = """
     -h --help -V --version --list-rules --explain --graph --server --select --extend-select
@@ -91,6 +106,11 @@ def test_unreadable_file_is_a_finding_unless_ignored(lint, content):
         ("--per-file-ignores AG101", "PATTERN:RULES"),
         ("--config absent.toml", "absent.toml"),
         ("--config a.toml --isolated", "cannot be used with"),
+        ("--interactive", "needs --fix"),
+        ("--add-noqa --fix", "cannot be used with"),
+        ("--watch absent", "absent: no such file"),
+        ("--add-noqa -", "standard input"),
+        ("--fail-on always", "invalid choice"),
         ("- a.py", "standard input"),
         ("-o a.py", "would write over"),
         ("--write-baseline a.py", "would write over"),
@@ -233,3 +253,60 @@ def test_python_dash_m_imports_nothing_from_the_current_folder():
     with start("--output-format=flake8", "a.py") as process:
         assert b"AG301" in process.communicate(timeout=60)[0]
     assert process.returncode == 1
+
+
+@pytest.mark.parametrize("word", ["--noisy", "--jupyter", "--format-all", "-x", "--select=banana"])
+def test_nothing_is_suggested_unless_it_is_near(command, word):
+    done = command(word)
+    assert done.status == 2 and "nearest" not in done.err and "see autolint --" in done.err
+
+
+@pytest.mark.parametrize(
+    ("level", "statuses"), [("warning", [1, 1]), ("error", [0, 1]), ("never", [0, 0])]
+)
+def test_fail_on(lint, level, statuses):
+    write({"warns.py": LOOP, "raises.py": NUMPY})
+    runs = [lint("--fail-on", level, name) for name in ("warns.py", "raises.py")]
+    assert [run.status for run in runs] == statuses and all(run.found for run in runs)
+    write({"pyproject.toml": f'[tool.autolint]\nfail-on = "{level}"'})
+    assert [lint(name).status for name in ("warns.py", "raises.py")] == statuses
+    assert lint("--fail-on=warning", "warns.py").status == 1
+    assert lint("absent.py").status == 2
+
+
+@pytest.mark.parametrize("shell", ["bash", "zsh", "fish"])
+def test_a_completion_script_has_the_flags_and_their_values(command, shell):
+    script = command("--completion", shell).out
+    assert all(word in script for word in ("add-noqa", "carried-state", "sarif"))
+
+
+@pytest.mark.skipif(not shutil.which("bash"), reason="needs bash")
+@pytest.mark.parametrize(
+    ("typed", "offered"), [("--add", "--add-noqa"), ("--output-format sa", "sarif")]
+)
+def test_bash_completes(command, typed, offered):
+    script = command("--completion", "bash").out + (
+        f"COMP_WORDS=(autolint {typed}); COMP_CWORD={len(typed.split())}\n"
+        '_shtab_autolint; echo "${COMPREPLY[@]}"'
+    )
+    done = subprocess.run(["bash"], input=script, capture_output=True, text=True)
+    assert done.stdout.split() == [offered]
+
+
+@posix_only
+def test_watch_checks_again_when_a_user_of_the_file_changes():
+    def next_report():
+        return b"".join(takewhile(lambda line: b"Watching" not in line, process.stdout))
+
+    write({"shown.py": SHOWN, "show.py": CLEAN})
+    with start("--watch", "shown.py", stderr=subprocess.STDOUT) as process:
+        watchdog = threading.Timer(120, process.kill)
+        watchdog.start()
+        try:
+            assert b"no findings" in next_report()
+            write({"show.py": SHOW})
+            assert any(b"shown.py:2:12: AG301" in next_report() for _ in range(2))
+        finally:
+            watchdog.cancel()
+            process.terminate()
+    assert process.returncode == 143

@@ -209,3 +209,24 @@ def test_gitlab_fingerprints_are_unique_and_survive_a_move():
         "fingerprint": "",
         "location": {"path": "train.py", "lines": {"begin": 1, "end": 1}},
     }
+
+
+def test_sarif_leaves_no_link_inside_another():
+    [result] = sarif_run(replace(carried_state(), message=r"[a[0]](b) \[c](d)"))["results"]
+    assert result["message"]["text"].startswith(r"\[a\[0\]\](b) \\\[c\](d)")
+
+
+@pytest.mark.parametrize("end", ["\n", "\r\n", "\r"])
+def test_a_sarif_fix_ends_its_lines_as_the_file_does(repository, end):
+    (repository / "train.py").write_bytes(TRAIN.replace("\n", end).encode())
+    edit = Edit(span_of(TRAIN, "loss.backward()"), "clear()\n    loss.backward()")
+    [result] = sarif_run(replace(carried_state(), fix=Fix("clear", "safe", (edit,))))["results"]
+    [replacement] = result["fixes"][0]["artifactChanges"][0]["replacements"]
+    assert replacement["insertedContent"]["text"] == f"clear(){end}    loss.backward()"
+
+
+@pytest.mark.parametrize("format", ["full", "flake8"])
+@pytest.mark.parametrize("name", ["::error::x.py", " ::stop-commands::x.py", "##[error]x.py"])
+def test_a_file_name_is_no_command_to_a_ci_host(format, name):
+    shown = rendered(carried_state(path=name), format)
+    assert "x.py" in shown and not re.search(r"^\s*::|##\[", shown, re.MULTILINE)

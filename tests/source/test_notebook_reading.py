@@ -154,3 +154,28 @@ def test_a_fix_may_edit_timed_code_but_not_a_shell_line():
 def test_broken_notebooks_name_the_cause(data, cause):
     with pytest.raises(Unreadable, match=cause):
         source_from_bytes(data, PATH)
+
+
+@pytest.mark.parametrize("version", [2, 3])
+def test_old_cells_whose_lines_have_no_ends_are_read_and_edited(version):
+    def old(*lines):
+        cell = {"cell_type": "code", "language": "python", "input": list(lines)}
+        return {"nbformat": version, "worksheets": [{"cells": [cell]}]}
+
+    source = read(old("for a in b:", "    x = y", "", "print('\\\\n')", ""))
+    assert parse(source).problems == () and find(source, "print").line == 4
+    edited = source.edited([Edit(find(source, "y"), "z\n    f()")])
+    expected = old("for a in b:", "    x = z", "    f()", "", "print('\\\\n')", "")
+    assert json.loads(edited.to_bytes()) == expected
+
+
+@pytest.mark.parametrize(
+    ("kernel", "is_python"),
+    [
+        *((name, False) for name in "julia-1.9 bash xcpp17 scala212 .net-csharp ir43".split()),
+        *((name, True) for name in "python3 conda-env-torch-py go-explore rl myenv".split()),
+    ],
+)
+def test_a_kernels_name_tells_the_language_if_nothing_else_does(kernel, is_python):
+    assert bool(read(document("x = 1", kernelspec={"name": kernel})).text) is is_python
+    assert read(document("x = 1", kernelspec={"name": kernel, "language": "python"})).text

@@ -66,7 +66,7 @@ def test_decoded_text_is_saved_as_its_cookie_says():
         (b"x = 1\ny\0 = 2\n", "NUL", 2),
         (b"x = 1\n\ns = '\xe9'\n", "0xe9 is not valid utf-8", 3),
         (b"# coding: klingon\n", "klingon", 1),
-        (b"# coding: hex\n", "not a known text encoding", 1),
+        (b"# coding: hex\n", "'hex' is not a text encoding", 1),
         (b"x = 1\n# coding: latin-1\n# \xe9\n", "utf-8", 3),
         (codecs.BOM_UTF8 + b"# coding: latin-1\n", "byte order mark", 1),
         (b"version https://git-lfs.github.com/spec/v1\nsize 3\n", "Git LFS", 1),

@@ -1,0 +1,219 @@
+"""A file is checked through the programs that use it."""
+
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+import autolint
+from autolint.config.settings import SettingsFinder
+from autolint.project.snapshot import Snapshot
+from autolint.runner import projects
+from autolint.runner.editing import Cancelled, EditorSession
+from autolint.source.reading import source_from_text
+from tests.drivers.programs import CLEAN, MODEL, NUMPY, SHOW, SHOWN, notebook, write
+
+RUNS = "if __name__ == '__main__':\n    main()\n"
+DEFINES = "def f(): pass\n"
+NET = {"pkg/net.py": "class Net: pass\n"}
+
+
+def users(files, module="pkg/net.py"):
+    write(NET | files)
+    index = projects.Projects(None).index(Path.cwd(), SettingsFinder(), Snapshot())
+    found = projects.ranked_users(index, Path(module).absolute())
+    return [path.relative_to(Path.cwd()).as_posix() for path in found]
+
+
+@pytest.mark.parametrize(
+    ("package", "line"),
+    [
+        ("", "from pkg.net import Net"),
+        ("", "import os, pkg.net as n"),
+        ("", "from pkg import (\n    other,  # (the first)\n    net,\n)"),
+        ("", "try: from pkg.net import *\nexcept ImportError: pass"),
+        ("", "def main():\n    from pkg \\\n        import net"),
+        ("from .net import Net as Model", "from pkg import Model"),
+        ("from .net import *", "from pkg import Net"),
+        ("from . import net", "import pkg"),
+        ("from .net import Net\ndef build(): pass", "from pkg import build"),
+    ],
+)
+def test_every_form_of_import_is_a_use(package, line):
+    assert "a.py" in users({"pkg/__init__.py": package, "a.py": f"{line}\n{DEFINES}"})
+
+
+SCAN = "for m in pkgutil.iter_modules(__path__):\n    importlib.import_module(f'pkg.{m.name}')\n"
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        {"pkg/__init__.py": "from . import net", "tools/a.py": "from pkg.registry import build"},
+        {"pkg/__init__.py": SCAN, "tools/a.py": "from pkg import MODELS"},
+        {"tools/a.py": "importlib.import_module(f'pkg.{args.model}')"},
+        {"tools/a.py": "importlib.import_module('pkg.net')"},
+        {"tools/a.py": "instantiate(cfg.model)", "conf/m.yaml": "_target_: pkg.net.Net"},
+    ],
+    ids=["a registry", "a scan", "a prefix", "a name", "a configuration"],
+)
+def test_a_script_may_reach_a_module_that_it_never_imports(files):
+    files["tools/a.py"] += "\n" + RUNS
+    assert "tools/a.py" in users(files | {"pkg/registry.py": DEFINES})
+
+
+def test_files_that_only_share_a_package_or_a_name_are_no_users():
+    files = {
+        "pkg/__init__.py": "from .net import Net\nfrom .data import load",
+        "pkg/data.py": "def load(): pass",
+        "library.py": f"from pkg import load\n{DEFINES}",
+        "other/net.py": DEFINES,
+        "other/a.py": f"import net\n{RUNS}",
+        "tools/b.py": f"instantiate(cfg.model)\n{RUNS}",
+    }
+    assert users(files) == []
+
+
+def test_the_nearest_come_first_and_a_cycle_ends():
+    files = {
+        "a.py": f"import b\nloss.backward()\n{RUNS}",
+        "b.py": f"import a, c\nloss.backward()\n{RUNS}",
+        "c.py": f"import pkg.net\nloss.backward()\n{RUNS}",
+    }
+    assert users(files) == ["c.py", "b.py", "a.py"]
+
+
+LAYOUTS = {
+    "beside": {"shown.py": SHOWN, "show.py": SHOW},
+    "a notebook": {"shown.py": SHOWN, "show.ipynb": notebook(SHOW)},
+    "a src layout": {
+        "pyproject.toml": "",
+        "src/pkg/shown.py": SHOWN,
+        "src/pkg/__init__.py": "from .shown import *",
+        "scripts/show.py": SHOW.replace("from shown", "from pkg"),
+    },
+    "no mark of a project": {
+        "lib/shown.py": SHOWN,
+        "show.py": SHOW.replace("from shown", "from lib.shown"),
+    },
+    "a script with no sign of PyTorch": {
+        "shown.py": SHOWN,
+        "nets.py": MODEL + "x = torch.ones(2)\n",
+        "main.py": "from nets import model, x\nfrom shown import show\nshow(model(x))\n",
+    },
+    "a script's folder that is a package": {
+        "app/__init__.py": "",
+        "app/common/__init__.py": "",
+        "app/common/shown.py": SHOWN,
+        "app/common/net.py": "from common import shown\ndef show(x):\n    shown.show(x)\n",
+        "app/train.py": SHOW.replace("from shown", "from common.net"),
+    },
+}
+
+
+@pytest.mark.parametrize("layout", LAYOUTS)
+def test_a_module_alone_gets_what_the_folder_gives_it(command, layout):
+    write(LAYOUTS[layout])
+    [module] = map(str, Path().rglob("shown.py"))
+    whole, alone = (
+        json.loads(command("--no-cache", "--output-format=json", path).out)["findings"]
+        for path in (".", module)
+    )
+    assert alone == whole and [each["location"]["path"] for each in alone] == [module]
+    assert autolint.check_source(SHOWN, module) == autolint.check_paths(".")
+
+
+def test_the_file_in_which_it_fails_shows_a_bug_whose_cause_is_not_checked(lint):
+    write(
+        {
+            "terms.py": "def penalty(out):\n    return out.detach().sum()\n",
+            "engine.py": "def update(loss):\n    loss.backward()\n",
+            "main.py": f"{MODEL}import engine, terms\n"
+            "engine.update(terms.penalty(model(torch.ones(2))))\n",
+        }
+    )
+    assert lint().paths == lint("terms.py", "engine.py").paths == ["terms.py"]
+    for name in ("engine.py", "main.py"):
+        done = lint(name)
+        assert done.found == [(name, "AG302")] and "(in terms.py, line 2)" in done.out
+
+
+def test_a_users_own_findings_and_excluded_users_stay_out(lint):
+    write({"shown.py": SHOWN, "show.py": SHOW + "model(torch.ones(2)).numpy()\n"})
+    done = lint("shown.py")
+    assert done.paths == ["shown.py"] and "Checked 1 file" in done.err
+    assert lint("shown.py", "--exclude", "show.py").status == 0
+
+
+def test_the_summary_admits_the_users_that_were_left_out(lint, analysed, monkeypatch):
+    monkeypatch.setattr("autolint.runner.programs._BYTES_OF_USERS", 0)
+    write({"shown.py": SHOWN, **{f"{name}.py": SHOW for name in "abcdef"}})
+    write({"a.py": SHOW + "def (\n"})
+    done = lint("shown.py", "--verbose")
+    assert done.codes == ["AG301"] and analysed == ["shown.py", "a.py", "b.py", "c.py", "d.py"]
+    assert "shown.py: not checked through a.py, e.py, f.py\n" in done.err
+    assert "Left out 3 other programs" in done.err
+
+
+def test_after_an_edit_only_the_programs_that_use_the_file_run_again(lint, analysed):
+    write({"shown.py": SHOWN, "show.py": SHOW, "other.py": NUMPY})
+    lint()
+    analysed.clear()
+    assert lint("shown.py").paths == ["shown.py"] and analysed == []
+    write({"shown.py": SHOWN.replace(".numpy", ".detach().numpy")})
+    assert lint().paths == ["other.py"] and analysed == ["show.py", "shown.py"]
+
+
+def test_the_index_is_cached_by_file_and_sees_a_new_import(lint, monkeypatch):
+    def outline_of(source, real=projects.outline_of):
+        scanned.append(source.path.name)
+        return real(source)
+
+    scanned = []
+    monkeypatch.setattr(projects, "outline_of", outline_of)
+    monkeypatch.setattr(projects, "_SETTLING_NANOSECONDS", -(10**9))
+    write({"shown.py": SHOWN, "show.py": CLEAN})
+    assert lint("shown.py").status == 0
+    write({"show.py": SHOW})
+    assert lint("shown.py").status == 1
+    assert scanned == ["show.py", "shown.py", "show.py"]
+
+
+def test_files_that_cannot_matter_do_without_libcst_but_not_without_their_syntax(lint):
+    files = {
+        "plain.py": "def f():\n    return 1\n",
+        "__init__.py": "from torch import nn\n__all__ = ['nn']\n",
+        "words.py": "def f():\n    'For backward compatibility with torch.'\n",
+    }
+    write(files)
+    script = "import sys, autolint.cli as c; sys.exit(c.main() or 'libcst' in sys.modules)"
+    assert subprocess.run([sys.executable, "-c", script, "-q", *files]).returncode == 0
+    write({name: f"{text}x = (\n" for name, text in files.items()})
+    assert lint(*files).codes == ["AG001"] * 3
+
+
+def buffer(name, text):
+    return source_from_text(text, Path(name).absolute())
+
+
+def test_an_editor_sees_unsaved_users_and_gets_a_fix_on_demand(analysed):
+    write({"shown.py": "", "show.py": CLEAN})
+    session, shown, user = EditorSession(), buffer("shown.py", SHOWN), buffer("show.py", SHOW)
+    assert session.check(shown).findings == ()
+    buffers = {user.path: user}
+    [finding] = session.check(shown, buffers=buffers).findings
+    assert not finding.fix.edits and user.path in session.rests_on(shown.path)
+    analysed.clear()
+    assert session.check(user, buffers={shown.path: shown}).findings and analysed == []
+    [edit] = session.fix(shown, finding, buffers=buffers).edits
+    assert edit.span.path == str(shown.path) and "detach" in edit.text
+    assert session.silence(shown, finding, buffers=buffers).edits[0].text == "  # noqa: AG301"
+
+
+def test_a_cancelled_check_leaves_nothing_half_done():
+    session, source, answers = EditorSession(), buffer("a.py", NUMPY), iter([False, True])
+    with pytest.raises(Cancelled):
+        session.check(source, cancelled=lambda: next(answers))
+    assert [finding.code for finding in session.check(source).findings] == ["AG301"]
