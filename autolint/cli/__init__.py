@@ -14,7 +14,7 @@ _PIPE_CLOSED = 141
 _SIGNALLED = 128
 
 
-class _Terminated(KeyboardInterrupt):
+class _Terminated(BaseException):
     """A signal to end, which is heeded as Ctrl-C is: no draft and no worker is left behind."""
 
     def __init__(self, number: int) -> None:
@@ -79,8 +79,11 @@ def _rare_collections() -> Iterator[None]:
 
 @contextlib.contextmanager
 def _orderly_termination() -> Iterator[None]:
+    received: list[int] = []
+
     def terminate(number: int, frame: object) -> None:
-        raise _Terminated(number)
+        received.append(number)
+        raise KeyboardInterrupt
 
     ending = [each for each in signal.Signals if each.name in ("SIGTERM", "SIGHUP")]
     taken = []
@@ -91,6 +94,10 @@ def _orderly_termination() -> Iterator[None]:
                 taken.append(each)
     try:
         yield
+    except KeyboardInterrupt:
+        if received:
+            raise _Terminated(received[0]) from None
+        raise
     finally:
         for each in taken:
             signal.signal(each, signal.SIG_DFL)

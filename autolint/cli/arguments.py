@@ -138,7 +138,7 @@ def settings_flags(options: argparse.Namespace) -> dict[str, object]:
             flags[key] = _per_file_ignores(items) if key == "per-file-ignores" else items
     if options.force_exclude:
         flags["force-exclude"] = True
-    if options.baseline or options.no_baseline:
+    if options.baseline or options.no_baseline or options.write_baseline:
         flags["baseline"] = str(options.baseline or "")
     if options.fail_on:
         flags["fail-on"] = options.fail_on

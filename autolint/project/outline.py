@@ -11,9 +11,10 @@ from dataclasses import dataclass
 
 from autolint.source.text import Source
 
+_GAP = r"(?:[ \t]|\\\n)*"
 _REST_OF_LINE = r"(?:\\\n|[^\n#;])*"
 _IMPORT = re.compile(
-    rf"[\n;:][ \t]*(?:from[ \t]*([.\w]+?)[ \t]*\bimport\b[ \t]*(\((?:#.*|[^)#])*|{_REST_OF_LINE})"
+    rf"[\n;:][ \t]*(?:from{_GAP}([.\w]+?){_GAP}\bimport\b{_GAP}(\((?:#.*|[^)#])*|{_REST_OF_LINE})"
     rf"|import[ \t]({_REST_OF_LINE}))"
 )
 _COMMENT = re.compile(r"#.*")

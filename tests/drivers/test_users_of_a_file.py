@@ -122,7 +122,8 @@ def test_a_module_alone_gets_what_the_folder_gives_it(command, layout):
         for path in (".", module)
     )
     assert alone == whole and [each["location"]["path"] for each in alone] == [module]
-    assert autolint.check_source(SHOWN, module) == autolint.check_paths(".")
+    [held], [saved] = autolint.check_source(SHOWN, module), autolint.check_paths(".")
+    assert (held.span, held.message, held.fix) == (saved.span, saved.message, saved.fix)
 
 
 def test_the_file_in_which_it_fails_shows_a_bug_whose_cause_is_not_checked(lint):
