@@ -41,3 +41,5 @@ class Options:
     codes: frozenset[str]
     wrappers: Wrappers = Wrappers()
     cross_file_fixes: tuple[CrossFileFix, ...] = ()
+    # The files that import this one. An edit of it must suit them too.
+    users: tuple[Path, ...] = ()

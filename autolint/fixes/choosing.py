@@ -1,10 +1,9 @@
-"""Chooses the fix that a finding offers: the first proposed edit that an execution bears out."""
+"""Chooses the fix that a finding offers: the first proposed edit that the executions bear out."""
 
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable, Hashable, Iterator, Sequence
-from dataclasses import replace
+from collections.abc import Callable, Collection, Hashable, Iterator, Sequence
 from itertools import islice
 from typing import NamedTuple
 
@@ -13,24 +12,24 @@ from autolint.analysis.placing import span_of
 from autolint.analysis.rule import Report
 from autolint.analysis.trace import Trace
 from autolint.analysis.validation import reports
-from autolint.config.catalogue import all_rules
+from autolint.autograd.graph import CERTAIN
 from autolint.config.options import CrossFileFix, Options
 from autolint.diagnostics.findings import Fix
 from autolint.fixes.dependents import Chain, Dependent
-from autolint.fixes.patched_run import Candidate, PatchedRun
+from autolint.fixes.patched_run import Candidate, Candidates, PatchedRun
 from autolint.fixes.splicing import composed
 from autolint.fixes.titles import joined
-from autolint.fixes.verifier import FixVerifier, edits_of, key_of
+from autolint.fixes.verifier import FixVerifier, edits_of, key_of, splices_of
 from autolint.project.workspace import Workspace
 from autolint.source.text import Splice
 from autolint.syntax.module import Module
 
-Proposer = Callable[[Report, PatchedRun], Iterator[Candidate]]
-
 _MOST_CANDIDATES = 8
 _LONGEST_CHAIN = 8
 _RUNS_OF_A_FINDING = 20
-_STEPS_FOR_OTHER_PATHS = 30_000
+_STEPS_OF_A_FINDING = 200_000
+# Fewer edits than this are verified one by one, which says more about each.
+_FEWEST_TOGETHER = 5
 
 
 def fixes_for(
@@ -38,33 +37,36 @@ def fixes_for(
     explorer: Explorer,
     workspace: Workspace,
     options: Options,
+    verifier: FixVerifier | None = None,
 ) -> list[Fix]:
-    """One fix for each report, in order."""
-    chooser = _Chooser([report for report, _ in confirmed], explorer, workspace, options)
+    """One fix for each report, in order. Another `verifier` may execute the edits its own way."""
+    verifier = verifier or FixVerifier(workspace, options.wrappers)
+    verifier.codes |= {report.code for report, _ in confirmed}
     traces = dict(confirmed)
-    offers = {report: chooser.offer(report, trace) for report, trace in confirmed}
-    fixes = {
-        report: offer.fix if offer else Fix(report.advice, sketch=report.sketch)
-        for report, offer in offers.items()
-    }
-    unrepaired = [report for report, offer in offers.items() if offer is None]
+    offers = _Chooser(traces, explorer, verifier, options).offers()
+    fixes = {each: Fix(each.advice, sketch=each.sketch) for each in traces}
+    unrepaired = [each for each in traces if each not in offers]
     for other in unrepaired:  # It grows: what waits is unrepaired too.
-        for report, offer in offers.items():
-            if offer is None or report in unrepaired or traces[report] is not traces[other]:
-                continue
-            if _waits_for(report, other) and key_of(other, offer.module) in offer.remaining:
+        for report in [each for each in offers if traces[each] is traces[other]]:
+            if _waits_for(report, other) and offers[report].leaves(other):
                 words = f"{report.advice}; the edit waits for {_named(other, report)}"
                 fixes[report] = Fix(words, sketch=report.sketch)
                 unrepaired.append(report)
-    return list(fixes.values())
+                del offers[report]
+    return [offers[each].fix if each in offers else fixes[each] for each in traces]
 
 
 class _Offer(NamedTuple):
-    """`remaining` has the keys of the reports that are left once the fix has edited `module`."""
+    """`leaves` tells whether another report is left once the fix is made."""
 
     fix: Fix
-    module: Module
-    remaining: set[Hashable]
+    leaves: Callable[[Report], bool]
+
+
+class _Plan(NamedTuple):
+    report: Report
+    run: PatchedRun
+    candidate: Candidate
 
 
 def _waits_for(report: Report, unrepaired: Report) -> bool:
@@ -85,152 +87,176 @@ def _named(other: Report, beside: Report) -> str:
     return f"the {other.code} on line {span.line}{cell}{file}"
 
 
-@functools.cache
-def _proposer(code: str) -> Proposer | None:
-    module = all_rules()[code].load("fix")
-    return module.propose if module else None
+def _reported(trace: Trace, code: str) -> dict[Hashable, Report]:
+    """A repair needs its evidence from the watched execution."""
+    return {each.key: each for each in reversed(list(reports(trace, [code])))}
+
+
+def _candidates(report: Report | None, run: PatchedRun) -> Candidates:
+    """The rule's proposals that can be made in the module."""
+    fix = report and report.rule.load("fix")
+    proposed: Candidates = fix.propose(report, run) if fix else iter(())
+    tried = []
+    for each in proposed:
+        modules = {change.near and change.near.module for change in each.changes}
+        if modules == {run.module} and each not in tried:
+            tried.append(each)
+            yield each
 
 
 class _Chooser:
-    """Tries fixes for the findings of one file. Each edits that file, or one that it imports."""
+    """Tries fixes for the findings of one program. Each edits its file, or one that it imports."""
 
     def __init__(
-        self, found: list[Report], explorer: Explorer, workspace: Workspace, options: Options
+        self,
+        found: dict[Report, Trace],
+        explorer: Explorer,
+        verifier: FixVerifier,
+        options: Options,
     ) -> None:
-        self._found = found
+        self._found = {report: trace for report, trace in found.items() if report.rule.load("fix")}
         self._explorer = explorer
         self._main = explorer.program.main
-        self._workspace = workspace
-        self._cross_file_fixes = options.cross_file_fixes
-        self._verifier = FixVerifier(workspace, options.wrappers)
-        self._runs_left = 0
-        self._reports: dict[Trace, list[Report]] = {}
+        self._options = options
+        self._verifier = verifier
+        self._suspected = functools.cache(self._verifier.suspected)
+        self._reported = functools.cache(_reported)
         self._dependent = functools.cache(functools.partial(Dependent, verifier=self._verifier))
+        self._runs_left = 0
 
-    def offer(self, report: Report, trace: Trace) -> _Offer | None:
-        if _proposer(report.code) is None:
-            return None
-        cross_file_fixes = [
-            each
-            for each in self._cross_file_fixes
-            if each.code == report.code and each.cause == span_of(report.cause)
-        ]
-        # An edit of this file concerns no other, so it comes first; unless the module needs one.
-        places = [
-            *(each for each in cross_file_fixes if each.alone),
-            None,
-            *(each for each in cross_file_fixes if not each.alone),
-        ]
-        return next(filter(None, (self._offer(report, trace, each) for each in places)), None)
+    def offers(self) -> dict[Report, _Offer]:
+        is_many = len(self._found) >= _FEWEST_TOGETHER
+        offers = dict(self._together(list(self._independent_plans()))) if is_many else {}
+        for report in self._found:
+            for place in self._places(report) if report not in offers else ():
+                if offer := self._alone(report, place):
+                    offers[report] = offer
+                    break
+        return offers
 
-    def _offer(
-        self, report: Report, trace: Trace, cross_file: CrossFileFix | None
-    ) -> _Offer | None:
-        module = self._explorer.program.load(cross_file.path) if cross_file else self._main
-        if module is None or self._verifier.is_spent:
-            return None
-        original = self._verifier.original(self._explorer, trace, module)
-        if cross_file:
-            users = filter(None, map(self._workspace.load, cross_file.users))
-            original = replace(original, users=(self._main, *users))
-        codes = [] if report.code in self._verifier.default_codes else [report.code]
-        shown = self._shown(original, codes)
-        same = next((each for each in shown if each.key == report.key), None)
-        if same is None:
-            return None
-        others = {key_of(each, module) for each in shown} - {key_of(report, module)}
-        self._runs_left = _RUNS_OF_A_FINDING
-        for chain in self._repairs(same, original, others, codes, frozenset()):
-            last = chain[-1][1]
-            splices: list[Splice] = []
-            for step in last.steps:
-                splices = composed(module.source.text, splices, step)
-            if cross_file:
-                dependents = (self._dependent(each, module) for each in (*original.users, module))
-                if any(each.objects(chain, splices, key_of(report, module)) for each in dependents):
-                    continue
-            elif self._troubles_other_paths(last, report):
-                continue
-            remaining = {key_of(each, last.module, last.steps) for each in self._shown(last, [])}
-            return _Offer(_as_fix(chain, module, splices, cross_file), module, remaining)
+    def _places(self, report: Report) -> list[CrossFileFix | None]:
+        """An edit of this file comes first, unless the module needs one by itself."""
+        allowed = (each for each in self._options.cross_file_fixes if each.code == report.code)
+        own = [each for each in allowed if each.cause == span_of(report.cause)]
+        return [*(each for each in own if each.alone), None, *(e for e in own if not e.alone)]
+
+    def _original(self, report: Report, cross_file: CrossFileFix | None = None) -> PatchedRun:
+        load, main = self._explorer.program.load, self._main
+        module = (cross_file and load(cross_file.path)) or main
+        users = filter(None, map(load, (cross_file or self._options).users))
+        run = self._verifier.original(self._explorer, self._found[report], module)
+        run.users = (*users,) if module is main else (main, *users)
+        return run
+
+    def _is_refused(self, chain: Chain, repaired: set[Hashable], runs: list[PatchedRun]) -> bool:
+        module, done = runs[0].module, {each.trace for each in runs}
+        dependents = (self._dependent(each, module) for each in (*runs[0].users, module))
+        return any(each.objects(chain, repaired, done) for each in dependents)
+
+    def _independent_plans(self) -> Iterator[_Plan]:
+        """The best edit of each finding, unless it meets another's, or they fail at one place."""
+        taken: dict[Hashable, Sequence[object]] = {}
+        for report in self._found:
+            run = self._original(report)
+            same = self._reported(run.trace, report.code).get(report.key)
+            best = None if self._places(report)[0] else next(_candidates(same, run), None)
+            if best is not None:
+                own = (each for each in best.changes if not each.text.startswith("import "))
+                claims: list[Hashable] = [
+                    at for each in own for at in range(each.start, each.end + 1)
+                ]
+                claims += [report.failure.node] if report.failure else []
+                if all(taken.get(each, best.changes) == best.changes for each in claims):
+                    taken |= dict.fromkeys(claims, best.changes)
+                    yield _Plan(report, run, best)
+
+    def _together(self, plans: list[_Plan]) -> Iterator[tuple[Report, _Offer]]:
+        """One parse, and one run of each execution, verify them all. If one fails, halve them."""
+        if len(plans) < _FEWEST_TOGETHER:
+            return
+        if self._hold_together(plans):
+            for report, _, candidate in plans:
+                yield report, _Offer(_as_fix([candidate], [report], self._main), lambda other: True)
+        else:
+            yield from self._together(plans[: len(plans) // 2])
+            yield from self._together(plans[len(plans) // 2 :])
+
+    def _hold_together(self, plans: list[_Plan]) -> bool:
+        verifier, candidates = self._verifier, [each.candidate for each in plans]
+        verifier.budget = _STEPS_OF_A_FINDING * len(plans)
+        postconditions = dict.fromkeys(it for each in candidates for it in each.postconditions)
+        changes = [change for each in candidates for change in each.changes]
+        whole = Candidate("", changes, [*postconditions])
+        if (module := verifier.edited(changes, self._main)) is None:
+            return False
+        repaired = {key_of(each.report, each.run) for each in plans}
+        for before in dict.fromkeys(each.run for each in plans):
+            after = verifier.verified(whole, before, module)
+            aims = (aim for each in plans if each.run is before for aim in each.candidate.aims)
+            if after is None or not all(aim(before, after) for aim in aims):
+                return False
+            if not verifier.suspected(after).keys() <= self._suspected(before).keys() - repaired:
+                return False
+        return not self._is_refused([(whole, module)], repaired, [each.run for each in plans])
+
+    def _alone(self, report: Report, cross_file: CrossFileFix | None) -> _Offer | None:
+        self._verifier.budget, self._runs_left = _STEPS_OF_A_FINDING, _RUNS_OF_A_FINDING
+        first = self._original(report, cross_file)
+        key, same = key_of(report, first), self._reported(first.trace, report.code).get(report.key)
+        tolerated = self._suspected(first).keys() - {key}
+        for chain, repaired, last in self._repairs(same, first, tolerated, ()):
+            if not self._is_refused(chain, {key}, [first]):
+                fix = _as_fix(
+                    [each for each, _ in chain], [report, *repaired], first.module, cross_file
+                )
+                left = self._suspected(last)
+                return _Offer(fix, lambda other: key_of(other, first) in left)  # noqa: B023
         return None
 
     def _repairs(
         self,
-        report: Report,
+        report: Report | None,
         before: PatchedRun,
-        tolerated: set[Hashable],
-        codes: list[str],
-        tried: frozenset[Hashable],
-    ) -> Iterator[Chain]:
+        tolerated: Collection[Hashable],
+        tried: tuple[Hashable, ...],
+    ) -> Iterator[tuple[Chain, list[Report], PatchedRun]]:
         """An edit may uncover the next write or the next bug, which is then repaired with it."""
-        propose = _proposer(report.code)
-        if propose is None or len(tried) >= _LONGEST_CHAIN:
+        if report is None or len(tried) >= _LONGEST_CHAIN:
             return
-        for candidate in islice(propose(report, before), _MOST_CANDIDATES):
+        for candidate in islice(_candidates(report, before), _MOST_CANDIDATES):
             attempt = (report.code, before.place(report.cause.node), candidate.title)
-            if attempt in tried:  # So the edit that was made for it has not helped.
+            # If it has been made already, it has not helped.
+            if attempt in tried or self._runs_left <= 0 or self._verifier.budget <= 0:
                 return
-            if (after := self._try(candidate, before)) is None:
+            self._runs_left -= 1
+            module = self._verifier.edited(candidate.changes, before.module)
+            after = self._verifier.verified(candidate, before, module) if module else None
+            if after is None or not all(aim(before, after) for aim in candidate.aims):
                 continue
-            left = [
-                each
-                for each in self._shown(after, codes)
-                if key_of(each, after.module, after.steps) not in tolerated
-            ]
-            if not left:
-                yield [(candidate, after)]
-                continue
-            for chain in self._repairs(left[0], after, tolerated, codes, tried | {attempt}):
-                yield [(candidate, after), *chain]
-
-    def _shown(self, run: PatchedRun, more_codes: list[str]) -> list[Report]:
-        trace = run.trace
-        if trace not in self._reports:
-            self._reports[trace] = list(reports(trace, self._verifier.default_codes))
-        found = [*self._reports[trace], *reports(trace, more_codes)]
-        return [
-            each
-            for each in found
-            if not any(other.supersedes(each) for other in found)
-            or (not run.steps and any(each.key == other.key for other in self._found))
-        ]
-
-    def _try(self, candidate: Candidate, before: PatchedRun) -> PatchedRun | None:
-        changes = candidate.changes
-        if not changes or any(each.module is not before.module for each in changes):
-            return None
-        if self._runs_left <= 0 or self._verifier.is_spent:
-            return None
-        self._runs_left -= 1
-        edited = self._verifier.edited(candidate, before)
-        after = self._verifier.verified(candidate, before, *edited) if edited else None
-        return after if after and all(aim(before, after) for aim in candidate.aims) else None
-
-    def _troubles_other_paths(self, last: PatchedRun, repaired: Report) -> bool:
-        """Whether another branch or another caller gets a finding that it did not have."""
-        main = self._main
-        found = self._verifier.findings(
-            main, last.module, last.steps, within=_STEPS_FOR_OTHER_PATHS
-        )
-        if key_of(repaired, main) in found:
-            return True
-        found -= {key_of(each, main) for each in self._found}
-        return bool(found) and not found <= self._findings_of_default_rules
-
-    @functools.cached_property
-    def _findings_of_default_rules(self) -> set[Hashable]:
-        return self._verifier.findings(self._main, self._main, within=_STEPS_FOR_OTHER_PATHS)
+            step = (candidate, after.module)
+            left = next(
+                (it for key, it in self._suspected(after).items() if key not in tolerated), None
+            )
+            if left is None:
+                yield [step], [report], after
+            for chain, repaired, last in self._repairs(left, after, tolerated, (*tried, attempt)):
+                yield [step, *chain], [report, *repaired], last
 
 
 def _as_fix(
-    chain: Chain, module: Module, splices: Sequence[Splice], cross_file: CrossFileFix | None
+    candidates: list[Candidate],
+    repaired: list[Report],
+    module: Module,
+    cross_file: CrossFileFix | None = None,
 ) -> Fix:
+    splices: list[Splice] = []
+    for each in candidates:
+        splices = composed(module.source.text, splices, splices_of(each.changes))
     edits = edits_of(module, splices)
-    safe = all(candidate.safety == "safe" for candidate, _ in chain)
+    assumed = any(each.assumption or each.sure < CERTAIN for each in repaired)
+    safe = all(each.safe and not (each.cuts and assumed) for each in candidates)
     if cross_file:
         # A module may have callers that were not checked; only its own execution speaks for all.
         alone = cross_file.alone
         safe = safe and alone is not None and (alone.safety, alone.edits) == ("safe", edits)
-    title = joined([candidate.title for candidate, _ in chain])
-    return Fix(title, "safe" if safe else "unsafe", edits)
+    return Fix(joined([each.title for each in candidates]), "safe" if safe else "unsafe", edits)

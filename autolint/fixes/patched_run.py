@@ -1,50 +1,40 @@
-"""What a rule's repairs are given, and what they give back.
-
-They are in `rules/repairs/agNNN.py`, as `propose(report, trial) -> Iterator[Candidate]`.
-"""
+"""What a rule's `fix.py` is given, and what it gives back: `propose(report, run) -> Candidates`."""
 
 from __future__ import annotations
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 from autolint.analysis.exploration import Explorer
 from autolint.analysis.trace import Trace
-from autolint.autograd.graph import Leaf
-from autolint.diagnostics.findings import Safety
+from autolint.autograd.graph import LIKELY, Leaf, Node
 from autolint.fixes.splicing import origin
-from autolint.fixes.watching import Read
-from autolint.interpreter.context import Site
+from autolint.fixes.text.expr import Change, start_of
+from autolint.fixes.text.scope import outward
+from autolint.fixes.watching import Packed, Read, Watcher, is_tensor
+from autolint.interpreter.context import Activation, Site
 from autolint.source.text import Splice
 from autolint.syntax import ir
 from autolint.syntax.module import Module
 
-
-@dataclass(frozen=True)
-class Change:
-    """Replace a range of a module's text. Without a module it is a change that cannot be made."""
-
-    module: Module | None
-    start: int
-    end: int
-    text: str
+Steps = tuple[Sequence[Splice], ...]
 
 
 @dataclass(eq=False)
 class PatchedRun:
     """A watched execution, after the `steps` of a repair, each a set of splices.
 
-    `module` is the one that is being edited, and `stage` executes the file that shows the bug. If
-    that is another file, `users` has it, and the other checked files that import the module.
+    `module` is the one that is being edited, and `explorer` executes the file that shows the bug.
+    If that is another file, `users` has it, and the other files that import the module.
     """
 
     module: Module
     explorer: Explorer
     trace: Trace
-    reads: list[Read]
-    steps: tuple[Sequence[Splice], ...] = ()
+    machine: Watcher
+    steps: Steps = ()
     users: tuple[Module, ...] = ()
 
     @property
@@ -52,25 +42,56 @@ class PatchedRun:
         """The statements of all the files that may rely on what the module defines."""
         return tuple(each for module in (self.module, *self.users) for each in module.body)
 
-    def reads_of(self, node: ir.Node) -> list[Read]:
-        return self._reads_by_node.get(node, [])
+    @property
+    def reads(self) -> list[Read]:
+        return self.machine.reads
+
+    def reads_of(self, node: ir.Node | None) -> list[Read]:
+        return self._reads_by.get(node, [])
+
+    def reads_in(self, activation: Activation) -> list[Read]:
+        return self._reads_by.get(activation, [])
+
+    def graphs_of(self, node: ir.Node) -> set[Node]:
+        """All the graphs that the expression has surely held."""
+        reads = self.reads_of(node)
+        return {each for read in reads for each in read.graphs if each.exists >= LIKELY}
+
+    def is_tensor(self, node: ir.Node | None) -> bool:
+        reads = self.reads_of(node)
+        return bool(reads) and all(is_tensor(read.value) for read in reads)
+
+    def is_list_of_tensors(self, node: ir.Node) -> bool:
+        held = [read.held for read in self.reads_of(node)]
+        lists = (
+            each for each in held if isinstance(each, Packed) and each.kind in ("list", "tuple")
+        )
+        return 0 < len(held) == sum(all(map(is_tensor, each.items)) for each in lists)
+
+    def words(self, code: ir.Node) -> frozenset[str]:
+        """The names that the code mentions, or a function that a statement was seen to call."""
+        return self.trace.effects.mentions.of_block((code, *self._callees.get(code, ())))
 
     def is_new(self, node: ir.Node) -> bool:
         """Whether the node begins in text that the last step wrote."""
-        if node.module is not self.module or not self.steps:
-            return False
-        return origin(self.steps[-1], self.module.offsets(node)[0])[1]
+        is_edited = node.module is self.module and bool(self.steps)
+        return is_edited and origin(self.steps[-1], start_of(node))[1]
 
     def place(self, node: ir.Node) -> Hashable:
-        """The same for a node and for what it has become in any trial of the file."""
-        return place_of(node, self.module, self.steps)
+        """The same for a node and for what it has become after any edits."""
+        if node.module is not self.module:
+            return node
+        offset = start_of(node)
+        for splices in reversed(self.steps):
+            offset = origin(splices, offset)[0]
+        return offset
 
     def path(self, site: Site) -> Hashable:
         return tuple(self.place(each.node) for each in site.stack())
 
     @cached_property
     def leaf_names(self) -> dict[Leaf, Hashable]:
-        """Names by which other trials know the same leaves."""
+        """Names by which the runs after other edits know the same leaves."""
         counts: Counter[Hashable] = Counter()
         names: dict[Leaf, Hashable] = {}
         for leaf in self.trace.tape.leaves:
@@ -80,35 +101,49 @@ class PatchedRun:
         return names
 
     @cached_property
-    def _reads_by_node(self) -> dict[ir.Node, list[Read]]:
-        found = defaultdict(list)
+    def _reads_by(self) -> dict[ir.Node | Activation | None, list[Read]]:
+        found: dict[ir.Node | Activation | None, list[Read]] = defaultdict(list)
         for read in self.reads:
             found[read.site.node].append(read)
+            found[read.site.activation].append(read)
+        return found
+
+    @cached_property
+    def _callees(self) -> dict[ir.Node, set[ir.Function]]:
+        frames = self.machine.frames
+        calls = {
+            (site.node, each.function)
+            for each in frames
+            if each.caller and each.function
+            for site in each.caller.stack()
+        }
+        found: dict[ir.Node, set[ir.Function]] = defaultdict(set)
+        for call, function in calls:
+            for statement in outward(call):
+                found[statement].add(function)
         return found
 
 
-def place_of(node: ir.Node, module: Module, steps: Sequence[Sequence[Splice]]) -> Hashable:
-    if node.module is not module:
-        return node
-    offset = module.offsets(node)[0]
-    for splices in reversed(steps):
-        offset = origin(splices, offset)[0]
-    return offset
-
-
 Postcondition = Callable[[PatchedRun, PatchedRun], bool]
-"""Something that must hold between the trials before and after an edit."""
+"""Something that must hold between the runs before and after an edit."""
 
 
 @dataclass(frozen=True)
 class Candidate:
     """An edit that may repair a finding.
 
-    Its `promises` must hold in any execution of the edited code; its `aims`, in that of the bug.
+    Its `postconditions` must hold in any execution of the edited code; its `aims`, in that of the
+    bug. One that `cuts` a graph is `safe` only if the finding rests on no assumption. Only one
+    that `freezes` weights, as their author meant to, may end their training.
     """
 
     title: str
-    safety: Safety
     changes: Sequence[Change]
     postconditions: Sequence[Postcondition] = ()
     aims: Sequence[Postcondition] = ()
+    safe: bool = False
+    cuts: bool = False
+    freezes: bool = False
+
+
+Candidates = Iterator[Candidate]

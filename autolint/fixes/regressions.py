@@ -5,34 +5,38 @@ from __future__ import annotations
 from collections.abc import Hashable
 
 from autolint.analysis.exploration import is_followed
-from autolint.autograd.events import Backward, Step
+from autolint.autograd.events import Backward, Optimizer, Step
 from autolint.autograd.graph import LIKELY, Leaf
 from autolint.fixes.patched_run import PatchedRun
+from autolint.fixes.text.expr import keyword
 from autolint.fixes.watching import Packed, Read
+from autolint.interpreter.context import Site
 from autolint.interpreter.values.base import Plain, Unknown
-from autolint.models.tensor.values import TensorValue
+from autolint.models.nn.modules import is_module
+from autolint.models.tensor.values import TensorValue, known_usage
 from autolint.syntax import ir
+from autolint.syntax.blocks import called_name, identifier
 
 _OF_TENSORS = frozenset({"detach", "clone", "item", "backward", "requires_grad_", "retain_grad"})
 _OF_GRAPHS = frozenset({"retain_grad", "register_hook"})
 _OF_ARRAYS = frozenset({"astype", "copy", "tobytes"})
 
 
-def has_regression(before: PatchedRun, after: PatchedRun) -> bool:
-    if (before.trace.complete and not after.trace.complete) or (
-        after.trace.raised and not before.trace.raised
-    ):
-        return True
+def has_regression(before: PatchedRun, after: PatchedRun, *, may_freeze: bool = False) -> bool:
     return (
-        not _unfollowed(after) <= _unfollowed(before)
+        before.trace.complete > after.trace.complete
+        or before.trace.raised < after.trace.raised
+        or not after.machine.unbound <= before.machine.unbound
+        or _unfollowed(before) < _unfollowed(after)
         or not _misuses(after) <= _misuses(before)
         or _loses_values(before, after)
-        or _stops_training(before, after)
+        or any(old < new for old, new in zip(_builds(before), _builds(after), strict=True))
+        or (not may_freeze and _stops_training(before, after))
     )
 
 
 def meant_to_train(run: PatchedRun) -> set[Leaf]:
-    """What some step updates. Where the steps are out of sight, that may be any leaf."""
+    """What some step updates. Where the steps are opaque, that may be any leaf."""
     steps = run.trace.events(Step)
     optimizers = {step.optimizer for step in steps if step.optimizer}
     if not steps or not all(each.complete for each in optimizers):
@@ -41,77 +45,103 @@ def meant_to_train(run: PatchedRun) -> set[Leaf]:
     return stepped | {each.leaf for step in steps for each in step.applied}
 
 
-def fed_names(
-    run: PatchedRun, backwards: list[Backward], among: set[Leaf] | None = None
-) -> set[Hashable]:
+def fed_leaves(backward: Backward) -> set[Leaf]:
+    reached = backward.reached.items()
     return {
-        name
-        for leaf, name in run.leaf_names.items()
-        if among is None or leaf in among
-        if any(leaf in walk.fed and walk.reached.get(leaf, 0) >= LIKELY for walk in backwards)
+        n for n, sure in reached if isinstance(n, Leaf) and sure >= LIKELY and n in backward.fed
     }
 
 
 def _stops_training(before: PatchedRun, after: PatchedRun) -> bool:
-    wanted = fed_names(before, before.trace.events(Backward), meant_to_train(before))
-    wanted &= set(after.leaf_names.values())
-    return not wanted <= fed_names(after, after.trace.events(Backward))
+    """Whether a leaf misses a gradient, or the step on it, in an iteration in which it had one."""
+    leaves = set(after.leaf_names.values())
+    loops = (each for each in after.trace.loops if each.busy or each.around_busy)
+    iterations = {(after.place(each.node), i) for each in loops for i in range(each.iterations)}
+    lost = _training(before, meant_to_train(before)) - _training(after, set(after.leaf_names))
+    return any(leaf in leaves and (when is None or when in iterations) for leaf, when, _ in lost)
 
 
-def _unfollowed(run: PatchedRun) -> set[Hashable]:
+def _training(run: PatchedRun, among: set[Leaf]) -> set[tuple[Hashable, Hashable, bool]]:
+    """Each leaf that is fed, in which iteration if any, and whether a step applies that."""
+    found: set[tuple[Hashable, Hashable, bool]] = set()
+    for backward in run.trace.events(Backward):
+        applied = {each.leaf for each in backward.contributions if each.applied_by}
+        for leaf in fed_leaves(backward) & among:
+            for when in (None, _outermost_iteration(backward.site, leaf, run)):
+                name = run.leaf_names.get(leaf)
+                found |= {(name, when, False), (name, when, leaf in applied)}
+    return found
+
+
+def _outermost_iteration(site: Site, leaf: Leaf, run: PatchedRun) -> Hashable:
+    """Of the loops that the leaf outlasts."""
+    around = [each for each in site.iterations() if each.loop.started > leaf.site.clock]
+    return (run.place(around[-1].loop.node), around[-1].index) if around else None
+
+
+def _builds(run: PatchedRun) -> tuple[int, int]:
+    """How many modules and parameters are made, and how many optimizers replace an equal one."""
+    made = {
+        read.value
+        for read in run.reads
+        if isinstance(read.site.node, ir.Call)
+        if (is_module(read.value) and read.value.payload is None)
+        or ((usage := known_usage(read.value)) and usage.is_module)
+    }
+    parameters = {
+        e.tensor.storage
+        for e in run.trace.tape.leaves
+        if e.tensor.is_parameter and not e.tensor.source
+    }
+    optimizers = [frozenset(each.leaves) for each in run.trace.events(Optimizer) if each.leaves]
+    return len(made) + len(parameters), len(optimizers) - len(set(optimizers))
+
+
+def _unfollowed(run: PatchedRun) -> int:
     backwards = run.trace.events(Backward)
-    return {run.path(each.site) for each in backwards if each.rootless or not is_followed(each)}
+    return len({each.site.node for each in backwards if each.rootless or not is_followed(each)})
 
 
 def _misuses(run: PatchedRun) -> set[Hashable]:
     """The places where Python or torch would raise, and the execution just carries on."""
-    return {run.place(read.site.node) for read in run.reads if _is_misused(read, run)}
+    return {run.place(read.site.node) for read in run.reads if _is_misused(read)}
 
 
-def _is_misused(read: Read, run: PatchedRun) -> bool:
+def _is_misused(read: Read) -> bool:
     node, held = read.site.node, read.held
-    user = node.parent
-    if type(held) is TensorValue and _is_argument(node, "from_numpy", 0, "ndarray"):
-        return True
-    constant = not read.graphs and bool(read.tensors)
-    if constant and _is_argument(node, "grad", 1, "inputs"):
-        return True
+    user = node.parent.parent if isinstance(node.parent, ir.Keyword) else node.parent
+    if isinstance(user, ir.Call) and called_name(user) == "from_numpy":
+        return type(held) is TensorValue
+    if isinstance(user, ir.Call) and called_name(user) == "grad":
+        is_input = user.args[1:2] == (node,) or node.parent is keyword(user, "inputs")
+        return is_input and bool(read.tensors) and not read.graphs
     if not isinstance(user, ir.Attribute):
         return False
+    if held is None:
+        return True
     if type(held) is not TensorValue:
-        plain = held is None or isinstance(held, int | float | Packed) or type(held) is Plain
+        plain = isinstance(held, int | float | Packed) or type(held) is Plain
         return plain and user.name in _OF_TENSORS
-    statement = user.parent
-    if user.name == "requires_grad" and isinstance(statement, ir.Assign):
-        return user in statement.targets and any(each.parents for each in read.graphs)
-    return user.name in _OF_ARRAYS or (constant and user.name in _OF_GRAPHS)
-
-
-def _is_argument(node: ir.Node, function: str, position: int, name: str) -> bool:
-    call = node.parent
-    if isinstance(call, ir.Keyword):
-        given, call = call.name == name, call.parent
-    else:
-        given = isinstance(call, ir.Call) and call.args[position : position + 1] == (node,)
-    return given and isinstance(call, ir.Call) and getattr(call.function, "name", "") == function
+    if user.name == "requires_grad" and isinstance(user.parent, ir.Assign):
+        return user in user.parent.targets and any(each.parents for each in read.graphs)
+    return user.name in _OF_ARRAYS or (not read.graphs and user.name in _OF_GRAPHS)
 
 
 def _loses_values(before: PatchedRun, after: PatchedRun) -> bool:
     """Whether a variable or an attribute that always had a known value is now unknown or None."""
-    known, lost = _values(before)
-    return not (known - lost).isdisjoint(_values(after, skip_new=True)[1])
+    old, new = _values(before), _values(after)
+    return any(
+        not all(map(after.is_new, nodes))
+        for (scope, name, is_blank), nodes in new.items()
+        if is_blank and (scope, name, False) in old and (scope, name, True) not in old
+    )
 
 
-def _values(run: PatchedRun, skip_new: bool = False) -> tuple[set[Hashable], set[Hashable]]:
-    known: set[Hashable] = set()
-    lost: set[Hashable] = set()
-    seen = set()
+def _values(run: PatchedRun) -> dict[tuple[str, str, bool], set[ir.Node]]:
+    found: dict[tuple[str, str, bool], set[ir.Node]] = {}
     for read in run.reads:
-        node = read.site.node
-        blank = read.value is None or type(read.value) is Unknown
-        if not isinstance(node, ir.Name | ir.Attribute) or (node, blank) in seen:
-            continue
-        seen.add((node, blank))
-        if not (skip_new and run.is_new(node)):
-            (lost if blank else known).add((run.place(node), node.name))
-    return known, lost
+        if name := identifier(read.site.node):
+            is_blank = read.value is None or type(read.value) is Unknown
+            key = (identifier(read.site.activation.function), name, is_blank)
+            found.setdefault(key, set()).add(read.site.node)
+    return found

@@ -1,41 +1,45 @@
-"""Makes edits in memory and executes them, within the budget of one file."""
+"""Makes edits in memory and executes them, within a budget."""
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterable, Iterator, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import replace
-from functools import cached_property
-from typing import Any
+from typing import TypeVar
 
 from autolint.analysis.entry_points import EntryPoint
 from autolint.analysis.exploration import Explorer
 from autolint.analysis.rule import Report
 from autolint.analysis.trace import Trace
-from autolint.analysis.validation import validate
+from autolint.analysis.validation import reports, validate
 from autolint.config.catalogue import all_rules
 from autolint.config.options import Wrappers
-from autolint.fixes.patched_run import Candidate, PatchedRun, place_of
+from autolint.fixes.patched_run import Candidate, PatchedRun
 from autolint.fixes.regressions import has_regression
 from autolint.fixes.splicing import composed, in_order
-from autolint.fixes.watching import Read, watch
+from autolint.fixes.text.expr import Change, start_of, text_of
+from autolint.fixes.watching import Watcher
 from autolint.interpreter.path_condition import Overrides
 from autolint.project.workspace import Workspace
 from autolint.source.spans import Edit
 from autolint.source.text import Splice, Unreadable, apply_splices
 from autolint.syntax import ir
+from autolint.syntax.blocks import enclosing, statements_of
 from autolint.syntax.module import Module
 from autolint.syntax.walk import walk
 
-Steps = tuple[Sequence[Splice], ...]
+AnyNode = TypeVar("AnyNode", bound=ir.Node)
 
-# In steps of the interpreter, of which one costs about as much as parsing a few characters.
-_BUDGET_OF_A_FILE = 400_000
-_CHARACTERS_OF_A_STEP = 4
+# One step of the interpreter costs about as much as parsing this many characters.
+_CHARACTERS_OF_A_STEP = 20
 
 
-def key_of(report: Report, module: Module, steps: Steps = ()) -> Hashable:
-    """The same for a report before and after the `steps` that have made `module`."""
-    return report.code, place_of(report.cause.statement, module, steps)
+def key_of(report: Report, run: PatchedRun) -> Hashable:
+    """The same for a report before and after an edit."""
+    return report.code, run.place(report.cause.statement)
+
+
+def splices_of(changes: Iterable[Change]) -> list[Splice]:
+    return in_order([(each.start, each.end, each.text) for each in changes])
 
 
 def edits_of(module: Module, splices: Sequence[Splice]) -> tuple[Edit, ...]:
@@ -43,118 +47,117 @@ def edits_of(module: Module, splices: Sequence[Splice]) -> tuple[Edit, ...]:
 
 
 class FixVerifier:
+    """`budget` is in steps of the interpreter. An edit is held to the rules with these `codes`."""
+
     def __init__(self, workspace: Workspace, wrappers: Wrappers) -> None:
+        self.budget = 0
         self._workspace = workspace
         self._wrappers = wrappers
-        self._budget = _BUDGET_OF_A_FILE
-        self._watched: dict[Trace, tuple[Trace, list[Read]]] = {}
-
-    @property
-    def is_spent(self) -> bool:
-        return self._budget <= 0
-
-    @cached_property
-    def default_codes(self) -> frozenset[str]:
-        return frozenset(code for code, rule in all_rules().items() if not rule.opt_in)
+        self.codes = frozenset(code for code, rule in all_rules().items() if not rule.opt_in)
+        self._originals: dict[tuple[Trace, Module], PatchedRun] = {}
 
     def explorer(self, main: Module) -> Explorer:
         return Explorer(main, self._workspace, self._wrappers)
 
     def original(self, explorer: Explorer, trace: Trace, module: Module) -> PatchedRun:
         """The execution once more, watched, as the start of edits to `module`."""
-        if trace not in self._watched:
-            self._watched[trace] = self._watch(explorer, trace.entry, trace.overrides)
-            self._watched[trace][0].is_second_look = trace.is_second_look
-        return PatchedRun(module, explorer, *self._watched[trace])
+        if (trace, module) not in self._originals:
+            watched = self._watch(explorer, trace.entry, trace.overrides, trace)
+            self._originals[trace, module] = PatchedRun(module, explorer, *watched)
+        return self._originals[trace, module]
 
-    def edited(self, candidate: Candidate, before: PatchedRun) -> tuple[Module, Steps] | None:
-        """None if the changes cannot be made exactly, or the result does not parse."""
-        source = before.module.source
-        self._budget -= len(source.text) // _CHARACTERS_OF_A_STEP
-        splices = in_order([(each.start, each.end, each.text) for each in candidate.changes])
+    def edited(self, changes: Sequence[Change], module: Module) -> Module | None:
+        """None if the changes cannot be made exactly, lose a comment, or do not parse."""
+        if not changes or not all(each.near and each.near.module is module for each in changes):
+            return None
+        source, splices = module.source, splices_of(changes)
+        self.budget -= len(source.text) // _CHARACTERS_OF_A_STEP
         try:
-            edited = source.edited(edits_of(before.module, composed(source.text, [], splices)))
-            if edited.text != apply_splices(source.text, splices):
+            text = apply_splices(source.text, splices)
+            edited = source.edited(edits_of(module, composed(source.text, [], splices)))
+            if edited.text != text or text.count("#") < source.text.count("#"):
                 return None
-            module = self._workspace.parse(edited)
+            result = self._workspace.parse(edited)
         except (Unreadable, ValueError):
             return None
-        if len(module.problems) > len(before.module.problems):
-            return None
-        return module, (*before.steps, splices)
+        return result if len(result.problems) <= len(module.problems) else None
 
     def verified(
-        self, candidate: Candidate, before: PatchedRun, module: Module, steps: Steps
+        self, candidate: Candidate, before: PatchedRun, module: Module
     ) -> PatchedRun | None:
-        """The same execution with the edited module, if that keeps its promises and is harmless."""
-        start = _counterparts(before, module, steps)
-        if start is None:
+        """The same execution with the edited module, if that is harmless."""
+        after = replace(before, module=module, steps=(*before.steps, splices_of(candidate.changes)))
+        entry, main = before.trace.entry, before.explorer.program.main
+        try:
+            overrides = {
+                _twin(node, before, after): it for node, it in before.trace.overrides.items()
+            }
+            owners = tuple(_twin(each, before, after) for each in entry.owners)
+            function = entry.function and _twin(entry.function, before, after)
+            predictions = tuple(
+                replace(it, parameter=_twin(it.parameter, before, after))
+                for it in entry.predictions
+            )
+        except LookupError:
             return None
         with self._workspace.standing_in(module):
-            explorer = self._with(module, before.explorer.program.main)
+            explorer = self.explorer(module if main is before.module else main)
             explorer.mode_is_off = before.explorer.mode_is_off
-            trace, reads = self._watch(explorer, *start)
-        trace.is_second_look = before.trace.is_second_look
-        after = replace(before, module=module, trace=trace, reads=reads, steps=steps)
+            entry = replace(entry, function=function, owners=owners, predictions=predictions)
+            trace, machine = self._watch(explorer, entry, overrides, before.trace)
+        after = replace(after, explorer=explorer, trace=trace, machine=machine)
         kept = all(postcondition(before, after) for postcondition in candidate.postconditions)
-        return after if kept and not has_regression(before, after) else None
+        return (
+            after
+            if kept and not has_regression(before, after, may_freeze=candidate.freezes)
+            else None
+        )
 
-    def findings(
-        self, main: Module, module: Module, steps: Steps = (), *, within: int = _BUDGET_OF_A_FILE
-    ) -> set[Hashable]:
-        """The keys of what the default rules find in `main`, once `steps` have made `module`."""
-        with self._workspace.standing_in(module):
-            explorer = self._with(module, main)
-            traces, budget = self.paid(explorer.all(summarised=True), within), self._budget
-            found = validate(explorer, traces, self.default_codes)
-        self._budget = budget - explorer.steps  # with the replays that confirm
-        return {key_of(report, module, steps) for report, _ in found}
+    def suspected(self, run: PatchedRun) -> dict[Hashable, Report]:
+        """What the rules report, but for the symptoms of other reports."""
+        found = list(reports(run.trace, self.codes))
+        causes = [each for each in found if each.rule.supersedes]
+        kept = (each for each in reversed(found) if not any(it.supersedes(each) for it in causes))
+        return dict(reversed({key_of(each, run): each for each in kept}.items()))
 
-    def paid(self, traces: Iterable[Trace], within: int = _BUDGET_OF_A_FILE) -> Iterator[Trace]:
-        for trace in traces:
-            within -= trace.steps
-            self._budget -= trace.steps
-            yield trace
-            if within < 0:
-                return
-
-    def _with(self, edited: Module, main: Module) -> Explorer:
-        return self.explorer(edited if edited.source.path == main.source.path else main)
+    def confirmed(self, run: PatchedRun) -> set[Hashable]:
+        steps = run.explorer.steps
+        with self._workspace.standing_in(run.module):
+            found = validate(run.explorer, [run.trace], self.codes)
+        self.budget -= run.explorer.steps - steps
+        return {key_of(report, run) for report, _ in found}
 
     def _watch(
-        self, explorer: Explorer, entry: EntryPoint, overrides: Overrides
-    ) -> tuple[Trace, list[Read]]:
-        trace, reads = watch(explorer, entry, overrides)
-        self._budget -= 2 * trace.steps
-        return trace, reads
+        self, explorer: Explorer, entry: EntryPoint, overrides: Overrides, like: Trace
+    ) -> tuple[Trace, Watcher]:
+        machine = Watcher(explorer, overrides)
+        trace = explorer.run(machine, entry, overrides)
+        trace.is_second_look = like.is_second_look
+        self.budget -= trace.steps
+        return trace, machine
 
 
-def _counterparts(
-    before: PatchedRun, module: Module, steps: Steps
-) -> tuple[EntryPoint, dict[ir.Node, bool]] | None:
-    """The entry and the overrides of a trial, in terms of the edited module."""
-    entry, overrides = before.trace.entry, before.trace.overrides
-    wanted: list[ir.Node] = [*overrides, *entry.owners, *filter(None, [entry.function])]
-    twins: dict[ir.Node, Any] = {each: each for each in wanted if each.module is not before.module}
-    missing = {
-        (type(each), before.place(each), _heading(each)): each
-        for each in wanted
-        if each not in twins
-    }
-    kinds = {kind for kind, _, _ in missing}
-    for node in walk(module.body) if missing else ():
-        if type(node) in kinds:
-            old = missing.get((type(node), place_of(node, module, steps), _heading(node)))
-            if old is not None:
-                twins[old] = node
-    if not all(each in twins for each in wanted):
-        return None
-    function = entry.function and twins[entry.function]
-    owners = tuple(twins[each] for each in entry.owners)
-    answers = {twins[node]: answer for node, answer in overrides.items()}
-    return replace(entry, function=function, owners=owners), answers
+def scope_names(node: ir.Node) -> tuple[str, ...]:
+    """Those of the definitions that are or hold the node, outermost first. Edits keep them."""
+    around = (each for each in enclosing(node) if isinstance(each, ir.Function | ir.Class))
+    return tuple(each.name for each in around if each.name != "<lambda>")[::-1]
 
 
-def _heading(node: ir.Node) -> str:
-    """Tells apart the nodes that begin at one place."""
-    return node.name if isinstance(node, ir.Function | ir.Class) else node.module.text(node)
+def _twin(node: AnyNode, before: PatchedRun, after: PatchedRun) -> AnyNode:
+    """What the node has become: the one at its place, or else one that reads the same."""
+    if node.module is not before.module:
+        return node
+    scopes: list[ir.Function | ir.Class] = []
+    blocks = [after.module.body]
+    for name in scope_names(node):
+        inner = (each for block in blocks for each in statements_of(block))
+        scopes = [e.value for e in inner if isinstance(e, ir.Define) and e.value.name == name]
+        blocks = [each.body for each in scopes]
+    is_scope = isinstance(node, ir.Function | ir.Class)
+    nodes = scopes if is_scope else walk(scopes or after.module.body)
+    alike = [each for each in nodes if isinstance(each, type(node))]
+    same = alike if is_scope else [each for each in alike if text_of(each) == text_of(node)]
+    if len(same) == 1:
+        return same[0]
+    placed = [each for each in same or alike if after.place(each) == before.place(node)]
+    return [*placed, *sorted(same, key=lambda each: abs(start_of(each) - start_of(node)))][0]

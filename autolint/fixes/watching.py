@@ -2,26 +2,29 @@
 
 from __future__ import annotations
 
+import builtins
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import TypeAlias
 
-from autolint.analysis.entry_points import EntryPoint
 from autolint.analysis.exploration import Explorer
-from autolint.analysis.trace import Trace
-from autolint.autograd.graph import Node
-from autolint.interpreter.context import Site
+from autolint.autograd.graph import ASSUMED, Node
+from autolint.interpreter.context import Activation, Site
 from autolint.interpreter.machine import Machine
 from autolint.interpreter.path_condition import Overrides
 from autolint.interpreter.values.base import Unknown, Val
+from autolint.interpreter.values.functions import Frame
 from autolint.interpreter.values.mappings import Map
 from autolint.interpreter.values.sequences import Seq
 from autolint.models.state import tape
-from autolint.models.tensor.values import TensorValue, tracked
+from autolint.models.tensor.values import TensorValue, known_usage, tracked
 from autolint.syntax import ir
 
 _MOST_ITEMS = 12
 _DEEPEST = 3
-_HOLD_GRAPHS = (TensorValue, Seq, Map)
+_BUILTINS = frozenset(dir(builtins))
+
+Held: TypeAlias = "Val | Packed"
 
 
 @dataclass(frozen=True, slots=True)
@@ -29,7 +32,8 @@ class Packed:
     """What a container held at one moment; of a long one, its first and last items."""
 
     kind: str
-    items: tuple[Val, ...]
+    items: tuple[Held, ...]
+    exact: bool = True
 
 
 @dataclass(slots=True)
@@ -38,7 +42,7 @@ class Read:
 
     site: Site
     value: Val
-    held: Val
+    held: Held
     grad_mode: int
     _nodes: tuple[Node, ...]
 
@@ -54,47 +58,61 @@ class Read:
         return [*self._nodes, *(node for each in late if each and (node := each.node))]
 
 
-def packed(value: Val, depth: int = _DEEPEST) -> Val:
+def is_tensor(held: Held) -> bool:
+    if type(held) is not Unknown:
+        return type(held) is TensorValue
+    tensor, usage = tracked(held), known_usage(held)
+    return bool(tensor and usage and (usage.is_tensor or tensor.requires_grad >= ASSUMED))
+
+
+def packed(value: Val, depth: int = _DEEPEST) -> Held:
     if not isinstance(value, Seq | Map) or not depth:
         return value
     if isinstance(value, Seq):
         kind, items = "record" if value.fields else value.kind, value.items
     else:
-        kind, items = "dict" if value.factory is None else "record", list(value.values())
+        kind, items = "dict" if value.factory is None else "record", value.values()
     if len(items) > _MOST_ITEMS:
         items = [*items[: _MOST_ITEMS // 2], *items[-_MOST_ITEMS // 2 :]]
-    return Packed(kind, tuple(packed(item, depth - 1) for item in items))
+    return Packed(kind, tuple(packed(item, depth - 1) for item in items), value.exact)
 
 
-def _unpacked(held: Val) -> Iterator[Val]:
-    if type(held) is Packed:
+def _unpacked(held: Held) -> Iterator[Val]:
+    if isinstance(held, Packed):
         for item in held.items:
             yield from _unpacked(item)
     else:
         yield held
 
 
-class _Watcher(Machine):
-    reads: list[Read]
+class Watcher(Machine):
+    """The `reads` are in the order in which they finished, so a part comes before its whole.
+
+    `unbound` has the variables that were read before any assignment, where Python would raise.
+    """
+
+    def __init__(self, explorer: Explorer, overrides: Overrides) -> None:
+        super().__init__(explorer.program, explorer.new_domain(), overrides)
+        self.reads: list[Read] = []
+        self.frames: dict[Activation, Frame] = {}
+        self.unbound: set[str] = set()
 
     def evaluate(self, node: ir.Expr) -> Val:
-        held = value = super().evaluate(node)
-        nodes: tuple[Node, ...] = ()
-        if isinstance(value, _HOLD_GRAPHS):
-            held = packed(value)
-            tensors = (each for each in _unpacked(held) if type(each) is TensorValue)
-            nodes = tuple(filter(None, (each.node for each in tensors)))
+        self.frames.setdefault(self.frame.activation, self.frame)
+        if type(node) is ir.Name and not self._is_bound(node.name):
+            self.unbound.add(node.name)
+        value = super().evaluate(node)
+        held = packed(value)
+        tensors = (each for each in _unpacked(held) if type(each) is TensorValue)
+        nodes = tuple(filter(None, (each.node for each in tensors)))
         site = Site(node, self.frame.activation, self.iteration, self.clock)
         self.reads.append(Read(site, value, held, tape(self).mode, nodes))
         return value
 
-
-def watch(explorer: Explorer, entry: EntryPoint, overrides: Overrides) -> tuple[Trace, list[Read]]:
-    """The reads are in the order in which they finished, so a part comes before its whole."""
-    vm = _Watcher(explorer.program, explorer.new_domain(), overrides)
-    vm.reads = []
-    return explorer.run(vm, entry, overrides), vm.reads
-
-
-# mypy: disable-error-code="comparison-overlap"
-# mypy: disable-error-code="return-value"
+    def _is_bound(self, name: str) -> bool:
+        scope, namespace = self.frame.scope, self.frame.namespace
+        while scope is not None:
+            if name in scope.variables or (scope.function and name in scope.function.local_names):
+                return name in scope.variables
+            scope = scope.outer
+        return name in namespace.variables or name in _BUILTINS or not namespace.running

@@ -1,279 +1,327 @@
-"""Cut the state's history, at a point that leaves this pass's gradient as it is."""
+"""Cut the state's history, at a point that leaves this iteration's gradient as it is."""
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterator
+from itertools import takewhile
 
 from autolint.analysis.failures import Failure
+from autolint.analysis.gradient_cycle import written_backwards
 from autolint.analysis.rule import Report
-from autolint.analysis.wording import quoted, spelled
-from autolint.autograd.events import Backward, Optimizer
-from autolint.autograd.graph import Binding
-from autolint.fixes.edits.detaching import (
-    always_tensor,
-    detach,
-    detach_parts,
-    of_any_recurrent_layer,
-    rebind_detached,
-    stored_values,
-)
-from autolint.fixes.edits.emptying import empty_lists
-from autolint.fixes.edits.expressions import (
-    is_place,
-    method_call,
-    replace,
-    scope_of,
-    surround,
-    text_of,
-)
-from autolint.fixes.edits.postconditions import keeps_training, same_leaves, same_own_graphs
-from autolint.fixes.edits.reaching import is_bound_before, mentions, name_for, seen_from
-from autolint.fixes.edits.records import finish_the_cut
-from autolint.fixes.edits.refreshing import uncache
-from autolint.fixes.edits.statements import block_of, following, outward, start_of
-from autolint.fixes.patched_run import Candidate, Change, PatchedRun
-from autolint.fixes.watching import Read, packed
+from autolint.analysis.wording import quoted
+from autolint.autograd.events import Grew, Optimizer
+from autolint.fixes.edits import cutting, cycle, refreshing
+from autolint.fixes.edits.detaching import detach, detach_operands, detached
+from autolint.fixes.edits.naming import name_for, seen_from
+from autolint.fixes.edits.postconditions import same_own_graphs
+from autolint.fixes.patched_run import Candidate, Candidates, PatchedRun
+from autolint.fixes.text import expr, scope, stmt
+from autolint.fixes.text.expr import IMPOSSIBLE, Change, method_call, spelling, start_of
+from autolint.fixes.titles import joined
+from autolint.fixes.watching import Held, Packed, Read, is_tensor, packed
 from autolint.interpreter.context import Site
-from autolint.interpreter.values.base import Val
+from autolint.interpreter.values.mappings import Map
+from autolint.interpreter.values.objects import Instance
 from autolint.interpreter.values.sequences import Seq
 from autolint.models.tensor.values import tracked
 from autolint.syntax import ir
-from autolint.syntax.blocks import flat_targets
+from autolint.syntax.blocks import called_name, flat_targets, identifier
 
-_RECURRENT = re.compile(r"(?i)lstm|gru|rnn")
-_KINDS_OF_LAYER = (r"""[.'"]LSTM(Cell)?\b""", r"""[.'"](GRU|RNN)(Cell|_TANH)?\b|getattr\(""")
-_INERT = ("detach", "data", "shape", "size", "device", "dtype", "item", "is", "is not")
-_CYCLE = ("step", "zero_grad", "update", "clip_grad_norm_", "clip_grad_value_", "unscale_")
+_CYCLE = cycle.ON_GRADIENTS - {"grad", "backward"} | {"step", "zero_grad", "update"}
+_SAMPLING = ("sample", "choice", "choices")
 
 
-def propose(report: Report, run: PatchedRun) -> Iterator[Candidate]:
+def propose(report: Report, run: PatchedRun) -> Candidates:
     failure = report.fact(Failure)
-    yield from uncache(failure.backward, run)
-    yield from finish_the_cut(failure, run)
-    cause = report.cause if method_call(report.cause.node) else _carrier(failure, run)
+    yield from refreshing.uncache(failure.backward, run)
+    is_call = method_call(report.cause.node) and report.cause is not failure.backward.site
     # A write to a part of a tensor keeps a graph without giving it a name.
-    writes = [each.site for each in failure.bridges if _is_item_assignment(each.site)]
-    for each in dict.fromkeys((cause or report.cause, *writes[:1])):
-        yield from _for_cause(each, failure, run)
-
-
-def _is_item_assignment(site: Site) -> bool:
-    return isinstance(site.node, ir.Subscript) and site.node in getattr(
-        site.statement, "targets", ()
-    )
-
-
-def _for_cause(cause: Site, failure: Failure, run: PatchedRun) -> Iterator[Candidate]:
-    state = _state(cause.node, run)
-    if _overwrites_a_parameter(cause.node, run):
-        yield from _keep_the_parameter(cause.node, run)
-        return
-    bindings = [b for node in failure.bridges for b in node.bindings if b.site.node is cause.node]
-    postconditions = (same_own_graphs, keeps_training)
-    title = f"detach {quoted(state) if state else 'what is kept'} for the next iteration"
-    tried = []
-    for changes in _cuts(cause, state, bindings, failure, run):
-        if changes not in tried:
-            tried.append(changes)
-            yield Candidate(title, "unsafe", changes, postconditions)
-    kept = bindings[0].whole if bindings else None
-    if isinstance(kept, Seq) and failure.loop and method_call(cause.node, "append"):
-        anchor = _end_of_cycle(failure.backward.site.statement)
-        changes = empty_lists(kept, failure.backward, failure.loop, anchor, run)
-        postconditions = (same_leaves, keeps_training)
-        yield Candidate("empty the lists after each backward", "unsafe", changes, postconditions)
+    writes = {
+        it.site.node: it.site
+        for it in failure.bridges
+        if it.site.node in scope.targets_in(it.site.statement)
+    }
+    stores = [] if is_call else _carriers(failure, run) or [*writes.values()]
+    for title, changes in _cuts(stores or [report.cause], failure, run):
+        yield Candidate(title, changes, [same_own_graphs])
+    yield from _start_afresh(report.cause, failure, run)
 
 
 def _old_reads(failure: Failure, run: PatchedRun) -> Iterator[Read]:
-    """Where the failing pass reads a variable that holds the graph of an earlier one."""
+    """Where the failing iteration reads a variable that holds the graph of an earlier one."""
     now = failure.backward.site.iteration_of(failure.loop) if failure.loop else None
-    for read in run.reads:
+    for read in run.reads if now else ():
         if now and now.started <= read.site.clock <= failure.backward.site.clock:
-            if not set(read.graphs).isdisjoint(failure.bridges) and is_place(read.site.node):
-                if not any(name in _INERT for name in _uses(read.site.node)):
-                    yield read
+            if not set(read.graphs).isdisjoint(failure.bridges) and not _is_inert(read.site.node):
+                yield from [read] if spelling(read.site.node) else []
 
 
-def _uses(node: ir.Node) -> Iterator[str]:
-    """What is done to the value at once, or to an item of it."""
+def _is_inert(node: ir.Node) -> bool:
+    """Whether what is done to the value at once, or to an item of it, passes no gradient."""
     user = node.parent
     if isinstance(user, ir.Subscript) and user.owner is node:
-        yield from _uses(user)
-    elif isinstance(user, ir.Attribute | ir.Binary):
-        yield user.name if isinstance(user, ir.Attribute) else user.op
+        return _is_inert(user)
+    return identifier(user) in cutting.INERT or (
+        isinstance(user, ir.Binary) and user.op.startswith("is")
+    )
 
 
-def _carrier(failure: Failure, run: PatchedRun) -> Site | None:
-    """Of the names that one graph has, as an LSTM's two states do, one that is still read."""
+def _carriers(failure: Failure, run: PatchedRun) -> list[Site]:
+    """The last store to each variable through which the failing iteration gets the old graph."""
+    found: dict[ir.Node, Site] = {}
+    bindings = [each for node in failure.bridges for each in node.bindings]
     for read in _old_reads(failure, run):
-        name = getattr(read.site.node, "name", None)
+        node = read.site.node
         sites = [
-            binding.site
-            for node in failure.bridges
-            for binding in node.bindings
-            if binding.site.clock <= read.site.clock and binding.whole is read.value
-            if type(binding.site.node) is type(read.site.node)
-            if name and getattr(binding.site.node, "name", "") == name
+            each.site
+            for each in bindings
+            if each.site.clock <= read.site.clock and each.whole is read.value
+            if type(each.site.node) is type(node)
+            and identifier(each.site.node) == identifier(node) != ""
         ]
-        if sites:
-            return max(sites, key=lambda site: site.clock)
-        if read.site.node.module is run.module:
-            break
-    return None
-
-
-def _state(node: ir.Node, run: PatchedRun) -> ir.Node | None:
-    """The variable that holds the state; for a write to a part of a tensor, that tensor."""
-    if isinstance(node, ir.Augment):
-        node = node.target
-    elif method := method_call(node):
-        node = method.owner
-    while isinstance(node, ir.Subscript) and always_tensor(run, node.owner):
-        node = node.owner
-    return node if is_place(node) else None
+        if sites and (last := max(sites, key=lambda site: site.clock)).clock < failure.boundary:
+            found.setdefault(last.node, last)
+    return [*found.values()]
 
 
 def _cuts(
-    cause: Site, state: ir.Node | None, bindings: list[Binding], failure: Failure, run: PatchedRun
-) -> Iterator[list[Change]]:
-    name = text_of(state) if state else ""
-    if method_call(cause.node, "detach") and state:
-        yield surround(cause.statement, f"{name} = ", "")
-    either = _layer_is_a_choice(failure, run)
-    stored = [] if either else stored_values(cause.node)
-    yield [change for each in stored for change in detach_parts(run, each, name)]
-    if state is not None and not method_call(cause.node, "append", "extend", "add"):
-        seen = [
-            read.held for each in mentions(scope_of(state), name) for read in run.reads_of(each)
+    stores: list[Site], failure: Failure, run: PatchedRun
+) -> Iterator[tuple[str, list[Change]]]:
+    states = [_state(each.node, run) for each in stores]
+    title = joined([f"detach {quoted(each)} for the next iteration" for each in states])
+    if _overwrites_a_parameter(target := stores[0].node, run):
+        # A learned initial state is meant to start every iteration, so the final one is dropped.
+        dropped = not scope.mentions(scope.following(stores[0].statement), spelling(target))
+        if dropped and isinstance(target.parent, ir.Display):
+            if not any(map(run.reads_of, scope.mentions(scope.scope_of(target), "_"))):
+                yield f"stop overwriting the learned {quoted(target)}", expr.replace(target, "_")
+        return
+    if method_call(target, "detach"):
+        yield title, expr.surround(stores[0].statement, f"{spelling(states[0])} = ", "")
+    yield "detach the rest of it too", _beside_other_cuts(failure, run)
+    ways = [list(_ways(*pair, failure, run)) for pair in zip(stores, states, strict=True)]
+    if len(ways) > 1 and all(ways):
+        yield title, [change for each in ways for change in each[0]]
+    for changes in ways[0]:
+        yield f"detach {quoted(states[0])} for the next iteration", changes
+    if not _layer_is_a_choice(failure, run):
+        yield title, _on_the_way_in(failure, run)
+
+
+def _state(node: ir.Node, run: PatchedRun) -> ir.Node:
+    """The variable that holds the state; for a write to a part of a tensor, that tensor."""
+    method = method_call(node)
+    node = node.target if isinstance(node, ir.Augment) else method.owner if method else node
+    while isinstance(node, ir.Subscript) and run.is_tensor(node.owner):
+        node = node.owner
+    return node
+
+
+def _ways(store: Site, state: ir.Node, failure: Failure, run: PatchedRun) -> Iterator[list[Change]]:
+    """As it is stored; or, if its own iteration's loss still needs it, once that is done."""
+    name, either = spelling(state), _layer_is_a_choice(failure, run)
+    given = [] if either else expr.stored_values(store.node)
+    ways = [[change for each in given for change in detach_operands(each, run, name)]]
+    if name and not method_call(store.node, "append", "extend", "add"):
+        uses = scope.mentions(scope.scope_of(state), name)
+        seen = [read.held for each in uses for read in run.reads_of(each)]
+        kept = [
+            packed(it.whole) for e in failure.bridges for it in e.bindings if it.site.node is state
         ]
-        kept = [packed(each.whole) for each in bindings if each.site.node is state] or seen
-        if either:
-            seen = [form for each in seen for form in of_any_recurrent_layer(each)]
-            kept = [form for each in kept for form in of_any_recurrent_layer(each)]
-        yield from _after_the_backward(cause, state, kept, seen, failure, run)
-        first = min(mentions(scope_of(state), name), key=start_of)
-        if cause.activation.function is not None and not isinstance(state, ir.Name):
-            yield rebind_detached(name, seen, first.module.statement(first), before=True)
-        elif either and len(mentions(cause.statement, name)) > 1:
-            yield rebind_detached(name, seen, cause.statement, before=True)
-    if not either:
-        yield _on_the_way_in(failure, run)
+        later = [
+            _rebinding(text, [*kept, *(() if is_sure and kept else seen)], anchor, either)
+            for text, anchor, is_sure in _after_the_backward(store, state, failure, run)
+        ]
+        ways = [*later, *ways] if _is_still_needed(store, uses, failure, run) else [*ways, *later]
+        if store.activation.function and not isinstance(state, ir.Name):
+            ways.append(_rebinding(name, seen, scope.outward(uses[0])[0], either, before=True))
+        elif either and len(scope.mentions(store.statement, name)) > 1:
+            ways.append(_rebinding(name, seen, store.statement, either, before=True))
+    return (each for each in ways if each and IMPOSSIBLE[0] not in each)
+
+
+def _is_still_needed(store: Site, uses: list[ir.Node], failure: Failure, run: PatchedRun) -> bool:
+    """Whether a backward that was yet to come went through what is read from the variable."""
+    reads = (read for each in uses for read in run.reads_of(each) if read.site.clock >= store.clock)
+    return any(
+        read.site.clock < each.site.clock < failure.boundary
+        for read in reads
+        for node in set(read.graphs) & set(failure.bridges)
+        for each in node.walked_by
+    )
+
+
+def _rebinding(
+    name: str, values: list[Held], anchor: ir.Stmt, either: bool, *, before: bool = False
+) -> list[Change]:
+    forms = [form for each in values for form in _of_any_layer(each)] if either else values
+    cut, imports = detached(name, forms, anchor)
+    return [
+        *imports,
+        *(stmt.insert_before if before else stmt.insert_after)(anchor, f"{name} = {cut}"),
+    ]
 
 
 def _layer_is_a_choice(failure: Failure, run: PatchedRun) -> bool:
     """Whether a setting may swap an LSTM, whose state is a pair, for a layer with one tensor."""
-    layers = {each.site.node.module for each in failure.bridges if _RECURRENT.match(each.op)}
-    text = "".join(each.source.text for each in layers)
-    settable = bool(run.trace.path_condition.decisions) or "getattr(" in text
-    return settable and all(re.search(kind, text) for kind in _KINDS_OF_LAYER)
+    layers = [
+        e.site.node for e in failure.bridges if e.op.upper().startswith(("LSTM", "GRU", "RNN"))
+    ]
+    text = "".join(each.module.source.text for each in layers)
+    is_named = "getattr(" in text or ("GRU" in text and bool(run.trace.path_condition.decisions))
+    return is_named and "LSTM" in text
+
+
+def _of_any_layer(held: Held) -> list[Held]:
+    """The value, with each state in it both as a GRU has it and as an LSTM does."""
+    if not isinstance(held, Packed):
+        return [held, Packed("tuple", (held, held))] if is_tensor(held) else [held]
+    if held.kind == "tuple" and held.items and all(map(is_tensor, held.items)):
+        return [held, held.items[0]]
+    return [Packed(held.kind, tuple(form for item in held.items for form in _of_any_layer(item)))]
 
 
 def _after_the_backward(
-    cause: Site, state: ir.Node, kept: list[Val], seen: list[Val], failure: Failure, run: PatchedRun
-) -> Iterator[list[Change]]:
-    """`kept` is what the cause stores, and `seen` all else that the variable has held."""
-    backwards = [each.site for each in run.trace.events(Backward) if not each.implied]
-    earlier = [each for each in backwards if each.node is failure.backward.site.node]
-    backward = next((each for each in earlier if each.clock > cause.clock), None)
-    backward = next((e for e in earlier if seen_from(cause.activation, e)), backward)
+    store: Site, state: ir.Node, failure: Failure, run: PatchedRun
+) -> Iterator[tuple[str, ir.Stmt, bool]]:
+    """The state's name, a statement to follow, and whether the store has surely run by then."""
+    sites = [
+        e.site for e in written_backwards(run.trace) if e.site.node is failure.backward.site.node
+    ]
+    within = (each for each in sites if seen_from(store.activation, each))
+    backward = next(within, None) or next(
+        (each for each in sites if each.clock > store.clock), None
+    )
     for site in backward.stack() if backward else ():
-        name = _spelled_at(site, state, cause, run)
+        name, stored = _spelled_at(site, state, store, run), seen_from(site.activation, store)
         if not name or site.node.module is not run.module:
             continue
-        stored = seen_from(site.activation, cause)
-        anchors = [_end_of_cycle(site.statement)]
-        if stored is not None and start_of(stored.statement) > start_of(anchors[0]):
-            anchors = [stored.statement]
-        loop = failure.loop.node if failure.loop else None
-        last = [each for each in outward(site.statement) if each.parent is loop]
-        for anchor in dict.fromkeys([*anchors, *(block_of(each)[-1] for each in last)]):
-            if _needs_its_loop(state, anchor):
+        first = _end_of_cycle(site.statement)
+        first = max(first, stored.statement, key=start_of) if stored else first
+        last = (
+            scope.block_of(e)[-1]
+            for e in scope.outward(site.node)
+            if failure.loop and e.parent is failure.loop.node
+        )
+        for anchor in dict.fromkeys([first, *last]):
+            calls = takewhile(lambda each: each is not stored, store.stack())  # noqa: B023
+            pair = stored and scope.siblings(stored.node, anchor)
+            left = (
+                scope.outward(stored.node)[: scope.outward(stored.node).index(pair[0]) + 1]
+                if stored and pair
+                else []
+            )
+            left += [it for each in calls for it in scope.outward(each.node)]
+            # After its loop, `states[depth]` is only the last of the states.
+            counters = flat_targets(each.target for each in left if isinstance(each, ir.For))
+            if isinstance(state, ir.Subscript) and any(
+                scope.mentions(state, spelling(e)) for e in counters
+            ):
                 continue
-            sure = _always_before(cause, anchor, site)
-            if sure or not isinstance(state, ir.Name) or is_bound_before(name, anchor):
-                yield rebind_detached(name, kept if sure else [*kept, *seen], anchor)
+            is_sure = not any(isinstance(each, ir.If | ir.Try) for each in left)
+            if is_sure or not isinstance(state, ir.Name) or scope.is_bound_before(name, anchor):
+                yield name, anchor, is_sure
 
 
-def _needs_its_loop(state: ir.Node, anchor: ir.Stmt) -> bool:
-    """After its loop, `states[depth]` is only the last of the states."""
-    left = set(outward(state.module.statement(state))) - set(outward(anchor)[1:])
-    counters = flat_targets(each.target for each in left if isinstance(each, ir.For))
-    return isinstance(state, ir.Subscript) and any(mentions(state, text_of(e)) for e in counters)
+def _spelled_at(site: Site, state: ir.Node, store: Site, run: PatchedRun) -> str:
+    function = store.activation.function
+    is_global = (
+        function and not site.activation.function and spelling(state) in function.global_names
+    )
+    if site.activation is store.activation or is_global:
+        return spelling(state)
+    owners = (
+        {read.value for read in run.reads_of(state.owner)}
+        if isinstance(state, ir.Attribute)
+        else set()
+    )
+    name = name_for(owners.pop(), site, run) if len(owners) == 1 else ""
+    return name and f"{name}.{identifier(state)}"
 
 
-def _spelled_at(site: Site, state: ir.Node, cause: Site, run: PatchedRun) -> str:
-    if site.activation is cause.activation:
-        return text_of(state)
-    if isinstance(state, ir.Name):
-        function = cause.activation.function
-        is_global = function is not None and state.name in function.global_names
-        return state.name if is_global and site.activation.function is None else ""
-    holder = state.owner if isinstance(state, ir.Attribute) else None
-    owners = {id(read.value): read.value for read in run.reads_of(holder)} if holder else {}
-    name = name_for(next(iter(owners.values())), site, run) if len(owners) == 1 else ""
-    return name and f"{name}.{getattr(state, 'name', '')}"
+def _end_of_cycle(backward: ir.Stmt) -> ir.Stmt:
+    def belongs(each: ir.Stmt) -> bool:
+        return isinstance(each, ir.Evaluate) and called_name(each.value) in _CYCLE
+
+    return [backward, *takewhile(belongs, scope.following(backward))][-1]
 
 
-def _always_before(cause: Site, anchor: ir.Stmt, here: Site) -> bool:
-    """Whether no condition lets the anchor run without the assignment."""
-    around = outward(anchor)
-    for site in cause.stack():
-        guards = [each for each in outward(site.statement)[1:] if isinstance(each, ir.If | ir.Try)]
-        for guard in guards:
-            inner = outward(site.statement)[outward(site.statement).index(guard) - 1]
-            if not any(each in block_of(inner) for each in around):
-                return False
-        if site.activation is here.activation:
-            break
-    return True
-
-
-def _end_of_cycle(statement: ir.Stmt) -> ir.Stmt:
-    for each in following(statement):
-        call = each.value if isinstance(each, ir.Evaluate) else None
-        if not isinstance(call, ir.Call) or getattr(call.function, "name", "") not in _CYCLE:
-            break
-        statement = each
-    return statement
+def _beside_other_cuts(failure: Failure, run: PatchedRun) -> list[Change]:
+    """Where a record is rebuilt with some fields detached, the others were forgotten."""
+    changes: list[Change] = []
+    for read in run.reads:
+        call, record, fields = read.site.node, read.value, expr.arguments(read.site.node)
+        if isinstance(record, Instance | Seq | Map) and any(
+            method_call(e, "detach") for e in fields
+        ):
+            old = (each for each in fields if not run.graphs_of(each).isdisjoint(failure.bridges))
+            changes += [change for each in old for change in detach(each, run)]
+            if (
+                isinstance(record, Instance)
+                and isinstance(call, ir.Call)
+                and called_name(call) == "replace"
+            ):
+                for name, value in record.attrs.items():
+                    if (
+                        (it := tracked(value))
+                        and it.node in failure.bridges
+                        and not expr.keyword(call, name)
+                    ):
+                        changes += expr.add_argument(
+                            call, f"{name}={expr.operand(fields[0])}.{name}.detach()"
+                        )
+    return changes
 
 
 def _on_the_way_in(failure: Failure, run: PatchedRun) -> list[Change]:
-    """Detach the old state where the failing pass first reads it."""
-    for read in _old_reads(failure, run):
-        node = read.site.node
-        user = node.parent
-        if node.module is run.module and not isinstance(user, ir.Subscript | ir.Attribute):
-            return [] if _also_reads_new(read, failure, run) else detach(run, node)
+    """Detach the old state where the failing iteration first reads it."""
+    for node in (read.site.node for read in _old_reads(failure, run)):
+        if node.module is run.module and not isinstance(node.parent, ir.Subscript | ir.Attribute):
+            return detach(node, run)
     return []
-
-
-def _also_reads_new(old: Read, failure: Failure, run: PatchedRun) -> bool:
-    """Whether the same expression goes on to hand the state from step to step within the pass."""
-    return any(
-        each.site.clock >= old.site.clock and each in failure.backward.reached
-        for read in run.reads_of(old.site.node)
-        if read.site.clock <= failure.backward.site.clock
-        for each in read.graphs
-    )
 
 
 def _overwrites_a_parameter(target: ir.Node, run: PatchedRun) -> bool:
     optimised = {leaf for each in run.trace.events(Optimizer) for leaf in each.leaves}
-    return any(
-        (old := tracked(binding.previous)) is not None and old.leaf in optimised
-        for node in run.trace.tape.nodes
-        for binding in node.bindings
-        if binding.site.node is target
+    bindings = (
+        it for node in run.trace.tape.nodes for it in node.bindings if it.site.node is target
     )
+    return any((old := tracked(each.previous)) and old.leaf in optimised for each in bindings)
 
 
-def _keep_the_parameter(target: ir.Node, run: PatchedRun) -> Iterator[Candidate]:
-    """A learned initial state is meant to start every pass, so the final state is dropped."""
-    whole, statement = target.parent, target.module.statement(target)
-    if not isinstance(whole, ir.Display):
+def _start_afresh(store: Site, failure: Failure, run: PatchedRun) -> Candidates:
+    """Empty the lists that gather one loss's ingredients, and those that are filled in step."""
+    backward, loop = failure.backward, failure.loop
+    now = loop and backward.site.iteration_of(loop)
+    piled = [
+        each
+        for each in run.trace.events(Grew)
+        if each.site.node is store.node and each.site.clock < backward.site.clock
+    ]
+    if not (loop and now and piled) or not all(each.node in backward.reached for each in piled):
         return
-    later = [each for each in following(statement) if mentions(each, text_of(target))]
-    if not later and not any(map(run.reads_of, mentions(scope_of(target), "_"))):
-        title = f"stop overwriting the learned `{spelled(target)}`"
-        yield Candidate(title, "unsafe", replace(target, "_"), [same_own_graphs])
+    uses: dict[Seq, list[tuple[str, bool]]] = {}
+    for read in run.reads:
+        value, site, user = read.value, read.site, read.site.node.parent
+        if (
+            isinstance(value, Seq)
+            and value.kind == "list"
+            and value.born < loop.started < site.clock
+        ):
+            iteration = site.iteration_of(loop)
+            if iteration is None or iteration is now:
+                is_early = iteration is now and site.clock <= backward.site.clock
+                uses.setdefault(value, []).append((called_name(user) or identifier(user), is_early))
+    lists = [each for each, own in uses.items() if ("append", True) in own and not each.shrinks]
+    lists = [each for each in lists if any(how != "append" and early for how, early in uses[each])]
+    # A replay memory is sampled, and a history is shown afterwards.
+    if all(
+        how == "append" or (early and how not in _SAMPLING)
+        for each in lists
+        for how, early in uses[each]
+    ):
+        names = [name_for(each, backward.site, run) for each in lists]
+        if piled[0].container in lists and all(names):
+            anchor = _end_of_cycle(backward.site.statement)
+            changes = [it for name in names for it in stmt.insert_after(anchor, f"{name}.clear()")]
+            yield Candidate("empty the lists after each backward", changes)

@@ -1,4 +1,4 @@
-"""Detach what goes onto the pile."""
+"""Build no graph in an evaluation loop; elsewhere, detach what goes onto the pile."""
 
 from __future__ import annotations
 
@@ -6,23 +6,31 @@ from collections.abc import Iterator
 
 from autolint.analysis.rule import Report
 from autolint.autograd.events import Grew
-from autolint.fixes.edits.detaching import detach, detach_parts, stored_values
-from autolint.fixes.edits.expressions import text_of
+from autolint.fixes.edits import cutting
+from autolint.fixes.edits.detaching import detach, detach_operands
 from autolint.fixes.edits.postconditions import same_graphs
-from autolint.fixes.patched_run import Candidate, PatchedRun
+from autolint.fixes.patched_run import Candidate, Candidates, PatchedRun
+from autolint.fixes.text import expr
+from autolint.fixes.text.expr import Change, spelling
+from autolint.interpreter.context import Site
 from autolint.syntax import ir
 
 
-def propose(report: Report, run: PatchedRun) -> Iterator[Candidate]:
-    for site in dict.fromkeys((report.cause, report.fact(Grew).site)):
-        node, statement = site.node, site.statement
-        values = stored_values(node) if isinstance(statement, ir.Evaluate) else []
-        values = values or (
-            [node] if isinstance(node, ir.Binary | ir.Call) else stored_values(node)
-        )
-        targets = statement.targets if isinstance(statement, ir.Assign) else ()
-        pile = text_of(targets[0]) if targets else ""
-        parts = [change for each in values for change in detach_parts(run, each, pile)]
-        yield Candidate("store the value detached", "safe", parts, [same_graphs])
-        if pile and len(values) == 1 and (whole := detach(run, values[0])) != parts:
-            yield Candidate("store the value detached", "safe", whole, [same_graphs])
+def propose(report: Report, run: PatchedRun) -> Candidates:
+    growth = report.fact(Grew)
+    yield from cutting.whole_evaluation(growth.node, run)
+    for site in dict.fromkeys((report.cause, growth.site)):
+        for changes in _cuts(site, run):
+            yield Candidate(
+                "store the value detached", changes, [same_graphs], safe=True, cuts=True
+            )
+
+
+def _cuts(site: Site, run: PatchedRun) -> Iterator[list[Change]]:
+    node, statement = site.node, site.statement
+    is_sum = isinstance(node, ir.Binary | ir.Call) and not isinstance(statement, ir.Evaluate)
+    values = [node] if is_sum else expr.stored_values(node)
+    pile = spelling(statement.targets[0]) if isinstance(statement, ir.Assign) else ""
+    yield [change for each in values for change in detach_operands(each, run, pile)]
+    yield [change for each in values if pile for change in detach(each, run)]
+    yield from cutting.on_the_way_to(site, values, run)

@@ -2,58 +2,75 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-
 from autolint.analysis.failures import Failure
 from autolint.analysis.rule import Report
 from autolint.autograd.events import Backward
 from autolint.autograd.graph import ancestors
-from autolint.fixes.edits.expressions import text_of
-from autolint.fixes.edits.merging import between_loops
-from autolint.fixes.edits.reaching import seen_from
-from autolint.fixes.edits.recomputing import recompute
-from autolint.fixes.edits.refreshing import one_by_one, uncache
-from autolint.fixes.edits.sharing import detach_uses, frontier, same_updates, wasted_on
-from autolint.fixes.edits.statements import following, insert_after, remove
-from autolint.fixes.patched_run import Candidate, PatchedRun
+from autolint.fixes.edits import cutting, cycle, merging, refreshing
+from autolint.fixes.edits.naming import common_sites, seen_from
+from autolint.fixes.edits.postconditions import same_updates
+from autolint.fixes.patched_run import Candidate, Candidates, PatchedRun
+from autolint.fixes.text import scope, stmt
 from autolint.syntax import ir
 
 
-def propose(report: Report, run: PatchedRun) -> Iterator[Candidate]:
+def propose(report: Report, run: PatchedRun) -> Candidates:
     backward = report.fact(Failure).backward
-    if backward.errors:
-        yield from uncache(backward, run)
-        yield from _before_the_exit(backward)
-        yield from between_loops(backward, run)
-        yield from recompute(backward, run)
-        yield from one_by_one(backward)
-        yield from _detach_the_other_network(backward, run)
-
-
-def _before_the_exit(backward: Backward) -> Iterator[Candidate]:
-    """A `with` block that changes weights, and restores them at its end, needs the walk inside."""
-    write, call = backward.errors[0].write, backward.site.statement
-    block = seen_from(backward.site.activation, write.site) if write else None
-    if block is None or not isinstance(block.statement, ir.With) or "\n" in text_of(call):
+    if not backward.errors:
         return
-    if following(block.statement)[:1] == (call,) and isinstance(call, ir.Evaluate):
-        changes = [*remove([call]), *insert_after(block.statement.body[-1], text_of(call))]
-        title = "move the backward to the end of the `with` block"
-        yield Candidate(title, "unsafe", changes)
+    stale = {each.node for each in backward.errors}
+    earlier = next((e for e in run.trace.events(Backward) if stale <= e.reached.keys()), backward)
+    shared = () if earlier is backward else backward.reached.keys() & earlier.reached.keys()
+    edge = {
+        node: users
+        for node, users in cutting.frontier(backward, shared).items()
+        if stale & set(ancestors([node]))
+    }
+    yield from refreshing.uncache(backward, run)
+    yield from _before_the_exit(backward)
+    yield from merging.between_loops(backward, run)
+    if earlier.site.same_place(backward.site):
+        yield from cutting.as_constants(backward, edge, run)
+    yield from refreshing.recompute(backward, run)
+    yield from refreshing.one_by_one(backward)
+    yield from cutting.where_wasted(backward, edge, run)
+    yield from _before_the_other_update(backward, run)
 
 
-def _detach_the_other_network(backward: Backward, run: PatchedRun) -> Iterator[Candidate]:
-    """The stale graph does not matter if all that this loss sends into it is cleared unused."""
-    stale = {error.node for error in backward.errors}
-    for earlier in run.trace.events(Backward):
-        if earlier.site.clock < backward.site.clock and stale <= earlier.reached.keys():
-            shared = {each for each in backward.reached if each in earlier.reached}
-            edge = {
-                node: users
-                for node, users in frontier(backward, shared).items()
-                if not stale.isdisjoint(ancestors([node]))
-            }
-            if wasted_on(backward, edge):
-                title = "detach it in the loss that does not train it"
-                yield Candidate(title, "unsafe", detach_uses(edge, run), [same_updates])
-            return
+def _before_the_exit(backward: Backward) -> Candidates:
+    """A `with` block that changes weights, and restores them at its end, needs the call inside."""
+    write, call = backward.errors[0].write, backward.site.statement
+    site = write and seen_from(backward.site.activation, write.site)
+    block = site and site.statement
+    if isinstance(block, ir.With) and scope.following(block)[:1] == (call,):
+        yield Candidate(
+            "move the backward to the end of the `with` block", stmt.move([call], block.body[-1])
+        )
+
+
+def _before_the_other_update(backward: Backward, run: PatchedRun) -> Candidates:
+    """Where both losses are computed first, the update that needs the old weights goes first."""
+    write = backward.errors[0].write
+    sites = write and common_sites(write.site, backward.site)
+    pair = sites and scope.siblings(sites[0].node, sites[1].node)
+    if pair and pair[1] in scope.following(pair[0]):
+        spoiling, own = (_update_around(each, run) for each in pair)
+        yield Candidate(
+            "make this update first", stmt.move(own, spoiling[0], before=True), [same_updates]
+        )
+
+
+def _update_around(statement: ir.Stmt, run: PatchedRun) -> ir.Block:
+    """From its clearing to its step."""
+    row = scope.run_around(
+        statement, lambda each: run.words(each) & {*cycle.ON_GRADIENTS, "zero_grad", "step"}
+    )
+    index, steps = (
+        row.index(statement),
+        [i + 1 for i, each in enumerate(row) if "step" in run.words(each)],
+    )
+    return row[
+        max((e for e in steps if e <= index), default=0) : min(
+            (e for e in steps if e > index), default=index + 1
+        )
+    ]

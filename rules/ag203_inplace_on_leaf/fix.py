@@ -2,96 +2,82 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from dataclasses import replace
+from dataclasses import replace as but
 
+from autolint.analysis.gradient_cycle import stepped_leaves
+from autolint.analysis.places import forward_calls
 from autolint.analysis.rule import Report
 from autolint.analysis.wording import quoted, subject
-from autolint.autograd.events import Backward, ForbiddenWrite, Optimizer, Step
-from autolint.autograd.graph import LIKELY, Leaf, leaves_behind
-from autolint.fixes.edits.detaching import always_tensor, stored_values
-from autolint.fixes.edits.expressions import append, text_of
-from autolint.fixes.edits.out_of_place import (
-    out_of_place,
-    result_is_used,
-    without_the_flag,
-    without_the_underscore,
-)
-from autolint.fixes.edits.postconditions import keeps_training, same_graphs
-from autolint.fixes.edits.statements import run_around, without_grad
-from autolint.fixes.patched_run import Candidate, PatchedRun
+from autolint.autograd.events import Backward, ForbiddenWrite, Optimizer
+from autolint.autograd.graph import LIKELY, Leaf, Node, leaves_behind
+from autolint.fixes.edits import copying
+from autolint.fixes.edits.postconditions import same_graphs
+from autolint.fixes.patched_run import Candidate, Candidates, PatchedRun
 from autolint.fixes.regressions import meant_to_train
-from autolint.fixes.watching import Read
-from autolint.models.conventions import is_forward
+from autolint.fixes.text import expr, scope
+from autolint.fixes.text.expr import spelling
+from autolint.fixes.text.imports import without_grad
 from autolint.syntax import ir
+from autolint.syntax.blocks import flat_targets
 
 
-def propose(report: Report, run: PatchedRun) -> Iterator[Candidate]:
+def propose(report: Report, run: PatchedRun) -> Candidates:
     write = report.fact(ForbiddenWrite)
     node, leaf = write.site.node, (write.tensor.base or write.tensor).leaf
     if leaf is None:
         return
-    given = [read for each in stored_values(node) for read in run.reads_of(each)]
-    is_update = any(
-        tensor.from_grads or tensor.grad_of for read in given for tensor in read.tensors
-    )
-    in_forward = any(is_forward(each.activation.function) for each in write.site.stack())
-    if result_is_used(node):
-        yield from _leave_the_leaf_alone(node, run) if not is_update else ()
-    elif not is_update and (
-        _brings_a_graph(given, leaf, write, run) or (in_forward and _is_borrowed(node, write))
-    ):
-        for each in out_of_place(write.site, write.tensor, run):
-            # The next pass reads the leaf again, and should find it unchanged.
-            kept = () if _is_parameter(leaf, run) else each.postconditions[:1]
-            yield replace(each, safety="unsafe", postconditions=(*kept, keeps_training))
+    given = [read for each in expr.stored_values(node) for read in run.reads_of(each)]
+    is_update = any(each.from_grads or each.grad_of for read in given for each in read.tensors)
+    # As opposed to a running total or a buffer that was made with `requires_grad=True`.
+    optimised = (it for each in run.trace.events(Optimizer) for it in each.leaves)
+    is_parameter = leaf.tensor.is_parameter or leaf in {*optimised, *stepped_leaves(run.trace)}
+    in_forward = bool(forward_calls(write.site))
+    graphs = [each for read in given for each in read.graphs if each is not leaf]
+    brings_a_graph = _feeds_a_loss(graphs, leaf, write, run) if is_parameter else bool(graphs)
+    if copying.result_is_used(node):
+        if not is_update and (changes := copying.not_in_place(node)):
+            yield Candidate("compute a new tensor instead", changes)
+        elif not is_update and run.is_tensor(argument := subject(node)):
+            yield Candidate(
+                f"pass a clone of {quoted(argument)}", expr.append(argument, ".clone()")
+            )
+    elif not is_update and (brings_a_graph or (in_forward and _is_borrowed(write))):
+        for each in copying.out_of_place(write.site, write.tensor, run):
+            # The next iteration reads a parameter again, and should find it unchanged.
+            yield but(
+                each, safe=False, postconditions=() if is_parameter else each.postconditions[:1]
+            )
     else:
         changes = without_grad(_updates_around(write.site.statement, run))
-        is_plain = is_update or (_is_parameter(leaf, run) and not in_forward)
-        title = "write under `torch.no_grad()`"
-        yield Candidate(title, "safe" if is_plain else "unsafe", changes, [same_graphs])
+        safe = is_update or (is_parameter and not in_forward)
+        yield Candidate(
+            "write under `torch.no_grad()`", changes, [same_graphs], safe=safe, cuts=True
+        )
 
 
-def _is_parameter(leaf: Leaf, run: PatchedRun) -> bool:
-    """As opposed to a running total or a buffer that was made with `requires_grad=True`."""
-    optimised = any(leaf in each.leaves for each in run.trace.events(Optimizer))
-    updated = any(c.leaf is leaf for step in run.trace.events(Step) for c in step.applied)
-    return optimised or updated or bool(getattr(leaf.tensor, "is_parameter", False))
-
-
-def _brings_a_graph(given: list[Read], leaf: Leaf, write: ForbiddenWrite, run: PatchedRun) -> bool:
+def _feeds_a_loss(graphs: list[Node], leaf: Leaf, write: ForbiddenWrite, run: PatchedRun) -> bool:
     """Whether the written value was computed from something that a backward may yet train."""
-    graphs = [node for read in given for node in read.graphs if node is not leaf]
-    if not _is_parameter(leaf, run):
-        return bool(graphs)
     computed = [node for node in graphs if node.parents and node.exists >= LIKELY]
-    backwards = [each for each in run.trace.events(Backward) if leaf in each.reached]
-    return any(
-        each.site.clock > write.site.clock and each.site.loop_since(write.site) is None
-        for each in backwards
-    ) and bool(meant_to_train(run).intersection(leaves_behind(*computed)))
+    backwards = (each.site for each in run.trace.events(Backward) if leaf in each.reached)
+    is_pending = any(e.clock > write.site.clock and not e.loop_since(write.site) for e in backwards)
+    return is_pending and not meant_to_train(run).isdisjoint(leaves_behind(*computed))
 
 
-def _is_borrowed(node: ir.Node, write: ForbiddenWrite) -> bool:
+def _is_borrowed(write: ForbiddenWrite) -> bool:
     """A local name for a parameter, as in `h = self.start`, is meant as a value."""
-    target = subject(node)
-    loops = (each.loop.node for each in write.site.iterations())
-    counters = [text_of(each.target) for each in loops if isinstance(each, ir.For)]
-    return isinstance(target, ir.Name) and target.name not in counters
-
-
-def _leave_the_leaf_alone(call: ir.Node, run: PatchedRun) -> Iterator[Candidate]:
-    if changes := without_the_flag(call) or without_the_underscore(call):
-        yield Candidate("compute a new tensor instead", "unsafe", changes)
-    elif always_tensor(run, given := subject(call)):
-        yield Candidate(f"pass a clone of {quoted(given)}", "unsafe", append(given, ".clone()"))
+    target, loops = subject(write.site.node), scope.outward(write.site.node)
+    counters = flat_targets(each.target for each in loops if isinstance(each, ir.For))
+    return isinstance(target, ir.Name) and target.name not in map(spelling, counters)
 
 
 def _updates_around(statement: ir.Stmt, run: PatchedRun) -> ir.Block:
     """The neighbouring writes to leaves, or the loop that does nothing else."""
     writes = {each.site.statement for each in run.trace.events(ForbiddenWrite)}
-    updates = run_around(statement, writes.__contains__)
-    loop = statement.parent
-    if isinstance(loop, ir.For) and loop.body == updates and "parameters" in text_of(loop.iterable):
+    updates, loop = scope.run_around(statement, writes.__contains__), statement.parent
+    if (
+        isinstance(loop, ir.For)
+        and loop.body == updates
+        and "parameters" in run.words(loop.iterable)
+    ):
         return (loop,)
     return updates

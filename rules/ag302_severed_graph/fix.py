@@ -7,61 +7,52 @@ from collections.abc import Iterator
 from autolint.analysis.rule import Report
 from autolint.analysis.wording import quoted
 from autolint.autograd.events import Backward
-from autolint.autograd.graph import Cut, leaves_behind
-from autolint.fixes.edits.detaching import always_tensor
-from autolint.fixes.edits.expressions import (
+from autolint.autograd.graph import Cut, Tensor, leaves_behind
+from autolint.fixes.edits.naming import seen_from
+from autolint.fixes.edits.torch_twins import in_torch
+from autolint.fixes.patched_run import Candidate, Candidates, PatchedRun, Postcondition
+from autolint.fixes.regressions import fed_leaves
+from autolint.fixes.text import expr, scope, stmt
+from autolint.fixes.text.expr import (
     IMPOSSIBLE,
-    add_argument,
-    append,
-    arguments,
-    keyword,
+    Change,
+    end_of,
     method_call,
-    operand,
-    replace,
-    scope_of,
-    text_of,
-    unwrap,
-)
-from autolint.fixes.edits.reaching import mentions, seen_from
-from autolint.fixes.edits.stacking import stacked
-from autolint.fixes.edits.statements import (
-    following,
-    is_docstring,
-    move_out,
-    remove,
-    remove_decorator,
+    spelling,
     start_of,
-    without_grad,
+    text_of,
 )
-from autolint.fixes.edits.torch_twins import always_tensors, in_torch
-from autolint.fixes.patched_run import Candidate, Change, PatchedRun, Postcondition
-from autolint.fixes.regressions import fed_names
-from autolint.interpreter.context import Activation
+from autolint.fixes.text.imports import imported, without_grad
+from autolint.fixes.watching import Packed, Read
 from autolint.interpreter.values.base import Unknown
+from autolint.interpreter.values.objects import Instance
 from autolint.models.conventions import is_forward
+from autolint.models.tensor.values import cuts_of
 from autolint.syntax import ir
-from autolint.syntax.blocks import flat_targets
+from autolint.syntax.blocks import called_name, enclosing, function_around, identifier
 from autolint.syntax.walk import walk
 
-_COPYING = ("tensor", "Tensor", "FloatTensor", "as_tensor", "Variable")
+_COPYING = ("tensor", "Tensor", "FloatTensor", "as_tensor", "new_tensor", "Variable")
+_REDUCING = ("mean", "sum", "max", "min", "std", "var")
+
+_REPARAMETERISED = frozenset(
+    "Normal MultivariateNormal LogNormal Laplace Beta Gamma Dirichlet Exponential Uniform".split()
+)
+
+_Edits = Iterator[tuple[str, list[Change]]]
 
 
-def propose(report: Report, run: PatchedRun) -> Iterator[Candidate]:
-    if not report.evidence:
+def propose(report: Report, run: PatchedRun) -> Candidates:
+    if not report.facts(Cut) or _call_may_be_wrong(cut := report.fact(Cut), run):
         return
-    cut, backward = report.fact(Cut), report.fact(Backward)
-    if _call_may_be_wrong(cut, run):
-        return
-    patches, aims = _remove_patches(cut, run), [_reaches(cut, backward)]
-    for title, changes in _mends(cut, run, ran=not backward.rootless, patched=bool(patches)):
-        if changes:
-            yield Candidate(title, "unsafe", [*changes, *patches], aims=aims)
-    for site in cut.site.stack() if cut.how == "no_grad" else ():
-        if site.activation.caller and (changes := _undecorated(site.activation.function, run)):
-            aims = [*aims, _only_for(site.activation)]
-            title = "drop the `no_grad` decorator"
-            yield Candidate(title, "unsafe", [*changes, *patches], aims=aims)
-            break
+    backward, patches = report.fact(Backward), _patches(cut, run)
+    is_mode = cut.how in ("no_grad", "inference_mode")
+    edits = (
+        _switch_on(cut, run) if is_mode else _undo(cut, not backward.rootless, bool(patches), run)
+    )
+    aims = [_reaches(cut, backward), *([_only_for_this_call(cut)] if is_mode else [])]
+    for title, changes in edits:
+        yield Candidate(title, changes and [*changes, *stmt.remove(patches)], aims=aims)
 
 
 def _call_may_be_wrong(cut: Cut, run: PatchedRun) -> bool:
@@ -69,196 +60,267 @@ def _call_may_be_wrong(cut: Cut, run: PatchedRun) -> bool:
 
     Its caller may have swapped the arguments.
     """
-    if cut.how not in ("detach", "data", "no_grad"):
-        return False
     behind = set(leaves_behind(cut.source))
-    for call in list(cut.site.stack())[1:]:
+    for call in list(cut.site.stack())[1:] if cut.how in ("detach", "data", "no_grad") else ():
+        reads = (
+            [it for it in run.reads_of(each) if it.site.clock <= cut.site.clock]
+            for each in expr.arguments(call.node)
+        )
         given = [
-            read
-            for each in (arguments(call.node) if isinstance(call.node, ir.Call) else ())
-            for read in [r for r in run.reads_of(each) if r.site.clock <= cut.site.clock][-1:]
-            if read.tensors or type(read.value) is Unknown
+            each[-1]
+            for each in reads
+            if each and (each[-1].tensors or type(each[-1].value) is Unknown)
         ]
         is_given = any(cut.source in read.graphs for read in given)
         if len(given) > 1:
             # Swapped, only the argument that is cut off leads to these leaves.
-            carriers = [read for read in given if behind <= set(leaves_behind(*read.graphs))]
-            return is_given or len(carriers) == 1
+            return is_given or sum(behind <= set(leaves_behind(*e.graphs)) for e in given) == 1
         if not is_given:
             break
     return False
 
 
 def _reaches(cut: Cut, backward: Backward) -> Postcondition:
+    """In every iteration, the loss feeds something behind the cut that the next step applies."""
+
     def postcondition(before: PatchedRun, after: PatchedRun) -> bool:
-        place = before.path(backward.site)
-        backwards = [
-            each for each in after.trace.events(Backward) if after.path(each.site) == place
-        ]
         behind = {before.leaf_names.get(leaf) for leaf in leaves_behind(cut.source)}
-        return not behind.isdisjoint(fed_names(after, backwards))
+        backwards = [
+            e
+            for e in after.trace.events(Backward)
+            if after.path(e.site) == before.path(backward.site)
+        ]
+        wasted = {
+            it.leaf
+            for each in backwards
+            for it in each.contributions
+            if it.erased_by and not it.used
+        }
+        fed = (fed_leaves(each) - wasted for each in backwards)
+        return any(not behind.isdisjoint(map(after.leaf_names.get, each)) for each in fed)
 
     return postcondition
 
 
-def _mends(
-    cut: Cut, run: PatchedRun, *, ran: bool, patched: bool
-) -> Iterator[tuple[str, list[Change]]]:
+def _undo(cut: Cut, ran: bool, patched: bool, run: PatchedRun) -> _Edits:
     node = cut.site.node
-    name = getattr(getattr(node, "function", None), "name", "")
-    if cut.how == "no_grad":
-        yield "compute this outside `no_grad`", _out_of_no_grad(cut)
-        yield "switch gradients off for that function only", _scoped_switch(cut, run)
-    elif isinstance(node, ir.Attribute) and node.name == "data":
+    if isinstance(node, ir.Attribute) and node.name == "data":
         yield "drop `.data`", _unwrapped(node, node.owner)
-    elif not isinstance(node, ir.Call):
+    if not isinstance(node, ir.Call):
         return
-    elif cut.how == "autograd.grad":
-        if not keyword(node, "create_graph") and len(node.args) <= 3:
-            yield "pass `create_graph=True`", add_argument(node, "create_graph=True")
-    elif method := method_call(node, "detach"):
-        if not node.args:
-            yield "drop `.detach()`", _unwrapped(node, method.owner)
-    elif method := method_call(node, "state_dict"):
-        yield "use the parameters themselves", _named_parameters(node, method)
-    elif method := method_call(node, "item"):
+    name, method, first = called_name(node), method_call(node), next(iter(node.args), None)
+    if cut.how == "autograd.grad" and len(node.args) <= 3:
+        yield "pass `create_graph=True`", expr.set_keyword(node, "create_graph", "True")
+    elif name == "checkpoint":
+        yield "pass `use_reentrant=False`", expr.set_keyword(node, "use_reentrant", "False")
+    elif method and name == "sample" and all(map(_has_rsample, run.reads_of(method.owner))):
+        yield "draw with `rsample()`", expr.rename(method, "rsample")
+    elif method and name in ("detach", "detach_") and not first:
+        yield f"drop `.{name}()`", _unwrapped(node, method.owner)
+    elif method and name == "state_dict" and not expr.arguments(node) and _is_read_by_items(node):
+        yield (
+            "use the parameters themselves",
+            expr.replace(node, f"dict({expr.operand(method.owner)}.named_parameters())"),
+        )
+    elif method and name == "item":
         yield "keep the tensor for the loss", _keep_tensor(node, method.owner)
-    elif len(node.args) != 1:
-        return
-    elif name in _COPYING and always_tensors(run, node.args[0]):
-        yield "join them with `torch.stack`", stacked(node, ran=ran, patched=patched)
-    elif name in _COPYING and always_tensor(run, node.args[0]):
-        if not keyword(node, "dtype"):
-            yield f"use {quoted(node.args[0])} itself", unwrap(node, node.args[0])
-    elif name == "float" and always_tensor(run, node.args[0]):
-        yield "keep the tensor for the loss", _keep_tensor(node, node.args[0])
+    elif first and name == "float" and run.is_tensor(first):
+        yield "keep the tensor for the loss", _keep_tensor(node, first)
+    elif first and name in _COPYING and run.is_tensor(first):
+        yield (
+            f"use {quoted(first)} itself",
+            [] if expr.keyword(node, "dtype") else _unwrapped(node, first),
+        )
+    elif name in _COPYING and len(node.args) == 1:
+        yield "join them with `torch.stack`", _stacked(node, ran, patched, run)
     else:
         yield "use torch's own function", in_torch(node, run)
 
 
+def _has_rsample(distribution: Read) -> bool:
+    return isinstance(it := distribution.value, Instance) and it.cls.name in _REPARAMETERISED
+
+
 def _unwrapped(cut: ir.Expr, tensor: ir.Expr) -> list[Change]:
-    """Of `x = x.detach()`, nothing is left."""
+    """Of `x = x.detach()` and of `x.detach_()`, nothing is left."""
     statement = cut.parent
-    if isinstance(statement, ir.Assign) and isinstance(tensor, ir.Name):
-        if [text_of(each) for each in statement.targets] == [tensor.name]:
-            return remove([statement])
-    return unwrap(cut, tensor)
+    if isinstance(statement, ir.Assign | ir.Evaluate) and spelling(tensor):
+        if all(spelling(each) == spelling(tensor) for each in scope.targets_in(statement)):
+            return stmt.remove([statement])
+    return expr.unwrap(cut, tensor)
 
 
 def _keep_tensor(number: ir.Call, tensor: ir.Expr) -> list[Change]:
     """Where the number is named, whatever else uses that name still gets a number."""
-    statement = number.module.statement(number)
-    changes = unwrap(number, tensor)
-    if not isinstance(statement, ir.Assign) or statement.value is not number:
+    statement, changes = number.parent, _unwrapped(number, tensor)
+    if not isinstance(statement, ir.Assign):
         return changes
-    target = statement.targets[0]
-    if len(statement.targets) > 1 or not isinstance(target, ir.Name):
+    if [*map(type, statement.targets)] != [ir.Name]:
         return IMPOSSIBLE
-    if text_of(tensor) == target.name:
-        changes = remove([statement])
-    for use in mentions(scope_of(statement), target.name):
-        if start_of(use) >= number.module.offsets(statement)[1]:
-            user = use.parent
-            if isinstance(user, ir.Assign | ir.Augment) and use is not user.value:
+    for use in scope.uses_of(spelling(statement.targets[0]), statement):
+        if start_of(use) >= end_of(statement):
+            if use in scope.targets_in(scope.outward(use)[0]):
                 return IMPOSSIBLE
-            if not isinstance(user, ir.Binary | ir.Unary | ir.Augment | ir.Return):
-                changes += append(use, ".item()")
+            if not isinstance(use.parent, ir.Binary | ir.Unary | ir.Augment | ir.Return):
+                changes += expr.append(use, ".item()")
     return changes
 
 
-def _out_of_no_grad(cut: Cut) -> list[Change]:
-    """Only the tail of a block can leave it without a change of order."""
+def _is_read_by_items(call: ir.Call) -> bool:
+    """Only where it is gone through by name does nothing miss the buffers."""
+    user = call.parent
+    uses = (
+        scope.uses_of(spelling(user.targets[0]), user)[1:]
+        if isinstance(user, ir.Assign)
+        else [call]
+    )
+    users = (list(enclosing(each))[1:4] for each in uses)
+    return all(
+        identifier(each[0]) == "items" and not isinstance(each[-1], ir.Call) for each in users
+    )
+
+
+def _stacked(call: ir.Call, ran: bool, patched: bool, run: PatchedRun) -> list[Change]:
+    """`stack` keeps the axis that an item may have, and refuses an empty list.
+
+    So if the program `ran`, an empty list gets a stand-in that gives the same empty tensor. If
+    the loss was `patched` to require grad, so does that stand-in.
+    """
+    items, (torch, imports) = call.args[0], imported("torch", call)
+    rows: list[ir.Expr] = (
+        [*items.items]
+        if isinstance(items, ir.Display) and ir.Display in map(type, items.items)
+        else []
+    )
+    appended = (
+        it
+        for each in scope.mentions(scope.scope_of(items), spelling(items))
+        for it in expr.arguments(each.parent and each.parent.parent)
+    )
+    if not all(map(run.is_list_of_tensors, rows or [items])) or (
+        spelling(items) and ir.Const in map(type, appended)
+    ):
+        return IMPOSSIBLE
+    if any(each.name not in ("device", "requires_grad") for each in call.keywords):
+        return IMPOSSIBLE
+    changes = [*imports, *expr.replace(call.function, f"{torch}.stack")]
+    changes += [change for each in rows for change in expr.surround(each, f"{torch}.stack(", ")")]
+    reducer = call.parent.parent if isinstance(call.parent, ir.Attribute) else call.parent
+    is_reduced = called_name(reducer) in _REDUCING and expr.arguments(reducer) in ([], [call])
+    ending = ")" if is_reduced else f").view({len(rows)}, -1)" if rows else ").flatten()"
+    if ran and not _is_filled(items, run):
+        options = ["0", *map(text_of, call.keywords)]
+        options += (
+            ["requires_grad=True"] if patched and not expr.keyword(call, "requires_grad") else []
+        )
+        changes += expr.surround(items, "(", ")") if isinstance(items, ir.Conditional) else []
+        ending = f" or [{torch}.zeros({', '.join(options)})]{ending}"
+    return [*changes, Change(call, expr.extent(items)[1], end_of(call), ending)]
+
+
+def _is_filled(items: ir.Expr, run: PatchedRun) -> bool:
+    """Whether it has an item, whatever the data and the settings."""
+    around = scope.outward(items)
+    if any(
+        isinstance(each, ir.If) and scope.mentions(each.test, spelling(items)) for each in around
+    ):
+        return bool(spelling(items))
+    decided = (e for e in run.trace.path_condition.guards if e not in around)
+    is_fixed = isinstance(items, ir.Display) or function_around(items) not in map(
+        function_around, decided
+    )
+    held = (read.held for read in run.reads_of(items))
+    return is_fixed and all(isinstance(each, Packed) and each.exact and each.items for each in held)
+
+
+def _switch_on(cut: Cut, run: PatchedRun) -> _Edits:
+    """Find what turned grad mode off, from the inside out."""
     for site in cut.site.stack():
-        statement = site.statement
-        block = statement.parent
-        if isinstance(block, ir.With) and text_of(block.manager).endswith("no_grad()"):
-            plain = all(isinstance(each, ir.Assign | ir.Return) for each in block.body)
-            return move_out(block, statement) if plain else IMPOSSIBLE
-    return IMPOSSIBLE
-
-
-def _undecorated(function: ir.Function | None, run: PatchedRun) -> list[Change]:
-    """For a function that only computes a result, and whose every call has been executed."""
-    if function is None or is_forward(function) or function.name == "__call__":
-        return []
-    found = [each for each in function.decorators if text_of(each).endswith("no_grad()")]
-    if not found or not all(map(_only_computes, function.body)):
-        return []
-    uses = (each for each in walk(run.code) if isinstance(each, ir.Name | ir.Attribute))
-    calls = [(each.parent, each) for each in uses if each.name == function.name]
-    if all(isinstance(c, ir.Call) and c.function is use and run.reads_of(c) for c, use in calls):
-        return remove_decorator(found[0])
-    return []
+        function = site.activation.function
+        for inner, block in zip(
+            scope.outward(site.node), scope.outward(site.node)[1:], strict=False
+        ):
+            if isinstance(block, ir.With) and called_name(block.manager) in (
+                "no_grad",
+                "inference_mode",
+            ):
+                if isinstance(block.manager, ir.Call) and "enable_grad" in run.words(block):
+                    yield (
+                        "use `no_grad`, which `enable_grad` can undo",
+                        expr.rename(block.manager.function, "no_grad"),
+                    )
+                # Only the tail of a block can leave it without a change of order.
+                elif all(map(_only_computes, (inner, *scope.following(inner)))):
+                    yield "compute this outside `no_grad`", stmt.move_out(inner)
+                return
+        for each in function.decorators if function and not is_forward(function) else ():
+            if called_name(each) == "no_grad" and function and _may_go(function, run):
+                yield "drop the `no_grad` decorator", stmt.remove_decorator(each)
+    switches = (
+        read.site for read in run.reads if called_name(read.site.node) == "set_grad_enabled"
+    )
+    last = max(
+        (each for each in switches if each.clock < cut.site.clock),
+        key=lambda each: each.clock,
+        default=None,
+    )
+    if last and (owner := last.activation.function) and not seen_from(last.activation, cut.site):
+        rest, is_off = scope.following(last.statement), text_of(last.statement).endswith("(False)")
+        if is_off and rest and last.statement in owner.body and not owner.is_generator:
+            yield (
+                "switch gradients off for that function only",
+                [*stmt.remove([last.statement]), *without_grad(rest)],
+            )
 
 
 def _only_computes(statement: ir.Stmt) -> bool:
-    if isinstance(statement, ir.Assign):
-        return all(isinstance(each, ir.Name) for each in flat_targets(statement.targets))
-    return isinstance(statement, ir.Return) or is_docstring(statement)
+    return isinstance(statement, ir.Assign | ir.Return) or scope.is_docstring(statement)
 
 
-def _only_for(run: Activation) -> Postcondition:
-    """No other call of the function gets a graph: the decorator may be there for that one."""
+def _may_go(function: ir.Function, run: PatchedRun) -> bool:
+    """For a function that only computes a result, and whose every call has been executed."""
+    uses = (
+        e
+        for e in walk(run.code)
+        if isinstance(e, ir.Name | ir.Attribute) and e.name == function.name
+    )
+    is_pure = all(map(_only_computes, function.body)) and all(
+        isinstance(e, ir.Name) for e in scope.targets_in(function)
+    )
+    return is_pure and all(
+        called_name(each.parent) == function.name and run.reads_of(each.parent) for each in uses
+    )
+
+
+def _only_for_this_call(cut: Cut) -> Postcondition:
+    """No other call of an undecorated function gets a graph: it may have been there for that."""
 
     def postcondition(before: PatchedRun, after: PatchedRun) -> bool:
-        own = run.caller and before.path(run.caller)
+        runs = [
+            e.activation
+            for e in cut.site.stack()
+            if e.activation.function and e.activation.function.decorators
+        ]
         return not any(
-            read.graphs and after.path(read.site) != own
+            read.graphs and each.caller and after.path(read.site) != before.path(each.caller)
+            for each in runs
             for read in after.reads
-            if isinstance(read.site.node, ir.Call) and run.function
-            if getattr(read.site.node.function, "name", "") == run.function.name
+            if called_name(read.site.node) == identifier(each.function)
         )
 
     return postcondition
 
 
-def _named_parameters(call: ir.Call, method: ir.Attribute) -> list[Change]:
-    """Only where it is gone through by name, so that nothing misses the buffers."""
-    user = call.parent
-    uses: list[ir.Node] = [call]
-    if isinstance(user, ir.Assign):
-        target = user.targets[0]
-        if len(user.targets) > 1 or not isinstance(target, ir.Name):
-            return IMPOSSIBLE
-        uses = [each for each in mentions(scope_of(call), target.name) if each is not target]
-    for use in uses:
-        items = use.parent
-        loop = (items.parent or use).parent if items else None
-        if getattr(items, "name", "") != "items" or isinstance(loop, ir.Call):
-            return IMPOSSIBLE
-    if call.args or call.keywords:
-        return IMPOSSIBLE
-    return replace(call, f"dict({operand(method.owner)}.named_parameters())")
-
-
-def _scoped_switch(cut: Cut, run: PatchedRun) -> list[Change]:
-    """A function that has returned has left `set_grad_enabled(False)` in force."""
-    switches = [
-        read.site
-        for read in run.reads
-        if read.site.clock < cut.site.clock and isinstance(read.site.node, ir.Call)
-        if getattr(read.site.node.function, "name", "") == "set_grad_enabled"
-    ]
-    if not switches or seen_from(switches[-1].activation, cut.site):
-        return IMPOSSIBLE
-    statement, function = switches[-1].statement, switches[-1].activation.function
-    if function is None or statement not in function.body or not isinstance(statement, ir.Evaluate):
-        return IMPOSSIBLE
-    rest = following(statement)
-    if not rest or not text_of(statement).endswith("(False)"):
-        return IMPOSSIBLE
-    if any(isinstance(each, ir.Yield) for each in walk(rest)):
-        return IMPOSSIBLE
-    return [*remove([statement]), *without_grad(rest)]
-
-
-def _remove_patches(cut: Cut, run: PatchedRun) -> list[Change]:
+def _patches(cut: Cut, run: PatchedRun) -> list[ir.Stmt]:
     """`loss.requires_grad = True` only hid the cut, and raises on a loss that has a graph."""
-    statements: dict[ir.Stmt, None] = {}
-    for read in run.reads:
-        if any(each.site.node is cut.site.node for each in getattr(read.value, "cuts", ())):
-            node, statement = read.site.node, read.site.statement
-            patches = (f"{text_of(node)}.requires_grad = True", f"{text_of(node)}.requires_grad_()")
-            if text_of(statement) in patches and getattr(read.value, "scalar", False):
-                statements[statement] = None
-    return [change for each in statements for change in remove([each])]
+    losses = (read for read in run.reads if isinstance(read.value, Tensor) and read.value.scalar)
+    sites = [
+        read.site
+        for read in losses
+        if any(it.site.node is cut.site.node for it in cuts_of([read.value]))
+    ]
+    forms = (".requires_grad = True", ".requires_grad_()", ".requires_grad_(True)")
+    found = (
+        e.statement for e in sites if text_of(e.statement).removeprefix(spelling(e.node)) in forms
+    )
+    return list(dict.fromkeys(found))

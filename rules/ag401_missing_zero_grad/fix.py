@@ -2,67 +2,57 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from itertools import takewhile
 
 from autolint.analysis.rule import Report
 from autolint.autograd.events import Contribution, Step, Uncalled
-from autolint.fixes.edits.clearing import after_step, before_own_backward, cycles, is_foreign
-from autolint.fixes.edits.expressions import is_place, surround, text_of
-from autolint.fixes.edits.reaching import mentions, name_for
-from autolint.fixes.edits.statements import following, insert_after, insert_before, is_docstring
-from autolint.fixes.patched_run import Candidate, PatchedRun
-from autolint.syntax import ir
+from autolint.fixes.edits import cycle
+from autolint.fixes.edits.naming import name_for
+from autolint.fixes.patched_run import Candidate, Candidates, PatchedRun
+from autolint.fixes.text import expr, scope, stmt
+from autolint.fixes.text.expr import spelling
+from autolint.syntax.blocks import identifier
 
 
-def propose(report: Report, run: PatchedRun) -> Iterator[Candidate]:
+def propose(report: Report, run: PatchedRun) -> Candidates:
     step, old = report.fact(Step), report.fact(Contribution)
-    for node in dict.fromkeys(each.site.node for each in run.trace.events(Uncalled)):
-        if getattr(node, "name", "") == "zero_grad":
-            yield Candidate("call `zero_grad()`", "unsafe", surround(node, "", "()"))
+    for each in run.trace.events(Uncalled):
+        if each.method == "zero_grad":
+            yield Candidate("call `zero_grad()`", expr.surround(each.site.node, "", "()"))
     if step.optimizer is None:
         yield from _by_hand(step, old, run)
         return
-    name = name_for(step.optimizer.value, step.site, run)
-    title = f"call `{name or 'optimizer'}.zero_grad()`"
-    if (closure := _closure(step, old)) is not None:
-        first = next((each for each in closure.body if not is_docstring(each)), None)
-        if name and first is not None and closure.name != "<lambda>":
-            changes = insert_before(first, f"{name}.zero_grad()")
-            yield Candidate(f"{title} in the closure", "unsafe", changes)
-        return
-    shared = any(
-        is_foreign(w, backwards, step) for _, backwards in cycles(step, run) for w in backwards
+    runs = (each.activation for each in old.backward.site.stack()) if old.backward else ()
+    closure = next((e.function for e in runs if e.caller and e.caller.node is step.site.node), None)
+    shared = any(cycle.foreign(backwards, step) for _, backwards in cycle.cycles(step, run))
+    # A helper that steps may know the optimizer by a name of its own, or by none.
+    site = next(
+        (each for each in step.site.stack() if name_for(step.optimizer.value, each, run)), None
     )
-    if name and not shared:
-        changes = after_step(step, run, [f"{name}.zero_grad()"])
-        yield Candidate(f"{title} after the step", "unsafe", changes)
-    yield Candidate(f"{title} before its backward", "unsafe", before_own_backward(step, run))
+    line = site and f"{name_for(step.optimizer.value, site, run)}.zero_grad()"
+    if line and closure:
+        first = next(each for each in closure.body if not scope.is_docstring(each))
+        yield Candidate(f"call `{line}` in the closure", stmt.insert_before(first, line))
+    elif line and site and not shared:
+        yield Candidate(
+            f"call `{line}` after the step", stmt.insert_after(cycle.end_of_step(site, run), line)
+        )
+    yield from () if closure else cycle.clear_before_own_backward(step, run)
 
 
-def _closure(step: Step, old: Contribution) -> ir.Function | None:
-    for site in old.backward.site.stack() if old.backward else ():
-        caller = site.activation.caller
-        if caller is not None and caller.node is step.site.node:
-            return site.activation.function
-    return None
-
-
-def _by_hand(step: Step, old: Contribution, run: PatchedRun) -> Iterator[Candidate]:
-    reads = [
-        read
-        for read in run.reads
-        if read.site.activation is step.site.activation and read.site.clock <= step.site.clock
-        if getattr(read.site.node, "name", "") == "grad" and is_place(read.site.node)
-        if any(tensor.grad_of is old.leaf for tensor in read.tensors)
-    ]
-    if not reads:
-        return
-    grad, last = text_of(reads[-1].site.node), step.site.statement
-    for each in following(last):
-        if "backward" in run.trace.effects.mentions.of(each):
-            break
-        last = each if mentions(each, grad) else last
-    # Unlike None, zeros suit any later code that reads the gradient.
-    yield Candidate(
-        f"zero `{grad}` after the update", "unsafe", insert_after(last, f"{grad}.zero_()")
+def _by_hand(step: Step, old: Contribution, run: PatchedRun) -> Candidates:
+    reads = (
+        read for read in run.reads_in(step.site.activation) if read.site.clock <= step.site.clock
     )
+    nodes = (it.site.node for it in reads if any(each.grad_of is old.leaf for each in it.tensors))
+    for grad in [spelling(each) for each in nodes if identifier(each) == "grad" and spelling(each)][
+        -1:
+    ]:
+        later = takewhile(
+            lambda each: "backward" not in run.words(each), scope.following(step.site.statement)
+        )
+        last = [step.site.statement, *(each for each in later if scope.mentions(each, grad))][-1]
+        # Unlike None, zeros suit any later code that reads the gradient.
+        yield Candidate(
+            f"zero `{grad}` after the update", stmt.insert_after(last, f"{grad}.zero_()")
+        )

@@ -1,15 +1,14 @@
-"""Clear what the other loss left, just before this network's own backward."""
+"""Clear what the other loss left; or, where that would erase a micro-batch, keep that loss out."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-
 from autolint.analysis.rule import Report
-from autolint.autograd.events import Step
-from autolint.fixes.edits.clearing import before_own_backward
-from autolint.fixes.patched_run import Candidate, PatchedRun
+from autolint.autograd.events import Backward, Step
+from autolint.fixes.edits import cycle
+from autolint.fixes.patched_run import Candidates, PatchedRun
 
 
-def propose(report: Report, run: PatchedRun) -> Iterator[Candidate]:
-    changes = before_own_backward(report.fact(Step), run)
-    yield Candidate("clear its gradients just before its own backward", "unsafe", changes)
+def propose(report: Report, run: PatchedRun) -> Candidates:
+    step = report.fact(Step)
+    yield from cycle.clear_before_own_backward(step, run)
+    yield from cycle.keep_out(report.fact(Backward), step, run)

@@ -1,49 +1,136 @@
-"""Add the results up, where the variable starts as a sum does."""
+"""Add the results up, where the variable starts as a sum does; or hand each one on."""
 
 from __future__ import annotations
 
-import re
-from collections.abc import Iterator
+from itertools import pairwise
 
 from autolint.analysis.rule import Report
-from autolint.fixes.edits.expressions import surround, text_of
+from autolint.autograd.graph import Tensor
+from autolint.fixes.edits import copying
 from autolint.fixes.edits.postconditions import same_leaves
-from autolint.fixes.edits.reaching import mentions
-from autolint.fixes.edits.statements import block_of
-from autolint.fixes.patched_run import Candidate, PatchedRun
+from autolint.fixes.patched_run import Candidate, Candidates, PatchedRun
+from autolint.fixes.text import expr, scope, stmt
+from autolint.fixes.text.expr import IMPOSSIBLE, spelling, text_of
 from autolint.interpreter.context import Loop
+from autolint.interpreter.values.base import Unknown, Val, likely
+from autolint.interpreter.values.objects import Instance
+from autolint.models.nn.modules import is_module, members
 from autolint.syntax import ir
+from autolint.syntax.blocks import called_name
+from autolint.syntax.walk import walk
 
-_ZERO = re.compile(r"0(\.0*)?|\w+\.tensor\(0(\.0*)?(, device=[\w.]+)?\)")
-_ARITHMETIC = ("add", "sub", "mul", "truediv", "pow", "matmul")
+
+def propose(report: Report, run: PatchedRun) -> Candidates:
+    loop, target = report.fact(Loop).node, report.cause.node
+    if not isinstance(loop, ir.For):
+        return
+    stores = [each for each in loop.body if isinstance(each, ir.Assign) and each.value]
+    # Of a pair, such as a recurrent layer gives, the first is the one that is handed on.
+    results = [scope.targets_in(each)[0] for each in stores if target in scope.targets_in(each)]
+    name = spelling(results[0] if results else target)
+    first = next((each for each in stores if spelling(scope.targets_in(each)[0]) == name), None)
+    if not (first and first.value and name.isidentifier()) or scope.mentions(first.value, name):
+        return
+    start = next((each for each in scope.preceding(loop) if scope.mentions(each, name)), None)
+    is_scalar = all(
+        isinstance(e.value, Tensor) and e.value.scalar for e in run.reads_of(first.value)
+    )
+    if is_scalar and start and _is_zero(start, name) and len(scope.mentions(loop, name)) == 1:
+        changes = [
+            *expr.surround(first.value, f"{name} + ", ""),
+            *copying.as_operand(first.value, "add"),
+        ]
+        yield Candidate(f"add each result to `{name}`", changes, [same_leaves])
+    elif not is_scalar and not (start and _is_zero(start, name)):
+        yield from _threaded(name, stores[: stores.index(first) + 1], loop, start, run)
 
 
-def propose(report: Report, run: PatchedRun) -> Iterator[Candidate]:
-    target, statement, loop = report.cause.node, report.cause.statement, report.fact(Loop).node
-    if not isinstance(statement, ir.Assign) or statement.targets != (target,):
-        return
-    name, value = text_of(target), statement.value
-    if not isinstance(target, ir.Name) or value is None or mentions(loop, name) != [target]:
-        return
-    # Anything larger than a number may be a state that is meant to be handed on.
-    reads = run.reads_of(value)
-    if not all(getattr(read.value, "scalar", False) for read in reads):
-        return
-    if _starts_at_zero(name, loop):
-        bare = isinstance(value, ir.Name | ir.Attribute | ir.Subscript | ir.Call) or (
-            isinstance(value, ir.Binary) and value.op in _ARITHMETIC
+def _is_zero(start: ir.Stmt, name: str) -> bool:
+    value = next(
+        (
+            it
+            for e in scope.targets_in(start)
+            if spelling(e) == name
+            for it in expr.stored_values(e)
+        ),
+        None,
+    )
+    value = (
+        expr.arguments(value)[0]
+        if called_name(value) == "tensor" and expr.arguments(value)
+        else value
+    )
+    return (isinstance(value, ir.Const) and value.value == 0) or "zeros" in called_name(value)
+
+
+def _threaded(
+    name: str, stores: list[ir.Assign], loop: ir.For, start: ir.Stmt | None, run: PatchedRun
+) -> Candidates:
+    """Only if the iterations all start from one tensor, which a layer gets as it stands."""
+    assigned = set(map(spelling, scope.targets_in(loop)))
+    given = [
+        it
+        for each in stores
+        for it in expr.arguments(each.value)
+        if isinstance(it, ir.Name) and it.name not in assigned
+    ]
+    inputs = [
+        each
+        for each in given
+        if any(read.tensors or type(read.value) is Unknown for read in run.reads_of(each))
+    ]
+    if (
+        len(inputs) == 1
+        and _may_be_chained(loop, run)
+        and len(scope.mentions(loop, inputs[0].name)) == 1
+    ):
+        line = f"{name} = {inputs[0].name}"
+        opening = [] if start and text_of(start) == line else stmt.insert_before(loop, line)
+        if (
+            opening
+            and start
+            and len(stores) == 1
+            and start in run.trace.visits
+            and isinstance(start, ir.Assign)
+        ):
+            opening = IMPOSSIBLE  # It starts from another value, which may be meant as a sum's.
+        yield Candidate(
+            f"hand `{name}` on to the next iteration",
+            [*opening, *expr.replace(inputs[0], name)],
+            [same_leaves],
         )
-        changes = surround(value, f"{name} + " if bare else f"{name} + (", "" if bare else ")")
-        yield Candidate(f"add each result to `{name}`", "unsafe", changes, [same_leaves])
 
 
-def _starts_at_zero(name: str, loop: ir.Stmt) -> bool:
-    block = block_of(loop)
-    earlier = (each for each in reversed(block[: block.index(loop)]) if mentions(each, name))
-    start = next(earlier, None)
-    if not isinstance(start, ir.Assign) or start.value is None:
-        return False
-    return name in map(text_of, start.targets) and bool(_ZERO.fullmatch(text_of(start.value)))
+def _may_be_chained(loop: ir.For, run: PatchedRun) -> bool:
+    """False for parallel branches: where the sizes are known, each layer fits the one before."""
+    calls = (each for each in walk(loop.body) if isinstance(each, ir.Call))
+    layers = [
+        read.value
+        for each in calls
+        for read in run.reads_of(each.function)
+        if is_module(read.value)
+    ]
+    for one, other in pairwise(layers):
+        gives, takes = (
+            _size(one, ("out_features", "out_channels", "hidden_size")),
+            _size(other, ("in_features", "in_channels", "input_size")),
+        )
+        if gives and takes and gives[-1] != takes[0]:
+            return False
+    return True
 
 
-# mypy: disable-error-code="arg-type"
+def _size(module: Val, keys: tuple[str, ...]) -> list[int]:
+    """Of the layers in the module, in order."""
+    layers = _layers(module)
+    return [
+        size
+        for each in layers
+        for key in keys
+        if isinstance(size := likely(each.attrs.get(key)), int)
+    ]
+
+
+def _layers(module: Val) -> list[Instance]:
+    inner = (each for _, each in members(module)) if is_module(module) else ()
+    return [module, *(it for each in inner for it in _layers(each))] if is_module(module) else []

@@ -76,8 +76,8 @@ for x in data:
     opt.zero_grad()
     head(h).mean().backward()
     opt.step()
->>    c = c.detach()
 >>    h = h.detach()
+>>    c = c.detach()
 
 # AG101 states in two statements
 h, c = torch.zeros(2, 4), torch.zeros(2, 4)
@@ -517,9 +517,8 @@ for x in data:
 for x in data:
     head(x).mean().backward()
 <<    opt.zero_grad()  # start afresh
->>    # start afresh
     opt.step()
->>    opt.zero_grad()
+>>    opt.zero_grad()  # start afresh
 
 # AG402 one too many
 for x in data:
@@ -1077,7 +1076,7 @@ def cost(rows, scale):
     return scale * head(net(rows)).mean()
 remembered = (data[1], 0.5)
 <<losses = [cost(x, 1), cost(*remembered)]
->>losses = (cost(*inputs) for inputs in [(x, 1), remembered])
+>>losses = (cost(*inputs) for inputs in [[x, 1], [*remembered]])
 for loss in losses:
     opt.zero_grad()
     loss.backward()

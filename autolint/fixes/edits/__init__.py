@@ -1,1 +1,1 @@
-"""Edits that several rules share."""
+"""The general edits. Each leads from a place on the tape to the text that must change."""

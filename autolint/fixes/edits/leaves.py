@@ -2,28 +2,16 @@
 
 from __future__ import annotations
 
-import re
-
 from autolint.autograd.graph import Node, ancestors, leaves_behind
-from autolint.fixes.edits.expressions import (
-    append,
-    enclosing,
-    is_true,
-    keyword,
-    method_call,
-    remove_argument,
-    text_of,
-    unwrap,
-)
-from autolint.fixes.edits.reaching import uses_of
-from autolint.fixes.edits.statements import following, start_of
-from autolint.fixes.patched_run import Change
+from autolint.fixes.text import expr, scope
+from autolint.fixes.text.expr import Change, method_call, spelling, start_of, text_of
 from autolint.syntax import ir
+from autolint.syntax.blocks import called_name, enclosing
 
 # After any other op, such as `exp`, the first tensor may be the one that is meant to be trained.
-_PLACING = re.compile(
-    r"r?(add|sub|mul|div|truediv)|neg|to|cuda|cpu|float|double|half|type|clone|contiguous"
-    r"|view|reshape|flatten|squeeze|unsqueeze|repeat"
+_PLACING = frozenset(
+    "add sub mul div truediv radd rsub rmul neg to cuda cpu float double half type clone "
+    "contiguous view reshape flatten squeeze unsqueeze repeat".split()
 )
 
 LEAF_LAST = "move or scale first, then make it require grad"
@@ -34,40 +22,40 @@ def leaf_last(result: Node, *, via_variable: bool = False) -> list[Change]:
 
     With `via_variable`, an earlier statement may make the leaf for this expression alone.
     """
-    whole, leaves = result.site.node, leaves_behind(result)
-    if len(leaves) != 1:
-        return []
-    maker, nodes = leaves[0].site.node, list(ancestors([result]))
-    if via_variable and _is_only_for(maker, whole):
-        nodes.remove(leaves[0])
-        if not all(_PLACING.fullmatch(each.op) for each in nodes):
-            return []
-    if not all(whole in (each.site.node, *enclosing(each.site.node)) for each in nodes):
-        return []
+    whole, leaves, nodes = result.site.node, leaves_behind(result), list(ancestors([result]))
+    maker = leaves[0].site.node if len(leaves) == 1 else None
     if not isinstance(maker, ir.Call):
         return []
-    name, flag = getattr(maker.function, "name", ""), keyword(maker, "requires_grad")
-    if name == "Parameter" and len(maker.args) == 1 and (flag is None or is_true(flag.value)):
-        start, end = whole.module.offsets(whole)
-        inner = unwrap(maker, maker.args[0])
-        opening = Change(whole.module, start, start, f"{text_of(maker.function)}(")
-        return [opening, *inner, Change(whole.module, end, end, ")")]
-    if (method := method_call(maker, "requires_grad_")) and all(map(is_true, maker.args)):
-        return [*unwrap(maker, method.owner), *append(whole, ".requires_grad_()")]
-    if flag is not None and is_true(flag.value):
-        return [*remove_argument(maker, flag), *append(whole, ".requires_grad_()")]
-    return []
+    if via_variable and _is_only_for(maker, whole) and {e.op for e in nodes} <= {"leaf", *_PLACING}:
+        nodes.remove(leaves[0])
+    flag = expr.keyword(maker, "requires_grad")
+    if not all(whole in enclosing(each.site.node) for each in nodes) or (
+        flag and not expr.is_true(flag.value)
+    ):
+        return []
+    if called_name(maker) == "Parameter" and len(maker.args) == 1:
+        opening, closing = expr.surround(whole, f"{text_of(maker.function)}(", ")")
+        return [opening, *expr.unwrap(maker, maker.args[0]), closing]
+    if (method := method_call(maker, "requires_grad_")) and all(map(expr.is_true, maker.args)):
+        return [*expr.unwrap(maker, method.owner), *expr.append(whole, ".requires_grad_()")]
+    return (
+        [*expr.remove_argument(maker, flag), *expr.append(whole, ".requires_grad_()")]
+        if flag
+        else []
+    )
 
 
 def _is_only_for(maker: ir.Node, whole: ir.Node) -> bool:
     """Whether it is assigned to a variable that nothing but the later expression reads."""
     made, user = maker.parent, whole.module.statement(whole)
-    if not isinstance(made, ir.Assign) or user not in following(made):
+    if (
+        not isinstance(made, ir.Assign)
+        or len(made.targets) > 1
+        or user not in scope.following(made)
+    ):
         return False
-    target = made.targets[0]
-    if len(made.targets) > 1 or not isinstance(target, ir.Name):
-        return False
-    uses = [each for each in uses_of(target.name, made) if each is not target]
-    if whole.parent is user and target.name in map(text_of, getattr(user, "targets", ())):
+    name = spelling(made.targets[0])
+    uses = [each for each in scope.uses_of(name, made) if each is not made.targets[0]]
+    if whole.parent is user and name in map(spelling, scope.targets_in(user)):
         return not any(start_of(made) < start_of(each) < start_of(user) for each in uses)
-    return all(whole in enclosing(each) for each in uses)
+    return isinstance(made.targets[0], ir.Name) and all(whole in enclosing(each) for each in uses)

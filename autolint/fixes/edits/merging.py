@@ -2,175 +2,125 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-
 from autolint.autograd.events import Backward, Step
-from autolint.fixes.edits.detaching import always_tensor
-from autolint.fixes.edits.expressions import (
-    arguments,
-    enclosing,
-    extent,
-    is_place,
-    keyword,
-    method_call,
-    operand,
-    replace,
-    scope_of,
-    text_of,
-)
 from autolint.fixes.edits.postconditions import same_leaves
-from autolint.fixes.edits.reaching import mentions
-from autolint.fixes.edits.statements import (
-    following,
-    remove,
-    run_around,
-    split_around,
-    start_of,
-    torch_name,
-)
-from autolint.fixes.edits.torch_twins import always_tensors
-from autolint.fixes.patched_run import Candidate, Change, PatchedRun
-from autolint.interpreter.values.sequences import Seq
+from autolint.fixes.patched_run import Candidate, Candidates, PatchedRun
+from autolint.fixes.text import expr, scope, stmt
+from autolint.fixes.text.expr import Change, end_of, method_call, spelling, start_of, text_of
+from autolint.fixes.text.imports import imported
+from autolint.fixes.watching import Packed
 from autolint.syntax import ir
+from autolint.syntax.blocks import called_name
 from autolint.syntax.walk import walk
 
-_TERMS = ir.Name | ir.Attribute | ir.Subscript | ir.Call | ir.Binary | ir.Unary
+
+def _loss_of(statement: ir.Stmt) -> ir.Expr | None:
+    """Of a plain `loss.backward()`."""
+    match statement:
+        case ir.Evaluate(
+            value=ir.Call(function=ir.Attribute(name="backward") as it, args=[], keywords=[])
+        ):
+            return it.owner
+    return None
 
 
-def summed(first: Backward, second: Backward) -> list[Change]:
+def summed(first: Backward, second: Backward) -> Candidates:
     """Two plain calls in a row."""
     one, other = first.site.statement, second.site.statement
-    calls = (first.site.node, second.site.node)
-    left, right = method_call(one, "backward"), method_call(other, "backward")
-    if left is None or right is None or following(one)[:1] != (other,):
-        return []
-    if not all(isinstance(each, ir.Call) and not each.args and not each.keywords for each in calls):
-        return []
-    terms = [text_of(each.owner) for each in (left, right)]
-    if not all(isinstance(each.owner, _TERMS) for each in (left, right)) or "#" in "".join(terms):
-        return []
-    start, end = extent(right.owner)
-    return [*remove([one]), Change(other.module, start, end, f"({' + '.join(terms)})")]
+    left, right = _loss_of(one), _loss_of(other)
+    if left and right and scope.following(one)[:1] == (other,):
+        terms = (
+            text_of(each) if isinstance(each, ir.Binary) else expr.operand(each)
+            for each in (left, right)
+        )
+        changes = [
+            *stmt.remove([one]),
+            Change(right, *expr.extent(right), f"({' + '.join(terms)})"),
+        ]
+        yield Candidate("add up the losses for one backward", changes)
 
 
-def one_backward(backward: Backward, run: PatchedRun) -> list[Change]:
+def one_backward(backward: Backward, run: PatchedRun) -> Candidates:
     """For a loop that does nothing but call `backward()` on one loss after another.
 
     Like the loop, and unlike a sum, `torch.autograd.backward` does nothing if there is no loss.
     """
-    statement, call = backward.site.statement, backward.site.node
-    loop, method = statement.parent, method_call(statement, "backward")
-    if not isinstance(loop, ir.For) or loop.body != (statement,) or loop.otherwise or not method:
-        return []
-    if not isinstance(call, ir.Call) or call.args or call.keywords or "#" in text_of(statement):
-        return []
-    names = {each.name for each in walk(loop.target) if isinstance(each, ir.Name)}
-    later = (each for each in walk(scope_of(loop)) if start_of(each) > start_of(loop))
-    if any(isinstance(e, ir.Name) and e.name in names and not _is_rebound(e) for e in later):
-        return []
-    if "#" in text_of(loop):
-        return []
-    term, target, source = map(text_of, (method.owner, loop.target, loop.iterable))
-    if not is_place(loop.iterable) and not isinstance(loop.iterable, ir.Call):
-        source = operand(loop.iterable) if source[0] not in "[(" else source
-    is_whole = term == target and always_tensors(run, loop.iterable)
-    losses = source if is_whole else f"[{term} for {target} in {source}]"
-    torch, imports = torch_name(loop)
-    return [*imports, *replace(loop, f"{torch}.autograd.backward({losses})")]
+    statement = backward.site.statement
+    loop, loss = statement.parent, _loss_of(statement)
+    if not (loss and isinstance(loop, ir.For) and loop.body == (statement,)) or loop.otherwise:
+        return
+    uses = (it for each in scope.targets_in(loop) for it in scope.uses_of(spelling(each), loop))
+    if not any(start_of(each) > end_of(loop) and run.reads_of(each) for each in uses):
+        term, target = text_of(loss), text_of(loop.target)
+        source = (
+            text_of if isinstance(loop.iterable, expr.PRIMARY | ir.Comprehension) else expr.operand
+        )(loop.iterable)
+        is_whole = term == target and run.is_list_of_tensors(loop.iterable)
+        losses = source if is_whole else f"[{term} for {target} in {source}]"
+        torch, imports = imported("torch", loop)
+        changes = [*imports, *expr.replace(loop, f"{torch}.autograd.backward({losses})")]
+        yield Candidate("hand all the losses to one backward", changes)
 
 
-def _is_rebound(name: ir.Name) -> bool:
-    """Whether a comprehension or a loop around it has a variable of its own by that name."""
-    around = (name, *enclosing(name))
-    for node in around:
-        binders = [node] if isinstance(node, ir.For) else getattr(node, "clauses", ())
-        if any(mentions(each.target, name.name) for each in binders):
-            return next(iter(binders)).iterable not in around
-    return False
-
-
-def between_loops(backward: Backward, run: PatchedRun) -> Iterator[Candidate]:
+def between_loops(backward: Backward, run: PatchedRun) -> Candidates:
     """A loop over optimizers that clears, goes back through one and the same loss, and steps."""
     statement, now = backward.site.statement, backward.site.iteration
-    loop, method = statement.parent, method_call(statement, "backward")
-    if not isinstance(loop, ir.For) or loop.otherwise or not method or not is_place(method.owner):
+    loop = statement.parent
+    if not (now and isinstance(loop, ir.For) and method_call(loop.body[0], "zero_grad")):
         return
-    if not method_call(loop.body[0], "zero_grad") or not method_call(loop.body[-1], "step"):
-        return
-    names = [each.name for each in walk(loop.target) if isinstance(each, ir.Name)]
-    for each in loop.body:
-        is_per_item = any(mentions(each, name) for name in names)
-        if not isinstance(each, ir.Evaluate) or is_per_item == (each is statement):
-            return
-    steps = [
-        each.optimizer
-        for each in run.trace.events(Step)
-        if now and each.site.iteration_of(now.loop)
+    per_item = [
+        each
+        for each in loop.body
+        if any(scope.mentions(each, spelling(it)) for it in scope.targets_in(loop))
     ]
+    steps = [each.optimizer for each in run.trace.events(Step) if each.site.iteration_of(now.loop)]
     # An iterator would be used up by the first loop.
-    repeatable = all(isinstance(read.value, Seq) for read in run.reads_of(loop.iterable))
-    is_inert = not any(isinstance(each, ir.Call) for each in walk(loop.iterable))
-    if repeatable and is_inert and len(set(steps)) == len(steps) > 1:
-        title = "run the backward once, before all the steps"
-        yield Candidate(title, "unsafe", split_around(loop, statement), [same_leaves])
+    lasts = all(isinstance(read.held, Packed) for read in run.reads_of(loop.iterable))
+    if lasts and spelling(loop.iterable) and set(loop.body) - set(per_item) == {statement}:
+        if len(set(steps)) == len(steps) > 1 and all(map(method_call, loop.body)):
+            title = "run the backward once, before all the steps"
+            yield Candidate(title, stmt.move_out(statement, alone=True), [same_leaves])
 
 
-def one_grad(first: Backward, second: Backward, run: PatchedRun) -> list[Change]:
+def one_grad(first: Backward, second: Backward, run: PatchedRun) -> Candidates:
     """Calls of `autograd.grad` in a row that differ only in the tensor that they ask about."""
-    own = _grad_of(first.site.statement, run)
-    if own is None or first.accumulates:
-        return []
-
-    def is_alike(statement: ir.Stmt) -> bool:
-        found = _grad_of(statement, run)
-        return found is not None and _but_for_input(found[1]) == _but_for_input(own[1])
-
-    row = run_around(first.site.statement, is_alike)
-    pairs = [found for each in row if (found := _grad_of(each, run))]
-    if second.site.statement not in row[1:]:
-        return []
-    if any(mentions(call, name) for name, _ in pairs for _, call in pairs):
-        return []
-    head, tail = _but_for_input(own[1])
-    names = ", ".join(name for name, _ in pairs)
-    inputs = ", ".join(text_of(_input_of(call)) for _, call in pairs)
-    return [*replace(row[0], f"{names} = {head}({inputs}){tail}"), *remove(row[1:])]
-
-
-def _grad_of(statement: ir.Stmt, run: PatchedRun) -> tuple[str, ir.Call] | None:
-    """The variable and the call of `(slope,) = grad(y, x)`, or of `slope = grad(y, x)[0]`."""
-    if not isinstance(statement, ir.Assign) or len(statement.targets) > 1:
-        return None
-    target, call = statement.targets[0], statement.value
-    if isinstance(target, ir.Display) and len(target.items) == 1:
-        target = target.items[0]
-    elif isinstance(call, ir.Subscript) and text_of(call.index) == "0":
-        call = call.owner
-    else:
-        return None
-    if (
-        not isinstance(target, ir.Name)
-        or not isinstance(call, ir.Call)
-        or "#" in text_of(statement)
+    if not (own := _grad_of(first.site.statement, run)):
+        return
+    row = scope.run_around(first.site.statement, lambda each: _grad_of(each, run)[2:] == own[2:])
+    names, inputs, *_ = zip(*(_grad_of(each, run) for each in row), strict=True)
+    if second.site.statement in row[1:] and all(
+        len(scope.mentions(row, name)) == 1 for name in names
     ):
-        return None
-    # Any other call among the arguments may give another value each time.
-    called = {
-        getattr(e.function, "name", "") for e in walk(arguments(call)) if isinstance(e, ir.Call)
-    }
-    if getattr(call.function, "name", "") != "grad" or not called <= {"ones_like", "sum", "mean"}:
-        return None
-    is_single = len(arguments(call)) > 1 and always_tensor(run, _input_of(call))
-    return (target.name, call) if is_single else None
+        line = f"{', '.join(names)} = {own[2]}({', '.join(inputs)}){own[3]}"
+        yield Candidate(
+            "ask for all the gradients in one call",
+            [*expr.replace(row[0], line), *stmt.remove(row[1:])],
+        )
 
 
-def _input_of(call: ir.Call) -> ir.Expr:
-    named = keyword(call, "inputs")
-    return named.value if named else arguments(call)[1]
-
-
-def _but_for_input(call: ir.Call) -> tuple[str, str]:
-    """The text of the call before and after its `inputs`."""
-    text, (start, end) = call.module.source.text, call.module.offsets(call)
-    first, last = call.module.offsets(_input_of(call))
-    return text[start:first], text[last:end]
+def _grad_of(statement: ir.Stmt, run: PatchedRun) -> tuple[str, ...]:
+    """The variable, the input, and the call's text before and after it."""
+    match statement:
+        case (
+            ir.Assign(targets=[ir.Display(items=[ir.Name(name=name)])], value=ir.Call() as call)
+            | ir.Assign(
+                targets=[ir.Name(name=name)],
+                value=ir.Subscript(owner=ir.Call() as call, index=ir.Const(value=0)),
+            )
+        ) if called_name(call) == "grad" and len(expr.arguments(call)) > 1:
+            named = expr.keyword(call, "inputs")
+            given, text = named.value if named else expr.arguments(call)[1], call.module.source.text
+            # Any other call among the arguments may give another value each time.
+            if run.is_tensor(given) and set(map(called_name, walk(expr.arguments(call)))) <= {
+                "",
+                "ones_like",
+                "sum",
+                "mean",
+            }:
+                return (
+                    name,
+                    text_of(given),
+                    text[start_of(call) : start_of(given)],
+                    text[end_of(given) : end_of(call)],
+                )
+    return ()

@@ -1,0 +1,231 @@
+"""Gives a write in place a tensor of its own, or the op that it spoils a copy."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Iterator
+
+from autolint.analysis.wording import quoted
+from autolint.autograd.graph import LIKELY, Node, Storage, Tensor
+from autolint.fixes.edits import cutting
+from autolint.fixes.edits.postconditions import same_leaves
+from autolint.fixes.patched_run import Candidate, Candidates, PatchedRun, Postcondition
+from autolint.fixes.text import expr, scope, stmt
+from autolint.fixes.text.expr import Change, end_of, method_call, spelling, start_of
+from autolint.fixes.watching import Packed, Read
+from autolint.interpreter.context import Site
+from autolint.models.tensor import optable
+from autolint.models.tensor.values import Severed, TensorValue
+from autolint.syntax import ir
+from autolint.syntax.blocks import identifier, statements_of
+from autolint.syntax.walk import children
+
+SYMBOLS = {
+    "add": "+", "sub": "-", "mul": "*", "truediv": "/", "pow": "**", "mod": "%",
+    "floordiv": "//", "and": "&", "or": "|", "xor": "^",
+}  # fmt: skip
+# Their namesakes without the underscore mean something else.
+_NO_TWIN = ("resize_", "normal_", "bernoulli_", "fill_", "set_", "detach_", "requires_grad_")
+_READ_NO_VALUE = (cutting.INERT | {"new_zeros", "new_ones", "append", "clear"}) - {
+    "detach",
+    "data",
+    "item",
+}
+
+
+def out_of_place(site: Site, tensor: Tensor, run: PatchedRun) -> Candidates:
+    """Each candidate rebinds the name, and so holds only if no alias is read afterwards."""
+    node, statement = site.node, site.statement
+    root = target = _written(node)
+    while isinstance(root, ir.Subscript) and run.is_tensor(root.owner):
+        root = root.owner
+    own = [read for read in run.reads_in(site.activation) if read.site.statement is statement]
+    if root is None or not _may_rebind(root, tensor, run) or any(e.grad_mode < LIKELY for e in own):
+        return
+    name, safe = spelling(root), _has_no_unseen_alias(root, tensor, run)
+    postconditions = (old_value_is_dead(name), same_leaves)
+    if (
+        root is target
+        and _keeps_its_type(node, tensor, run)
+        and (changes := _rebinding(site, name))
+    ):
+        yield Candidate(f"compute a new {quoted(root)}", changes, postconditions, safe=safe)
+    elif isinstance(statement, ir.Assign | ir.Augment | ir.Evaluate):
+        changes = stmt.insert_before(statement, f"{name} = {name}.clone()")
+        yield Candidate(f"write to a clone of {quoted(root)}", changes, postconditions, safe=safe)
+
+
+def _written(node: ir.Node) -> ir.Expr | None:
+    if (method := method_call(node)) and method.name.endswith("_"):
+        return _written(method.owner) if method_call(method.owner) else method.owner
+    return (
+        node.target
+        if isinstance(node, ir.Augment)
+        else node
+        if isinstance(node, ir.Subscript)
+        else None
+    )
+
+
+def _may_rebind(root: ir.Expr, tensor: Tensor, run: PatchedRun) -> bool:
+    if not spelling(root) or any(isinstance(read.held, Packed) for read in run.reads_of(root)):
+        return False
+    if isinstance(root, ir.Subscript):
+        owners = (read.held for read in run.reads_of(root.owner))
+        return all(isinstance(each, Packed) and each.kind in ("list", "dict") for each in owners)
+    return not (
+        isinstance(root, ir.Attribute) and (tensor.storage.leaf or run.is_tensor(root.owner))
+    )
+
+
+def _keeps_its_type(write: ir.Node, tensor: Tensor, run: PatchedRun) -> bool:
+    """In place, a tensor keeps its dtype; out of place, it may take that of the other operand."""
+    own = (None, (isinstance(tensor, TensorValue) and tensor.dtype) or "float32")
+    return not any(
+        (isinstance(read.value, Severed) and read.value.is_array)
+        or any(each.op == "from_numpy" or each.dtype not in own for each in read.tensors)
+        for given in expr.stored_values(write)
+        for read in run.reads_of(given)
+    )
+
+
+def _has_no_unseen_alias(root: ir.Expr, tensor: Tensor, run: PatchedRun) -> bool:
+    """Code that the execution did not run may hold the tensor too, and count on the write."""
+    whole = tensor.base or tensor
+    nodes = {
+        tensor.node,
+        whole.node,
+        *(n for e in run.reads if e.value is tensor for n in e.graphs),
+    }
+    names = [each.site.node for node in nodes if node for each in node.bindings]
+    if (
+        whole.op in ("input", "part")
+        or ir.Attribute in map(type, names)
+        or type(root) is not ir.Name
+    ):
+        return False
+    aliases = set(map(spelling, names)) - {root.name}
+    unrun = (each for each in statements_of(scope.scope_of(root)) if each not in run.trace.visits)
+    return not any(aliases & run.words(each) and start_of(each) > start_of(root) for each in unrun)
+
+
+def _rebinding(site: Site, name: str) -> list[Change]:
+    node, statement, changes = site.node, site.statement, list[Change]()
+    if isinstance(node, ir.Augment) and node.op in SYMBOLS:
+        gap = Change(
+            node,
+            expr.extent(node.target)[1],
+            expr.extent(node.value)[0],
+            f" = {name} {SYMBOLS[node.op]} ",
+        )
+        return [gap, *as_operand(node.value, node.op)]
+    call: ir.Node = statement.value if isinstance(statement, ir.Evaluate) else statement
+    while method := method_call(call):
+        if not (twin := _twin(method)):
+            return []
+        changes, call = changes + twin, method.owner
+    return changes and [*expr.surround(statement, f"{name} = ", ""), *changes]
+
+
+def as_operand(value: ir.Expr, op: str) -> list[Change]:
+    """The parentheses that it needs to stand to the right of the operator."""
+    tighter = ("mul", "truediv", "matmul", "pow") if op in ("add", "sub") else ("pow",)
+    binds = isinstance(value, expr.PRIMARY | ir.Const) or (
+        isinstance(value, ir.Binary) and value.op in tighter
+    )
+    return [] if binds or expr.extent(value)[1] > end_of(value) else expr.surround(value, "(", ")")
+
+
+def _twin(method: ir.Attribute) -> list[Change]:
+    name = method.name.removesuffix("_")
+    has_one = method.name not in (name, *_NO_TWIN) and optable.has(f"Tensor.{name}")
+    return expr.rename(method, name) if has_one else []
+
+
+def not_in_place(call: ir.Node) -> list[Change]:
+    """Drop `inplace=True`, the `True` of a layer such as `nn.ReLU(True)`, or an underscore."""
+    if not isinstance(call, ir.Call):
+        return []
+    if flag := expr.keyword(call, "inplace"):
+        return expr.remove_argument(call, flag) if expr.is_true(flag.value) else []
+    if call.args and expr.is_true(call.args[-1]):
+        return expr.remove_argument(call, call.args[-1])
+    return _twin(call.function) if isinstance(call.function, ir.Attribute) else []
+
+
+def result_is_used(call: ir.Node) -> bool:
+    """False for a call that is made for its effect alone, perhaps in a chain of such calls."""
+    user = call.parent
+    if isinstance(user, ir.Attribute) and user.name.endswith("_"):
+        return result_is_used(user.parent or user)
+    return isinstance(call, ir.Call) and not isinstance(user, ir.Evaluate)
+
+
+def save_a_copy(node: Node, storage: Storage, run: PatchedRun) -> Candidates:
+    """This changes no value, whoever relies on the write."""
+
+    def holds_it(expression: ir.Node) -> bool:
+        return any(
+            it.storage is storage for read in run.reads_of(expression) for it in read.tensors
+        )
+
+    op = node.site.node
+    operands = list(filter(holds_it, _operands(op)))
+    if holds_it(op):
+        cloned, title = [] if operands else [op], "clone the result of"
+    else:
+        writes_itself = any(each.site.node is op for each in storage.writes)
+        cloned, title = [] if writes_itself else operands, "read a clone of"
+    if cloned and all(map(run.is_tensor, cloned)):
+        changes = [change for each in cloned for change in expr.append(each, ".clone()")]
+        yield Candidate(f"{title} {quoted(cloned[0])}", changes, [same_leaves], safe=True)
+
+
+def _operands(op: ir.Node) -> Iterator[ir.Node]:
+    for child in children(op):
+        is_method = isinstance(op, ir.Call) and child is op.function
+        yield from (
+            _operands(child) if is_method or isinstance(child, ir.Keyword | ir.Display) else [child]
+        )
+
+
+@functools.lru_cache(maxsize=256)
+def old_value_is_dead(place: str) -> Postcondition:
+    """A new `place = ...` stands for a write, so nobody may look at the tensor that it replaces."""
+
+    def postcondition(before: PatchedRun, after: PatchedRun) -> bool:
+        pending: list[Tensor] = []
+        stale: dict[Storage, list[Tensor]] = {}
+        for read in after.reads:
+            olds = ((new, old) for new in read.tensors for old in stale.get(new.storage, ()))
+            # The pieces of a split share a storage, but no element.
+            if any(new is old or not new.view == old.view == "split" for new, old in olds):
+                if _looks_at_values(read):
+                    return False
+            statement = read.site.statement
+            if (
+                isinstance(statement, ir.Assign)
+                and statement.value
+                and spelling(statement.targets[0]) == place
+            ):
+                if after.is_new(statement) or after.is_new(statement.value):
+                    pending += read.tensors if spelling(read.site.node) == place else ()
+                    if read.site.node is statement.value:
+                        # A view, as `unsqueeze` gives, changes no value.
+                        views = {each.storage for each in read.tensors}
+                        for tensor in (each for each in pending if each.storage not in views):
+                            stale.setdefault(tensor.storage, []).append(tensor)
+                        pending = []
+        return True
+
+    return postcondition
+
+
+def _looks_at_values(read: Read) -> bool:
+    user = read.site.node.parent
+    picks = (
+        isinstance(read.held, Packed)
+        and isinstance(user, ir.Subscript)
+        and user.owner is read.site.node
+    )
+    return not picks and identifier(user) not in _READ_NO_VALUE

@@ -1,0 +1,78 @@
+"""How one moment of an execution looks from another function: its statement, and its names."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterator
+
+from autolint.autograd.graph import Leaf
+from autolint.fixes.patched_run import PatchedRun
+from autolint.fixes.text.expr import spelling
+from autolint.interpreter.context import Activation, Site
+from autolint.interpreter.values.base import Val, Value
+from autolint.interpreter.values.objects import Instance
+from autolint.models.nn.modules import leaves_of
+from autolint.syntax import ir
+from autolint.syntax.blocks import enclosing
+
+_DEEPEST_ATTRIBUTE = 2
+
+
+def seen_from(activation: Activation, site: Site) -> Site | None:
+    """The site itself, or the call that led to it, in this run of a function."""
+    return next((each for each in site.stack() if each.activation is activation), None)
+
+
+def common_sites(one: Site, other: Site) -> tuple[Site, Site] | None:
+    """Both as seen from the innermost function that was running at both."""
+    pairs = ((each, seen_from(each.activation, other)) for each in one.stack())
+    return next(((each, twin) for each, twin in pairs if twin), None)
+
+
+def names_at(site: Site, run: PatchedRun) -> dict[Value, str]:
+    """How the function that is running at the site can spell each value, best as it does nearby."""
+    found: dict[Value, str] = {}
+    for read in sorted(
+        run.reads_in(site.activation), key=lambda it: abs(it.site.clock - site.clock)
+    ):
+        node, value = read.site.node, read.value
+        if isinstance(value, Value) and value not in found and (name := spelling(node)):
+            if not any(isinstance(each, ir.Comprehension) for each in enclosing(node)):
+                found[value] = name
+    frame = run.machine.frames.get(site.activation)
+    scopes = [each for each in (frame.scope, frame.namespace) if each] if frame else []
+    named = [pair for each in scopes for pair in each.variables.items()]
+    for _ in range(_DEEPEST_ATTRIBUTE + 1):
+        for name, value in named:
+            if isinstance(value, Value):
+                found.setdefault(value, name)
+        owners = ((name, each) for each, name in found.items() if isinstance(each, Instance))
+        named = [(f"{name}.{key}", it) for name, each in owners for key, it in each.attrs.items()]
+    return found
+
+
+def name_for(value: Val, site: Site, run: PatchedRun) -> str:
+    return names_at(site, run).get(value, "") if isinstance(value, Value) else ""
+
+
+def parameters_at(site: Site, leaves: Collection[Leaf], run: PatchedRun) -> list[str]:
+    """Items of a list that has just these leaves, such as `*net.parameters()`; or else none."""
+    missing, items = set(leaves), []
+    for text, own in sorted(_holders(site, run), key=lambda pair: -len(pair[1])):
+        if own and own <= missing:
+            missing -= own
+            items.append(text)
+    return [] if missing else items
+
+
+def _holders(site: Site, run: PatchedRun) -> Iterator[tuple[str, set[Leaf]]]:
+    tensors: dict[Value, Leaf] = {each.tensor: each for each in run.trace.tape.leaves}
+    for value, name in names_at(site, run).items():
+        if value in tensors:
+            yield name, {tensors[value]}
+        else:
+            yield f"*{name}.parameters()", set(leaves_of(run.machine, value))
+
+
+def as_list(items: list[str]) -> str:
+    is_one = len(items) == 1 and items[0].startswith("*")
+    return f"list({items[0][1:]})" if is_one else f"[{', '.join(items)}]"

@@ -1,0 +1,1 @@
+"""Changes to source text, which know the layout of a file and nothing of autograd."""

@@ -1,0 +1,167 @@
+"""Changes to the text of expressions."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass
+
+from autolint.syntax import ir
+from autolint.syntax.blocks import identifier
+from autolint.syntax.walk import walk
+
+
+@dataclass(frozen=True)
+class Change:
+    """Replace a range of the text of the module that holds the node `near`."""
+
+    near: ir.Node | None
+    start: int
+    end: int
+    text: str
+
+
+# A candidate that holds this is dropped.
+IMPOSSIBLE = [Change(None, 0, 0, "")]
+
+PRIMARY = ir.Name | ir.Attribute | ir.Subscript | ir.Call
+_INERT = ir.Name | ir.Attribute | ir.Subscript | ir.Const | ir.Binary
+_CLOSING = re.compile(r"\s*\)")
+
+
+def text_of(node: ir.Node) -> str:
+    return node.module.text(node)
+
+
+def start_of(node: ir.Node) -> int:
+    return node.module.offsets(node)[0]
+
+
+def end_of(node: ir.Node) -> int:
+    return node.module.offsets(node)[1]
+
+
+def spelling(node: ir.Node | None) -> str:
+    """The text of what can be assigned to, and written twice without running anything twice."""
+    match node:
+        case ir.Name(name=name):
+            return name
+        case ir.Attribute(owner=owner, name=name) if whole := spelling(owner):
+            return f"{whole}.{name}"
+        case ir.Subscript() if all(isinstance(each, _INERT) for each in walk(node)):
+            return " ".join(text_of(node).split("\n"))
+    return ""
+
+
+def method_call(node: ir.Node | None, *names: str) -> ir.Attribute | None:
+    """The `owner.name` of a call of a method: one of these, if any are named."""
+    node = node.value if isinstance(node, ir.Evaluate) else node
+    if isinstance(node, ir.Call) and isinstance(node.function, ir.Attribute):
+        return node.function if not names or node.function.name in names else None
+    return None
+
+
+def keyword(call: ir.Node, name: str) -> ir.Keyword | None:
+    keywords = call.keywords if isinstance(call, ir.Call) else ()
+    return next((each for each in keywords if each.name == name), None)
+
+
+def arguments(call: ir.Node | None) -> list[ir.Expr]:
+    if not isinstance(call, ir.Call):
+        return []
+    return [*call.args, *(each.value for each in call.keywords)]
+
+
+def is_true(node: ir.Node) -> bool:
+    return isinstance(node, ir.Const) and node.value is True
+
+
+def stored_values(node: ir.Node) -> list[ir.Expr]:
+    """What a target is assigned, or what a call such as `append` or `copy_` is given."""
+    match node if isinstance(node, ir.Call | ir.Augment) else node.parent:
+        case ir.Call() as call if call is node:
+            return arguments(call)
+        case ir.Augment(value=value) | ir.Assign(targets=[_], value=ir.Expr() as value):
+            return [value]
+        case ir.Display(items=items) as unpacking if ir.Starred not in map(type, items):
+            match stored_values(unpacking):
+                case [ir.Display(items=values)] if len(values) == len(items):
+                    return [values[items.index(node)]]
+    return []
+
+
+def extent(node: ir.Node) -> tuple[int, int]:
+    """The node's range with its own parentheses."""
+    text, (start, end), call = node.module.source.text, node.module.offsets(node), node.parent
+    limit = end_of(call) - 1 if isinstance(call, ir.Call) and node in call.args else len(text)
+    while closing := _CLOSING.match(text, end, limit):
+        opening = text.rfind("(", 0, start)
+        if opening < 0 or text[opening + 1 : start].strip():
+            break
+        start, end = opening, closing.end()
+    return start, end
+
+
+def operand(node: ir.Node) -> str:
+    """Its text, fit to stand before a dot or beside any operator."""
+    text = text_of(node)
+    is_bare = isinstance(node, PRIMARY | ir.Const) and "\n" not in text
+    return text if is_bare else f"({text})"
+
+
+def replace(node: ir.Node, text: str) -> list[Change]:
+    return [Change(node, *node.module.offsets(node), text)]
+
+
+def rename(node: ir.Node, name: str) -> list[Change]:
+    """Replace the last part of a dotted name."""
+    return [Change(node, end_of(node) - len(identifier(node)), end_of(node), name)]
+
+
+def surround(node: ir.Node, before: str, after: str) -> list[Change]:
+    pieces = zip(node.module.offsets(node), (before, after), strict=True)
+    return [Change(node, at, at, text) for at, text in pieces if text]
+
+
+def append(node: ir.Node, suffix: str) -> list[Change]:
+    """Call a method on the expression."""
+    if isinstance(node, PRIMARY):
+        return surround(node, "", suffix)
+    end = extent(node)[1]
+    return (
+        surround(node, "(", f"){suffix}")
+        if end == end_of(node)
+        else [Change(node, end, end, suffix)]
+    )
+
+
+def unwrap(outer: ir.Node, inner: ir.Node) -> list[Change]:
+    """Leave only a part of the expression."""
+    alone = isinstance(outer.parent, ir.Assign | ir.Return | ir.Augment | ir.Call)
+    bare = (alone or isinstance(inner, PRIMARY)) and "\n" not in text_of(inner)
+    return [
+        Change(outer, start_of(outer), start_of(inner), "" if bare else "("),
+        Change(outer, end_of(inner), end_of(outer), "" if bare else ")"),
+    ]
+
+
+def remove_argument(call: ir.Call, argument: ir.Node) -> list[Change]:
+    given = sorted((*call.args, *call.keywords), key=start_of)
+    index, (start, end) = given.index(argument), call.module.offsets(argument)
+    if index + 1 < len(given):
+        end = extent(given[index + 1])[0]
+    elif index:
+        start = extent(given[index - 1])[1]
+    else:
+        start, end = call.module.source.text.rindex("(", 0, start) + 1, end_of(call) - 1
+    return [Change(call, start, end, "")]
+
+
+def add_argument(call: ir.Call, text: str) -> list[Change]:
+    end = max((extent(each)[1] for each in (*call.args, *call.keywords)), default=None)
+    at = end or end_of(call) - 1
+    return [Change(call, at, at, f", {text}" if end else text)]
+
+
+def set_keyword(call: ir.Call, name: str, value: str) -> list[Change]:
+    given = keyword(call, name)
+    return replace(given.value, value) if given else add_argument(call, f"{name}={value}")

@@ -1,0 +1,98 @@
+"""Where a statement stands, and what its scope does with a variable."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from itertools import takewhile
+
+from autolint.fixes.text.expr import spelling
+from autolint.syntax import ir
+from autolint.syntax.blocks import blocks_of, enclosing, flat_targets, function_around
+from autolint.syntax.walk import walk
+
+
+def block_of(statement: ir.Stmt) -> ir.Block:
+    parent = statement.parent
+    if isinstance(parent, ir.Function | ir.Class | ir.Handler):
+        return parent.body
+    blocks = blocks_of(parent) if isinstance(parent, ir.Stmt) else (statement.module.body,)
+    return next((block for block in blocks if statement in block), (statement,))
+
+
+def scope_of(node: ir.Node) -> ir.Block:
+    """The body of the function, or else of the file, that the node is in."""
+    return (function_around(node) or node.module).body
+
+
+def preceding(statement: ir.Stmt) -> ir.Block:
+    """Nearest first."""
+    block = block_of(statement)
+    return block[: block.index(statement)][::-1]
+
+
+def following(statement: ir.Stmt) -> ir.Block:
+    block = block_of(statement)
+    return block[block.index(statement) + 1 :]
+
+
+def run_around(statement: ir.Stmt, belongs: Callable[[ir.Stmt], object]) -> ir.Block:
+    """The statement with the unbroken row of its neighbours that belong to it."""
+    earlier = [*takewhile(belongs, preceding(statement))]
+    return (*earlier[::-1], statement, *takewhile(belongs, following(statement)))
+
+
+def outward(node: ir.Node) -> list[ir.Stmt]:
+    """The node's statement, then the compound statements around it in its function."""
+    around = enclosing(node.module.statement(node))
+    own = takewhile(lambda each: not isinstance(each, ir.Function | ir.Class), around)
+    return [each for each in own if isinstance(each, ir.Stmt)]
+
+
+def siblings(one: ir.Node, other: ir.Node) -> tuple[ir.Stmt, ir.Stmt] | None:
+    """The statements that hold each of the two, in the innermost block that holds both."""
+    pairs = ((a, b) for a in outward(one) for b in outward(other) if a.parent is b.parent)
+    return next(((a, b) for a, b in pairs if b in block_of(a)), None)
+
+
+def is_docstring(statement: ir.Stmt) -> bool:
+    return isinstance(statement, ir.Evaluate) and isinstance(statement.value, ir.Const)
+
+
+def targets_in(code: ir.Node | Sequence[ir.Node]) -> list[ir.Expr]:
+    """All that the code assigns to or deletes."""
+    found: list[ir.Expr] = []
+    for node in walk(code):
+        if isinstance(node, ir.Assign | ir.Delete):
+            found += flat_targets(node.targets)
+        elif isinstance(node, ir.Augment | ir.For | ir.Walrus | ir.With) and node.target:
+            found += flat_targets([node.target])
+    return found
+
+
+def mentions(code: ir.Node | Sequence[ir.Node], place: str) -> list[ir.Node]:
+    kind = ir.Subscript if place.endswith("]") else ir.Name | ir.Attribute
+    return [each for each in walk(code) if isinstance(each, kind) and spelling(each) == place]
+
+
+def uses_of(place: str, statement: ir.Stmt) -> list[ir.Node]:
+    """Mentions of the statement's variable, less those of inner scopes that have their own."""
+    outer = set(enclosing(statement))
+
+    def hides(node: ir.Node) -> bool:
+        if isinstance(node, ir.Comprehension):
+            return any(mentions(each.target, place) for each in node.clauses)
+        return isinstance(node, ir.Function) and place in node.local_names
+
+    found = mentions(scope_of(statement), place)
+    return [each for each in found if not any(map(hides, set(enclosing(each)) - outer))]
+
+
+def is_bound_before(name: str, statement: ir.Stmt) -> bool:
+    """Whether the variable exists at the statement, whichever branches have been taken."""
+    function = function_around(statement)
+    if function and (
+        name not in function.local_names or name in (p.name for p in function.parameters)
+    ):
+        return True
+    earlier = (each for around in outward(statement) for each in preceding(around))
+    return name in map(spelling, targets_in([e for e in earlier if isinstance(e, ir.Assign)]))

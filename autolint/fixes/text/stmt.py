@@ -1,0 +1,232 @@
+"""Inserting, removing, moving and indenting statements, in the layout that the file has."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+
+from autolint.fixes.text.expr import IMPOSSIBLE, Change, end_of, start_of, text_of
+from autolint.fixes.text.scope import block_of, following, preceding
+from autolint.syntax import ir
+from autolint.syntax.blocks import blocks_of, called_name
+from autolint.syntax.walk import walk
+
+_REST_OF_LINE = re.compile(r"[ \t]*;?([ \t]*#.*|[ \t]*)$", re.MULTILINE)
+_NEW_LINE = re.compile(r"\n(?=[ \t]*\S)")
+_END_OF_PARAGRAPH = re.compile(r"\n[ \t]*(#|\n|\Z)|\Z")
+
+
+def _line_start(node: ir.Node) -> int:
+    return node.module.source.text.rfind("\n", 0, start_of(node)) + 1
+
+
+def _line_end(node: ir.Node) -> int:
+    text = node.module.source.text
+    found = text.find("\n", end_of(node))
+    return len(text) if found < 0 else found
+
+
+def indent_of(node: ir.Node) -> str:
+    line = node.module.source.text[_line_start(node) : start_of(node)]
+    return line[: len(line) - len(line.lstrip())]
+
+
+def indent_unit(statement: ir.Stmt) -> str:
+    for node in (statement, *statement.module.body):
+        inner = next(
+            (each for each in walk(node) if isinstance(each, ir.Stmt) and each.parent), None
+        )
+        if inner and inner.parent and (unit := indent_of(inner)[len(indent_of(inner.parent)) :]):
+            return unit
+    return "    "
+
+
+def _begins_line(statement: ir.Stmt) -> bool:
+    text, start = statement.module.source.text, _line_start(statement)
+    return not text[start : start_of(statement)].strip() and not text.endswith("\\\n", 0, start)
+
+
+def _ends_line(statement: ir.Stmt) -> re.Match[str] | None:
+    return _REST_OF_LINE.match(statement.module.source.text, end_of(statement))
+
+
+def _is_clause(statement: ir.Stmt) -> bool:
+    """An `elif`, a `case`, or the second manager of a `with`: no statement can stand beside it."""
+    if isinstance(statement, ir.With) and isinstance(statement.parent, ir.With):
+        return start_of(statement.parent) == start_of(statement) or not _begins_line(statement)
+    return isinstance(statement, ir.If) and not text_of(statement).startswith("if")
+
+
+def _spans_lines(statements: Sequence[ir.Stmt]) -> bool:
+    """Whether a string does, which a change of indentation would alter."""
+    strings = (each for each in walk(statements) if isinstance(each, ir.Const | ir.Template))
+    return any("\n" in text_of(each) for each in strings)
+
+
+def _later_lines(statements: Sequence[ir.Stmt]) -> list[int]:
+    """Where the lines after the first begin, but for blank ones."""
+    text, start, end = (
+        statements[0].module.source.text,
+        start_of(statements[0]),
+        end_of(statements[-1]),
+    )
+    return [each.end() for each in _NEW_LINE.finditer(text, start, end)]
+
+
+def insert_before(statement: ir.Stmt, lines: str) -> list[Change]:
+    if _is_clause(statement) or (isinstance(statement, ir.Define) and statement.value.decorators):
+        return IMPOSSIBLE
+    start = start_of(statement)
+    if _begins_line(statement):
+        text = f"{lines}\n".replace("\n", f"\n{indent_of(statement)}")
+        return [Change(statement, start, start, text)]
+    is_simple = "\n" not in lines and "#" not in lines
+    return [Change(statement, start, start, f"{lines}; ")] if is_simple else IMPOSSIBLE
+
+
+def insert_after(statement: ir.Stmt, lines: str) -> list[Change]:
+    if _is_clause(statement) or isinstance(statement, ir.Return | ir.Jump | ir.Raise):
+        return IMPOSSIBLE
+    if _begins_line(statement) and _ends_line(statement):
+        text, end = _NEW_LINE.sub(f"\n{indent_of(statement)}", f"\n{lines}"), _line_end(statement)
+        return [Change(statement, end, end, text)]
+    is_simple, end = (
+        "\n" not in lines and ("#" not in lines or _ends_line(statement)),
+        end_of(statement),
+    )
+    return [Change(statement, end, end, f"; {lines}")] if is_simple else IMPOSSIBLE
+
+
+def copy_of(statement: ir.Stmt) -> str:
+    return text_of(statement).replace(f"\n{indent_of(statement)}", "\n")
+
+
+def _with_comments(statement: ir.Stmt) -> tuple[int, int]:
+    """The lines of a statement that has them to itself, with a comment above that is only its."""
+    text, start, end = statement.module.source.text, _line_start(statement), _line_end(statement)
+    if not following(statement) or _END_OF_PARAGRAPH.match(text, end):
+        floor = max(
+            [
+                *map(_line_end, preceding(statement)[:1]),
+                *(a for a, _ in statement.module.source.units if a <= start),
+            ]
+        )
+        while (above := text.rfind("\n", 0, max(start - 1, 0)) + 1) > floor:
+            if not text.startswith(f"{indent_of(statement)}#", above):
+                break
+            start = above
+    return start, end
+
+
+def move(statements: Sequence[ir.Stmt], anchor: ir.Stmt, *, before: bool = False) -> list[Change]:
+    """Each statement takes its comments along."""
+    if anchor in walk(statements) or _spans_lines(statements):
+        return IMPOSSIBLE
+    lines = []
+    for each in statements:
+        if _begins_line(each) and _ends_line(each):
+            start, end = _with_comments(each)
+            whole = f"\n{each.module.source.text[start:end]}"
+            lines.append(whole.replace(f"\n{indent_of(each)}", "\n")[1:])
+        else:
+            lines.append(copy_of(each))
+    put = (insert_before if before else insert_after)(anchor, "\n".join(lines))
+    return [*remove(statements, with_comments=True), *put]
+
+
+def remove(statements: Sequence[ir.Stmt], *, with_comments: bool = False) -> list[Change]:
+    """A compound statement that is left empty goes too, if its header has no effect."""
+    return [change for each in statements for change in _removed(each, statements, with_comments)]
+
+
+def _removed(statement: ir.Stmt, all_: Sequence[ir.Stmt], with_comments: bool) -> list[Change]:
+    text, (start, end) = statement.module.source.text, statement.module.offsets(statement)
+    block, holder = block_of(statement), statement.parent
+    if all(each in all_ for each in block):
+        if isinstance(holder, ir.If) and block is holder.otherwise:
+            return [Change(statement, _line_end(holder.then[-1]), _line_end(block[-1]), "")]
+        if isinstance(holder, ir.If | ir.With) and _only_guards(holder):
+            return remove([holder], with_comments=with_comments)
+        if statement is block[0]:
+            return [Change(statement, start, end, "pass")]
+    if not (rest := _ends_line(statement)):
+        return [Change(statement, start, start_of(following(statement)[0]), "")]
+    if not _begins_line(statement):
+        return [Change(statement, end_of(preceding(statement)[0]), end, "")]
+    if "#" in rest[1] and not with_comments:
+        return [Change(statement, start, text.index("#", end), "")]
+    start, end = (
+        _with_comments(statement) if with_comments else (_line_start(statement), rest.end())
+    )
+    opens_unit = any(start == begin for begin, _ in statement.module.source.units)
+    return [
+        Change(
+            statement, *((start, min(end + 1, len(text))) if opens_unit else (start - 1, end)), ""
+        )
+    ]
+
+
+def _only_guards(holder: ir.If | ir.With) -> bool:
+    if isinstance(holder, ir.With):
+        return holder.target is None and not _is_clause(holder)
+    calls = (each for each in walk(holder.test) if isinstance(each, ir.Call | ir.Walrus))
+    return not (holder.otherwise or _is_clause(holder)) and all(
+        called_name(e) == "len" for e in calls
+    )
+
+
+def remove_decorator(decorator: ir.Expr) -> list[Change]:
+    """Its comment stays."""
+    text, start = decorator.module.source.text, _line_start(decorator) + len(indent_of(decorator))
+    rest = text[end_of(decorator) :]
+    return [Change(decorator, start, len(text) - len(rest.lstrip()), "")]
+
+
+def indent_under(statements: Sequence[ir.Stmt], header: str) -> list[Change]:
+    """Make neighbouring statements the body of a new compound statement."""
+    first, lines, unit = statements[0], _later_lines(statements), indent_unit(statements[0])
+    if _spans_lines(statements) or _is_clause(first):
+        return IMPOSSIBLE
+    if not (_begins_line(first) and _ends_line(statements[-1])):
+        return IMPOSSIBLE if lines else _unfolded(statements, header, unit)
+    text, indent, start = first.module.source.text, indent_of(first), start_of(first)
+    shifts = (at + len(indent) if text.startswith(indent, at) else at for at in lines)
+    opening = Change(first, start, start, f"{header}\n{indent}{unit}")
+    return [opening, *(Change(first, at, at, unit) for at in shifts)]
+
+
+def _unfolded(statements: Sequence[ir.Stmt], header: str, unit: str) -> list[Change]:
+    """Give each statement of a line with semicolons, or of a one-line suite, a line of its own."""
+    first, changes = statements[0], []
+    row = [each for each in block_of(first) if _line_start(each) == _line_start(first)]
+    indent = indent_of(first) + ("" if _begins_line(row[0]) else unit)
+    for each in row:
+        start, opens = start_of(each), each is row[0] and _begins_line(each)
+        gap = start if opens else len(each.module.source.text[:start].rstrip(" \t;"))
+        new = ("" if opens else f"\n{indent}") + (f"{header}\n{indent}" if each is first else "")
+        changes.append(Change(each, gap, start, new + (unit if each in statements else "")))
+    return changes
+
+
+def move_out(statement: ir.Stmt, *, alone: bool = False) -> list[Change]:
+    """End the block before this statement; if that is its first, the header goes.
+
+    If it leaves `alone`, the block is opened again after it.
+    """
+    holder, moved = statement.parent, (statement, *(() if alone else following(statement)))
+    if not isinstance(holder, ir.Stmt) or _is_clause(holder) or any(blocks_of(holder)[1:]):
+        return IMPOSSIBLE
+    if _spans_lines(moved) or not (_begins_line(statement) and _ends_line(statement)):
+        return IMPOSSIBLE
+    text, outer, inner = statement.module.source.text, indent_of(holder), indent_of(statement)
+    begin = _line_start(statement) + len(outer) if preceding(statement) else start_of(holder)
+    rest = (
+        (at + len(outer), at + len(inner))
+        for at in _later_lines(moved)
+        if text.startswith(inner, at)
+    )
+    changes = [Change(statement, *each, "") for each in ((begin, start_of(statement)), *rest)]
+    if alone and following(statement):
+        header, end = text_of(holder).partition("\n")[0], _line_end(statement)
+        changes.append(Change(statement, end, end, f"\n{outer}{header}"))
+    return changes
