@@ -141,17 +141,23 @@ class _Chooser:
         return [*(each for each in own if each.alone), None, *(e for e in own if not e.alone)]
 
     def _original(self, report: Report, cross_file: CrossFileFix | None = None) -> PatchedRun:
-        load, main = self._explorer.program.load, self._main
-        module = (cross_file and load(cross_file.path)) or main
-        users = filter(None, map(load, (cross_file or self._options).users))
+        main = self._main
+        module = (cross_file and self._explorer.program.load(cross_file.path)) or main
+        users = filter(
+            None, map(self._verifier.workspace.load, (cross_file or self._options).users)
+        )
         run = self._verifier.original(self._explorer, self._found[report], module)
         run.users = (*users,) if module is main else (main, *users)
         return run
 
     def _is_refused(self, chain: Chain, repaired: set[Hashable], runs: list[PatchedRun]) -> bool:
         module, done = runs[0].module, {each.trace for each in runs}
-        dependents = (self._dependent(each, module) for each in (*runs[0].users, module))
-        return any(each.objects(chain, repaired, done) for each in dependents)
+        return any(
+            self._dependent(each, module).objects(
+                chain, repaired, done if each is self._main else ()
+            )
+            for each in (*runs[0].users, module)
+        )
 
     def _independent_plans(self) -> Iterator[_Plan]:
         """The best edit of each finding, unless it meets another's, or they fail at one place."""

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Hashable
 
 from autolint.analysis.exploration import is_followed
-from autolint.autograd.events import Backward, Optimizer, Step
+from autolint.autograd.events import Backward, LeafReplaced, Optimizer, Step
 from autolint.autograd.graph import LIKELY, Leaf
 from autolint.fixes.patched_run import PatchedRun
 from autolint.fixes.text.expr import keyword
@@ -57,7 +57,10 @@ def _stops_training(before: PatchedRun, after: PatchedRun) -> bool:
     leaves = set(after.leaf_names.values())
     loops = (each for each in after.trace.loops if each.busy or each.around_busy)
     iterations = {(after.place(each.node), i) for each in loops for i in range(each.iterations)}
-    lost = _training(before, meant_to_train(before)) - _training(after, set(after.leaf_names))
+    replaced = {each.leaf for each in before.trace.events(LeafReplaced)}
+    lost = _training(before, meant_to_train(before) - replaced) - _training(
+        after, set(after.leaf_names)
+    )
     return any(leaf in leaves and (when is None or when in iterations) for leaf, when, _ in lost)
 
 

@@ -51,13 +51,13 @@ class FixVerifier:
 
     def __init__(self, workspace: Workspace, wrappers: Wrappers) -> None:
         self.budget = 0
-        self._workspace = workspace
+        self.workspace = workspace
         self._wrappers = wrappers
         self.codes = frozenset(code for code, rule in all_rules().items() if not rule.opt_in)
         self._originals: dict[tuple[Trace, Module], PatchedRun] = {}
 
     def explorer(self, main: Module) -> Explorer:
-        return Explorer(main, self._workspace, self._wrappers)
+        return Explorer(main, self.workspace, self._wrappers)
 
     def original(self, explorer: Explorer, trace: Trace, module: Module) -> PatchedRun:
         """The execution once more, watched, as the start of edits to `module`."""
@@ -77,7 +77,7 @@ class FixVerifier:
             edited = source.edited(edits_of(module, composed(source.text, [], splices)))
             if edited.text != text or text.count("#") < source.text.count("#"):
                 return None
-            result = self._workspace.parse(edited)
+            result = self.workspace.parse(edited)
         except (Unreadable, ValueError):
             return None
         return result if len(result.problems) <= len(module.problems) else None
@@ -100,7 +100,7 @@ class FixVerifier:
             )
         except LookupError:
             return None
-        with self._workspace.standing_in(module):
+        with self.workspace.standing_in(module):
             explorer = self.explorer(module if main is before.module else main)
             explorer.mode_is_off = before.explorer.mode_is_off
             entry = replace(entry, function=function, owners=owners, predictions=predictions)
@@ -122,7 +122,7 @@ class FixVerifier:
 
     def confirmed(self, run: PatchedRun) -> set[Hashable]:
         steps = run.explorer.steps
-        with self._workspace.standing_in(run.module):
+        with self.workspace.standing_in(run.module):
             found = validate(run.explorer, [run.trace], self.codes)
         self.budget -= run.explorer.steps - steps
         return {key_of(report, run) for report, _ in found}
