@@ -89,7 +89,7 @@ class Tape:
         self.nodes.append(node)
         return node
 
-    def write(self, site: Site, tensor: Tensor, op: str, sources: Iterable[Tensor] = ()) -> bool:
+    def write(self, site: Site, tensor: Tensor, op: str, sources: Collection[Tensor] = ()) -> bool:
         """Change a tensor in place. Returns False if torch forbids that."""
         leaf = tensor.storage.leaf
         from_grads = frozenset().union(*(source.from_grads for source in sources))
@@ -102,7 +102,9 @@ class Tape:
         if leaf is not None and (base or tensor).may_be_copy and self.mode and not is_step:
             _take_for_a_copy(base or tensor, leaf, site)
         node = tensor.node
-        sure = min(self.mode, tensor.requires_grad)
+        # A piece of a split may not be given a history either.
+        involved = (tensor, *sources) if tensor.view == "split" else (tensor,)
+        sure = min(self.mode, max(each.requires_grad for each in involved))
         if sure >= ASSUMED and tensor.view != "no_grad":
             target: Literal["leaf", "view of a leaf", "split"] | None = None
             if isinstance(node, Leaf):
@@ -113,7 +115,8 @@ class Tape:
                 target = "view of a leaf"
             if target is not None:
                 self.emit(ForbiddenWrite(site, tensor, op, target, sure))
-                return False
+                if node is not None:  # A plain piece gets its history, so that no more fails.
+                    return False
         tensor.storage.change(Write(site, tensor, op, is_step, tensor.untracked))
         return not isinstance((base or tensor).node, Leaf)
 

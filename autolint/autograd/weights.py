@@ -38,6 +38,7 @@ class FlagStored(Event):
 
     owner: Val
     name: str
+    value: Val
 
 
 @dataclass(eq=False)

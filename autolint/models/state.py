@@ -79,7 +79,7 @@ class State:
 
     def attribute_stored(self, vm: Machine, owner: Val, name: str, value: Val) -> None:
         if (value is False or isinstance(value, Unknown)) and _FREEZING_FLAG.fullmatch(name):
-            self.tape.emit(FlagStored(vm.site(), owner, name))
+            self.tape.emit(FlagStored(vm.site(), owner, name, value))
 
 
 def state(vm: Machine) -> State:

@@ -67,9 +67,10 @@ def test_with_a_deepspeed_plugin_the_backward_steps_and_clears(rest):
     check(accelerated(body, "deepspeed_plugin=DeepSpeedPlugin()"))
 
 
-def test_an_unwrapped_model_has_a_graph_and_a_gathered_tensor_may_not():
+def test_an_unwrapped_model_has_a_graph_and_so_has_a_tensor_gathered_in_one_process():
     check(accelerated("accelerator.unwrap_model(model)(batch).numpy()  # expect: AG301"))
-    check(accelerated("accelerator.gather(model(batch)).numpy()"))
+    check(accelerated("accelerator.gather(model(batch)).numpy()  # expect: AG301"))
+    check(accelerated("accelerator.gather(model(batch).detach()).numpy()"))
 
 
 def with_fabric(cycle, options=""):

@@ -46,7 +46,7 @@ def harmless(vm: Machine, owner: Instance, args: Args, kwargs: Kwargs) -> Val:
 
 
 def gathered(vm: Machine, owner: Instance, args: Args, kwargs: Kwargs) -> Val:
-    """One process gets its own tensor back, and several get a copy without a graph."""
+    """Whether the result has a graph depends on the options and on the number of processes."""
     return Unknown()
 
 

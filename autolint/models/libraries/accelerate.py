@@ -7,14 +7,18 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 from autolint.autograd.conditioning import Scaler
+from autolint.autograd.graph import ASSUMED
 from autolint.interpreter import operators
 from autolint.interpreter.values.base import Args, Kwargs, Model, Unknown, Val, argument, likely
 from autolint.interpreter.values.objects import Class, Instance
+from autolint.interpreter.values.sequences import Seq
 from autolint.models.libraries import _frameworks as shared
 from autolint.models.nn import clipping, optimizers, scalers
 from autolint.models.nn.modules import is_module, methods
 from autolint.models.opaque.calls import havoc_all_gradients
+from autolint.models.tensor import ops
 from autolint.models.tensor.grad_mode import Switch
+from autolint.models.tensor.values import TensorValue, tracked
 
 if TYPE_CHECKING:
     from autolint.interpreter.machine import Machine
@@ -91,6 +95,19 @@ def _backward(vm: Machine, accelerator: Instance, args: Args, kwargs: Kwargs) ->
         havoc_all_gradients(vm)
 
 
+def _gathered(vm: Machine, value: Val) -> Val:
+    """A single process gets its own tensor back, graph and all. Several get a plain copy."""
+    if isinstance(value, Seq):
+        return value.like(vm, [_gathered(vm, each) for each in value.items])
+    tensor = tracked(value)
+    if tensor is None or tensor.requires_grad < ASSUMED:
+        return Unknown()
+    result = ops.call(vm, "Tensor.clone", [tensor], {})
+    if isinstance(result, TensorValue) and result.own_node is not None:
+        result.own_node.exists = min(result.own_node.exists, ASSUMED)
+    return result
+
+
 def _unscale(vm: Machine, accelerator: Instance, args: Args, kwargs: Kwargs) -> None:
     shared.unscale(vm, _setup(accelerator).scaler)
 
@@ -125,7 +142,10 @@ ACCELERATOR = Class.modelled(
             "clip_grad_value_": _clip,
             "autocast": shared.autocast,
             **dict.fromkeys(
-                ("gather", "gather_for_metrics", "reduce", "pad_across_processes"), shared.gathered
+                ("gather", "gather_for_metrics", "reduce", "pad_across_processes"),
+                lambda vm, owner, args, kwargs: _gathered(
+                    vm, shared.unchanged(vm, owner, args, kwargs)
+                ),
             ),
             **dict.fromkeys(_HARMLESS.split(), shared.harmless),
             **dict.fromkeys(_UNCHANGED.split(), shared.unchanged),

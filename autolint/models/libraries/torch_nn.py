@@ -100,6 +100,11 @@ def _forward(
     if "reduction" in attrs:
         given["reduction"] = attrs["reduction"]
     given["self"] = module
+    if isinstance(likely(attrs.get("max_norm")), int | float) and isinstance(
+        table := given.get("weight"), TensorValue
+    ):
+        # The rows that are looked up are rescaled in place first.
+        tape(vm).write(vm.site(), boundary.alias(vm, table, "detach"), "embedding_renorm_")
     result = ops.apply(vm, name, op, given)
     if op.inplace and isinstance(result, TensorValue) and result.storage.writes:
         result.storage.writes[-1].layer = module.site

@@ -98,6 +98,7 @@ def _drive(vm: Machine, subject: Subject) -> bool:
     model = trainer.get_attr(vm, "model")
     if may_be_tensor(model):
         become_module(vm, model, trainable=True)
+        usage(model).graph_parts |= _WITH_GRAPH
         set_training(vm, model, not predicts)
 
     def one_batch(index: Val) -> None:

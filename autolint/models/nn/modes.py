@@ -11,7 +11,7 @@ from autolint.interpreter.context import Site
 from autolint.interpreter.values.base import Unknown, Val, likely
 from autolint.interpreter.values.objects import Instance
 from autolint.models.state import state, tape
-from autolint.models.tensor.values import known_usage, tensors_in, usage
+from autolint.models.tensor.values import contents, known_usage, tensors_in, usage
 
 if TYPE_CHECKING:
     from autolint.interpreter.machine import Machine
@@ -92,10 +92,20 @@ def note_opaque_call(vm: Machine, callee: Unknown, result: Val) -> None:
     if not state(vm).in_eval:
         return
     owner = callee.owner
-    is_own_method = isinstance(owner, Instance) and callee not in owner.attrs.values()
-    if callee.name == "train" or (is_own_method and not usage(callee).trainable):
+    if callee.name == "train" or _is_method_of_a_holder(vm, callee):
         if isinstance(owner, Unknown):
             switch(vm, owner, Unknown("training"))
         tape(vm).emit(ModeSet(vm.site(), owner, None))
     if switches := switches_of(vm, callee):
         note_call(vm, vm.site(), switches, result)
+
+
+def _is_method_of_a_holder(vm: Machine, callee: Unknown) -> bool:
+    """Whether it is an inherited or skipped method of an object that has a module in eval mode."""
+    owner = callee.owner
+    if not isinstance(owner, Instance) or callee in owner.attrs.values():
+        return False
+    if callee in state(vm).in_eval or usage(callee).trainable:
+        return False
+    held = (*contents([owner], depth=1, objects=True), *owner.guessed.values())
+    return any(each in state(vm).in_eval for each in held)

@@ -7,8 +7,8 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Literal, TypeGuard
 
-from autolint.autograd.events import ModuleCall, Overlooked
-from autolint.autograd.graph import CERTAIN, Leaf
+from autolint.autograd.events import ModuleCall, Optimizer, Overlooked
+from autolint.autograd.graph import CERTAIN, Binding, Leaf
 from autolint.autograd.modes import ModeSet
 from autolint.autograd.weights import Moved
 from autolint.interpreter.effects import Effect
@@ -35,13 +35,14 @@ from autolint.models.conventions import FORWARD
 from autolint.models.nn import hooks, modes, state_dicts
 from autolint.models.opaque.graph_inference import parameter_of
 from autolint.models.state import state, tape
-from autolint.models.tensor import gradients
+from autolint.models.tensor import factories, gradients
 from autolint.models.tensor.values import (
     TensorValue,
     contents,
     known_usage,
     may_be_tensor,
     tensors_in,
+    tracked,
 )
 
 if TYPE_CHECKING:
@@ -277,6 +278,14 @@ def _listing(pick: Callable[[Tree], Mapping[str, Val]], named: bool) -> Method:
     return method
 
 
+def _named_parameters(vm: Machine, module: Instance, args: Args, kwargs: Kwargs) -> Val:
+    def pick(found: Tree) -> Mapping[str, Val]:
+        state(vm).listed[module] = found.leaves()
+        return found.parameters
+
+    return _listing(pick, named=True)(vm, module, args, kwargs)
+
+
 def _children(found: Tree) -> dict[str, Val]:
     return {name: module for name, module in found.modules.items() if name and "." not in name}
 
@@ -331,10 +340,34 @@ def _apply(vm: Machine, module: Instance, args: Args, kwargs: Kwargs) -> Val:
     return module
 
 
+def _load_state_dict(vm: Machine, module: Instance, args: Args, kwargs: Kwargs) -> Val:
+    found = tree(vm, module)
+    is_whole = argument(args, kwargs, 1, "strict", True) is True
+    if is_whole and argument(args, kwargs, 2, "assign", False) is True:
+        _renew_parameters(vm, module, found)
+        found = tree(vm, module)
+    return state_dicts.load(vm, found.parameters, args, kwargs)
+
+
+def _renew_parameters(vm: Machine, root: Instance, found: Tree) -> None:
+    """Give each layer new parameters. An optimizer that exists already keeps the old ones."""
+    for module in filter(is_module, found.modules.values()):
+        for name, old in module.attrs.items():
+            if isinstance(old, TensorValue) and old.is_parameter:
+                module.attrs[name] = factories.parameter(vm, [None, old.node is not None], {})
+    stale = set(found.leaves())
+    for optimizer in tape(vm).events(Optimizer):
+        if not stale.isdisjoint(optimizer.leaves):
+            renewed = [leaf for leaf in leaves_of(vm, root) if leaf not in stale]
+            tape(vm).emit(Overlooked(vm.site(), renewed, "replaced", None, optimizer))
+
+
 def _register(vm: Machine, module: Instance, args: Args, kwargs: Kwargs) -> None:
     name = likely(argument(args, kwargs, 0, "name"))
     value = argument([*args, *kwargs.values()], {}, 1, "", None)
     if isinstance(name, str):
+        if (tensor := tracked(value)) and (node := tensor.node) and node.parents:
+            node.bindings += (Binding(vm.site(), value, module.attrs.get(name)),)
         module.attrs[name] = value
     else:
         module.attrs[f"<{len(module.attrs)}>"] = value
@@ -377,7 +410,7 @@ MODULE = Class.modelled(
             "__init__": lambda vm, module, args, kwargs: None,
             "__call__": _call,
             "parameters": _parameters,
-            "named_parameters": _listing(lambda found: found.parameters, named=True),
+            "named_parameters": _named_parameters,
             **{name: _listing(pick, named=False) for name, pick in _LISTINGS.items()},
             **{f"named_{name}": _listing(pick, named=True) for name, pick in _LISTINGS.items()},
             "train": lambda vm, module, args, kwargs: set_training(
@@ -390,9 +423,7 @@ MODULE = Class.modelled(
             "state_dict": lambda vm, module, args, kwargs: state_dicts.take(
                 vm, tree(vm, module).parameters, args, kwargs
             ),
-            "load_state_dict": lambda vm, module, args, kwargs: state_dicts.load(
-                vm, tree(vm, module).parameters, args, kwargs
-            ),
+            "load_state_dict": _load_state_dict,
             "register_forward_hook": hooks.registrar("after"),
             "register_forward_pre_hook": hooks.registrar("before"),
             "register_backward_hook": _backward_hook,

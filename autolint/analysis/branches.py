@@ -1,0 +1,66 @@
+"""Which conditions a site stands under, for rules, which read no syntax themselves."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from autolint.analysis.trace import Trace
+from autolint.interpreter.context import Loop, Site
+from autolint.syntax import ir
+from autolint.syntax.blocks import called_name, enclosing
+from autolint.syntax.walk import walk
+
+
+def data_conditions(trace: Trace, site: Site, loop: Loop) -> list[Site]:
+    """The `if` statements around the site that each iteration of the loop may decide anew."""
+    found = []
+    for frame in site.stack():
+        if frame.iteration_of(loop) is None:
+            break
+        for node in enclosing(frame.node):
+            if node is loop.node:
+                break
+            if isinstance(node, ir.If) and _varies(trace, node):
+                found.append(replace(frame, node=node))
+    return found
+
+
+def _varies(trace: Trace, branch: ir.If) -> bool:
+    """A setting is decided once. A test that ran only once may be either."""
+    decisions = trace.path_condition.guards.get(branch, ())
+    ran_once = trace.visits.get(branch, 0) < 2
+    return any(trace.path_condition.varies(d) or (ran_once and not d.by_default) for d in decisions)
+
+
+def is_within(site: Site, branch: Site) -> bool:
+    return any(branch.node in enclosing(frame.node) for frame in site.stack())
+
+
+def may_leave(branch: Site) -> bool:
+    """Whether it has a `break` or a `raise`, or ends its function within a loop of that."""
+    node = branch.node
+    if not isinstance(node, ir.If):
+        return False
+    in_loop = branch.iteration is not None and branch.iteration.loop.node in enclosing(node)
+    ends = walk(node.then, into_functions=False)
+    return any(
+        isinstance(each, ir.Raise)
+        or (isinstance(each, ir.Jump) and each.kind == "break")
+        or (isinstance(each, ir.Return) and in_loop)
+        for each in ends
+    )
+
+
+def other_arm_may_call(trace: Trace, branch: Site, name: str) -> bool:
+    """Whether the arm that did not run has a call of that name, or one of the project's code."""
+    node = branch.node
+    if not isinstance(node, ir.If):
+        return True
+    arms = (arm for arm in (node.then, node.otherwise) if arm and arm[0] not in trace.visits)
+    return any(
+        called_name(each) == name
+        or isinstance(each, ir.Raise)
+        or (isinstance(each, ir.Call) and trace.effects.of(each) != trace.effects.own(each))
+        for arm in arms
+        for each in walk(arm, into_functions=False)
+    )

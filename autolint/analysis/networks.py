@@ -1,0 +1,101 @@
+"""Questions about modules and their weights that several rules ask."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterator
+
+from autolint.analysis.trace import Trace
+from autolint.analysis.wording import spelled
+from autolint.autograd.events import Backward, Optimizer, Step
+from autolint.autograd.graph import LIKELY, Leaf, Tensor
+from autolint.autograd.weights import FlagStored
+from autolint.interpreter.context import Site
+from autolint.interpreter.values.base import Unknown, Val
+from autolint.interpreter.values.objects import Instance
+from autolint.models.nn.modules import is_module, members
+from autolint.models.tensor.values import known_usage
+from autolint.syntax import ir
+from autolint.syntax.blocks import flat_targets, identifier
+from autolint.syntax.walk import walk
+
+
+def parts_of(module: Val) -> list[Val]:
+    """The module and all that is registered on it or its submodules, as the execution left them."""
+    found = {module: None}
+    waiting = [module]
+    while waiting:
+        each = waiting.pop()
+        for _, part in members(each) if is_module(each) else ():
+            if isinstance(part, Instance | Unknown | Tensor) and part not in found:
+                found[part] = None
+                waiting.append(part)
+    return list(found)
+
+
+def weights_of(module: Val) -> list[Leaf]:
+    tensors = (
+        known.parameter if (known := known_usage(part)) else part for part in parts_of(module)
+    )
+    return [t.leaf for t in tensors if isinstance(t, Tensor) and t.is_parameter and t.leaf]
+
+
+def is_network(value: Val) -> bool:
+    known = known_usage(value)
+    return known.is_module and not known.is_tensor if known else is_module(value)
+
+
+def optimised(trace: Trace) -> set[Leaf]:
+    return {leaf for optimizer in trace.events(Optimizer) for leaf in optimizer.leaves}
+
+
+def step_on(backward: Backward, leaves: Collection[Leaf]) -> Step | None:
+    """The step that is seen to apply the backward's gradients to one of these leaves."""
+    given = (each for each in backward.contributions if each.leaf in leaves)
+    return next((step for each in given for step in each.applied_by), None)
+
+
+def opaque_step_on(trace: Trace, backward: Backward, leaves: Collection[Leaf]) -> Step | None:
+    """The step that follows the backward, by an optimizer none of whose parameters are known."""
+    if not any(each.leaf in leaves for each in backward.contributions):
+        return None
+    if not optimised(trace).isdisjoint(leaves):
+        return None
+    steps = (step for each in backward.contributions for step in each.applied_by)
+    return next((each for each in steps if each.optimizer and not each.optimizer.leaves), None)
+
+
+def trains_only(backward: Backward, leaves: Collection[Leaf]) -> bool:
+    """Whether no other network is seen to get a gradient from it."""
+    others = (each for each in backward.contributions if each.leaf not in leaves)
+    return not any(each.sure >= LIKELY and each.leaf.tensor.is_parameter for each in others)
+
+
+def is_read_by_program(event: FlagStored) -> bool:
+    """Whether the flag means something to the project: its own code reads that attribute.
+
+    Any code reads `requires_grad` of tensors, so that one counts only on a module's `self`.
+    """
+    modules = (each for each in parts_of(event.owner) if isinstance(each, Instance))
+    classes = [cls.node for each in modules for cls in each.cls.mro if cls.node]
+    if event.name == "requires_grad":
+        reads = (each for cls in classes for each in _reads(cls.body, event.name))
+        return any(not isinstance(e, ir.Attribute) or identifier(e.owner) == "self" for e in reads)
+    files = {event.site.node.module, *(cls.module for cls in classes)}
+    return any(any(_reads(file.body, event.name)) for file in files)
+
+
+def _reads(block: ir.Block, name: str) -> Iterator[ir.Node]:
+    for node in walk(block):
+        user = node.parent
+        if isinstance(node, ir.Const) and node.value == name:
+            yield node
+        elif isinstance(node, ir.Attribute) and node.name == name:
+            is_store = isinstance(user, ir.Assign) and node in flat_targets(user.targets)
+            if not is_store and not (isinstance(user, ir.Call) and user.function is node):
+                yield node
+
+
+def name_of_receiver(site: Site) -> str:
+    """What the method is called on, or the attribute set on, as the program spells it."""
+    node = site.node.function if isinstance(site.node, ir.Call) else site.node
+    return spelled(node.owner if isinstance(node, ir.Attribute) else node)
