@@ -1,0 +1,77 @@
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from autolint.analysis.conditioning import (
+    assumption_about,
+    backwards_into,
+    caller_intervenes,
+    clips,
+    may_concern,
+    opaque_updates,
+    scaler_calls,
+    scaling_of,
+)
+from autolint.analysis.gradient_cycle import by_place
+from autolint.analysis.networks import name_of_receiver
+from autolint.analysis.rule import Report
+from autolint.analysis.trace import Trace
+from autolint.analysis.wording import callee, name_of_optimizer
+from autolint.autograd.conditioning import Clip, ScalerCall
+from autolint.autograd.events import Backward, Clear, Event, Step
+
+
+def check(trace: Trace) -> Iterator[Report]:
+    for calls in scaler_calls(trace).values():
+        for place in by_place(clips(trace)):
+            reports = (_scaled(trace, clip, calls) for clip in place)
+            if report := next(filter(None, reports), None):
+                yield report
+
+
+def _scaled(trace: Trace, clip: Clip, calls: list[ScalerCall]) -> Report | None:
+    now = clip.site.clock
+    earlier = [each for each in backwards_into(trace, clip) if each.site.clock < now]
+    backward = earlier[-1] if earlier else None
+    scaling = scaling_of(backward, calls) if backward else None
+    if backward is None or scaling is None or caller_intervenes(backward.site, clip.site):
+        return None
+    if any(backward.site.clock < each.site.clock < now for each in _endings(trace, clip)):
+        return None
+    if _limit_may_be_scaled(clip, backward, calls):
+        return None
+    later = (each for each in trace.events(Step) if each.site.clock > now)
+    steps = [each for each in later if may_concern(each, clip)][:1]
+    if scaling.scaler.managed:
+        advice = "clip with the framework's own method, which unscales the gradients first"
+    else:
+        optimizer = name_of_optimizer(steps[0].optimizer, steps[0].site) if steps else "optimizer"
+        advice = f"call `{name_of_receiver(scaling.site)}.unscale_({optimizer})` before clipping"
+    return Report(
+        clip.site,
+        f"{callee(clip.site)} clips gradients that are still multiplied by the loss scale",
+        advice,
+        label="the limit is in effect thousands of times too low",
+        story=[(scaling.site, "multiplies the loss, and so every gradient, by the scale")],
+        assumption=assumption_about(scaling.scaler),
+        evidence=(clip, scaling, backward, *steps),
+    )
+
+
+def _endings(trace: Trace, clip: Clip) -> Iterator[Event]:
+    """Whatever may unscale the clipped gradients, or be done with them."""
+    for call in trace.events(ScalerCall):
+        known = call.optimizer
+        is_foreign = clip.complete and known and known.complete
+        if call.method in ("unscale_", "step"):
+            if not (is_foreign and known and set(known.leaves).isdisjoint(clip.leaves)):
+                yield call
+    turns: list[Step | Clear] = [*trace.events(Step), *trace.events(Clear)]
+    yield from (each for each in turns if may_concern(each, clip))
+    yield from opaque_updates(trace)
+
+
+def _limit_may_be_scaled(clip: Clip, backward: Backward, calls: list[ScalerCall]) -> bool:
+    """A program that asks for the scale may raise its limit by it, or divide the gradients."""
+    since = 0 if clip.limit is None else backward.site.clock
+    return any(e.method == "get_scale" and since < e.site.clock < clip.site.clock for e in calls)
