@@ -1,0 +1,221 @@
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from autolint.analysis.branches import data_conditions, is_within, other_arm_may_call
+from autolint.analysis.conditioning import (
+    assumption_about,
+    caller_intervenes,
+    opaque_updates,
+    scaler_calls,
+    scaling_of,
+)
+from autolint.analysis.networks import name_of_receiver
+from autolint.analysis.rule import Report
+from autolint.analysis.trace import Trace
+from autolint.analysis.wording import callee, name_of_optimizer
+from autolint.autograd.conditioning import ScalerCall
+from autolint.autograd.events import Backward, Step
+from autolint.interpreter.effects import Effect
+
+from .errors import (
+    NEVER_SCALED,
+    NOTHING_TO_UPDATE,
+    STEPPED_TWICE,
+    UNSCALED_LATE,
+    UNSCALED_TWICE,
+)
+
+_PER_OPTIMIZER = ("unscale_", "step")
+
+
+def check(trace: Trace) -> Iterator[Report]:
+    for scaler, calls in scaler_calls(trace).items():
+        if scaler.managed or trace.unseen.may_yet(Effect.STEP, scaler.factor):
+            continue
+        # The first slip puts the scaler in a state that makes every later call look wrong.
+        reports = [
+            *_bare_steps(trace, calls),
+            *_unscaled_losses(trace, calls),
+            *(report for window in _windows(calls) for report in _out_of_order(trace, window)),
+        ]
+        if reports:
+            yield replace(reports[0], assumption=assumption_about(scaler))
+
+
+def _windows(calls: list[ScalerCall]) -> Iterator[list[ScalerCall]]:
+    """The calls up to each `update()`, or up to where an unseen caller may make one."""
+    window: list[ScalerCall] = []
+    for call in calls:
+        if window and (
+            window[-1].method == "update" or caller_intervenes(window[-1].site, call.site)
+        ):
+            yield window
+            window = []
+        window.append(call)
+    yield window
+
+
+def _out_of_order(trace: Trace, window: list[ScalerCall]) -> Iterator[Report]:
+    done = [each for each in window if each.method in _PER_OPTIMIZER]
+    for index, call in enumerate(done):
+        earlier = [each for each in done[:index] if each.given is call.given]
+        if earlier and (earlier[-1].method == "step" or call.method == "unscale_"):
+            yield _repeated(earlier[-1], call, window)
+    last = window[-1]
+    if last.method != "update" or last.given is not None:
+        return
+    if done:
+        yield from _skippable_update(trace, done[0], last)
+    elif window[0].method == "scale" and not _opaque_between(trace, window[0], last):
+        yield Report(
+            last.site,
+            f"{callee(last.site)} runs although the scaler has made no step since the last one",
+            f"call it only right after `{name_of_receiver(last.site)}.step(...)`",
+            label="has no step from which to judge the scale",
+            story=[(window[0].site, "the loss is scaled here, but no step follows")],
+            torch_error=NOTHING_TO_UPDATE,
+            evidence=(last, window[0]),
+        )
+
+
+def _repeated(first: ScalerCall, second: ScalerCall, window: list[ScalerCall]) -> Report:
+    update = f"`{name_of_receiver(first.site)}.update()`"
+    has_new_loss = any(
+        each.method == "scale" and first.site.clock < each.site.clock < second.site.clock
+        for each in window
+    )
+    if first.method == "unscale_":
+        cause, error = second, UNSCALED_TWICE
+        message = f"{callee(second.site)} runs twice for one optimizer with no {update} between"
+        advice = f"unscale once, after the last backward of a step, and always follow with {update}"
+    elif second.method == "unscale_" and not has_new_loss:
+        cause, error = second, UNSCALED_LATE
+        message = f"{callee(second.site)} runs after the step, which has already unscaled"
+        advice = "unscale between the backward and the step"
+    else:
+        cause, error = first, STEPPED_TWICE if second.method == "step" else UNSCALED_LATE
+        message = f"{callee(first.site)} is not followed by {update} before the next one"
+        advice = f"call {update} after each step"
+    other = second if cause is first else first
+    note = "fails: no update has come since" if cause is first else "the earlier call"
+    return Report(
+        cause.site,
+        message,
+        advice,
+        label="the scaler allows this once between two updates",
+        failure=second.site,
+        story=[(other.site, note)] if other.site.node is not cause.site.node else [],
+        torch_error=error,
+        evidence=(first, second),
+    )
+
+
+def _skippable_update(trace: Trace, first: ScalerCall, update: ScalerCall) -> Iterator[Report]:
+    """The data decide whether `update()` runs, after a call that only it can undo."""
+    iteration = first.site.iteration
+    if iteration is None or iteration.loop.repeats or first.method != "unscale_":
+        return
+    for branch in data_conditions(trace, update.site, iteration.loop):
+        if not is_within(first.site, branch) and not other_arm_may_call(trace, branch, "update"):
+            yield Report(
+                first.site,
+                f"{callee(first.site)} runs twice for one optimizer when {callee(update.site)} "
+                "is skipped",
+                f"call {callee(update.site)} in every iteration that has unscaled",
+                label="the scaler allows this once between two updates",
+                told=[(branch, "when this goes the other way"), (update.site, "this is skipped")],
+                torch_error=UNSCALED_TWICE,
+                evidence=(first, update),
+            )
+
+
+def _bare_steps(trace: Trace, calls: list[ScalerCall]) -> Iterator[Report]:
+    if any(each.method == "get_scale" for each in calls):
+        return  # It may divide the gradients by hand.
+    for step in trace.events(Step):
+        backward = _latest_applied(step)
+        scaling = scaling_of(backward, calls) if backward and step.optimizer else None
+        if backward is None or scaling is None or step.implied:
+            continue
+        between = (
+            each
+            for each in trace.events(ScalerCall)
+            if backward.site.clock < each.site.clock < step.site.clock
+        )
+        if any(e.method in _PER_OPTIMIZER and _may_be_for(e, step) for e in between):
+            continue
+        if not _opaque_between(trace, backward, step):
+            scaler = name_of_receiver(scaling.site)
+            optimizer = name_of_optimizer(step.optimizer, step.site)
+            yield Report(
+                step.site,
+                f"`{optimizer}` steps on gradients that are still multiplied by the loss scale",
+                f"call `{scaler}.step({optimizer})` instead, and then `{scaler}.update()`",
+                label="takes a step thousands of times too long",
+                story=[(scaling.site, "multiplies the loss, and so every gradient, by the scale")],
+                evidence=(step, scaling, backward),
+            )
+
+
+def _may_be_for(call: ScalerCall, step: Step) -> bool:
+    """Not if both optimizers are known, and have no parameter in common."""
+    one, other = call.optimizer, step.optimizer
+    if one is None or other is None or not (one.complete and other.complete):
+        return True
+    return not set(one.leaves).isdisjoint(other.leaves)
+
+
+def _unscaled_losses(trace: Trace, calls: list[ScalerCall]) -> Iterator[Report]:
+    scalings = [each for each in trace.events(ScalerCall) if each.method in ("scale", "get_scale")]
+    if calls[0].scaler.opaque and not scalings:
+        return
+    for call in (each for each in calls if each.method == "step"):
+        step = next((e for e in trace.events(Step) if e.site.clock > call.site.clock), None)
+        backward = _latest_applied(step) if step and step.optimizer is call.optimizer else None
+        if backward is None or backward.implied or not _is_plain(backward, scalings, call):
+            continue
+        scaler = name_of_receiver(call.site)
+        is_first = not any(each.site.clock < call.site.clock for each in scalings)
+        yield Report(
+            backward.site,
+            f"this loss is not scaled, though {callee(call.site)} unscales its gradients",
+            f"call `{scaler}.scale(loss).backward()`",
+            label="runs on the plain loss",
+            failure=call.site,
+            story=[(call.site, "expects the gradients of a scaled loss")],
+            torch_error=NEVER_SCALED if is_first else "",
+            evidence=(backward, call),
+        )
+
+
+def _is_plain(backward: Backward, scalings: list[ScalerCall], step: ScalerCall) -> bool:
+    """Whether nothing was scaled that could have gone into this backward."""
+    iteration = backward.site.iteration
+    began = min((node.site.clock for node in backward.root_nodes), default=0)
+    since = min(began, iteration.started) if iteration else 0
+    recent = (each for each in scalings if since < each.site.clock < step.site.clock)
+    return scaling_of(backward, scalings) is None and not any(
+        each.method == "get_scale"
+        or each.node is None
+        or not each.node.walked_by
+        or any(_feeds(other, step) for other in each.node.walked_by)
+        for each in recent
+    )
+
+
+def _feeds(backward: Backward, call: ScalerCall) -> bool:
+    steps = (step for each in backward.contributions for step in each.applied_by)
+    return any(
+        each.optimizer is call.optimizer and each.site.clock > call.site.clock for each in steps
+    )
+
+
+def _latest_applied(step: Step) -> Backward | None:
+    backwards = (each.backward for each in step.applied if each.backward)
+    return max(backwards, key=lambda each: each.site.clock, default=None)
+
+
+def _opaque_between(trace: Trace, first: ScalerCall | Backward, last: ScalerCall | Step) -> bool:
+    return any(first.site.clock < e.site.clock < last.site.clock for e in opaque_updates(trace))
