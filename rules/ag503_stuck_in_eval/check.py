@@ -1,0 +1,120 @@
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator
+
+from autolint.analysis.conditioning import caller_intervenes
+from autolint.analysis.networks import name_of_receiver, opaque_step_on, step_on, trains_only
+from autolint.analysis.rule import Report
+from autolint.analysis.trace import Trace
+from autolint.autograd.events import Backward, Step
+from autolint.autograd.graph import ASSUMED, CERTAIN
+from autolint.autograd.modes import EvalCall, ModeSet
+from autolint.autograd.weights import WeightsUsed
+from autolint.interpreter.context import Site
+from autolint.interpreter.effects import Effect
+from autolint.interpreter.values.base import Unknown
+
+
+def check(trace: Trace) -> Iterator[Report]:
+    calls = trace.events(EvalCall)
+    trained = {call: found for call in calls if (found := _training(trace, call))}
+    judged = set()
+    for call, (backward, step) in trained.items():
+        switch = call.switches[0]
+        if (switch.site.node, call.site.node) in judged:
+            continue
+        judged.add((switch.site.node, call.site.node))
+        if switch.matters < ASSUMED or switch.is_layer or _may_be_undone(trace, call, step):
+            continue
+        others = {each for _, each in trained.values()}
+        began_in_training = any(
+            each.site.clock < switch.site.clock and each.site.same_place(step.site)
+            for each in trace.events(Step)
+            if each not in others
+        )
+        evaluations = [each for each in calls if each not in trained]
+        if all(
+            _is_for_evaluation(trace, each, call, evaluations, began_in_training)
+            for each in call.switches
+        ):
+            yield _report(switch, call, backward, step)
+
+
+def _training(trace: Trace, call: EvalCall) -> tuple[Backward, Step] | None:
+    """The backward and the step through which this call trains the network that is in eval mode."""
+    switch = call.switches[0]
+    leaves = set(switch.leaves)
+    for backward in (each for node in call.outputs for each in node.walked_by):
+        step = step_on(backward, leaves)
+        if step is None and (_was_set_to_train(trace, switch) or trains_only(backward, leaves)):
+            step = opaque_step_on(trace, backward, leaves)
+        if step is not None:
+            return backward, step
+    return None
+
+
+def _was_set_to_train(trace: Trace, switch: ModeSet) -> bool:
+    earlier = (each for each in trace.events(ModeSet) if each.site.clock < switch.site.clock)
+    return any(each.training and each.module is switch.module for each in earlier)
+
+
+def _may_be_undone(trace: Trace, call: EvalCall, step: Step) -> bool:
+    """Opaque code may call `train()`. One that comes before the step shows the mode is meant."""
+    latest = call.switches[-1]
+    since, until = latest.site.clock, call.site.clock
+    for each in trace.events(ModeSet):
+        is_opaque = each.training is None or (each.training and isinstance(each.module, Unknown))
+        if is_opaque and since < each.site.clock < until:
+            return True
+        if each.training and until < each.site.clock < step.site.clock:
+            return True
+    is_handed_over = any(
+        trace.unseen.may_have(Effect.STEP, leaf, math.inf, until)
+        and not trace.unseen.may_have(Effect.STEP, leaf, math.inf, since)
+        for leaf in latest.leaves[:1]
+    )
+    return is_handed_over or caller_intervenes(latest.site, call.site)
+
+
+def _is_for_evaluation(
+    trace: Trace, switch: ModeSet, call: EvalCall, others: list[EvalCall], began_in_training: bool
+) -> bool:
+    """Whether the `eval()` was there for some other work, which was over when training went on."""
+    work = [each.site for each in others if switch in each.switches]
+    work += [each.site for each in trace.events(WeightsUsed) if each.how == "saved"]
+    work = [site for site in work if switch.site.clock < site.clock < call.site.clock]
+    if began_in_training:
+        return bool(work)
+    running = {each.activation for each in call.site.stack()}
+    helpers = {each.activation for each in switch.site.stack()} - running
+    if any(each.activation in helpers for site in work for each in site.stack()):
+        return True
+    is_meant_to_train = _was_set_to_train(trace, switch) or (
+        switch.matters == CERTAIN and switch.site.iteration is not None
+    )
+    return is_meant_to_train and any(_has_own_loop(site, call.site) for site in work)
+
+
+def _has_own_loop(work: Site, training: Site) -> bool:
+    return work.iteration is not None and training.iteration_of(work.iteration.loop) is None
+
+
+def _report(switch: ModeSet, call: EvalCall, backward: Backward, step: Step) -> Report:
+    name = name_of_receiver(switch.site)
+    is_sure = switch.matters == CERTAIN
+    lost = f"`{switch.layer}` behaves" if switch.layer else "dropout and batch norm behave"
+    return Report(
+        switch.site,
+        f"`{name}` is left in eval mode, and training goes on without `train()`",
+        f"call `{name}.train()` once the evaluation is over, or before each training pass",
+        label="nothing undoes this",
+        failure=call.site,
+        story=[
+            (call.site, f"a training pass, in which {lost} as in inference"),
+            (step.site, "updates the weights from that pass"),
+        ],
+        sure=switch.matters,
+        assumption="" if is_sure else f"`{name}` has dropout or batch norm",
+        evidence=(switch, call, backward, step),
+    )
