@@ -1,0 +1,117 @@
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from autolint.analysis.branches import data_conditions, may_leave
+from autolint.analysis.networks import opaque_step_on
+from autolint.analysis.rule import Report, tensors_of
+from autolint.analysis.trace import Trace
+from autolint.analysis.wording import quoted
+from autolint.autograd.events import Applied, Backward
+from autolint.autograd.graph import ASSUMED, CERTAIN, Leaf, Tensor
+from autolint.autograd.weights import Moved, WeightsUsed
+from autolint.interpreter.context import Site
+from autolint.interpreter.values.sequences import Seq
+
+_ALIASING = ("state_dict", "data", "detach")
+# These give a parameter new storage, and leave the old one to its aliases.
+_REBINDING = ("data", "vector_to_parameters")
+# Pointless on two names for one tensor.
+_COMBINING = frozenset(
+    "sub sub_ add add_ lerp lerp_ copy_ stack eq ne isclose dist cosine_similarity "
+    "mse_loss MSELoss l1_loss L1Loss".split()
+)
+_NOTES = {
+    "loaded": "loads the latest weights, not the kept ones",
+    "saved": "saves the latest weights, not the kept ones",
+    "compared": "has the same values on both sides",
+}
+
+
+def check(trace: Trace) -> Iterator[Report]:
+    seen = set()
+    for use in (*trace.events(WeightsUsed), *_combinations(trace)):
+        for snapshot, leaf in _snapshots(use):
+            if (snapshot.site.node, use.site.node) not in seen:
+                if report := _overwritten(trace, use, snapshot, leaf):
+                    seen.add((snapshot.site.node, use.site.node))
+                    yield report
+
+
+def _combinations(trace: Trace) -> Iterator[WeightsUsed]:
+    for applied in trace.events(Applied):
+        if applied.op in _COMBINING:
+            operands: list[Tensor] = []
+            for each in applied.arguments.values():
+                if isinstance(each, Tensor | Seq):
+                    operands += [each] if isinstance(each, Tensor) else tensors_of(each)
+            if sum(each.storage.leaf is not None for each in operands) > 1:
+                yield WeightsUsed(applied.site, operands, "compared")
+
+
+def _snapshots(use: WeightsUsed) -> Iterator[tuple[Tensor, Leaf]]:
+    """The aliases of weights among what is used, each as it was first taken."""
+    for tensor in use.tensors:
+        leaf, first = tensor.storage.leaf, tensor
+        while first.source and first.source.storage is first.storage and not first.source.leaf:
+            first = first.source
+        if leaf is None or first.op not in _ALIASING or first.leaf:
+            continue
+        partners = (e for e in use.tensors if e is not tensor and e.storage is tensor.storage)
+        if use.how != "compared" or any(
+            e.leaf or e.site.clock > first.site.clock for e in partners
+        ):
+            yield first, leaf
+
+
+def _overwritten(trace: Trace, use: WeightsUsed, snapshot: Tensor, leaf: Leaf) -> Report | None:
+    taken = snapshot.site
+    updates, sure = _updates(trace, leaf)
+    if not updates or _may_be_parted(trace, leaf, taken, use.site):
+        return None
+    if any(each.is_step and each.tensor is snapshot for each in snapshot.storage.writes):
+        return None  # It is the handle through which the weights are updated.
+    update = next((each for each in updates if taken.clock < each.clock < use.site.clock), None)
+    is_pointless = use.how == "compared" or leaf in use.into
+    ended = [each.loop for each in taken.iterations() if each not in use.site.iterations()]
+    if update is not None and (is_pointless or any(not loop.repeats for loop in ended)):
+        return _report(use, snapshot, update, sure, [])
+    # The last iteration happened to take it here. In another run, an earlier one is the best.
+    for loop in ended:
+        within = next((each for each in updates if each.iteration_of(loop)), None)
+        conditions = data_conditions(trace, taken, loop) if within else []
+        if within and conditions and not any(map(may_leave, conditions)):
+            return _report(use, snapshot, within, sure, conditions[:1])
+    return None
+
+
+def _updates(trace: Trace, leaf: Leaf) -> tuple[list[Site], int]:
+    if steps := [each.site for each in leaf.tensor.storage.writes if each.is_step]:
+        return steps, CERTAIN
+    opaque = (opaque_step_on(trace, each, {leaf}) for each in trace.events(Backward))
+    return [each.site for each in opaque if each], ASSUMED
+
+
+def _may_be_parted(trace: Trace, leaf: Leaf, taken: Site, used: Site) -> bool:
+    sites = [each.site for each in leaf.tensor.storage.writes if each.op in _REBINDING]
+    sites += [each.site for each in trace.events(Moved) if leaf in each.leaves]
+    return any(taken.clock < each.clock < used.clock for each in sites)
+
+
+def _report(
+    use: WeightsUsed, snapshot: Tensor, update: Site, sure: int, conditions: list[Site]
+) -> Report:
+    is_dict = snapshot.op == "state_dict"
+    story = [(update, "later steps change it along with the weights"), (use.site, _NOTES[use.how])]
+    return Report(
+        snapshot.site,
+        f"{quoted(snapshot.site.node)} is kept as a snapshot, but shares memory with the weights",
+        "keep a `copy.deepcopy(...)` of it" if is_dict else "keep a `.clone()` of it",
+        label="copies nothing",
+        failure=use.site,
+        story=story,
+        told=[*((each, "only some iterations take it") for each in conditions), *story],
+        sure=sure,
+        assumption="" if sure == CERTAIN else "this optimizer updates those weights",
+        evidence=(snapshot, use),
+    )
