@@ -1,0 +1,3 @@
+from autolint.config.catalogue import Rule
+
+RULE = Rule()

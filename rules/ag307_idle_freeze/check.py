@@ -1,0 +1,81 @@
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from autolint.analysis.gradient_cycle import by_place
+from autolint.analysis.networks import (
+    is_network,
+    is_read_by_program,
+    name_of_receiver,
+    opaque_step_on,
+    step_on,
+    weights_of,
+)
+from autolint.analysis.places import is_attribute
+from autolint.analysis.rule import Report
+from autolint.analysis.trace import Trace
+from autolint.autograd.events import Backward, Optimizer, Step
+from autolint.autograd.graph import ASSUMED, CERTAIN, LIKELY, Leaf, Tensor
+from autolint.autograd.weights import FlagStored
+
+_FLAG = "requires_grad"
+
+
+def check(trace: Trace) -> Iterator[Report]:
+    for place in by_place(trace.events(FlagStored)):
+        reports = (_idle(trace, event) for event in place)
+        if (report := next(filter(None, reports), None)) and not is_read_by_program(place[0]):
+            yield report
+
+
+def _idle(trace: Trace, event: FlagStored) -> Report | None:
+    leaves = set(_meant(event))
+    later = (each for each in trace.events(Backward) if each.site.clock > event.site.clock)
+    for backward in later if leaves else ():
+        fed = {c.leaf for c in backward.contributions if c.leaf in leaves and c.sure >= LIKELY}
+        if step := step_on(backward, fed):
+            return _report(event, step, "")
+        is_library = backward.implied and not trace.events(Optimizer)
+        if (step := opaque_step_on(trace, backward, fed)) or (fed and is_library):
+            return _report(event, step, "the optimizer has these weights")
+    return None
+
+
+def _meant(event: FlagStored) -> list[Leaf]:
+    """The weights that the assignment is meant to freeze, if it does not."""
+    owner = event.owner
+    if event.value is not False and (
+        event.name == "trainable" or owner is event.site.activation.receiver
+    ):
+        return []  # It only keeps an option.
+    if not isinstance(owner, Tensor):
+        return weights_of(owner) if is_network(owner) else []
+    if event.name != _FLAG:
+        return [owner.leaf] if owner.leaf else []
+    is_alias = owner.op == "state_dict" or (owner.op == "data" and is_attribute(owner.site))
+    is_kept = owner.op == "data" and owner.site.statement is not event.site.statement
+    return [owner.storage.leaf] if is_alias and not is_kept and owner.storage.leaf else []
+
+
+def _report(event: FlagStored, step: Step | None, assumption: str) -> Report:
+    name = name_of_receiver(event.site)
+    if not isinstance(event.owner, Tensor):
+        message = f"`{name}` is a module, so setting its `{event.name}` freezes nothing"
+        advice = f"call `{name}.requires_grad_(False)`, which sets the flag of each parameter"
+    elif event.name == _FLAG:
+        message = f"`{name}` is a detached alias of a parameter, so its flag freezes nothing"
+        advice = "set the flag on the parameter itself, as `parameters()` gives it"
+    else:
+        message = f"assigning `{event.name}` freezes nothing: the flag is `{_FLAG}`"
+        advice = f"set `{name}.{_FLAG}`"
+    return Report(
+        event.site,
+        message,
+        advice,
+        label="only stores an attribute that torch never reads",
+        failure=step.site if step else None,
+        story=[(step.site, "updates those weights all the same")] if step else [],
+        sure=ASSUMED if assumption else CERTAIN,
+        assumption=assumption,
+        evidence=(event,),
+    )
