@@ -1,0 +1,192 @@
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from autolint.analysis.gradient_cycle import written_backwards
+from autolint.analysis.networks import optimised, weights_of
+from autolint.analysis.rule import Report
+from autolint.analysis.trace import Trace
+from autolint.analysis.wording import name_of_optimizer, quoted
+from autolint.autograd.events import Applied, Backward, ModuleCall, Optimizer, Step
+from autolint.autograd.graph import CERTAIN, Leaf, Tensor, leaves_behind
+from autolint.autograd.weights import Frozen, Thawed, WeightsUsed
+from autolint.diagnostics.torch_errors import NO_GRAPH
+from autolint.interpreter.effects import Effect
+from autolint.interpreter.values.objects import Instance
+
+# How a value starts that is to be learned, and not one that is data.
+_BLANK = frozenset("rand randn zeros ones empty full normal Tensor FloatTensor".split())
+_INITIALISERS = frozenset({"nn.init", "uniform_", "normal_", "fill_", "zero_"})
+_CLASSIFYING = frozenset(
+    "cross_entropy CrossEntropyLoss binary_cross_entropy_with_logits BCEWithLogitsLoss".split()
+)
+
+Missed = dict[Leaf, tuple[Backward, Step]]
+
+
+def check(trace: Trace) -> Iterator[Report]:
+    yield from _left_frozen(trace)
+    if trace.complete and (missed := _missed(trace)):
+        yield from _thawed_too_late(trace, missed)
+        yield from _never_handed_over(trace, missed)
+
+
+def _left_frozen(trace: Trace) -> Iterator[Report]:
+    """An optimizer's own loss finds its weights as another network's step left them."""
+    steps = trace.events(Step)
+    for step in steps if trace.events(Frozen) else ():
+        optimizer, now = step.optimizer, step.site.clock
+        if (
+            optimizer is None
+            or not optimizer.leaves
+            or any(e.leaf in optimizer.leaves for e in step.applied)
+        ):
+            continue
+        earlier = [each for each in written_backwards(trace) if each.site.clock < now]
+        backward = earlier[-1] if earlier else None
+        if backward is None or any(each.used for each in backward.contributions):
+            continue
+        freezes = [_freeze_of(trace, leaf, backward.site.clock) for leaf in optimizer.leaves]
+        freeze = freezes[0] if all(freezes) else None
+        between = (e for e in steps if freeze and freeze.site.clock < e.site.clock < now)
+        other = next((e for e in between if e.applied and e.optimizer is not optimizer), None)
+        if freeze is None or other is None or freeze.site.iteration is None:
+            continue
+        name = name_of_optimizer(optimizer, step.site)
+        yield Report(
+            freeze.site,
+            f"the weights of `{name}` are frozen for another network's step, and stay frozen",
+            "make them require grad again once that step is done",
+            label="nothing undoes this",
+            failure=backward.site,
+            story=[
+                (other.site, "the step for which they are frozen"),
+                (backward.site, "their own loss gives them no gradient"),
+            ],
+            torch_error=NO_GRAPH if backward.rootless else "",
+            evidence=(freeze, other, backward, step),
+        )
+
+
+def _freeze_of(trace: Trace, leaf: Leaf, clock: int) -> Frozen | None:
+    """What has kept the leaf frozen up to that moment."""
+    changes: list[Frozen | Thawed] = [*trace.events(Frozen), *trace.events(Thawed)]
+    own = (each for each in changes if each.leaf is leaf and each.site.clock < clock)
+    latest = max(own, key=lambda each: each.site.clock, default=None)
+    is_kept = trace.unseen.may_yet(Effect.STEP, leaf)
+    return latest if isinstance(latest, Frozen) and not is_kept else None
+
+
+def _missed(trace: Trace) -> Missed:
+    """The parameters that get gradients from a loss that is trained on, and that nothing uses."""
+    optimizers = trace.events(Optimizer)
+    if any(each.opaque or not each.leaves for each in optimizers):
+        return {}
+    found: Missed = {}
+    used = optimised(trace)
+    for backward in trace.events(Backward):
+        steps = (step for each in backward.contributions for step in each.applied_by)
+        step = next((each for each in steps if each.optimizer), None)
+        for each in backward.contributions:
+            if each.used:
+                used.add(each.leaf)
+            elif step and each.sure == CERTAIN and each.leaf.tensor.is_parameter:
+                found.setdefault(each.leaf, (backward, step))
+    return {
+        leaf: pair
+        for leaf, pair in found.items()
+        if leaf not in used and not trace.unseen.may_yet(Effect.STEP, leaf)
+    }
+
+
+def _thawed_too_late(trace: Trace, missed: Missed) -> Iterator[Report]:
+    for thaw in (each for each in trace.events(Thawed) if each.leaf in missed):
+        backward, step = missed[thaw.leaf]
+        optimizer = step.optimizer
+        freezes = [each for each in trace.events(Frozen) if each.leaf is thaw.leaf]
+        if optimizer is None or optimizer.site.clock > thaw.site.clock:
+            continue
+        # A freeze that comes after the optimizer is a passing one, which this only undoes.
+        if any(each.site.clock > optimizer.site.clock for each in freezes):
+            continue
+        name = name_of_optimizer(optimizer, step.site)
+        yield Report(
+            thaw.site,
+            f"these weights are unfrozen, but `{name}` was made without them",
+            f"hand them over with `{name}.add_param_group(...)`, or give it all from the start",
+            label="they get gradients from now on, and no update",
+            story=[
+                (optimizer.site, "takes its parameters once, while these are frozen"),
+                (step.site, "updates only what it was given"),
+            ],
+            evidence=(thaw, optimizer, backward, step),
+        )
+
+
+def _never_handed_over(trace: Trace, missed: Missed) -> Iterator[Report]:
+    loaded = {leaf for each in trace.events(WeightsUsed) for leaf in each.into}
+    touched = loaded | {each.leaf for each in trace.events(Frozen)}
+    fresh = {leaf for leaf in missed if leaf not in touched and _is_as_initialised(leaf)}
+    owned = optimised(trace)
+    calls: dict[Instance, list[ModuleCall]] = {}
+    for call in trace.events(ModuleCall) if fresh else ():
+        if isinstance(call.module, Instance) and any(node.walked_by for node in call.outputs):
+            calls.setdefault(call.module, []).append(call)
+    in_modules: set[Leaf] = set()
+    for module, own in calls.items():
+        weights = weights_of(module)
+        in_modules.update(weights)
+        if not (weights and fresh.issuperset(weights) and all(each.training for each in own)):
+            continue
+        inputs = set(leaves_behind(*own[0].outputs)) & owned
+        is_downstream = any(leaf.tensor.is_parameter for leaf in inputs)
+        if is_downstream and (any(map(_is_declared, weights)) or _is_head(trace, own)):
+            subject = f"the weights of `{module.name}`" if module.name else "this module's weights"
+            yield from _left_out(trace, module, subject, weights, missed)
+    for leaf in sorted(fresh - in_modules, key=lambda each: each.serial):
+        if _is_declared(leaf) and leaf.site.activation.receiver is None and leaf.bindings:
+            subject = f"the values of {quoted(leaf.bindings[0].site.node)}"
+            yield from _left_out(trace, leaf, subject, [leaf], missed)
+
+
+def _is_as_initialised(leaf: Leaf) -> bool:
+    tensor = leaf.tensor
+    return tensor.op == "Parameter" and all(e.op in _INITIALISERS for e in tensor.storage.writes)
+
+
+def _is_declared(leaf: Leaf) -> bool:
+    """Whether the program itself makes it a parameter, of blank or random values or one number."""
+    origin = leaf.tensor.source
+    while origin is not None and origin.source is not None:
+        origin = origin.source
+    return origin is not None and (
+        origin.op in _BLANK or (origin.op == "tensor" and bool(origin.scalar))
+    )
+
+
+def _is_head(trace: Trace, calls: list[ModuleCall]) -> bool:
+    """Whether its results go straight to a classification loss, which random weights only blur."""
+    outputs = {node for call in calls for node in call.outputs}
+    losses = (each for each in trace.events(Applied) if each.op in _CLASSIFYING)
+    scores = (each.arguments.get("input") for each in losses)
+    return any(isinstance(each, Tensor) and each.node in outputs for each in scores)
+
+
+def _left_out(
+    trace: Trace, made: Instance | Leaf, subject: str, leaves: list[Leaf], missed: Missed
+) -> Iterator[Report]:
+    backward, step = missed[leaves[0]]
+    if step.optimizer is None or Effect.STEP in trace.left_uncalled(step.site):
+        return
+    name = name_of_optimizer(step.optimizer, step.site)
+    yield Report(
+        step.optimizer.site,
+        f"{subject} are in no optimizer, so they stay as they were initialised",
+        f"give them to `{name}` too, or freeze them if they are meant to stay fixed",
+        label="is not given them",
+        story=[
+            (made.site, "they are made here, and nothing loads or freezes them"),
+            (backward.site, "computes their gradients, which no step applies"),
+        ],
+        evidence=(made, step.optimizer, backward, step),
+    )
