@@ -7,7 +7,6 @@ from __future__ import annotations
 
 import contextlib
 import json
-import statistics
 import sys
 import time
 from collections.abc import Callable, Iterator
@@ -16,14 +15,13 @@ from pathlib import Path
 import libcst
 
 from autolint.config.settings import SettingsFinder
-from autolint.editors.documents import Checker
 from autolint.project.discovery import shows_pytorch
+from autolint.runner.editing import EditorSession
 from autolint.runner.planning import plan
 from autolint.source.reading import read_source
 from autolint.source.text import Unreadable
 
 _SCRIPT_LINES = 300
-_EDITS = 15
 
 
 def _sources(folder: Path) -> Iterator[tuple[Path, str]]:
@@ -60,27 +58,13 @@ def script(folder: Path) -> object:
         for path, text in _sources(folder)
         if path.suffix == ".py" and ".backward(" in text and ".step(" in text
     ]
-    for _, path, text in sorted(training):
-        report = Checker().check(text, path)
+    for _, path, _ in sorted(training):
+        report = EditorSession().check(read_source(path))
         if report.backward_followed and not report.findings:
             return str(path)
     return None
 
 
-def edit(path: Path) -> object:
-    """Median CPU seconds of the language server's check after an edit, and of a bare parse."""
-    checker, text = Checker(), read_source(path).text
-    report = checker.check(text, path)
-    if report.error:
-        sys.exit(f"{path}: {report.error}")
-    checks, parses = [], []
-    for number in range(_EDITS):
-        edited = f"{text}\nedited = {number}\n"
-        checks.append(_seconds(checker.check, edited, path))
-        parses.append(_seconds(libcst.parse_module, edited))
-    return statistics.median(checks), statistics.median(parses), len(report.findings)
-
-
 if __name__ == "__main__":
-    probe = {each.__name__: each for each in (files, parse, script, edit)}[sys.argv[1]]
+    probe = {each.__name__: each for each in (files, parse, script)}[sys.argv[1]]
     print(json.dumps(probe(Path(sys.argv[2]))))

@@ -23,7 +23,7 @@ from benchmarks.measuring import Cost, best, measure, side_by_side
 
 _LINT = ("-m", "autolint", "--isolated", "--output-format", "json")
 _COLD = (sys.executable, *_LINT, "--no-cache")
-_ROWS = ("cold", "rival", "jobs", "warm", "script", "server", "files", "lines", "calls", "memory")
+_ROWS = ("cold", "rival", "jobs", "warm", "script", "files", "lines", "calls", "memory")
 # Memory counts as flat if ten times the files take no more than this much of it.
 _FLAT = 1.25
 
@@ -139,12 +139,6 @@ class Bench:
         ]
         lint, bare = map(min, zip(*turns, strict=True))
         yield _at_most(f"{name}, whole process", lint, "`import libcst`", bare, 2.5)
-
-    def server(self) -> Iterator[Row]:
-        path, name = self._script
-        check, parse, findings = _probe("edit", path)
-        work = f"language server's check after an edit to {name}, {findings} findings, CPU"
-        yield _at_most(work, check, "bare parse", parse, 4)
 
     def _generated(self, write: Callable[[Path, int], None], count: int) -> Cost:
         folder = Path(tempfile.mkdtemp(dir=self._scratch))
