@@ -8,11 +8,12 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from autolint.analysis import placing
-from autolint.diagnostics.findings import Finding, Fix
+from autolint.diagnostics.findings import Finding
 from autolint.runtime import deep_stack
 from autolint.why import ranking
 from autolint.why.answer import Answer, Verdict
 from autolint.why.crash import Crash
+from autolint.why.direct import direct_finding
 from autolint.why.evidence import Evidence, reads_a_gradient
 from autolint.why.frames import Stack, locate
 from autolint.why.known_errors import FREED, GRAD_IS_NONE, MODIFIED
@@ -45,7 +46,7 @@ def _diagnose(errors: LastErrors, project: Project) -> Answer:
         if condition := ranking.condition_of(ordered[0]):
             remarks += (f"It happens when {condition}.",)
         return replace(answer, verdict="cause", findings=(cause,), remarks=remarks)
-    if not ordered and (direct := _failing_line(evidence)):
+    if not ordered and (direct := direct_finding(evidence, project)):
         if direct.assumption:
             answer = replace(answer, experiment=_CHECK_ARGUMENTS)
         verdict: Verdict = "suspects" if direct.assumption else "cause"
@@ -96,25 +97,6 @@ def _suspect(candidate: Candidate, project: Project) -> Finding:
     finding = _finding(candidate, project)
     assumption = ranking.assumption_of(candidate, finding.assumption)
     return replace(finding, severity="warning", assumption=assumption)
-
-
-def _failing_line(evidence: Evidence) -> Finding | None:
-    """The finding that the traceback alone gives, if the line that failed is the mistake."""
-    error, place = evidence.error, evidence.stack.innermost
-    if not (evidence.is_immediate and evidence.is_exact and place and error.rules):
-        return None
-    is_sure = not evidence.ends_in_a_library
-    return Finding(
-        error.rules[0].code,
-        error.rules[0].name,
-        "error" if is_sure else "warning",
-        error.meaning,
-        place.module.header_span(place.statements[-1]),
-        Fix(error.remedy),
-        label="raised here" if is_sure else "raised inside this call",
-        torch_error=error.text,
-        assumption="" if is_sure else "the mistake is in what this call is given, not inside it",
-    )
 
 
 def _remarks(evidence: Evidence) -> Iterator[str]:

@@ -16,6 +16,7 @@ from autolint.interpreter.context import Site
 from autolint.syntax import ir
 from autolint.why.evidence import Evidence
 from autolint.why.known_errors import FREED, MODIFIED, NO_GRAPH
+from autolint.why.unmodelled_saves import possible_errors
 
 _MOST_ROUNDS = 4
 
@@ -34,7 +35,7 @@ class Fit(enum.IntEnum):
 class Explanation:
     """`failure` is set if a backward pass fails on a node of its graph.
 
-    It is `forced` if only the error shows that the loss has no graph.
+    It is `forced` if only the error shows that the loss is cut, or that an op saves a tensor.
     """
 
     report: Report
@@ -45,7 +46,9 @@ class Explanation:
     forced: bool = False
 
 
-def explanations(trace: Trace, evidence: Evidence) -> Iterator[Explanation]:
+def explanations(
+    trace: Trace, evidence: Evidence, any_op_saves: bool = False
+) -> Iterator[Explanation]:
     """Changes the trace's backward passes to what the evidence says of them.
 
     A rule reports one cause for each. So what it has explained is taken out, and it is asked again.
@@ -53,6 +56,10 @@ def explanations(trace: Trace, evidence: Evidence) -> Iterator[Explanation]:
     failing = [each for each in trace.events(Backward) if _may_have_failed(each, evidence)]
     for backward in trace.events(Backward):
         errors = [e for e in backward.errors if backward in failing and _raises(e, evidence)]
+        if any_op_saves and backward in failing:
+            errors = [
+                e for e in possible_errors(trace, backward) if evidence.agreement(backward, e) > 0
+            ]
         backward.errors = sorted(errors, key=lambda error: -evidence.agreement(backward, error))
     forced = [each for each in failing if evidence.error is NO_GRAPH and _may_be_cut(each)]
     for backward in forced:
@@ -63,7 +70,9 @@ def explanations(trace: Trace, evidence: Evidence) -> Iterator[Explanation]:
         found = list(reports(trace, codes))
         explained = False
         for report in found:
-            if explanation := _explanation(report, found, trace, evidence, bool(forced)):
+            if explanation := _explanation(
+                report, found, trace, evidence, bool(forced) or any_op_saves
+            ):
                 yield explanation
                 explained |= _take_out(report, failing)
         if not explained:

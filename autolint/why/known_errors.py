@@ -218,6 +218,7 @@ _DESCRIBED = (
         "_scale is None",
         "a `GradScaler` steps, unscales or updates before it has scaled any loss",
         "call `scaler.scale(loss).backward()` first",
+        immediate=True,
     ),
     KnownError(
         "No inf checks were recorded",
@@ -228,16 +229,19 @@ _DESCRIBED = (
         "step() has already been called since the last update()",
         "a `GradScaler` steps one optimizer twice with no `update()` between",
         "call `scaler.update()` after the step",
+        immediate=True,
     ),
     KnownError(
         "unscale_() has already been called on this optimizer since the last update()",
         "a `GradScaler` unscales one optimizer twice with no `update()` between",
         "unscale once, just before the step, and call `scaler.update()` even if that is skipped",
+        immediate=True,
     ),
     KnownError(
         "unscale_() is being called after step()",
         "a `GradScaler` unscales an optimizer that has stepped since the last `update()`",
         "unscale before the step, and call `scaler.update()` after it",
+        immediate=True,
     ),
 )
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import io
 import json
+import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from typing import TextIO
@@ -73,7 +74,8 @@ def write_answer(answer: Answer, stream: TextIO, *, color: bool) -> None:
 
 def write_verdict(answer: Answer, stream: TextIO) -> None:
     """The words alone, beside a format for programs."""
-    _say(stream, _verdict(answer).replace(":", "." if answer.findings else ":"), *_closing(answer))
+    verdict = "The cause is proved." if answer.verdict == "cause" else _verdict(answer)
+    _say(stream, re.sub(":$", ".", verdict), *_closing(answer))
 
 
 def _closing(answer: Answer) -> Iterator[str]:

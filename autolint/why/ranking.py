@@ -6,7 +6,7 @@ import os
 from collections.abc import Sequence
 
 from autolint.analysis.wording import quoted
-from autolint.autograd.graph import ASSUMED, CERTAIN
+from autolint.autograd.graph import ASSUMED, CERTAIN, Cut
 from autolint.interpreter.context import Site
 from autolint.interpreter.path_condition import Decision
 from autolint.syntax import ir
@@ -82,8 +82,10 @@ def assumption_of(candidate: Candidate, otherwise: str) -> str:
         parts = ["the opaque calls on the way return tensors that require grad"]
     if error and error.saved and error.node.call is not None and error.saved.is_output:
         parts.append(f"{quoted(error.node.site.node)} saves its result for the backward pass")
-    if found.forced and not parts:
-        parts = ["it is this cut, and not opaque code, that leaves the loss with no graph"]
+    if found.forced and error:
+        parts = [f"{quoted(error.node.site.node)} saves this tensor, which it is not known to do"]
+    elif found.report.facts(Cut) and not parts:
+        parts = ["this cut, and not a frozen or opaque model, leaves the loss with no graph"]
     parts = [*(parts or filter(None, [otherwise])), *filter(None, [condition_of(candidate)])]
     return ", and ".join(parts)
 

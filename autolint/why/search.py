@@ -15,7 +15,7 @@ from autolint.syntax.module import Module
 from autolint.why.evidence import Evidence
 from autolint.why.explanations import Explanation, Fit, explanations
 from autolint.why.frames import Place
-from autolint.why.known_errors import GRAD_IS_NONE
+from autolint.why.known_errors import GRAD_IS_NONE, MODIFIED
 from autolint.why.presumptions import PresumingExplorer, Presumption, Presumptions, subject
 from autolint.why.project import Project
 from autolint.why.steering import Path, entry_at, open_decisions, reached, steered
@@ -147,6 +147,9 @@ class Search:
             most = _MOST_PAIRS // max(1, len(paths) - 1) + 1
             pairs = [p for one in paths[1:] for p in self._negations(explorer, one, places, most)]
             found = self._candidates(explorer, pairs)
+        if not found and presume and self._evidence.error is MODIFIED and not self.opaque:
+            shown = explanations(trace, self._evidence, any_op_saves=True) if places else ()
+            found = list({e.report.key: Candidate(e, explorer) for e in shown}.values())
         keys = {each.key for each in self._found}
         self._found += [each for each in found if each.key not in keys]
 

@@ -145,3 +145,28 @@ def test_the_fix_of_a_presumed_cause_makes_the_program_run(name, project, comman
     assert log_of(project)
     assert command("--why", log, "--fix", "--unsafe-fixes").status == 0
     assert not log_of(project)
+
+
+def test_a_custom_function_is_found_by_the_name_in_the_error(project):
+    answer, _ = answer_to(
+        "class Scale(torch.autograd.Function):\n"
+        "    @staticmethod\n    def forward(ctx, x, factor):\n        return x * factor\n"
+        "    @staticmethod\n    def backward(ctx, gradient):\n        return gradient\n"
+        "zoo.launch(lambda cfg: eval('Scale').apply(zoo.Backbone().table, 2).sum().backward())\n",
+        project,
+    )
+    assert (answer.verdict, places(answer)) == ("cause", [("train.py", 11)])
+
+
+def test_an_op_may_save_more_than_its_model_says(project):
+    answer, causes = answer_to(
+        "w = torch.ones(3, requires_grad=True)\n"
+        "h = w * 2\n"
+        "globals()['tor' + os.environ.get('REST', 'ch')].Tensor.tanh = torch.Tensor.sin\n"
+        "out = h.tanh()\n"
+        "h += 1  # cause\n"
+        "out.sum().backward()\n",
+        project,
+    )
+    assert (answer.verdict, set(places(answer))) == ("suspects", causes)
+    assert "`h.tanh()` saves this tensor" in answer.findings[0].assumption

@@ -76,11 +76,17 @@ def test_diff_and_fix_touch_that_finding_alone(log, project, command):
 
 def test_the_fix_may_be_in_a_file_that_no_frame_names(project, command):
     log = program(
-        "from gates import Gate\nGate(3, 3)(torch.ones(3)).sum().backward()\n"
-        "--- gates.py\nimport torch\nclass Gate(torch.nn.Linear):\n    def forward(self, x):\n"
-        "        g = super().forward(x).sigmoid()\n        g += 1\n        return 2 * g\n"
+        "from memory import Memory\nmodel = Memory()\n"
+        "optimizer = torch.optim.SGD(model.parameters(), lr=0.1)\n"
+        "for x in torch.ones(9, 1, 4):\n    optimizer.zero_grad()\n"
+        "    model(x).sum().backward()\n    optimizer.step()\n"
+        "--- memory.py\nfrom torch import nn\nclass Memory(nn.Module):\n"
+        "    def __init__(self):\n        super().__init__()\n"
+        "        self.cell, self.state = nn.GRUCell(4, 4), None\n"
+        "    def forward(self, x):\n        state = self.cell(x, self.state)\n"
+        "        self.state = state\n        return state\n"
     ).crash(project)
-    assert "Fixed it in gates.py." in command("--why", log, "--fix", "--unsafe-fixes").out
+    assert "Fixed it in memory.py." in command("--why", log, "--fix", "--unsafe-fixes").out
     assert not log_of(project)
 
 
