@@ -8,7 +8,7 @@ from __future__ import annotations
 import functools
 import json
 import os
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -36,6 +36,9 @@ class Entry(NamedTuple):
     source: str
 
 
+_ByLine = dict[tuple[str, str], list[Entry]]
+
+
 @dataclass(frozen=True)
 class Comparison:
     """A baseline beside a run.
@@ -54,6 +57,7 @@ class Baseline:
         self.file = file
         self.entries = Counter(entries)
         self._real_folder = functools.cache(os.path.realpath)
+        self._name = functools.cache(self._relative_name)
         self._lines = functools.cache(self._read_lines)
 
     @classmethod
@@ -92,7 +96,8 @@ class Baseline:
         files = {self._name(path): path for path in checked}
         left = self.entries.copy()
         taken: dict[int, Entry] = {}
-        for entries_of in (self._own, self._placements, self._story, self._left_behind):
+        moved = functools.partial(self._left_behind, _by_line(self.entries))
+        for entries_of in (self._own, self._placements, self._story, moved):
             for index, bug in enumerate(bugs):
                 found = () if index in taken else filter(left.__getitem__, entries_of(bug))
                 if entry := next(iter(found), None):
@@ -100,16 +105,14 @@ class Baseline:
                     taken[index] = entry
         for index, entry in taken.items():
             # Earlier versions wrote an entry for each program that showed the bug.
-            left -= Counter(set(self._placements(bugs[index])) - {entry})
+            left.subtract(set(self._placements(bugs[index])) - {entry})
 
         def is_stale(entry: Entry) -> bool:
             if entry.path in files:
                 return would_be_found(files[entry.path], entry.code)
             return not os.path.exists(self.path_of(entry))
 
-        stale = Counter(
-            {entry: count for entry, count in left.items() if count and is_stale(entry)}
-        )
+        stale = Counter({entry: count for entry, count in (+left).items() if is_stale(entry)})
         renewed = self.entries - stale
         for index, bug in enumerate(bugs):
             old, [own] = taken.get(index), self._own(bug)
@@ -131,12 +134,11 @@ class Baseline:
         notes = (note.span for each in bug.detections for note in each.finding.notes)
         return self._at(bug, (*statements, *notes))
 
-    def _left_behind(self, bug: Bug) -> Iterator[Entry]:
+    def _left_behind(self, by_line: _ByLine, bug: Bug) -> Iterator[Entry]:
         """The entries for the same line in files that no longer hold it: it was moved here."""
         [own] = self._own(bug)
-        for entry in self.entries:
-            if own.source and entry[1:] == own[1:] and entry.source not in self._lines(entry.path):
-                yield entry
+        same = by_line[own.code, own.source] if own.source else []
+        return (entry for entry in same if entry.source not in self._lines(entry.path))
 
     def _at(self, bug: Bug, spans: Iterable[Span]) -> list[Entry]:
         code = bug.finding.code
@@ -145,7 +147,7 @@ class Baseline:
             for span in spans
         ]
 
-    def _name(self, path: str) -> str:
+    def _relative_name(self, path: str) -> str:
         folder, name = os.path.split(path)
         real = os.path.join(self._real_folder(folder), name)
         try:
@@ -160,6 +162,13 @@ class Baseline:
             return set()
         except (OSError, ValueError, Unreadable):  # it may hold them all
             return {entry.source for entry in self.entries if entry.path == name}
+
+
+def _by_line(entries: Iterable[Entry]) -> _ByLine:
+    grouped: _ByLine = defaultdict(list)
+    for entry in entries:
+        grouped[entry.code, entry.source].append(entry)
+    return grouped
 
 
 def _normalised(line: str) -> str:

@@ -5,31 +5,36 @@ from __future__ import annotations
 import functools
 import heapq
 import os
-from collections import defaultdict
+from collections import defaultdict, deque
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from itertools import chain
 from pathlib import Path
-from typing import Literal
+from typing import NamedTuple
 
 from autolint.project.imports import Resolver
 from autolint.project.outline import Import, Outline
 
 # The names under which a file hands on what it has from the module in question; None for all.
 _Offered = frozenset[str] | None
-_Takes = Literal["all", "names", "nothing"]
 
 
-@dataclass(frozen=True, order=True)
-class User:
-    """A file that leads to a module through so many others, re-exports apart.
+class User(NamedTuple):
+    """A file that leads to a module through so many others, re-exports apart."""
 
-    If it `only_loads` the module, no import on the way names any of it. It may still reach the
-    module through a registry, or by a name in a string.
-    """
-
-    only_loads: bool
     distance: int
     path: Path
+
+
+@dataclass
+class _Importers:
+    """The files that load one file: `all` of them, and by what they take from it."""
+
+    all: list[Path] = field(default_factory=list)
+    whole: list[Path] = field(default_factory=list)
+    by_star: list[Path] = field(default_factory=list)
+    # Each with its own name for what it takes.
+    by_name: dict[str, list[tuple[Path, str]]] = field(default_factory=lambda: defaultdict(list))
 
 
 class ImportIndex:
@@ -48,43 +53,46 @@ class ImportIndex:
         self._meaning = functools.cache(self._resolve)
 
     def users(self, module: Path) -> Iterator[User]:
-        """The nearest first."""
-        found: dict[Path, User] = {}
+        """The files whose imports lead by name to something of the module's, the nearest first."""
         offers: dict[Path, _Offered] = {module: None}
-        waiting = [User(False, 0, module)]
+        waiting, done = [User(0, module)], set()
         while waiting:
             used = heapq.heappop(waiting)
-            if found.setdefault(used.path, used) is not used:
+            if used.path in done:
                 continue
+            done.add(used.path)
             if used.path != module:
                 yield used
-            for importer, names in self._steps_from(used.path, offers.get(used.path), module):
-                only_loads = used.only_loads or names == frozenset()
-                if not only_loads:
-                    offers[importer] = self._offered(importer, names, offers)
-                distance = used.distance + (used.path == module or not _is_package(used.path))
-                if importer not in found:
-                    heapq.heappush(waiting, User(only_loads, distance, importer))
+            distance = used.distance + (used.path == module or not _is_package(used.path))
+            for importer, names in self._takers(used.path, offers[used.path]):
+                offers[importer] = self._offered(importer, names, offers)
+                heapq.heappush(waiting, User(distance, importer))
 
-    def _steps_from(
-        self, path: Path, offered: _Offered, module: Path
-    ) -> Iterator[tuple[Path, _Offered]]:
-        """Each file that loads `path`, and its own names for what it takes of the `offered`."""
-        for importer, statement, takes in self._importers(path):
-            if takes == "nothing":
-                yield importer, frozenset()
-            elif takes == "all":
-                yield importer, None
-            elif "*" in statement.names:
-                own = self.outlines.get(path)
-                is_plain = offered is None and own and not any("*" in i.names for i in own.imports)
-                yield importer, frozenset(own.defines) if own and is_plain else offered
-            else:
-                pairs = zip(statement.names, statement.aliases, strict=True)
-                taken = (alias for name, alias in pairs if offered is None or name in offered)
-                yield importer, frozenset(taken)
-        if path == module or _is_package(path):
-            yield from ((each, frozenset()) for each in self._importers_by_name(path))
+    def loaders(self, module: Path) -> Iterator[User]:
+        """The files that may make Python load the module, the nearest first.
+
+        They can reach it without naming it: through a registry, or by a name in a string.
+        """
+        waiting, found = deque([User(0, module)]), {module}
+        while waiting:
+            distance, path = waiting.popleft()
+            by_name = self._importers_by_name(path) if path == module or _is_package(path) else ()
+            for importer in chain(self._importers(path).all, by_name):
+                if importer not in found:
+                    found.add(importer)
+                    waiting.append(User(distance + 1, importer))
+                    yield waiting[-1]
+
+    def _takers(self, path: Path, offered: _Offered) -> Iterator[tuple[Path, _Offered]]:
+        """Each file that takes any of the `offered` names, and its own names for them."""
+        importers = self._importers(path)
+        yield from ((each, None) for each in importers.whole)
+        for name in list(importers.by_name) if offered is None else sorted(offered):
+            yield from ((it, frozenset([alias])) for it, alias in importers.by_name.get(name, ()))
+        own = self.outlines.get(path)
+        if offered is None and own and not any("*" in each.names for each in own.imports):
+            offered = frozenset(own.defines)
+        yield from ((each, offered) for each in importers.by_star)
 
     def _offered(self, importer: Path, names: _Offered, known: Mapping[Path, _Offered]) -> _Offered:
         """A package hands on what it imports, and its own definitions may use that."""
@@ -93,22 +101,23 @@ class ImportIndex:
             return None
         return earlier.union(names, self.outlines[importer].defines)
 
-    def _find_importers(self, path: Path) -> list[tuple[Path, Import, _Takes]]:
-        """Each import that loads the file, and whether it takes all, some names or nothing."""
-        name = path.parent.name if _is_package(path) else path.stem
-        found: list[tuple[Path, Import, _Takes]] = []
+    def _find_importers(self, path: Path) -> _Importers:
+        name, found = _module_parts(path)[-1], _Importers()
         # `from . import x` names no package.
-        for importer, each in (*self._by_word.get(name, ()), *self._by_word.get("", ())):
+        unnamed = self._by_word.get("", ()) if _is_package(path) else ()
+        for importer, each in (*self._by_word.get(name, ()), *unnamed):
             parts = each.module.split(".") if each.module else []
-            if (not parts and not _is_package(path) and name not in each.names) or importer == path:
-                continue
             means = functools.partial(self._means, path, importer, each.level)
             if name in each.names and means([*parts, name]):
-                found.append((importer, each, "all"))
+                found.whole.append(importer)
             elif parts[-1:] in ([], [name]) and means(parts):
-                found.append((importer, each, "names" if each.names else "all"))
-            elif name in parts[:-1] and means(parts[: parts.index(name) + 1]):
-                found.append((importer, each, "nothing" if each.names else "all"))
+                found.by_star += [importer] * ("*" in each.names)
+                for taken, alias in zip(each.names, each.aliases, strict=True):
+                    found.by_name[taken].append((importer, alias))
+            elif name not in parts[:-1] or not means(parts[: parts.index(name) + 1]):
+                continue
+            found.all.append(importer)
+            found.whole += [importer] * (not each.names)
         return found
 
     def _means(self, path: Path, importer: Path, level: int, parts: list[str]) -> bool:

@@ -43,7 +43,8 @@ class Programs:
                 chosen[path] = replace(self.task(path), stage="syntax")
         for path in checked:
             if not self.is_searched(path):
-                chosen |= {each: self.task(each) for each in self._within_budget(path)}
+                users = (each for each in self._within_budget(path) if each not in chosen)
+                chosen |= {each: self.task(each) for each in users}
         return list(chosen.values())
 
     def task(self, path: Path) -> Task:
@@ -68,9 +69,9 @@ class Programs:
 
     def _within_budget(self, path: Path) -> Iterator[Path]:
         outside = [each for each in self.users(path) if each not in self._request.files]
-        room = _BYTES_OF_USERS
+        room, outlines = _BYTES_OF_USERS, self.index(path).outlines if outside else {}
         for count, user in enumerate(outside):
-            room -= self.index(path).outlines[user].size
+            room -= outlines[user].size
             if count >= _MOST_USERS or (room < 0 and count >= _FEWEST_USERS):
                 self.passed_over[path] = outside[count:]
                 return

@@ -7,7 +7,8 @@ import os
 import time
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import islice
+from itertools import islice, takewhile
+from operator import eq
 from pathlib import Path
 
 from autolint.config.settings import SettingsError, SettingsFinder
@@ -24,6 +25,7 @@ CONFIGURATION_SUFFIXES = (".yaml", ".yml", ".json", ".toml", ".gin")
 _LARGEST_CONFIGURATION = 200_000
 _MOST_ENTRIES = 100_000
 _MOST_USERS_RANKED = 400
+_MOST_LOADERS_RANKED = 48
 # A file that changed so recently could change again and keep its times.
 _SETTLING_NANOSECONDS = 2 * 10**9
 
@@ -91,17 +93,17 @@ def ranked_users(index: ImportIndex, module: Path) -> list[Path]:
     def sets_to_work(user: User) -> bool:
         return index.outlines[user.path].runs or index.outlines[user.path].trains
 
-    def has_code_for_it(user: User) -> bool:
-        return not user.only_loads and bool(index.outlines[user.path].defines)
+    def rank(user: User, penalty: int) -> tuple[int, int, str]:
+        penalty += (not index.outlines[user.path].trains) + (not sets_to_work(user))
+        shared = sum(takewhile(bool, map(eq, user.path.parts, module.parts)))
+        return user.distance + penalty, -shared, str(user.path)
 
-    def rank(user: User) -> tuple[int, int, Path]:
-        penalty = 2 * user.only_loads + (not index.outlines[user.path].trains)
-        shared = len(os.path.commonpath([user.path, module]))
-        return user.distance + penalty + (not sets_to_work(user)), -shared, user.path
-
-    users = islice(index.users(module), _MOST_USERS_RANKED)
-    programs = (user for user in users if sets_to_work(user) or has_code_for_it(user))
-    return [user.path for user in sorted(programs, key=rank)]
+    loaders = islice(filter(sets_to_work, index.loaders(module)), _MOST_LOADERS_RANKED)
+    ranks = {user.path: rank(user, penalty=2) for user in loaders}
+    for user in islice(index.users(module), _MOST_USERS_RANKED):
+        if sets_to_work(user) or index.outlines[user.path].defines:
+            ranks[user.path] = rank(user, penalty=0)
+    return sorted(ranks, key=ranks.__getitem__)
 
 
 def _scan(root: Path, finder: SettingsFinder, known: dict[str, _Scanned]) -> Iterator[_Scanned]:

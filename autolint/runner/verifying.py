@@ -115,7 +115,7 @@ class _Verification:
     def _users(self, module: Path) -> Sequence[Path]:
         """Checked or not, and with or without a sign of PyTorch, an edit must suit them all."""
         nearest = self._run.programs.index(module).users(module)
-        importers = takewhile(lambda user: user.distance == 1 and not user.only_loads, nearest)
+        importers = takewhile(lambda user: user.distance == 1, nearest)
         results = self._run.results.items()
         readers = (path for path, result in results if str(module) in result.seen.read)
         return sorted({*(user.path for user in importers), *readers} - {module})
