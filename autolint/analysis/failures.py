@@ -7,11 +7,13 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal
 
+from autolint.analysis.places import forward_calls
 from autolint.analysis.trace import Trace
-from autolint.autograd.events import Backward, BackwardError, NonLeafUse, Step
-from autolint.autograd.graph import LIKELY, Leaf, Node, ancestors
+from autolint.autograd.events import Backward, BackwardError, NonLeafUse, Optimizer, Step
+from autolint.autograd.graph import CERTAIN, LIKELY, Leaf, Node, Write, ancestors
 from autolint.diagnostics.torch_errors import FREED, MODIFIED
 from autolint.interpreter.context import Loop
+from autolint.models.tensor.values import known_usage
 
 Kind = Literal["carried", "twice", "step", "write"]
 
@@ -51,6 +53,8 @@ def failures(trace: Trace, kind: Kind) -> Iterator[Failure]:
     for failure in found:
         if failure.error.node in refused or _may_be_two_networks(trace, failure):
             continue
+        if _may_be_a_constant(trace, failure):
+            continue
         place, write = failure.backward.site.node, failure.error.write
         explained = failure.kind != "carried" and place in carrying and failure.kind != "write"
         if failure.kind != kind or explained or (kind == "step" and place in twice):
@@ -59,6 +63,29 @@ def failures(trace: Trace, kind: Kind) -> Iterator[Failure]:
         if key not in seen:
             seen.add(key)
             yield failure
+
+
+def _may_be_a_constant(trace: Trace, failure: Failure) -> bool:
+    """Whether an opaque value that is made once, and used by every iteration, may have no graph.
+
+    It takes weights that are seen to be trained to tell features from a factory's product.
+    """
+    node, first = failure.error.node, failure.error.freed_by
+    if failure.kind != "twice" or failure.error.sure == CERTAIN or first is None:
+        return False
+    if not any(each.site.same_place(failure.backward.site) for each in node.walked_by[:1]):
+        return False
+    trained = {leaf for optimizer in trace.events(Optimizer) for leaf in optimizer.leaves}
+    return not any(_applies_weights(each, trained) for each in ancestors([node]))
+
+
+def _applies_weights(node: Node, trained: set[Leaf]) -> bool:
+    weights = (each for each in node.parents if isinstance(each, Leaf))
+    if node.call is None:
+        return any(each.exists == CERTAIN for each in weights)
+    # A part of a module that is trained may itself be frozen.
+    own = (known := known_usage(node.call.callee)) and known.parameter
+    return any(each in trained and each.tensor is own for each in weights)
 
 
 def _may_be_two_networks(trace: Trace, failure: Failure) -> bool:
@@ -76,11 +103,11 @@ def _may_be_two_networks(trace: Trace, failure: Failure) -> bool:
 
 def _failures(backward: Backward) -> Iterator[Failure]:
     # A write through `.data` is hidden on purpose, unless it is an update of the weights.
-    errors = [f for f in backward.errors if not f.write or f.write.is_step or not f.write.hidden]
+    errors = [f for f in backward.errors if not f.write or not f.write.hidden or _updates(f.write)]
     loops = {error: _earlier_iteration(backward, error.node) for error in errors}
     for error in errors or _retained_across_steps(backward):
         loop, write = loops.get(error) or _earlier_iteration(backward, error.node), error.write
-        updates = write is not None and (write.is_step or write.op == "load_state_dict")
+        updates = write is not None and _updates(write)
         if loop and (
             not write or _was_walked(error, backward) or (updates and _threads(backward, error))
         ):
@@ -89,6 +116,14 @@ def _failures(backward: Backward) -> Iterator[Failure]:
             yield Failure("step" if updates else "write", backward, error)
         elif error.freed_by and not any(loops.values()):
             yield Failure("twice", backward, error)
+
+
+def _updates(write: Write) -> bool:
+    if write.is_step or write.op == "load_state_dict":
+        return True
+    leaf = write.tensor.storage.leaf
+    decays = write.hidden and write.op in ("mul_", "add_", "sub_") and not forward_calls(write.site)
+    return decays and leaf is not None and leaf.tensor.is_parameter
 
 
 def _earlier_iteration(backward: Backward, node: Node) -> Loop | None:

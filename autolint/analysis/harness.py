@@ -18,6 +18,7 @@ from autolint.interpreter.values.objects import Class, Descriptor, Instance, bin
 from autolint.interpreter.values.sequences import Seq
 from autolint.models.harness import Subject
 from autolint.models.libraries.module_harness import differentiate
+from autolint.models.nn.modules import is_module, note_overlooked
 from autolint.models.registry import harnesses
 from autolint.models.state import state, tape
 from autolint.models.tensor.values import tensors_in
@@ -65,6 +66,8 @@ def run(vm: Machine, entry: EntryPoint, mode_is_off: bool) -> None:
             differentiate(vm, function, call, entry.predictions)
         else:
             once()
+            if receiver and function is entry.constructor and is_module(receiver):
+                note_overlooked(vm, receiver)
     finally:
         caller.record_havoc()
     kept = tensors_in([*results, *arguments.values(), receiver], objects=True)

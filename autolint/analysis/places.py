@@ -6,8 +6,12 @@ from collections.abc import Hashable
 
 from autolint.interpreter.context import Loop, Site
 from autolint.models.conventions import is_forward
+from autolint.models.nn.modules import is_module
 from autolint.syntax import ir
-from autolint.syntax.blocks import enclosing
+from autolint.syntax.blocks import called_name, enclosing
+from autolint.syntax.walk import walk
+
+_REGISTERING = ("setattr", "add_module", "register_parameter", "append")
 
 
 def place_of(site: Site) -> Hashable:
@@ -41,6 +45,36 @@ def forward_calls(site: Site) -> list[Site]:
     """The calls of a `forward` that are running at the site, innermost first."""
     running = (each.activation for each in site.stack())
     return [each.caller for each in running if each.caller and is_forward(each.function)]
+
+
+def is_module_attribute(site: Site) -> bool:
+    """Whether it is an attribute that a module's constructor sets."""
+    running = site.activation
+    is_constructor = running.function is not None and running.function.name == "__init__"
+    return is_constructor and is_attribute(site) and is_module(running.receiver)
+
+
+def made_for_one_forward(site: Site) -> Site | None:
+    """The call in a `forward` that makes a layer here, unless an attribute keeps the layer."""
+    for each in site.stack():
+        function = each.activation.function
+        if function and is_forward(function):
+            words = (node for node in walk(function.body) if isinstance(node, ir.Assign))
+            stores = (t for node in words for t in node.targets if not isinstance(t, ir.Name))
+            registers = (called_name(node) in _REGISTERING for node in walk(function.body))
+            keeps = any(isinstance(t, ir.Attribute | ir.Subscript) for t in stores) or any(
+                registers
+            )
+            return None if keeps or not is_call(each) else each
+        if function is None or function.name != "__init__":
+            break
+    return None
+
+
+def handing_call(site: Site, made: Site) -> Site | None:
+    """The outermost call around the site that began after the value was made."""
+    calls = [each for each in site.stack() if each.clock > made.clock][1:]
+    return next(filter(is_call, reversed(calls)), None)
 
 
 def is_written_loop(loop: Loop) -> bool:

@@ -24,7 +24,8 @@ class Report:
     places, in order, and another execution refutes the report only if those still run; the reader
     gets `told` instead, if there is any. With a `torch_error` it is an error, provided that it is
     `sure`; anything less than certain rests on an assumption. `advice` and `sketch` are the repair
-    in words. `evidence` has the facts of the trace that a repair starts from.
+    in words. `evidence` has the facts of the trace that a repair starts from. `explains` has
+    further places whose findings are symptoms of this one.
     """
 
     cause: Site
@@ -39,6 +40,7 @@ class Report:
     assumption: str = ""
     sketch: str = ""
     evidence: Sequence[object] = ()
+    explains: Sequence[Site] = ()
     code: str = ""
 
     @property
@@ -61,7 +63,8 @@ class Report:
         if other.code not in self.rule.supersedes:
             return False
         shows, other_shows = (each.failure or each.cause for each in (self, other))
-        return self.cause.statement is other.cause.statement or shows.node is other_shows.node
+        causes = (each.statement for each in (self.cause, *self.explains))
+        return other.cause.statement in causes or shows.node is other_shows.node
 
 
 def tensors_of(value: Val) -> Sequence[Tensor]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Hashable
 from typing import TYPE_CHECKING
 
 from autolint.autograd.events import (
@@ -25,6 +26,7 @@ from autolint.models.nn.modules import is_module, leaves_of
 from autolint.models.nn.optimizers import looks_like_one, optimizer_of
 from autolint.models.opaque.names import Hint, hints
 from autolint.models.state import state, tape
+from autolint.models.tensor import boundary
 from autolint.models.tensor.values import CONTAINERS, TensorValue, tensors_in, tracked
 from autolint.syntax import ir
 from autolint.syntax.blocks import called_name, identifier
@@ -33,7 +35,9 @@ if TYPE_CHECKING:
     from autolint.interpreter.machine import Machine
 
 _MOST_NAMED = 16
-_SUMS = frozenset({"add", "add_", "sub", "sub_", "cat", "div", "lerp", "stack"})
+_SUMS = frozenset(
+    {"add", "add_", "sub", "sub_", "cat", "div", "lerp", "lerp_", "addcmul_", "stack"}
+)
 _CYCLE_METHODS = ("backward", "step", "zero_grad")
 _END_OF_CELL = re.compile(r"\s*(# %%|\Z)")
 
@@ -69,6 +73,8 @@ def _tensor_assigned(vm: Machine, target: ir.Expr, tensor: TensorValue, binding:
     node.bindings += (binding,)
     if node.op == "part" and node.exists == LIKELY and Hint.CUT_INSIDE in hints(identifier(target)):
         node.exists = MAYBE
+    if type(target) is ir.Attribute and _moves_new_parameter(vm, tensor, site):
+        tape(vm).emit(NonLeafUse(site, tensor, node, "kept as parameter", CERTAIN))
     if not node.parents or node.exists < LIKELY:
         return
     if type(target) is ir.Attribute and _wraps_new_parameter(tensor, site):
@@ -91,6 +97,24 @@ def _wraps_new_parameter(tensor: TensorValue, site: Site) -> bool:
     )
 
 
+def _moves_new_parameter(vm: Machine, tensor: TensorValue, site: Site) -> bool:
+    """Whether the statement makes a Parameter and sends it to a device that may be a GPU."""
+    statement = site.statement
+    call = statement.value if isinstance(statement, ir.Assign) else None
+    if not tensor.is_parameter or tensor.site.statement is not statement:
+        return False
+    if not isinstance(call, ir.Call) or called_name(call) not in ("to", "cuda"):
+        return False
+    asked = [*call.args, *(each.value for each in call.keywords if each.name == "device")]
+    if called_name(call) == "cuda" or not asked:
+        return called_name(call) == "cuda"
+    where = vm.evaluate(asked[0]) if isinstance(asked[0], ir.Name | ir.Const) else Unknown()
+    vm.node = site.node
+    is_always_cpu = boundary.device_of(where) == "cpu" and not vm.path_condition.decisions
+    is_dtype = boundary.dtype_of(where) or identifier(asked[0]) == "dtype"
+    return not (is_always_cpu or is_dtype or identifier(asked[0]) in boundary.FLOATS)
+
+
 def _note_growth(
     vm: Machine, site: Site, node: Node, old: TensorValue | None, tensor: TensorValue
 ) -> None:
@@ -100,6 +124,18 @@ def _note_growth(
     if before is None or isinstance(before, Leaf) or site.loop_since(before.site) is None:
         return
     if node.op in _SUMS and before in ancestors([node], since=before.serial):
+        tape(vm).emit(Grew(site, node, None, before, bool(tensor.scalar)))
+
+
+def _note_growth_in_place(vm: Machine, tensor: TensorValue, since: int) -> None:
+    """A statement such as `mean.mul_(0.9).add_(x)` chains the tensor's graph onto its last."""
+    site, node = vm.site(), tensor.node
+    if node is None or node.exists < LIKELY or node.op not in _SUMS or site.iteration is None:
+        return
+    before = node
+    while before.site.clock > since and before.parents:
+        before = before.parents[0]
+    if before.site.node is node.site.node and site.loop_since(before.site):
         tape(vm).emit(Grew(site, node, None, before, bool(tensor.scalar)))
 
 
@@ -117,12 +153,25 @@ def _replaced_layer(vm: Machine, target: ir.Expr, previous: Instance, value: Ins
 def collected(vm: Machine, container: Val, value: Val) -> None:
     if vm.iteration is None or not isinstance(container, CONTAINERS):
         return
-    for tensor in () if is_module(value) else tensors_in([value], objects=True)[:_MOST_NAMED]:
+    for tensor in _kept_tensors(value)[:_MOST_NAMED]:
         node = tensor.node
         if node is not None and node.exists >= LIKELY and not isinstance(node, Leaf):
             site = vm.site()
             node.bindings += (Binding(site, container, None),)
             tape(vm).emit(Grew(site, node, container, None, bool(tensor.scalar)))
+
+
+def _kept_tensors(value: Val) -> list[TensorValue]:
+    """Of an opaque dict, only the entries that were read are known to be tensors."""
+    if type(value) is Unknown:
+        entries = [each for slot, each in value.parts.items() if _is_keyed(slot)]
+        if entries:
+            return tensors_in(entries)
+    return [] if is_module(value) else tensors_in([value], objects=True)
+
+
+def _is_keyed(slot: Hashable) -> bool:
+    return isinstance(slot, tuple) and slot[0] == "item" and isinstance(slot[-1], str)
 
 
 def discarded(vm: Machine, statement: ir.Evaluate, value: Val, since: int) -> None:
@@ -132,10 +181,12 @@ def discarded(vm: Machine, statement: ir.Evaluate, value: Val, since: int) -> No
     if isinstance(expression, ir.Attribute) and expression.name in _CYCLE_METHODS:
         if expression.name != "step" or _is_an_optimizers(value):
             tape(vm).emit(Uncalled(vm.site(), expression.name))
-    elif isinstance(value, TensorValue) and value.site.node is expression:
-        # In `x.copy_(y).view_as(x)`, the write is the point.
-        is_written = any(write.site.clock > since for write in value.storage.writes[-1:])
-        if value.site.clock > since and not is_written and (source := value.source) is not None:
+    elif not isinstance(value, TensorValue):
+        return
+    elif any(write.site.clock > since for write in value.storage.writes[-1:]):
+        _note_growth_in_place(vm, value, since)
+    elif value.site.node is expression:
+        if value.site.clock > since and (source := value.source) is not None:
             if called_name(expression) == value.op and not _is_shown(vm, statement):
                 tape(vm).emit(Discarded(value.site, value.op, source, source.node))
 

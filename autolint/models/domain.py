@@ -135,7 +135,9 @@ class Torch(State):
         )
 
     def augment_unknown(self, vm: Machine, target: Unknown, op: str, other: Val) -> Val:
-        if not inference.is_tensor_like(target) or (tensor := tracked(target)) is None:
+        if isinstance(other, int | float | TensorValue) and inference.has_fed_a_network(vm, target):
+            usage(target).is_tensor = True
+        if (tensor := inference.sure_tensor(target)) is None:
             return UNSUPPORTED
         result = protocol.augment(vm, tensor, op, other)
         return target if result is tensor else result

@@ -26,8 +26,10 @@ def check(trace: Trace) -> Iterator[Report]:
         name = quoted(holder(keeper.node)) if keeper else name_of(_threaded_first(failure))
         if failure.error.freed_by:
             outcome = "one iteration frees that graph, and the next needs it again"
-        else:
+        elif (write := failure.error.write) is None or write.is_step:
             outcome = "the next iteration uses that graph again, though the weights have changed"
+        else:
+            outcome = "the next iteration uses that graph again, though what it saved has changed"
         kept = "keeps this iteration's graph for the next one"
         if keeper is None:
             kept = "computed in one iteration, and used again in a later one"

@@ -14,6 +14,7 @@ from autolint.interpreter.effects import Effect
 
 # A loop that is known to be shorter than this holds too little to matter.
 _FEW = 5
+_NEAREST = 50
 
 
 def check(trace: Trace) -> Iterator[Report]:
@@ -34,14 +35,27 @@ def check(trace: Trace) -> Iterator[Report]:
             continue
         cause = _cause(first)
         name = quoted(subject(holder(cause.node)))
+        call = places.handing_call(cause, _newest_input(first))
         yield Report(
             cause,
             f"{name} keeps the graph of every iteration in memory",
             "store the value without its history: `.detach()`, or `.item()` for a number",
             label="keeps the value's whole history too, so memory grows with each iteration",
+            told=[(call, "the value is handed over here")] if call else [],
             sure=min(each.node.exists for each in events),
             evidence=(first,),
         )
+
+
+def _newest_input(event: Grew) -> Site:
+    """Where the value that is kept was computed, before the keeping function had it."""
+    running = event.site.activation
+    made = (each.site for each in ancestors([event.node], event.node.serial - _NEAREST))
+    return max((e for e in made if e.activation is not running), key=_clock, default=event.site)
+
+
+def _clock(site: Site) -> int:
+    return site.clock
 
 
 def _cause(event: Grew) -> Site:
@@ -87,8 +101,12 @@ def _piling_loop(trace: Trace, events: list[Grew], is_lent: bool) -> Loop | None
     trains = [
         each for each in trace.events(Backward) if each.site.iteration_of(loop) and each.accumulates
     ]
-    if loop.repeats and (trace.entry.is_forward or not trains):
+    if loop.repeats and not trains:
         return None
+    if loop.repeats and trace.entry.is_forward:
+        # A caller may well collect a list or a sum for its loss, but not a running average.
+        is_reset = trace.unseen.may_have(Effect.CUT, None, first.site.clock)
+        return loop if container is None and _decays(first) and not is_reset else None
     if trains and any(node.freed for node in ancestors([first.node])):
         return loop
     if _within_forward(loop, first) or is_lent:
@@ -99,6 +117,12 @@ def _piling_loop(trace: Trace, events: list[Grew], is_lent: bool) -> Loop | None
     calls = [each for each in trace.events(ModuleCall) if each.site.iteration_of(loop)]
     evaluates = any(not each.training for each in calls)
     return loop if trains or evaluates or (calls and first.is_scalar) else None
+
+
+def _decays(event: Grew) -> bool:
+    """Whether the earlier value is scaled before the new one is added."""
+    node = event.node
+    return node.op.startswith("lerp") or event.previous not in node.parents
 
 
 def _within_forward(loop: Loop, event: Grew) -> bool:

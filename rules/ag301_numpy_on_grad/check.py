@@ -2,12 +2,14 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from autolint.analysis import places
 from autolint.analysis.rule import Report
 from autolint.analysis.trace import Trace
 from autolint.analysis.wording import callee, holder, name_of, quoted, subject
-from autolint.autograd.events import NumpyConversion
-from autolint.autograd.graph import Leaf, Tensor
+from autolint.autograd.events import Grew, NumpyConversion
+from autolint.autograd.graph import Leaf, Node, Tensor, ancestors
 from autolint.diagnostics.torch_errors import NUMPY
+from autolint.interpreter.context import Site
 
 
 def check(trace: Trace) -> Iterator[Report]:
@@ -27,13 +29,28 @@ def check(trace: Trace) -> Iterator[Report]:
             name, why = quoted(holder(origin.node)), "holds a tensor that requires grad"
         elif isinstance(node, Leaf):
             why = "requires grad"
+        story = [(origin, f"{name} {why}")] if origin.statement is not site.statement else []
+        call = places.handing_call(site, origin)
         yield Report(
             site,
             message,
             "either `.detach()` it, or, if the result feeds a loss, use torch's own function",
             label="numpy cannot track gradients",
-            story=[(origin, f"{name} {why}")] if origin.statement is not site.statement else [],
+            story=story,
+            told=[*story, (call, "it is handed over here")] if call else [],
             torch_error=NUMPY,
             sure=event.sure,
             evidence=(event,),
+            explains=_keepers(trace, node),
         )
+
+
+def _keepers(trace: Trace, node: Node) -> list[Site]:
+    """Where the converted value was piled up with its graph: one cut there mends both."""
+    behind = set(ancestors([node])) if trace.events(Grew) else set()
+    return [
+        site
+        for each in trace.events(Grew)
+        if each.node in behind
+        for site in (each.site, each.node.site)
+    ]

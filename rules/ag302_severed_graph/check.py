@@ -1,18 +1,31 @@
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 
-from autolint.analysis.gradient_cycle import is_stepped_after, stepped_leaves, written_backwards
+from autolint.analysis.cuts import (
+    entries,
+    is_a_patch,
+    is_a_slip,
+    is_behind,
+    is_constant_on_purpose,
+    likeliest,
+    passes_a_network,
+)
+from autolint.analysis.gradient_cycle import (
+    is_stepped_after,
+    stepped_leaves,
+    sure_leaves,
+    written_backwards,
+)
 from autolint.analysis.rule import Report
 from autolint.analysis.trace import Trace
 from autolint.analysis.wording import callee, detaches_an_argument, quoted
-from autolint.autograd.events import Backward, Optimizer, Step
+from autolint.autograd.events import Applied, Backward, Optimizer, Step
 from autolint.autograd.graph import LIKELY, Cut, Leaf, Term, leaves_behind
 from autolint.diagnostics.torch_errors import NO_GRAPH
 from autolint.interpreter.effects import Effect
 
-# Cuts that are how one asks for a stop-gradient.
-_DELIBERATE = ("detach", "data", "no_grad", "Variable", "Parameter", "sample")
+_TERM = "a term of the loss trains nothing"
 _PARAMETERS = "some of the optimizer's parameters never get one"
 _COMPARISONS = ("eq", "ne", "gt", "ge", "lt", "le")
 _TO_PYTHON = ("item", "float", "int", "tolist", "numpy", "math")
@@ -26,44 +39,71 @@ _ADVICE = {
     "data": "use the tensor itself, not its `.data`",
     "Variable": "use the tensor itself, without wrapping it again",
     "Parameter": "use the tensor itself, without wrapping it again",
+    "checkpoint": "pass `use_reentrant=False`",
     "argmax": "give the loss the scores themselves, and keep `argmax` for the metrics",
 }
 
 
 def check(trace: Trace) -> Iterator[Report]:
-    backwards = [each for each in trace.events(Backward) if each.accumulates]
-    for backward in backwards if not trace.entry.is_forward else ():
-        for root in backward.roots:
-            if backward.rootless and not root.cuts and _made_no_decision(trace):
-                yield _never_had_a_graph(backward)
-            trains = any(
-                isinstance(node, Leaf) and _predates(node, root.cuts) for node in backward.fed
-            )
-            if root.cuts and not trains and _sees_everything(backward):
-                if cut := _whole_loss_cut(trace, backward, root.cuts):
-                    yield _report(cut, backward, "the loss trains nothing", backward.rootless)
-                    continue
-            for term in root.terms:
-                if not _is_constant_on_purpose(term, root.terms) and (
-                    cut := _dead_term(trace, backward, term)
-                ):
-                    yield _report(cut, backward, "a term of the loss trains nothing", False, term)
+    for backward in trace.events(Backward):
+        if not backward.accumulates:
+            yield from _nothing_to_differentiate(trace, backward)
+        elif backward.implied and (assumed := trace.differentiated):
+            yield from _in_library_code(trace, backward, set(assumed.predictions.values()))
+        elif not trace.entry.is_forward:
+            yield from _in_training(trace, backward)
     if trace.complete:
         yield from _starved(trace)
 
 
+def _in_training(trace: Trace, backward: Backward) -> Iterator[Report]:
+    for root in backward.roots:
+        if backward.rootless and not root.cuts and _made_no_decision(trace):
+            yield _never_had_a_graph(backward)
+        if root.cuts and not _trains(backward) and _sees_everything(backward):
+            if cut := _whole_loss_cut(trace, backward, root.cuts):
+                yield _report(cut, backward, "the loss trains nothing", backward.rootless)
+                continue
+        for term in root.terms:
+            if not is_constant_on_purpose(trace, term, root.terms):
+                if cut := _dead_term(trace, backward, term):
+                    yield _report(cut, backward, _TERM, False, term)
+    if cut := _unscored_draw(trace, backward) or _constant_derivative(trace, backward):
+        yield _report(cut, backward, "what is computed from it trains nothing behind it", False)
+
+
+def _nothing_to_differentiate(trace: Trace, backward: Backward) -> Iterator[Report]:
+    cut = likeliest(cut for root in backward.roots for cut in root.cuts)
+    if cut and backward.rootless:
+        yield _report(cut, backward, f"{callee(backward.site)} finds no graph", True)
+
+
+def _in_library_code(trace: Trace, backward: Backward, inputs: set[Leaf]) -> Iterator[Report]:
+    """With no optimizer in sight, only a cut that nobody makes on purpose tells."""
+    for root in backward.roots:
+        patches = [leaf for leaf in leaves_behind(root.node) if is_a_patch(leaf)]
+        if patches and not _trains(backward) and _sees_everything(backward):
+            if cut := likeliest(root.cuts):
+                yield _report(cut, backward, "the result trains nothing", False)
+                continue
+        for term in root.terms if root.scalar else ():
+            if term.node is None and not is_constant_on_purpose(trace, term, root.terms):
+                slips = (cut for cut in term.cuts if is_a_slip(cut) and cut.of_scalar)
+                if cut := likeliest(c for c in slips if not is_behind(c.source, [root.node])):
+                    yield _report(cut, backward, _TERM, False, term)
+        for cut in root.cuts if _sees_everything(backward) else ():
+            weights = set(leaves_behind(cut.source)) - inputs - backward.fed
+            if weights and is_a_slip(cut) and not _is_baseline(trace, cut):
+                yield _report(cut, backward, "some of the module's parameters never get one", False)
+
+
 def _made_no_decision(trace: Trace) -> bool:
-    """With any doubt on the path, it is likelier that the execution missed a term."""
+    """With any decision on the path, it is likelier that the execution missed a term."""
     return trace.entry.function is None and not trace.path_condition.decisions
 
 
-def _predates(leaf: Leaf, cuts: tuple[Cut, ...]) -> bool:
-    """False for a leaf that only patches the cut, as `loss.requires_grad_()` makes."""
-    return (
-        not leaf.tensor.cuts
-        or leaf.tensor.is_parameter
-        or any(each.used for each in leaf.contributions)
-    )
+def _trains(backward: Backward) -> bool:
+    return any(isinstance(node, Leaf) and not is_a_patch(node) for node in backward.fed)
 
 
 def _sees_everything(backward: Backward) -> bool:
@@ -71,13 +111,51 @@ def _sees_everything(backward: Backward) -> bool:
 
 
 def _whole_loss_cut(trace: Trace, backward: Backward, cuts: tuple[Cut, ...]) -> Cut | None:
-    if backward.rootless:
-        return _likeliest(cuts)
+    """A cut is the cause only if, without it, what the next step trains would get a gradient."""
     fed = (each for each in backward.contributions if each.leaf in backward.fed)
     if any(each.used and each.sure >= LIKELY for each in fed):
         return None
-    stepped = _stepped_next(trace, backward)
-    return _likeliest(cut for cut in cuts if not stepped.isdisjoint(leaves_behind(cut.source)))
+    steps = _steps_after(trace, backward)
+    stepped = _leaves_of(steps)
+    if backward.rootless:
+        if _has_worked_despite(trace, backward, cuts):
+            return None
+        if not stepped or any(each.optimizer and not each.optimizer.complete for each in steps):
+            return likeliest(cuts)
+    return likeliest(cut for cut in cuts if not stepped.isdisjoint(leaves_behind(cut.source)))
+
+
+def _has_worked_despite(trace: Trace, backward: Backward, cuts: tuple[Cut, ...]) -> bool:
+    """Whether the same backward had a graph in another iteration, with the same cuts."""
+    places = {cut.site.node for cut in cuts}
+    return any(
+        places <= {cut.site.node for root in each.roots for cut in root.cuts}
+        for each in trace.events(Backward)
+        if not each.rootless and each.site.same_place(backward.site)
+    )
+
+
+def _unscored_draw(trace: Trace, backward: Backward) -> Cut | None:
+    """A `sample()` that a network turns into the loss which trains its distribution too."""
+    if any(each.op == "log_prob" for each in trace.events(Applied)):
+        return None
+    for cut, _, node in entries(trace, backward, "sample"):
+        behind = set(leaves_behind(cut.source))
+        if behind <= backward.fed & _leaves_of(_steps_after(trace, backward)):
+            if cut.site.iteration is backward.site.iteration and passes_a_network(backward, node):
+                return cut
+    return None
+
+
+def _constant_derivative(trace: Trace, backward: Backward) -> Cut | None:
+    """A derivative by the input that is part of the loss itself, as in a differential equation."""
+    for cut, gradient, node in entries(trace, backward, "autograd.grad"):
+        by_weights = any(leaf.tensor.is_parameter for leaf in gradient.from_grads)
+        if gradient.from_grads and not by_weights and not passes_a_network(backward, node):
+            stepped = _leaves_of(_steps_after(trace, backward))
+            if node.op in ("add", "sub") and not stepped.isdisjoint(leaves_behind(cut.source)):
+                return cut
+    return None
 
 
 def _never_had_a_graph(backward: Backward) -> Report:
@@ -90,53 +168,42 @@ def _never_had_a_graph(backward: Backward) -> Report:
     )
 
 
-def _stepped_next(trace: Trace, backward: Backward) -> set[Leaf]:
-    """The leaves of the steps between this backward and the next one."""
+def _steps_after(trace: Trace, backward: Backward) -> list[Step]:
+    """Those between this backward and the next one."""
     clock = backward.site.clock
     later = (each.site.clock for each in written_backwards(trace) if each.site.clock > clock)
     steps = [each for each in trace.events(Step) if each.site.clock > clock]
     until = next((each for each in later if steps and each > steps[0].site.clock), float("inf"))
+    return [step for step in steps if step.site.clock < until]
+
+
+def _leaves_of(steps: list[Step]) -> set[Leaf]:
     return {
         leaf
         for step in steps
-        if step.site.clock < until
         for leaf in (step.optimizer.leaves if step.optimizer else [c.leaf for c in step.applied])
     }
-
-
-def _is_constant_on_purpose(term: Term, terms: tuple[Term, ...]) -> bool:
-    """A baseline made of the loss's own value, or a term whose author stops its gradient."""
-    if not term.cuts:
-        return False
-    last, live = term.cuts[-1], {each.node for each in terms}
-    is_baseline = last.source in live and last.how != "autograd.grad"
-    if is_baseline or (last.of_scalar and last.how in _DELIBERATE):
-        return True
-    stops = (cut.site for cut in term.cuts if cut.how in ("detach", "data"))
-    return term.node is None and any(site.statement is term.site.statement for site in stops)
 
 
 def _dead_term(trace: Trace, backward: Backward, term: Term) -> Cut | None:
     """The cut that keeps a summand from every parameter that this loss is meant to train."""
     if not term.cuts or not any(each.applied_by for each in backward.contributions):
         return None
-    stepped = _stepped_next(trace, backward)
+    steps = _steps_after(trace, backward)
+    stepped = _leaves_of(steps)
+    if not stepped:  # An opaque optimizer is taken to train what the rest of the loss reaches.
+        stepped = set(sure_leaves(backward))
     behind = [] if term.node is None else leaves_behind(term.node)
     if term.node is not None and not term.node.blocks:
         if not behind or not stepped.isdisjoint(behind) or not _sees_everything(backward):
             return None
         if any(each.used for each in backward.contributions if each.leaf in behind):
             return None
-    return _likeliest(
+    return likeliest(
         cut
         for cut in term.cuts
         if cut.how != "sample" and not stepped.isdisjoint(leaves_behind(cut.source))
     )
-
-
-def _likeliest(cuts: Iterable[Cut]) -> Cut | None:
-    """The latest cut that nobody makes on purpose; or else simply the latest."""
-    return max(cuts, key=lambda cut: (cut.how not in _DELIBERATE, cut.site.clock), default=None)
 
 
 def _starved(trace: Trace) -> Iterator[Report]:
@@ -157,9 +224,9 @@ def _starved(trace: Trace) -> Iterator[Report]:
         starving = (
             cut
             for cut in cuts
-            if (due if _is_a_slip(cut) else due & whole).intersection(leaves_behind(cut.source))
+            if (due if is_a_slip(cut) else due & whole).intersection(leaves_behind(cut.source))
         )
-        if cut := _likeliest(each for each in starving if not _is_baseline(trace, each)):
+        if cut := likeliest(each for each in starving if not _is_baseline(trace, each)):
             yield _report(cut, backward, _PARAMETERS, False)
             return
 
@@ -175,10 +242,6 @@ def _is_baseline(trace: Trace, cut: Cut) -> bool:
     )
 
 
-def _is_a_slip(cut: Cut) -> bool:
-    return cut.how in ("torch.tensor", "item", "float") or cut.how.startswith("math.")
-
-
 def _explained(cut: Cut) -> tuple[str, str]:
     """What the cut does, and the repair."""
     how = cut.how
@@ -186,6 +249,8 @@ def _explained(cut: Cut) -> tuple[str, str]:
     advice = "either give the loss the value from before this operation, or use a smooth one"
     if how == "no_grad":
         label = "runs with gradients turned off, as under `torch.no_grad()`"
+    elif how == "checkpoint":
+        label = "a reentrant checkpoint records no graph unless one of its inputs requires grad"
     elif how == "torch.tensor":
         label = f"{callee(cut.site)} copies the numbers, and leaves their graph behind"
     elif how in _COMPARISONS:
@@ -204,13 +269,15 @@ def _report(
 ) -> Report:
     label, advice = _explained(cut)
     story = [(term.site, "so this term is a constant")] if term else []
+    if not backward.implied:
+        story.append((backward.site, "its gradient goes back no further than that"))
     return Report(
         cut.site,
         f"{quoted(cut.site.node)} stops the gradient, so {effect}",
         advice,
         label=label,
         failure=backward.site,
-        story=[*story, (backward.site, "its gradient goes back no further than that")],
+        story=story,
         torch_error=NO_GRAPH if raises else "",
         sure=cut.source.exists,
         evidence=(cut, backward),

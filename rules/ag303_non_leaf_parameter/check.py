@@ -6,7 +6,7 @@ from autolint.analysis.rule import Report
 from autolint.analysis.trace import Trace
 from autolint.analysis.wording import is_row, name_of, owner, quoted
 from autolint.autograd.events import Backward, LeafReplaced, NonLeafUse
-from autolint.autograd.graph import CERTAIN
+from autolint.autograd.graph import CERTAIN, Leaf
 from autolint.diagnostics.torch_errors import NO_GRAPH, NON_LEAF
 
 _EFFECTS = {
@@ -26,6 +26,7 @@ def check(trace: Trace) -> Iterator[Report]:
         if use.use == "grad read" and not update:
             cause = use.site
         message, label, advice = _explained(use, update)
+        is_moved = isinstance(use.node, Leaf)
         story = [(use.site, _USES[use.use])] if use.use in _USES else []
         if cause is use.site:
             story = [(bound, "it is computed here")]
@@ -38,6 +39,7 @@ def check(trace: Trace) -> Iterator[Report]:
             story=story,
             torch_error=NON_LEAF if use.use == "optimised" else "",
             sure=use.sure,
+            assumption="the module is built for a GPU" if is_moved else "",
             evidence=(use, update),
         )
     for update in replaced:
@@ -72,6 +74,12 @@ def _explained(use: NonLeafUse, update: LeafReplaced | None) -> tuple[str, str, 
             "the optimizer gets the rows of a tensor, and cannot update those",
             "iterates over a tensor, which yields its rows",
             "hand over each tensor whole, in a list such as `[tensor]`, and do not unpack it",
+        )
+    if isinstance(use.node, Leaf):
+        return (
+            f"{name} is a copy of the parameter on another device, so {effect}",
+            "is moved after it is wrapped, which gives a plain tensor",
+            "move the tensor first, and wrap the result in `nn.Parameter`",
         )
     advice = "move or scale the tensor first, and call `.requires_grad_()` on the result"
     if use.use == "kept as parameter":

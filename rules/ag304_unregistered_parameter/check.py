@@ -2,72 +2,141 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from autolint.analysis import places
 from autolint.analysis.rule import Report
 from autolint.analysis.trace import Trace
 from autolint.analysis.wording import quoted
-from autolint.autograd.events import Backward, Optimizer, Overlooked
-from autolint.autograd.graph import CERTAIN
+from autolint.autograd.events import Backward, Contribution, Optimizer, Overlooked, Step
+from autolint.autograd.graph import CERTAIN, Leaf
+from autolint.interpreter.context import Site
 from autolint.interpreter.effects import Effect
 from autolint.interpreter.values.mappings import Map
 from autolint.interpreter.values.objects import Instance
+from autolint.interpreter.values.sequences import Seq
+
+_KEPT = "what is stored here keeps its initial weights"
+_UNAPPLIED = "computes gradients for those weights, which no step applies"
+_MAKE_ONCE = "make it once, in `__init__`; a layer such as `nn.LazyLinear` finds its own size"
 
 
 def check(trace: Trace) -> Iterator[Report]:
-    events = trace.events(Overlooked) if trace.complete else []
-    if not events:
+    if not trace.complete:
         return
-    owned = {leaf for optimizer in trace.events(Optimizer) for leaf in optimizer.leaves}
     contributions = [c for each in trace.events(Backward) for c in each.contributions]
-    used = {each.leaf for each in contributions if each.applied_by or each.read}
+    trained = {leaf for optimizer in trace.events(Optimizer) for leaf in optimizer.leaves}
+    trained |= {each.leaf for each in contributions if each.applied_by or each.read}
+    fed = {c.leaf: c for c in reversed(contributions) if c.sure == CERTAIN}
+    events = trace.events(Overlooked)
     for event in events:
-        leaves = set(event.leaves)
-        if not (leaves.isdisjoint(owned) and leaves.isdisjoint(used)) or any(
-            trace.unseen.may_yet(Effect.STEP, leaf) for leaf in leaves
-        ):
-            continue
-        fed = next((c for c in contributions if c.leaf in leaves and c.sure == CERTAIN), None)
-        if fed is None or fed.backward is None:
-            continue
-        name = quoted(event.site.node)
-        story = []
-        # Only a list or a dict is a bug whether or not the rest of the model is seen to train.
-        trains = any(each.applied_by for each in fed.backward.contributions)
-        if event.why != "plain container" and not trains:
-            continue
-        if event.why == "remade":
-            message = f"{name} is made anew in every forward pass, so it never learns"
-            advice = (
-                "make it once, in `__init__`; a layer such as `nn.LazyLinear` finds its own size"
+        if trained.isdisjoint(event.leaves) and not _may_be_stepped(trace, event.leaves):
+            yield from _overlooked(
+                trace, event, next(filter(None, map(fed.get, event.leaves)), None)
             )
-        elif isinstance(helper := event.container, Instance):
-            if _is_fixed_on_purpose(event, helper):
-                continue
-            message = f"{name} is no `nn.Module`, so `parameters()` misses the layers in it"
-            advice = f"derive `{helper.cls.name}` from `nn.Module`"
-        elif event.optimizer is not None:
-            message = f"{name} is replaced after its optimizer was made, so it is never updated"
-            advice = "make the optimizer after the last change to the model"
-            story = [(event.optimizer.site, "the optimizer keeps the old layer's parameters")]
-        else:
-            kind = "ModuleDict" if isinstance(event.container, Map) else "ModuleList"
-            message = f"{name} is a plain container, so `parameters()` misses the layers in it"
-            advice = f"keep them in an `nn.{kind}`"
-        if not fed.backward.implied:
-            story.append(
-                (fed.backward.site, "computes gradients for those weights, which no step applies")
-            )
-        yield Report(
-            event.site,
-            message,
-            advice,
-            "what is stored here keeps its initial weights",
-            story=story,
-            evidence=(event,),
+    known = trained.union(*(event.leaves for event in events))
+    for leaf, contribution in fed.items():
+        if leaf not in known and not _may_be_stepped(trace, [leaf]) and contribution.backward:
+            yield from _never_registered(trace, leaf, contribution.backward)
+
+
+def _may_be_stepped(trace: Trace, leaves: list[Leaf]) -> bool:
+    return any(trace.unseen.may_yet(Effect.STEP, leaf) for leaf in leaves)
+
+
+def _trains(backward: Backward) -> bool:
+    return any(each.applied_by for each in backward.contributions)
+
+
+def _story(backward: Backward | None) -> list[tuple[Site, str]]:
+    return [(backward.site, _UNAPPLIED)] if backward and not backward.implied else []
+
+
+def _overlooked(trace: Trace, event: Overlooked, fed: Contribution | None) -> Iterator[Report]:
+    name, backward = quoted(event.site.node), fed.backward if fed else None
+    story, assumption = _story(backward), ""
+    if event.why == "plain container":
+        # A list or a dict is a bug whether or not the rest of the model is seen to train.
+        if backward is None and not _is_meant_to_train(trace, event):
+            return
+        assumption = "" if backward else "these layers are meant to be trained"
+        kind = "ModuleDict" if isinstance(event.container, Map) else "ModuleList"
+        message = f"{name} is a plain container, so `parameters()` misses the layers in it"
+        advice = f"keep them in an `nn.{kind}`"
+    elif backward is None or not (_trains(backward) or _steps_in_vain(trace, event, backward)):
+        return
+    elif isinstance(helper := event.container, Instance):
+        if _is_fixed_on_purpose(event, helper):
+            return
+        message = f"{name} is no `nn.Module`, so `parameters()` misses the layers in it"
+        advice = f"derive `{helper.cls.name}` from `nn.Module`"
+    elif event.optimizer is not None:
+        message = f"{name} is replaced after its optimizer was made, so it is never updated"
+        advice = "make the optimizer after the last change to the model"
+        story.insert(0, (event.optimizer.site, "the optimizer keeps the old layer's parameters"))
+    else:
+        message, advice = (
+            f"{name} is made anew in every forward pass, so it never learns",
+            _MAKE_ONCE,
         )
+    yield Report(
+        event.site, message, advice, _KEPT, story=story, assumption=assumption, evidence=(event,)
+    )
+
+
+def _is_meant_to_train(trace: Trace, event: Overlooked) -> bool:
+    """With no backward in sight: unless they are frozen, loaded, or hidden in a list of one."""
+    if trace.events(Optimizer) or any(not each.implied for each in trace.events(Backward)):
+        return False
+    held = event.container
+    if isinstance(held, Seq) and held.exact and len(held.items) == 1:
+        return False
+    is_live = all(leaf.tensor.node is leaf and leaf.exists == CERTAIN for leaf in event.leaves)
+    is_seen = not trace.left_out(event.site) & Effect.GRADIENT
+    return is_live and is_seen and not _is_loaded(event)
+
+
+def _steps_in_vain(trace: Trace, event: Overlooked, backward: Backward) -> bool:
+    """Whether the optimizer of the old weights takes the step after the new ones' backward."""
+    later = (each for each in trace.events(Step) if each.site.clock > backward.site.clock)
+    step = next(later, None)
+    return step is not None and step.optimizer is event.optimizer is not None and not step.applied
+
+
+def _is_loaded(event: Overlooked) -> bool:
+    writes = (write for leaf in event.leaves for write in leaf.tensor.storage.writes)
+    return any(write.op == "load_state_dict" for write in writes)
 
 
 def _is_fixed_on_purpose(event: Overlooked, helper: Instance) -> bool:
     """A helper object may hold a network that is loaded or only evaluated, as for a loss."""
-    writes = (write for leaf in event.leaves for write in leaf.tensor.storage.writes)
     modes = (each.attrs.get("training") for each in helper.attrs.values() if type(each) is Instance)
-    return any(write.op == "load_state_dict" for write in writes) or False in modes
+    return _is_loaded(event) or False in modes
+
+
+def _never_registered(trace: Trace, leaf: Leaf, backward: Backward) -> Iterator[Report]:
+    """Weights that feed the loss, and that no attribute holds as a layer or a parameter."""
+    tensor, is_assumed = leaf.tensor, backward.implied and trace.is_library_code
+    if not (is_assumed or _trains(backward)):
+        return
+    if tensor.is_parameter:
+        if not tensor.storage.writes and (made := places.made_for_one_forward(leaf.site)):
+            message = f"{quoted(made.node)} is made anew in every forward pass, so it never learns"
+            yield Report(
+                made, message, _MAKE_ONCE, "has new random weights", story=_story(backward)
+            )
+    elif tensor.op in ("rand", "randn", "zeros", "ones", "empty") and not _takes_gradients(
+        trace, leaf
+    ):
+        if kept := next(filter(places.is_module_attribute, (b.site for b in leaf.bindings)), None):
+            yield Report(
+                kept,
+                f"{quoted(kept.node)} is no `nn.Parameter`, so `parameters()` misses it",
+                "wrap it in `nn.Parameter`",
+                "requires grad, but keeps its initial value",
+                story=_story(backward),
+            )
+
+
+def _takes_gradients(trace: Trace, leaf: Leaf) -> bool:
+    """Whether the program may want its gradient for something else than an optimizer."""
+    unseen = trace.left_out(leaf.site) & (Effect.GRADIENT | Effect.STEP)
+    return bool(unseen) or any(not each.accumulates for each in trace.events(Backward))

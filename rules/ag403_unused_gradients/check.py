@@ -104,7 +104,7 @@ def _backwards_without_step(trace: Trace) -> Iterator[Report]:
             for each in idle
             if not trace.unseen.may_yet(Effect.STEP, each) and _belongs_to_loop(trace, each, first)
         ]
-        if not idle or Effect.STEP in trace.left_uncalled(first.site):
+        if not idle or _may_step_elsewhere(trace, idle[0], first):
             continue
         name = name_of_optimizer(idle[0])
         why, advice = f"`{name}` never steps", f"call `{name}.step()` after the backward"
@@ -120,6 +120,16 @@ def _backwards_without_step(trace: Trace) -> Iterator[Report]:
             sure=max(each.sure for each in sure),
             evidence=(first, idle[0]),
         )
+
+
+def _may_step_elsewhere(trace: Trace, optimizer: Optimizer, backward: Backward) -> bool:
+    """No other function can step one that the loop's own function makes and clears."""
+    running = backward.site.activation
+    clears = (each for each in trace.events(Clear) if each.optimizer is optimizer)
+    is_local = optimizer.site.activation is running and running.function is not None
+    if is_local and not optimizer.opaque and any(e.site.activation is running for e in clears):
+        return False
+    return Effect.STEP in trace.left_uncalled(backward.site)
 
 
 def _names(trace: Trace, optimizer: Optimizer) -> set[str]:

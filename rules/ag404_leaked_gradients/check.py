@@ -16,51 +16,63 @@ def check(trace: Trace) -> Iterator[Report]:
         if optimizer is None or optimizer.opaque or step.repeated or step.implied:
             continue
         mine = set(optimizer.leaves)
-        backwards = list(
-            {c.backward: None for c in step.applied if c.backward and c.sure == CERTAIN}
-        )
-        backwards.sort(key=lambda each: each.site.clock)
-        for other in backwards[:-1]:
-            own = backwards[-1]
-            theirs = _trained_by_another(other, mine, before=own)
-            if (
-                not theirs
-                or not theirs.isdisjoint(sure_leaves(own))
-                or not _judges(other, mine, theirs)
-            ):
-                continue
-            clears = [each for each in trace.events(Clear) if not mine.isdisjoint(each.leaves)]
-            if not clears:
-                continue
-            name = name_of_optimizer(optimizer, step.site)
-            yield Report(
-                step.site,
-                f"`{name}` also applies the gradients that another network's loss left behind",
-                f"call `{name}.zero_grad()` just before its own backward",
-                label="applies the gradients of both losses",
-                failure=own.site,
-                story=[
-                    (clears[-1].site, "its gradients are cleared here, too early"),
-                    (
-                        other.site,
-                        "this loss trains the other network, but leaves gradients in this one",
-                    ),
-                    (own.site, "its own loss adds to what is left"),
-                ],
-                evidence=(step, other, own),
-            )
+        applied = {c.backward: None for c in step.applied if c.backward and c.sure == CERTAIN}
+        backwards = sorted(applied, key=lambda each: each.site.clock)
+        clears = [each for each in trace.events(Clear) if not mine.isdisjoint(each.leaves)]
+        for other in backwards if clears and len(backwards) > 1 else ():
+            if own := _own_backwards(other, backwards, mine):
+                yield _report(step, other, own, backwards, clears[-1])
+                break
 
 
-def _trained_by_another(backward: Backward, mine: set[Leaf], before: Backward) -> set[Leaf]:
-    return {
-        each.leaf
-        for each in backward.contributions
-        if each.leaf not in mine and each.sure == CERTAIN
-        if any(step.site.clock < before.site.clock for step in each.applied_by)
-    }
+def _own_backwards(other: Backward, backwards: list[Backward], mine: set[Leaf]) -> list[Backward]:
+    """Those that train this network alone, if `other` is meant for the network that it judges."""
+    fed = (c for c in other.contributions if c.leaf not in mine and c.sure == CERTAIN)
+    stepped = {each.leaf: each.applied_by[0].site.clock for each in fed if each.applied_by}
+    theirs = set(stepped)
+    if not theirs or not _judges(other, mine, theirs):
+        return []
+    own = [each for each in backwards if theirs.isdisjoint(sure_leaves(each))]
+    # If the other network steps first, its loss was surely not meant to be added to this one.
+    in_turn = any(min(stepped.values()) < each.site.clock for each in own)
+    return own if in_turn or any(_keeps_out(each, theirs) for each in own) else []
 
 
 def _judges(backward: Backward, mine: set[Leaf], theirs: set[Leaf]) -> bool:
     """Whether this network is applied to the other's output, as a critic is; a trunk is not."""
     users = [node for node in backward.reached if not mine.isdisjoint(node.parents)]
     return not theirs.isdisjoint(leaves_behind(*users))
+
+
+def _keeps_out(backward: Backward, theirs: set[Leaf]) -> bool:
+    """Whether the loss is computed from the other network's output, detached."""
+    cuts = (cut for root in backward.roots for cut in root.cuts if cut.how == "detach")
+    return any(not theirs.isdisjoint(leaves_behind(cut.source)) for cut in cuts)
+
+
+def _report(
+    step: Step, other: Backward, own: list[Backward], backwards: list[Backward], clear: Clear
+) -> Report:
+    name = name_of_optimizer(step.optimizer, step.site)
+    story = [
+        (other.site, "this loss trains the other network, but leaves gradients in this one"),
+        (own[-1].site, "its own loss adds to what is left"),
+    ]
+    if backwards[-len(own) :] != own:
+        # Any clearing between the two would erase some of its own gradients too.
+        advice = "freeze this network during the other loss, or give that backward `inputs=`"
+        story[1] = (own[-1].site, "its own loss adds to the same gradients")
+    else:
+        story.insert(0, (clear.site, "its gradients are cleared here, too early"))
+        advice = f"call `{name}.zero_grad()` just before its own backward"
+        if len(own) > 1:
+            advice = f"call `{name}.zero_grad()` once, before the first of its own backward calls"
+    return Report(
+        step.site,
+        f"`{name}` also applies the gradients that another network's loss left behind",
+        advice,
+        label="applies the gradients of both losses",
+        failure=own[-1].site,
+        story=story,
+        evidence=(step, other, own[-1]),
+    )

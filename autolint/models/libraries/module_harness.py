@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from autolint.autograd.assumptions import Differentiated
-from autolint.autograd.events import Applied, NumpyConversion
+from autolint.autograd.events import Applied, Backward, NumpyConversion
 from autolint.autograd.graph import ASSUMED, CERTAIN, LIKELY, Leaf, Node, ancestors, leaves_behind
 from autolint.interpreter import loops
 from autolint.interpreter.effects import Effect
@@ -138,6 +138,9 @@ def _are_data(vm: Machine, predictions: Sequence[Prediction], assumed: Different
     doubtful = {
         assumed.predictions[each.parameter.name] for each in predictions if each.use < Use.SCORES
     }
+    # What takes its own gradients, as a sampler does, is seldom differentiated again.
+    if any(not (each.accumulates or each.retains) for each in tape(vm).events(Backward)):
+        return True
     converted = [each.node for each in tape(vm).events(NumpyConversion) if each.sure < CERTAIN]
     indices = (
         tracked(_first(each.arguments))

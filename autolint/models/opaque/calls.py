@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, TypeVar
 
-from autolint.autograd.events import ModuleCall, Optimizer
+from autolint.autograd.events import Grew, ModuleCall, Optimizer
 from autolint.autograd.graph import ASSUMED, LIKELY, MAYBE, Leaf, Node, OpaqueCall
 from autolint.autograd.havoc import Target
 from autolint.interpreter.effects import Effect
@@ -56,7 +56,7 @@ def escape(vm: Machine, values: Args) -> None:
             tensors.append(tensor)
         if optimizer := optimizer_of(value):
             steppable.append(optimizer)
-        elif isinstance(value, CONTAINERS):
+        elif isinstance(value, CONTAINERS) and not _is_filled(vm, value):
             value.shrinks = True
         if is_module(value) and value not in covered:
             whole = tree(vm, value)
@@ -70,6 +70,15 @@ def escape(vm: Machine, values: Args) -> None:
     tape(vm).havoc_graph(site, [node for node in nodes if not isinstance(node, Leaf)])
     steppable += [node for node in nodes if isinstance(node, Leaf)]
     tape(vm).havoc(site, Effect.STEP, [*steppable, *tensors], lasting=True)
+
+
+def _is_filled(vm: Machine, container: Val) -> bool:
+    """Whether the loop that has filled it is over, so that emptying it now would come too late."""
+    latest = next((e for e in reversed(tape(vm).events(Grew)) if e.container is container), None)
+    filling = latest.site.iteration if latest else None
+    if filling is None or not (filling.loop.busy or filling.loop.around_busy):
+        return False
+    return vm.iteration is None or all(e.loop is not filling.loop for e in vm.iteration.outward())
 
 
 def is_pure(callee: Unknown) -> bool:
@@ -103,6 +112,8 @@ def _hand_over(vm: Machine, callee: Unknown, values: Args) -> tuple[Leaf, ...]:
             _lend_callback(vm, value)
         elif isinstance(value, Instance) or (type(value) is Unknown and value.usage):
             _lend_object(vm, callee, value)
+            if is_module(value):  # Its `forward` may run, and replace what it keeps.
+                forget_graphs(value)
         if isinstance(value, Seq) and value.kind != "tuple" and Hint.RESETS in hints(callee.name):
             value.items, value.exact = [], False
     return parameters
@@ -110,17 +121,33 @@ def _hand_over(vm: Machine, callee: Unknown, values: Args) -> tuple[Leaf, ...]:
 
 def _may_lead_to_a_loss(value: Val) -> bool:
     node = tensor.node if (tensor := tracked(value)) else None
-    is_module_like = is_module(value) or (isinstance(value, Unknown) and usage(value).is_module)
+    is_module_like = is_module(value) or _is_opaque_module(value)
     return is_module_like or (node is not None and bool(node.call or node.parents))
 
 
 def _lend_callback(vm: Machine, callback: Function | Bound) -> None:
+    """It may be called, and so may the objects that it names, and all of them may store anew."""
     function = callback.function if isinstance(callback, Bound) else callback
-    effects = vm.program.effects.of(function.node) if isinstance(function, Function) else 0
-    if effects & Effect.TRAIN:
+    for each in callback.args if isinstance(callback, Bound) else ():
+        forget_graphs(each)
+    if not isinstance(function, Function):
+        return
+    if vm.program.effects.of(function.node) & Effect.TRAIN:
         havoc_all_gradients(vm)
-    if effects & Effect.CUT and isinstance(callback, Bound):
-        forget_graphs(callback.args[0] if callback.args else None)
+    node = function.node
+    for name in sorted(vm.program.mentions.of(node) - node.local_names):
+        variables = _variables_with(name, function)
+        if isinstance(variables.get(name), Instance):
+            forget_graphs(variables[name])
+        elif name in node.global_names:
+            _forget_in(variables, [name])
+
+
+def _variables_with(name: str, function: Function) -> dict[str, Val]:
+    scope = function.closure
+    while scope is not None and name not in scope.variables:
+        scope = scope.outer
+    return scope.variables if scope else function.frame.namespace.variables
 
 
 def havoc_all_gradients(vm: Machine) -> None:
@@ -149,14 +176,14 @@ def forget_graphs(owner: Val) -> None:
     """Opaque code may have replaced any tensor with a history that the object holds."""
     for each in contents([owner], depth=6, objects=True):
         if isinstance(each, Instance):
-            _forget_in(each.attrs)
+            _forget_in(each.attrs, list(each.attrs))
         elif type(each) is Unknown:
-            _forget_in(each.parts)
+            _forget_in(each.parts, list(each.parts))
 
 
-def _forget_in(slots: dict[Slot, Val]) -> None:
-    for name, value in list(slots.items()):
-        if any(t.node is not None and t.node.parents for t in tensors_in([value])):
+def _forget_in(slots: dict[Slot, Val], names: list[Slot]) -> None:
+    for name in names:
+        if any(t.node is not None and t.node.parents for t in tensors_in([slots.get(name)])):
             slots[name] = Unknown(str(name))
 
 
@@ -177,7 +204,7 @@ def call(vm: Machine, callee: Unknown, args: Args, kwargs: Kwargs) -> Val:
     else:
         usage(result).given = _hand_over(vm, callee, values)
         _affect_receiver(vm, callee)
-    inputs = tensors_in(values)
+    inputs = tensors_in(each for each in values if not _is_opaque_module(each))
     tensor = usage(result).tensor = TensorValue(
         vm.site(), "call", scalar=None, cuts=cuts_of(inputs)
     )
@@ -188,6 +215,10 @@ def call(vm: Machine, callee: Unknown, args: Args, kwargs: Kwargs) -> Val:
         tensor.own_node = Node(tensor.site, "input", [], MAYBE)
     modes.note_opaque_call(vm, callee, result)
     return result
+
+
+def _is_opaque_module(value: Val) -> bool:
+    return bool((known := known_usage(value)) and known.is_module)
 
 
 def _is_submodule(vm: Machine, callee: Unknown) -> bool:
@@ -214,7 +245,8 @@ def _record(
     if callee.path.startswith("torch."):  # Many of torch's functions save nothing.
         node.holds_for = ()
     for each in inputs if node.holds_for else ():
-        node.save(each, node)
+        if not each.integral:  # Masks and indices are often reshaped or cast first.
+            node.save(each, node)
     if known.trainable or known.differentiable:
         own = known.trainable and attach_parameter(vm, node, callee)
         node.exists, node.flows = min(mode, ASSUMED if own else fed), ASSUMED

@@ -106,10 +106,16 @@ def _sources(node: Node) -> list[Node]:
         return []
     likely = [parent for parent in node.parents if parent.exists >= LIKELY]
     candidates = likely or [parent for parent in node.parents if _leads_to_call(parent)]
-    if len(candidates) <= 1:
+    # What was made before the loop is likelier a weight or a setting than what is trained.
+    fresh = [each for each in candidates if _is_of_the_iteration(each, node)]
+    if len(candidates := fresh or candidates) <= 1:
         return candidates
     named = [parent for parent in candidates if _is_network_call(parent)]
     return (named or [each for each in candidates if not _is_frozen_call(each)])[:1]
+
+
+def _is_of_the_iteration(source: Node, node: Node) -> bool:
+    return any(each.loop.started < source.site.clock for each in node.site.iterations())
 
 
 def _nearest_callee(node: Node) -> Unknown | None:

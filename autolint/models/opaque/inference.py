@@ -43,6 +43,7 @@ if TYPE_CHECKING:
 
 Method = Callable[["Machine", Unknown, Args, Kwargs], Val]
 
+_LATEST_NODES = 50
 _MOVES = frozenset({"to", "cuda", "cpu", "float", "double", "half", "bfloat16", "type", "type_as"})
 # Tensor methods that other objects have too: on their own they do not show a tensor.
 _SHARED_NAMES = frozenset(
@@ -82,6 +83,13 @@ def is_tensor_like(value: Unknown) -> bool:
 
 def sure_tensor(value: Unknown) -> TensorValue | None:
     return usage(value).tensor if is_tensor_like(value) else None
+
+
+def has_fed_a_network(vm: Machine, value: Unknown) -> bool:
+    """Whether it was just now the only opaque argument of an opaque module."""
+    latest = tape(vm).nodes[-_LATEST_NODES:] if known_usage(value) else ()
+    opaque = (node.call for node in latest if node.call)
+    return any(call.arguments == [value] and usage(call.callee).trainable for call in opaque)
 
 
 def _as_tensor_method(vm: Machine, owner: Unknown, name: str, args: Args, kwargs: Kwargs) -> Val:

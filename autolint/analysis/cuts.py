@@ -1,0 +1,92 @@
+"""Questions about the places where a value lost its graph."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+
+from autolint.analysis.trace import Trace
+from autolint.autograd.events import Applied, Backward
+from autolint.autograd.graph import Cut, Leaf, Node, Tensor, Term, ancestors
+
+# Cuts that are how one asks for a stop-gradient.
+_DELIBERATE = ("detach", "data", "no_grad", "Variable", "Parameter", "sample")
+_STOPS = ("detach", "data")
+_SUMS = ("add", "add_", "sub", "sub_", "__rsub__")
+
+
+def likeliest(cuts: Iterable[Cut]) -> Cut | None:
+    """The latest cut that nobody makes on purpose; or else simply the latest."""
+    return max(cuts, key=lambda cut: (cut.how not in _DELIBERATE, cut.site.clock), default=None)
+
+
+def is_a_slip(cut: Cut) -> bool:
+    """Whether it takes a value through a Python number, as nobody does to stop a gradient."""
+    return cut.how in ("torch.tensor", "item", "float", "checkpoint") or cut.how.startswith("math.")
+
+
+def is_a_patch(leaf: Leaf) -> bool:
+    """Whether the leaf only hides a cut, as `loss.requires_grad_()` makes one do."""
+    tensor = leaf.tensor
+    return bool(tensor.cuts) and not (
+        tensor.is_parameter or any(c.used for c in leaf.contributions)
+    )
+
+
+def is_constant_on_purpose(trace: Trace, term: Term, terms: tuple[Term, ...]) -> bool:
+    """A baseline made of the loss's own value, or a term whose author stops its gradient."""
+    if not term.cuts:
+        return False
+    last = term.cuts[-1]
+    if last.how != "autograd.grad" and any(last.source is each.node for each in terms):
+        return True
+    if any(isinstance(cut.source, Leaf) and cut.source.tensor.is_parameter for cut in term.cuts):
+        if term.node is None and all(cut.how == "data" for cut in term.cuts):
+            return False  # A penalty on the weights that is made of their `.data`.
+    stops = (cut.site for cut in term.cuts if cut.how in _STOPS)
+    if term.node is None and any(site.statement is term.site.statement for site in stops):
+        return True
+    return last.of_scalar and last.how in _DELIBERATE and not _is_a_number(trace, term)
+
+
+def _is_a_number(trace: Trace, term: Term) -> bool:
+    """A Python number has no site of its own, and so has that of the sum."""
+    return any(each.site is term.site and each.op in _SUMS for each in trace.events(Applied))
+
+
+def entries(trace: Trace, backward: Backward, how: str) -> Iterator[tuple[Cut, Tensor, Node]]:
+    """Where the direct result of such a cut is an operand of the graph that a backward feeds."""
+    if not any(cut.how == how for root in backward.roots for cut in root.cuts):
+        return
+    for applied in trace.events(Applied):
+        if applied.node is None or applied.node not in backward.fed:
+            continue
+        for operand in applied.arguments.values():
+            if isinstance(operand, Tensor) and operand.node is None and operand.cuts:
+                if operand.cuts[-1].how == how and not _is_stopped(operand, operand.cuts[-1]):
+                    yield operand.cuts[-1], operand, applied.node
+
+
+def _is_stopped(tensor: Tensor | None, since: Cut) -> bool:
+    """Whether the author has also detached it, and so knows that it is a constant."""
+    while tensor is not None and tensor.site.clock > since.site.clock:
+        if tensor.op in (*_STOPS, "sign"):
+            return True
+        tensor = tensor.source
+    return False
+
+
+def passes_a_network(backward: Backward, entry: Node) -> bool:
+    """Whether weights are applied to the node's value on its way to the loss."""
+    onward = {entry}
+    for node in sorted(backward.reached, key=lambda each: each.serial):
+        if node is entry or not onward.isdisjoint(node.parents):
+            onward.add(node)
+            if node.call or any(
+                isinstance(p, Leaf) and p.tensor.is_parameter for p in node.parents
+            ):
+                return True
+    return False
+
+
+def is_behind(node: Node, roots: Iterable[Node | None]) -> bool:
+    return node in ancestors(roots, node.serial)
