@@ -11,6 +11,7 @@ from autolint.autograd.graph import Cut, Leaf, Node, Tensor, Term, ancestors
 # Cuts that are how one asks for a stop-gradient.
 _DELIBERATE = ("detach", "data", "no_grad", "Variable", "Parameter", "sample")
 _STOPS = ("detach", "data")
+_FROM_DATA = ("tensor", "from_numpy", "as_tensor", "Tensor", "FloatTensor")
 _SUMS = ("add", "add_", "sub", "sub_", "__rsub__")
 
 
@@ -24,12 +25,22 @@ def is_a_slip(cut: Cut) -> bool:
     return cut.how in ("torch.tensor", "item", "float", "checkpoint") or cut.how.startswith("math.")
 
 
+def is_a_round_trip(trace: Trace, cut: Cut) -> bool:
+    """Whether the value leaves torch after the cut, and is then made a tensor again."""
+    operands = (value for each in trace.events(Applied) for value in each.arguments.values())
+    tensors = (each for each in operands if isinstance(each, Tensor) and cut in each.cuts)
+    return any(_before_moves(each).op in _FROM_DATA for each in tensors)
+
+
+def _before_moves(tensor: Tensor) -> Tensor:
+    return _before_moves(tensor.source) if tensor.op == "to" and tensor.source else tensor
+
+
 def is_a_patch(leaf: Leaf) -> bool:
     """Whether the leaf only hides a cut, as `loss.requires_grad_()` makes one do."""
     tensor = leaf.tensor
-    return bool(tensor.cuts) and not (
-        tensor.is_parameter or any(c.used for c in leaf.contributions)
-    )
+    is_trained = tensor.is_parameter or any(each.used for each in leaf.contributions)
+    return bool(tensor.cuts) and not is_trained
 
 
 def is_constant_on_purpose(trace: Trace, term: Term, terms: tuple[Term, ...]) -> bool:

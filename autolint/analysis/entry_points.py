@@ -10,7 +10,7 @@ from autolint.analysis.library_code import LibraryCode
 from autolint.interpreter.effects import Effect
 from autolint.interpreter.modules import Program
 from autolint.models import conventions
-from autolint.models.opaque.arguments import Prediction
+from autolint.models.opaque.arguments import Prediction, layer_parameters
 from autolint.models.registry import harnesses
 from autolint.syntax import ir
 from autolint.syntax.blocks import blocks_of, called_name, functions_of, identifier, statements_of
@@ -19,6 +19,7 @@ _OF_GRADIENTS = Effect.TRAIN | Effect.STEP | Effect.GRADIENT | Effect.RESCALE
 # These are bugs only where a graph is being recorded.
 _ON_GRAPHS = Effect.CONVERT | Effect.CUT | Effect.MUTATE
 _SHOWS_A_GRAPH = Effect.SET_MODE | Effect.BUILD
+_MAKING_WEIGHTS = ("Parameter", "requires_grad", "requires_grad_")
 _CALL = re.compile(r"\b(\w+)\(")
 
 
@@ -134,6 +135,8 @@ def _may_go_wrong(entry: EntryPoint, program: Program) -> bool:
         return True
     if function.name == "__init__":
         return _initialises_by_hand(function, program) or _may_hide_weights(entry, program)
+    if Effect.MUTATE in own and layer_parameters(program, function):
+        return True
     # Outside a loop, nothing piles up: such a method only replaces a layer.
     piles_up = Effect.STORE in own and (
         Effect.LOOP in own or "Parameter" in program.mentions.of(function)
@@ -180,9 +183,21 @@ def _may_hide_weights(entry: EntryPoint, program: Program) -> bool:
         if isinstance(each.targets[0], ir.Attribute):
             if _is_container(each.value) or identifier(each.value) in filled:
                 return Effect.BUILD in program.effects.own(cls)
-            if "Parameter" in program.mentions.of(each) and called_name(each.value) != "Parameter":
+            is_weight = not program.mentions.of(each).isdisjoint(_MAKING_WEIGHTS)
+            if is_weight and called_name(each.value) != "Parameter":
                 return True
-    return False
+    defined = program.outline(program.main).bindings
+    bases = (each for base in cls.bases for each in defined.get(identifier(base), ()))
+    return any(
+        _may_hide_weights(EntryPoint(None, (each.value,)), program)
+        for each in bases
+        if isinstance(each, ir.Define) and program.main.body.count(each) and _precedes(each, cls)
+    )
+
+
+def _precedes(definition: ir.Define, cls: ir.Class) -> bool:
+    body = cls.module.body
+    return cls.parent in body and body.index(definition) < body.index(cls.parent)
 
 
 def _is_container(value: ir.Expr | None) -> bool:

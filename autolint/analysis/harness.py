@@ -8,7 +8,7 @@ from collections.abc import Callable, Sequence
 from autolint.analysis.entry_points import EntryPoint
 from autolint.analysis.unseen_callers import UnseenCaller
 from autolint.autograd.events import Backward
-from autolint.autograd.graph import CERTAIN, MAYBE
+from autolint.autograd.graph import ASSUMED, CERTAIN, MAYBE
 from autolint.interpreter import loops
 from autolint.interpreter.machine import Machine
 from autolint.interpreter.signals import Exited, OutOfSteps
@@ -17,7 +17,7 @@ from autolint.interpreter.values.functions import Frame, Generator, Scope
 from autolint.interpreter.values.objects import Class, Descriptor, Instance, bind
 from autolint.interpreter.values.sequences import Seq
 from autolint.models.harness import Subject
-from autolint.models.libraries.module_harness import differentiate
+from autolint.models.libraries.module_harness import differentiate, with_annotated_layers
 from autolint.models.nn.modules import is_module, note_overlooked
 from autolint.models.registry import harnesses
 from autolint.models.state import state, tape
@@ -45,6 +45,10 @@ def run(vm: Machine, entry: EntryPoint, mode_is_off: bool) -> None:
     names = [p.name for p in function.parameters if p.default is None and "star" not in p.kind]
     arguments: Kwargs = {name: Unknown(name) for name in names}
     arguments[UNKNOWN_REST] = Unknown()
+    if layers := with_annotated_layers(vm, function):
+        arguments |= layers
+        if not (entry.has_callers or mode_is_off):
+            tape(vm).ambient_mode = max(tape(vm).ambient_mode, ASSUMED)
     results: list[Val] = []
     caller = UnseenCaller(vm, function, receiver)
 

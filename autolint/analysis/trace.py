@@ -14,7 +14,7 @@ from autolint.interpreter.context import Loop, Site
 from autolint.interpreter.effects import Effect, Effects
 from autolint.interpreter.path_condition import Overrides, PathCondition
 from autolint.syntax import ir
-from autolint.syntax.blocks import functions_of
+from autolint.syntax.blocks import enclosing, functions_of
 
 
 @dataclass(eq=False)
@@ -49,6 +49,12 @@ class Trace:
     def left_out(self, site: Site) -> Effect:
         """What the statements of the site's file may do that this execution did not run."""
         return self.effects.outside(site.node.module.body, self.visits)
+
+    def left_out_nearby(self, site: Site) -> Effect:
+        """The same, of the class or the function around the site."""
+        around = [e for e in enclosing(site.node) if isinstance(e, ir.Class | ir.Function)]
+        block = around[-1].body if around else site.node.module.body
+        return self.effects.outside(block, self.visits)
 
     def left_uncalled(self, site: Site) -> Effect:
         """What the functions of the site's file may do that this execution did not call."""

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable, Iterator
 from autolint.analysis.exploration import Explorer, negating
 from autolint.analysis.rule import Report
 from autolint.analysis.trace import Trace
-from autolint.autograd.graph import CERTAIN
+from autolint.autograd.graph import ASSUMED, CERTAIN
 from autolint.config.catalogue import all_rules
 from autolint.interpreter.context import Site
 from autolint.interpreter.effects import Effect
@@ -39,8 +39,7 @@ def reports(trace: Trace, codes: Iterable[str]) -> Iterator[Report]:
             report.code = code
             assumed = trace.differentiated
             if assumed is None or assumed.holds or report.sure == CERTAIN:
-                if trace.is_library_code and not report.assumption:
-                    report.assumption = _assumption_of_harness(trace, report)
+                report.assumption = report.assumption or _assumption_of_harness(trace, report)
                 yield report
 
 
@@ -50,7 +49,11 @@ def _assumption_of_harness(trace: Trace, report: Report) -> str:
         names = " and ".join(f"`{name}`" for name in assumed.predictions)
         verb = "require" if len(assumed.predictions) > 1 else "requires"
         return f"{names} {verb} grad, and the result of `{function.name}` goes to a backward"
-    return "this `forward` is trained, with grad mode on" if trace.entry.is_forward else ""
+    if trace.is_library_code and trace.entry.is_forward:
+        return "this `forward` is trained, with grad mode on"
+    if function and report.sure < CERTAIN and trace.tape.ambient_mode == ASSUMED:
+        return f"`{function.name}` is called with grad mode on"
+    return ""
 
 
 def validate(

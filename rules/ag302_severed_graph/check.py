@@ -1,10 +1,12 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 from autolint.analysis.cuts import (
     entries,
     is_a_patch,
+    is_a_round_trip,
     is_a_slip,
     is_behind,
     is_constant_on_purpose,
@@ -21,7 +23,7 @@ from autolint.analysis.rule import Report
 from autolint.analysis.trace import Trace
 from autolint.analysis.wording import callee, detaches_an_argument, quoted
 from autolint.autograd.events import Applied, Backward, Optimizer, Step
-from autolint.autograd.graph import LIKELY, Cut, Leaf, Term, leaves_behind
+from autolint.autograd.graph import CERTAIN, LIKELY, Cut, Leaf, Term, leaves_behind
 from autolint.diagnostics.torch_errors import NO_GRAPH
 from autolint.interpreter.effects import Effect
 
@@ -75,7 +77,8 @@ def _in_training(trace: Trace, backward: Backward) -> Iterator[Report]:
 def _nothing_to_differentiate(trace: Trace, backward: Backward) -> Iterator[Report]:
     cut = likeliest(cut for root in backward.roots for cut in root.cuts)
     if cut and backward.rootless:
-        yield _report(cut, backward, f"{callee(backward.site)} finds no graph", True)
+        report = _report(cut, backward, f"{callee(backward.site)} finds no graph", True)
+        yield replace(report, sure=CERTAIN) if cut.how == "detach" else report
 
 
 def _in_library_code(trace: Trace, backward: Backward, inputs: set[Leaf]) -> Iterator[Report]:
@@ -93,7 +96,8 @@ def _in_library_code(trace: Trace, backward: Backward, inputs: set[Leaf]) -> Ite
                     yield _report(cut, backward, _TERM, False, term)
         for cut in root.cuts if _sees_everything(backward) else ():
             weights = set(leaves_behind(cut.source)) - inputs - backward.fed
-            if weights and is_a_slip(cut) and not _is_baseline(trace, cut):
+            is_slip = weights and (is_a_slip(cut) or is_a_round_trip(trace, cut))
+            if is_slip and not _is_baseline(trace, cut):
                 yield _report(cut, backward, "some of the module's parameters never get one", False)
 
 
@@ -150,9 +154,9 @@ def _unscored_draw(trace: Trace, backward: Backward) -> Cut | None:
 def _constant_derivative(trace: Trace, backward: Backward) -> Cut | None:
     """A derivative by the input that is part of the loss itself, as in a differential equation."""
     for cut, gradient, node in entries(trace, backward, "autograd.grad"):
-        by_weights = any(leaf.tensor.is_parameter for leaf in gradient.from_grads)
-        if gradient.from_grads and not by_weights and not passes_a_network(backward, node):
-            stepped = _leaves_of(_steps_after(trace, backward))
+        stepped = _leaves_of(_steps_after(trace, backward))
+        by_input = gradient.from_grads and stepped.isdisjoint(gradient.from_grads)
+        if by_input and not passes_a_network(backward, node):
             if node.op in ("add", "sub") and not stepped.isdisjoint(leaves_behind(cut.source)):
                 return cut
     return None
@@ -224,7 +228,8 @@ def _starved(trace: Trace) -> Iterator[Report]:
         starving = (
             cut
             for cut in cuts
-            if (due if is_a_slip(cut) else due & whole).intersection(leaves_behind(cut.source))
+            if (behind := due.intersection(leaves_behind(cut.source)))
+            if behind & whole or is_a_slip(cut) or is_a_round_trip(trace, cut)
         )
         if cut := likeliest(each for each in starving if not _is_baseline(trace, each)):
             yield _report(cut, backward, _PARAMETERS, False)

@@ -70,6 +70,8 @@ def _overlooked(trace: Trace, event: Overlooked, fed: Contribution | None) -> It
         advice = f"derive `{helper.cls.name}` from `nn.Module`"
     elif event.optimizer is not None:
         message = f"{name} is replaced after its optimizer was made, so it is never updated"
+        if places.is_call(event.site):
+            message = f"{name} replaces the parameters after their optimizer was made"
         advice = "make the optimizer after the last change to the model"
         story.insert(0, (event.optimizer.site, "the optimizer keeps the old layer's parameters"))
     else:
@@ -90,7 +92,7 @@ def _is_meant_to_train(trace: Trace, event: Overlooked) -> bool:
     if isinstance(held, Seq) and held.exact and len(held.items) == 1:
         return False
     is_live = all(leaf.tensor.node is leaf and leaf.exists == CERTAIN for leaf in event.leaves)
-    is_seen = not trace.left_out(event.site) & Effect.GRADIENT
+    is_seen = not trace.left_out_nearby(event.site) & Effect.GRADIENT
     return is_live and is_seen and not _is_loaded(event)
 
 

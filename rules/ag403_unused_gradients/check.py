@@ -95,7 +95,8 @@ def _backwards_without_step(trace: Trace) -> Iterator[Report]:
             len(backwards) < 2
             or not in_real_loop(first.site)
             or not sure
-            or any(each.used for each in sure)
+            or any(each.applied_by or each.read for each in sure)
+            or all(each.havoc for each in sure)
         ):
             continue
         idle = [each for each in owners(trace, sure_leaves(first)) if each not in stepping]

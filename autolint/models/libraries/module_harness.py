@@ -11,19 +11,20 @@ from autolint.interpreter import loops
 from autolint.interpreter.effects import Effect
 from autolint.interpreter.machine import Machine
 from autolint.interpreter.mentions import STORES_ATTRIBUTE
-from autolint.interpreter.values.base import Kwargs, Native, Val
+from autolint.interpreter.values.base import UNKNOWN_REST, Kwargs, Native, Unknown, Val
 from autolint.interpreter.values.mappings import Map
 from autolint.interpreter.values.objects import Instance
 from autolint.interpreter.values.sequences import Seq
 from autolint.models.conventions import is_forward
 from autolint.models.harness import Harness, Subject
-from autolint.models.nn.modules import MODULE, note_overlooked
-from autolint.models.opaque.arguments import Prediction, Use
+from autolint.models.nn.modules import MODULE, is_module, note_overlooked, tree
+from autolint.models.opaque.arguments import Prediction, Use, layer_parameters
 from autolint.models.opaque.inference import wrap
 from autolint.models.state import state, tape
 from autolint.models.tensor import gradients
-from autolint.models.tensor.values import TensorValue, tensors_in, tracked
+from autolint.models.tensor.values import TensorValue, contents, tensors_in, tracked
 from autolint.syntax import ir
+from autolint.syntax.blocks import identifier
 
 # State that starts without a graph fails in the third call.
 _CALLS_WITH_STATE = 3
@@ -57,9 +58,13 @@ def _drive(vm: Machine, subject: Subject) -> bool:
         finally:
             state(vm).module_depth -= 1
         assumed.holds = not _are_data(vm, subject.predictions, assumed)
-        _backward(vm, function, [each for each in tensors_in([result]) if each.node is not None])
+        # A dataclass of results counts; a module that is handed back does not.
+        returned = tensors_in([result], objects=not any(map(is_module, contents([result]))))
+        _backward(vm, function, [each for each in returned if each.node is not None])
 
     calls = _CALLS_WITH_STATE if _keeps_state(vm, function, module) else 1
+    if calls == 1 and Effect.MUTATE in effects.own(function) and not tree(vm, module).exact:
+        calls = 2  # The first backward shows which opaque calls give a graph.
     loops.repeat(vm, function, calls, one_iteration)
     return True
 
@@ -82,6 +87,16 @@ def differentiate(
     assumed.holds = bool(outputs) and not _are_data(vm, predictions, assumed)
     if assumed.holds:
         _backward(vm, function, outputs)
+
+
+def with_annotated_layers(vm: Machine, function: ir.Function) -> Kwargs:
+    """An argument that is annotated as one of torch's layers is a new layer of that class."""
+    layers: Kwargs = {}
+    for parameter in layer_parameters(vm.program, function):
+        vm.node = parameter
+        cls = vm.domain.library(vm, f"torch.nn.{identifier(parameter.annotation)}")
+        layers[parameter.name] = vm.call(cls, [], {UNKNOWN_REST: Unknown()})
+    return layers
 
 
 def _backward(vm: Machine, function: ir.Function, outputs: list[TensorValue]) -> None:

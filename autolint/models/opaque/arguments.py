@@ -69,6 +69,17 @@ def predictions(program: Program, function: ir.Function, is_layer: bool) -> tupl
     return likeliest[:1]
 
 
+def layer_parameters(program: Program, function: ir.Function) -> list[ir.Parameter]:
+    """Those that are annotated as one of torch's layers with weights."""
+    return [
+        each
+        for each in function.parameters
+        if each.default is None and each.annotation is not None
+        if _library_of(program, each.annotation) == "torch"
+        if (layer := optable.layer(identifier(each.annotation))) and layer.weights
+    ]
+
+
 def _uses(program: Program, function: ir.Function, among: list[ir.Parameter]) -> dict[str, Use]:
     found: dict[str, Use] = defaultdict(lambda: Use.PASSED_ON)
     found.update({each.name: _annotated(each.annotation) for each in among})
