@@ -77,6 +77,13 @@ def handing_call(site: Site, made: Site) -> Site | None:
     return next(filter(is_call, reversed(calls)), None)
 
 
+def is_in_helper(site: Site, other: Site) -> bool:
+    """Whether the site's innermost loop stands in a call of its own, which the other is not in."""
+    loop = site.iteration.loop if site.iteration else None
+    is_own = loop is not None and loop.node in enclosing(site.node)
+    return is_own and all(each.activation is not site.activation for each in other.stack())
+
+
 def is_written_loop(loop: Loop) -> bool:
     return isinstance(loop.node, ir.For | ir.While)
 

@@ -1,4 +1,4 @@
-"""Asks the rules about each execution, and confirms their reports by replaying with flips."""
+"""Asks the rules about each execution, and confirms their reports by negating its decisions."""
 
 from __future__ import annotations
 
@@ -6,6 +6,7 @@ import functools
 from collections.abc import Callable, Iterable, Iterator
 
 from autolint.analysis.exploration import Explorer, negating
+from autolint.analysis.gradient_cycle import written_backwards
 from autolint.analysis.rule import Report
 from autolint.analysis.trace import Trace
 from autolint.autograd.graph import ASSUMED, CERTAIN
@@ -86,7 +87,7 @@ def validate(
 
 
 def _survivors(explorer: Explorer, trace: Trace, suspects: dict[Key, Report]) -> dict[Key, Report]:
-    """A report falls if, with one doubt flipped, its statements still run and all is well."""
+    """A report falls if, with one decision negated, its statements still run and all is well."""
     suspects = {key: each for key, each in suspects.items() if not _is_unknown_rhythm(trace, each)}
     steps = 0
     for decision in (
@@ -107,6 +108,8 @@ def _survivors(explorer: Explorer, trace: Trace, suspects: dict[Key, Report]) ->
         steps += replay.steps
         if (not replay.complete and trace.complete) or replay.failed_calls > trace.failed_calls:
             continue
+        if written_backwards(trace) and not written_backwards(replay):
+            continue  # A path that trains nothing says nothing about training.
         again = list(reports(replay, {report.code for report in tested}))
         for report in tested:
             if not any(_same_bug(report, other) for other in again):
@@ -173,7 +176,7 @@ def _both_arms_backward(trace: Trace, decision: Decision) -> bool:
 
 
 def _decisions_to_negate(trace: Trace, suspects: Iterable[Report]) -> list[Decision]:
-    """The decisions to flip, those in the reports' own functions first."""
+    """The decisions to negate, those in the reports' own functions first."""
     near = {site.activation.function for report in suspects for site in _places(report)}
     files = {site.node.module for report in suspects for site in _places(report)}
 

@@ -2,6 +2,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from autolint.analysis import places
 from autolint.analysis.gradient_cycle import by_place, owners, sure_leaves, written_backwards
 from autolint.analysis.rule import Report
 from autolint.analysis.trace import Trace
@@ -83,7 +84,13 @@ def _share_a_loop(backward: Backward, other: Step | Clear) -> bool:
     current = backward.site.iteration
     if current is None or other.site.iteration_of(current.loop):
         return True
-    return isinstance(other, Step) and other.site.iteration is current.loop.outer
+    outer = current.loop.outer
+    within = [*other.site.iterations(), None]
+    # A wrapper steps its optimizers in a loop of its own, which trains nothing more.
+    is_direct = within[0] is outer or (
+        within[1:2] == [outer] and places.is_in_helper(other.site, backward.site)
+    )
+    return isinstance(other, Step) and is_direct
 
 
 def _report(clear: Clear, backward: Backward, step: Step, sure: int) -> Report:

@@ -199,6 +199,11 @@ def call(vm: Machine, callee: Unknown, args: Args, kwargs: Kwargs) -> Val:
             first.is_tensor = True
         for value in args:
             as_tensor(vm, value)
+        for value in values:
+            if isinstance(value, Function | Bound):
+                _lend_callback(vm, value)
+            elif is_module(value):
+                forget_graphs(value)
     elif is_pure(callee):
         vm.note_effect()
     else:
