@@ -119,7 +119,7 @@ class Settings:
             settings = replace(settings, baseline=base / _checked(name) if name else None)
         if "fail-on" in table:
             if (level := table["fail-on"]) not in FAIL_ON:
-                raise SettingsError(f"`fail-on` must be one of {', '.join(FAIL_ON)}")
+                raise SettingsError(f"`fail-on` must be one of {', '.join(FAIL_ON)}, not `{level}`")
             settings = replace(settings, fail_on=str(level))
         return settings
 

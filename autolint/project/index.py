@@ -133,7 +133,7 @@ class ImportIndex:
         return self._resolver(importer).find(importer, dotted, level)
 
     def _importers_by_name(self, path: Path) -> list[Path]:
-        """A file that imports by name reaches those below it, and any that a string names."""
+        """A file that imports by name reaches the modules below it, and any that a string names."""
         if not self._dynamic:
             return []
         parts = _module_parts(path)
@@ -143,6 +143,9 @@ class ImportIndex:
             folder in self._strings for folder in folders
         ):
             return self._dynamic
+        own = self.outlines.get(path)
+        if own and own.runs and own.trains:
+            return []  # a training script is no plug-in
         return [each for each in self._dynamic if path.is_relative_to(each.parent)]
 
     @functools.cached_property

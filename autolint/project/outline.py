@@ -13,21 +13,22 @@ from autolint.source.text import Source
 
 _GAP = r"(?:[ \t]|\\\n)*"
 _REST_OF_LINE = r"(?:\\\n|[^\n#;])*"
-_IMPORT = re.compile(
-    rf"[\n;:][ \t]*(?:from{_GAP}([.\w]+?){_GAP}\bimport\b{_GAP}(\((?:#.*|[^)#])*|{_REST_OF_LINE})"
-    rf"|import[ \t]({_REST_OF_LINE}))"
-)
+# Each pattern begins with a literal, which `re` finds many times faster than a set of characters.
+_FROM = re.compile(rf"from{_GAP}([.\w]+?){_GAP}\bimport\b{_GAP}(\((?:#.*|[^)#])*|{_REST_OF_LINE})")
+_IMPORT = re.compile(rf"import[ \t]({_REST_OF_LINE})")
 _COMMENT = re.compile(r"#.*")
 _ALIAS = re.compile(r"([\w.]+|\*)(?:\s+as\s+(\w+))?")
 _DEFINITION = re.compile(r"\n(?:(?:class|def|async def)[ \t]+(\w+)|(\w+)[ \t]*[:=])")
 _LOOSE_WORK = re.compile(r"\n(?:for |while |with |[\w.]+\(|[\w, ]+=[ \t]*\w+\.\w+\(\))")
 _TRAINS = re.compile(r"\.(?:backward|manual_backward|fit|grad)\(")
-_IMPORTS_BY_NAME = re.compile(
-    r"(?:import_module|__import__|spec_from_file_location|walk_packages|iter_modules"
-    r"|instantiate|get_class|locate|fromfile)\("
-)
+_IMPORT_BY_NAME = (
+    "import_module( __import__( spec_from_file_location( walk_packages( iter_modules( instantiate( "
+    "get_class( locate( Config.fromfile("
+).split()
 _DOTTED = r"[^\W\d]\w*(?:\.[^\W\d]\w*)+"
-_QUOTED_NAME = re.compile(rf"""["']({_DOTTED}|\w+(?=\.[{{%"']))(?=[.:"'])""")
+_QUOTED_NAMES = [
+    re.compile(rf"""{quote}({_DOTTED}|\w+(?=\.[{{%"']))(?=[.:"'])""") for quote in "\"'"
+]
 _BARE_NAME = re.compile(rf"(?<![\w./]){_DOTTED}")
 
 
@@ -65,11 +66,11 @@ def outline_of(source: Source) -> Outline:
     return Outline(
         imports=imports,
         defines=tuple(name for name in dict.fromkeys(defined) if not name.startswith("__")),
-        strings=tuple(dict.fromkeys(_QUOTED_NAME.findall(text))),
+        strings=tuple(dict.fromkeys(name for each in _QUOTED_NAMES for name in each.findall(text))),
         size=len(text),
         runs=source.is_notebook or "__main__" in text or is_loose_script,
         trains=bool(_TRAINS.search(text)),
-        imports_by_name=bool(_IMPORTS_BY_NAME.search(text)),
+        imports_by_name=any(call in text for call in _IMPORT_BY_NAME),
     )
 
 
@@ -78,10 +79,12 @@ def outline_of_configuration(text: str) -> Outline:
 
 
 def _imports(text: str) -> Iterator[Import]:
-    for origin, members, modules in _IMPORT.findall(text):
-        if not origin:
-            yield from (Import(name) for name, _ in _ALIAS.findall(modules))
-        elif pairs := _ALIAS.findall(_COMMENT.sub("", members)):
+    for found in _IMPORT.finditer(text):
+        before = text[text.rfind("\n", 0, found.start()) : found.start()].rstrip(" \t")
+        if before.endswith(("\n", ";", ":")):
+            yield from (Import(name) for name, _ in _ALIAS.findall(found[1]))
+    for origin, members in _FROM.findall(text):
+        if pairs := _ALIAS.findall(_COMMENT.sub("", members)):
             module = origin.lstrip(".")
             names = tuple(name for name, _ in pairs)
             aliases = tuple(alias or name for name, alias in pairs)

@@ -33,10 +33,16 @@ def fix_files(
     Nothing is written until all are made, so the result is the same for any number of jobs.
     """
     errors: dict[Path, str] = {}
+    saved = 0
     while True:
-        outcome = _Rewriter(session, request, draft, wanted, errors).run()
-        if not save or not (obstacles := draft.obstacles() or draft.save()):
+        rewriter = _Rewriter(session, request, draft, wanted, errors)
+        outcome = rewriter.run()
+        if not save:
             return outcome
+        if not (obstacles := draft.obstacles()):
+            if not (obstacles := draft.save()):
+                return replace(outcome, fixed=outcome.fixed + saved)
+            saved += sum(count for path, count in rewriter.applied.items() if path not in obstacles)
         # Other edits may rest on those that cannot be saved, so all are worked out anew.
         errors |= {path: f"not fixed: {cause}" for path, cause in obstacles.items()}
         for path in list(draft.after):
@@ -76,7 +82,7 @@ class _Rewriter:
         self._refused: set[tuple[Edit, ...]] = set()
         self._largest_batch: dict[Path, int] = {}
         self._contents: dict[Path, list[bytes]] = defaultdict(list)
-        self._applied: Counter[Path] = Counter()
+        self.applied: Counter[Path] = Counter()
 
     def run(self) -> Outcome:
         first = outcome = self._check()
@@ -86,7 +92,7 @@ class _Rewriter:
                 break
             outcome = self._round(batches, outcome, len(first.bugs))
         # One edit can repair several findings.
-        applied = self._applied.total()
+        applied = self.applied.total()
         return replace(outcome, fixed=applied and max(applied, len(first.bugs) - len(outcome.bugs)))
 
     def _check(self) -> Outcome:
@@ -108,7 +114,7 @@ class _Rewriter:
                     self._draft.restore(path, earlier.get(path))
                 is_undone = True
                 continue
-            self._applied[min(batch.paths)] += len(batch.bugs)
+            self.applied[min(batch.paths)] += len(batch.bugs)
             for path in batch.paths:
                 contents, content = self._contents[path], self._draft.after.get(path)
                 if (
@@ -143,7 +149,7 @@ class _Rewriter:
     def _give_up(self, path: Path, error: str) -> None:
         self._errors[path] = error
         self._draft.restore(path, None)
-        del self._applied[path]
+        del self.applied[path]
 
     def _independent_batches(self, outcome: Outcome) -> Iterator[_Batch]:
         """A fix that was verified against a file that another edits must wait. Imports go first."""

@@ -260,3 +260,16 @@ def test_a_fix_is_verified_only_if_it_is_shown(command, verified, analysed):
     done = command("--no-cache", "--baseline=base.json", "--output-format=json")
     assert verified == [7] and ".detach()" in done.out
     assert analysed == ["a.py"]
+
+
+def test_a_failed_write_costs_no_other_file_its_fix(lint, monkeypatch):
+    def replace(draft, target, real=os.replace):
+        if Path(target).name == "a.py":
+            raise OSError(16, "Device or resource busy")
+        real(draft, target)
+
+    write({"a.py": NUMPY, "b.py": NUMPY})
+    monkeypatch.setattr(os, "replace", replace)
+    done = lint("--fix")
+    assert (done.status, done.paths) == (2, ["a.py"]) and "1 fixed" in done.err
+    assert Path("b.py").read_text() == NUMPY_FIXED

@@ -76,6 +76,11 @@ def test_files_that_only_share_a_package_or_a_name_are_no_users():
     assert users(files) == []
 
 
+def test_a_training_script_is_not_taken_for_a_plug_in():
+    files = {"a.py": f"import_module(args.plugin)\n{RUNS}", "b.py": f"loss.backward()\n{RUNS}"}
+    assert users(files) == ["a.py"] and users(files, "b.py") == []
+
+
 def test_the_nearest_come_first_and_a_cycle_ends():
     files = {
         "a.py": f"import b\nloss.backward()\n{RUNS}",
