@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import functools
 import os
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator
 from dataclasses import replace
 from itertools import takewhile
 from pathlib import Path
@@ -19,7 +20,7 @@ from autolint.runner.session import Outcome
 from autolint.runner.tasks import Result, Stage
 from autolint.source.writing import CHANGED
 
-# Each is run with the edit. A module that more files use is left to its author.
+# Each is run with the edit. If more files use a module, no caller's finding gets to edit it.
 _MOST_USERS = 24
 
 _Wanted = dict[Path, dict[Cause, list[CrossFileFix]]]
@@ -53,6 +54,7 @@ class _Verification:
         self._outcome = outcome
         self._run = outcome.run
         self._errors = dict(outcome.errors)
+        self._users = functools.cache(self._find_users)
         self._results: dict[Path, Result] = {}
 
     def of(self, chosen: Collection[Bug]) -> Outcome:
@@ -80,7 +82,8 @@ class _Verification:
         for program, causes in wanted.items():
             task = self._run.programs.task(program)
             allowed = tuple(each for several in causes.values() for each in several)
-            options = replace(task.options, cross_file_fixes=allowed)
+            users = self._users(program)[:_MOST_USERS]
+            options = replace(task.options, cross_file_fixes=allowed, users=users)
             tasks.append(replace(task, options=options, stage=stage, wanted=tuple(causes)))
         fixes: dict[tuple[str, Cause], Fix] = {}
         self._results = self._runner.run(tasks, self._run.files)
@@ -112,13 +115,23 @@ class _Verification:
                 if len(users) <= _MOST_USERS:
                     yield CrossFileFix(code, cause.span, Path(name), tuple(users), own)
 
-    def _users(self, module: Path) -> Sequence[Path]:
+    def _find_users(self, module: Path) -> tuple[Path, ...]:
         """Checked or not, and with or without a sign of PyTorch, an edit must suit them all."""
-        nearest = self._run.programs.index(module).users(module)
-        importers = takewhile(lambda user: user.distance == 1, nearest)
-        results = self._run.results.items()
-        readers = (path for path, result in results if str(module) in result.seen.read)
-        return sorted({*(user.path for user in importers), *readers} - {module})
+        if module.suffix != ".py":
+            return ()
+        programs = self._run.programs
+        nearest = takewhile(lambda user: user.distance == 1, programs.index(module).users(module))
+        users = {*(user.path for user in nearest), *self._readers[str(module)]} - {module}
+        ranks = {path: rank for rank, path in enumerate(programs.users(module))}
+        return tuple(sorted(users, key=lambda path: (ranks.get(path, len(ranks)), path)))
+
+    @functools.cached_property
+    def _readers(self) -> dict[str, list[Path]]:
+        readers = defaultdict(list)
+        for program, result in self._run.results.items():
+            for name in result.seen.read:
+                readers[name].append(program)
+        return readers
 
     def _may_edit(self, name: str, code: str) -> bool:
         path, run = Path(name), self._run

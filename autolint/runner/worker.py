@@ -77,7 +77,7 @@ class Worker:
     ) -> Inspection:
         from autolint.runner import engine
 
-        options = replace(task.options, cross_file_fixes=())
+        options = replace(task.options, cross_file_fixes=(), users=())
         if task.path in self._kept:
             *setting, was_seen, inspection = self._kept.pop(task.path)
             if setting == [options, workspace] and Snapshot(self.unsaved).bears_out(was_seen):

@@ -220,3 +220,10 @@ def test_a_module_that_is_named_alone_is_repaired_for_its_users(lint):
     os.remove("report.py")
     assert lint(*ALL, "terms.py").status == 0
     assert texts() == {"terms.py": TERMS_FIXED, "train.py": TRAIN}
+
+
+def test_a_modules_own_fix_must_suit_its_users(lint):
+    write({"terms.py": TERMS + TRAIN.replace("from terms import penalty\n", "")})
+    assert "+    return out.square()" in lint("--diff", "--unsafe-fixes").out
+    write({"report.py": REPORT})
+    assert lint("--diff", "--unsafe-fixes", "terms.py").out == ""
