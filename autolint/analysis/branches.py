@@ -2,17 +2,18 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import replace
 
 from autolint.analysis.trace import Trace
 from autolint.interpreter.context import Loop, Site
 from autolint.syntax import ir
-from autolint.syntax.blocks import called_name, enclosing
+from autolint.syntax.blocks import called_name, enclosing, ending, statements_of
 from autolint.syntax.walk import walk
 
 
 def data_conditions(trace: Trace, site: Site, loop: Loop) -> list[Site]:
-    """The `if` statements around the site that each iteration of the loop may decide anew."""
+    """The conditions around the site that each iteration of the loop may decide anew."""
     found = []
     for frame in site.stack():
         if frame.iteration_of(loop) is None:
@@ -20,15 +21,36 @@ def data_conditions(trace: Trace, site: Site, loop: Loop) -> list[Site]:
         for node in enclosing(frame.node):
             if node is loop.node:
                 break
-            if isinstance(node, ir.If) and _varies(trace, node):
+            if _varies(trace, node):
                 found.append(replace(frame, node=node))
     return found
 
 
-def _varies(trace: Trace, branch: ir.If) -> bool:
+def data_exits(trace: Trace, since: Site, until: Site) -> Iterator[Site]:
+    """The conditions between two sites of one function on which the data could skip the second."""
+    starts = {frame.activation: frame.statement for frame in since.stack()}
+    frame = next((each for each in until.stack() if each.activation in starts), None)
+    scope = since.iteration.loop.node if since.iteration else None
+    if frame is None or not isinstance(scope, ir.For | ir.While):
+        return
+    function, exits = frame.activation.function, (ir.Jump, ir.Return)
+    is_in_loop = scope in enclosing(frame.node)
+    ordered = list(statements_of(function.body if function and not is_in_loop else scope.body))
+    first, last = starts[frame.activation], frame.statement
+    if first in ordered and last in ordered:
+        for each in ordered[ordered.index(first) : ordered.index(last)]:
+            if isinstance(each, ir.If) and isinstance(ending(each.then), exits):
+                branch = replace(frame, node=each)
+                if _varies(trace, each) and not may_leave(branch):
+                    yield branch
+
+
+def _varies(trace: Trace, branch: ir.Node) -> bool:
     """A setting is decided once. A test that ran only once may be either."""
     decisions = trace.path_condition.guards.get(branch, ())
-    ran_once = trace.visits.get(branch, 0) < 2
+    if not decisions or not isinstance(branch, ir.If | ir.Conditional):
+        return False
+    ran_once = trace.visits.get(branch.module.statement(branch), 0) < 2
     return any(trace.path_condition.varies(d) or (ran_once and not d.by_default) for d in decisions)
 
 

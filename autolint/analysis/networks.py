@@ -15,7 +15,7 @@ from autolint.interpreter.values.objects import Instance
 from autolint.models.nn.modules import is_module, members
 from autolint.models.tensor.values import known_usage
 from autolint.syntax import ir
-from autolint.syntax.blocks import flat_targets, identifier
+from autolint.syntax.blocks import called_name, enclosing, flat_targets, identifier
 from autolint.syntax.walk import walk
 
 
@@ -99,3 +99,12 @@ def name_of_receiver(site: Site) -> str:
     """What the method is called on, or the attribute set on, as the program spells it."""
     node = site.node.function if isinstance(site.node, ir.Call) else site.node
     return spelled(node.owner if isinstance(node, ir.Attribute) else node)
+
+
+def is_collected(site: Site) -> bool:
+    """Whether the value made at the site is appended to a container, alone or in a record."""
+    records = (ir.Display, ir.DictDisplay)
+    user = next(
+        (each for each in enclosing(site.node.parent) if not isinstance(each, records)), None
+    )
+    return called_name(user) in ("append", "heappush")

@@ -9,7 +9,7 @@ from autolint.autograd.events import Event, Optimizer
 from autolint.autograd.graph import Leaf, Node, Tensor
 from autolint.interpreter.values.base import Val
 
-ScalerMethod = Literal["scale", "unscale_", "step", "update", "get_scale"]
+ScalerMethod = Literal["scale", "unscale_", "step", "update", "get_scale", "use_scale"]
 
 
 @dataclass(eq=False)
@@ -27,7 +27,10 @@ class Scaler:
 
 @dataclass(eq=False)
 class ScalerCall(Event):
-    """`given` is the optimizer as the program has it, and `node` that of the scaled loss."""
+    """`given` is the optimizer as the program has it, and `node` that of the scaled loss.
+
+    "use_scale" is no method: the program multiplies or divides by what `get_scale` gave it.
+    """
 
     scaler: Scaler
     method: ScalerMethod

@@ -14,7 +14,7 @@ class ModeSet(Event):
     """`train()` or `eval()`. `training` is None if the mode is not known, as after opaque code.
 
     `matters` is how sure it is that the module computes something else in eval mode, and `layer`
-    names the class that shows it. A module `is_layer` if it is one of torch's, with no parts.
+    names the class that shows it. A module `is_layer` if it is itself dropout or a norm.
     """
 
     module: Val

@@ -34,7 +34,7 @@ class Thawed(Event):
 
 @dataclass(eq=False)
 class FlagStored(Event):
-    """An attribute that is spelled like a way to freeze is given a value that may be false."""
+    """An attribute that is spelled like a way to freeze is given a truth value."""
 
     owner: Val
     name: str
@@ -46,6 +46,13 @@ class Moved(Event):
     """A module goes to another device or dtype, which may part its weights from their aliases."""
 
     leaves: list[Leaf]
+
+
+@dataclass(eq=False)
+class StateTaken(Event):
+    """A module's weights are taken: as the `aliases` of `state_dict()`, or by a deep copy."""
+
+    aliases: list[Tensor]
 
 
 @dataclass(eq=False)

@@ -6,12 +6,15 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from autolint.autograd.graph import Leaf
+from autolint.autograd.weights import StateTaken
 from autolint.interpreter.values.base import MISSING, Plain, Unknown, Val, Value
 from autolint.interpreter.values.mappings import Map
 from autolint.interpreter.values.objects import Instance
 from autolint.interpreter.values.sequences import Seq
 from autolint.models.nn.hooks import hooks_of
+from autolint.models.nn.modules import is_module
 from autolint.models.nn.optimizers import optimizer_of
+from autolint.models.state import tape
 from autolint.models.tensor import gradients
 from autolint.models.tensor.values import TensorValue, unknown_tensor
 
@@ -33,6 +36,8 @@ def deep_copy(vm: Machine, value: Val) -> Val:
             copies[id(inner)] = _copy(vm, inner, copy)
         return copies[id(inner)]
 
+    if is_module(value):
+        tape(vm).emit(StateTaken(vm.site(), []))
     return copy(value)
 
 

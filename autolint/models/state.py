@@ -78,7 +78,7 @@ class State:
             self.tape.emit(SpentRead(vm.site(), iterator, made, spent_at))
 
     def attribute_stored(self, vm: Machine, owner: Val, name: str, value: Val) -> None:
-        if (value is False or isinstance(value, Unknown)) and _FREEZING_FLAG.fullmatch(name):
+        if isinstance(value, bool | Unknown) and _FREEZING_FLAG.fullmatch(name):
             self.tape.emit(FlagStored(vm.site(), owner, name, value))
 
 

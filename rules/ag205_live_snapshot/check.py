@@ -1,15 +1,16 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 from autolint.analysis.branches import data_conditions, may_leave
-from autolint.analysis.networks import opaque_step_on
+from autolint.analysis.networks import is_collected, opaque_step_on
 from autolint.analysis.rule import Report, tensors_of
 from autolint.analysis.trace import Trace
 from autolint.analysis.wording import quoted
 from autolint.autograd.events import Applied, Backward
 from autolint.autograd.graph import ASSUMED, CERTAIN, Leaf, Tensor
-from autolint.autograd.weights import Moved, WeightsUsed
+from autolint.autograd.weights import Moved, StateTaken, WeightsUsed
 from autolint.interpreter.context import Site
 from autolint.interpreter.values.sequences import Seq
 
@@ -30,7 +31,7 @@ _NOTES = {
 
 def check(trace: Trace) -> Iterator[Report]:
     seen = set()
-    for use in (*trace.events(WeightsUsed), *_combinations(trace)):
+    for use in (*trace.events(WeightsUsed), *_combinations(trace), *_picks(trace)):
         for snapshot, leaf in _snapshots(use):
             if (snapshot.site.node, use.site.node) not in seen:
                 if report := _overwritten(trace, use, snapshot, leaf):
@@ -47,6 +48,17 @@ def _combinations(trace: Trace) -> Iterator[WeightsUsed]:
                     operands += [each] if isinstance(each, Tensor) else tensors_of(each)
             if sum(each.storage.leaf is not None for each in operands) > 1:
                 yield WeightsUsed(applied.site, operands, "compared")
+
+
+def _picks(trace: Trace) -> Iterator[WeightsUsed]:
+    """Weights of unknown origin are loaded back after a list has been filled with snapshots."""
+    loads = [each for each in trace.events(WeightsUsed) if each.into and not each.tensors]
+    for taken in trace.events(StateTaken) if loads else ():
+        if taken.site.iteration and is_collected(taken.site):
+            leaves = {each.storage.leaf for each in taken.aliases}
+            for load in loads:
+                if load.site.iteration_of(taken.site.iteration.loop) is None and load.into & leaves:
+                    yield replace(load, tensors=taken.aliases)
 
 
 def _snapshots(use: WeightsUsed) -> Iterator[tuple[Tensor, Leaf]]:
@@ -74,7 +86,9 @@ def _overwritten(trace: Trace, use: WeightsUsed, snapshot: Tensor, leaf: Leaf) -
     update = next((each for each in updates if taken.clock < each.clock < use.site.clock), None)
     is_pointless = use.how == "compared" or leaf in use.into
     ended = [each.loop for each in taken.iterations() if each not in use.site.iterations()]
-    if update is not None and (is_pointless or any(not loop.repeats for loop in ended)):
+    # One that is taken once and used all along is meant to stay current.
+    is_old = any(not loop.repeats for loop in ended) or not (taken.iteration or use.site.iteration)
+    if update is not None and (is_pointless or is_old):
         return _report(use, snapshot, update, sure, [])
     # The last iteration happened to take it here. In another run, an earlier one is the best.
     for loop in ended:

@@ -1,5 +1,6 @@
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator
 
 from autolint.analysis.gradient_cycle import by_place
@@ -30,7 +31,12 @@ def check(trace: Trace) -> Iterator[Report]:
 
 def _idle(trace: Trace, event: FlagStored) -> Report | None:
     leaves = set(_meant(event))
-    later = (each for each in trace.events(Backward) if each.site.clock > event.site.clock)
+    since = event.site.clock
+    stores = (each for each in trace.events(FlagStored) if each.owner is event.owner)
+    until = next(
+        (e.site.clock for e in stores if e.value is True and e.site.clock > since), math.inf
+    )
+    later = (each for each in trace.events(Backward) if since < each.site.clock < until)
     for backward in later if leaves else ():
         fed = {c.leaf for c in backward.contributions if c.leaf in leaves and c.sure >= LIKELY}
         if step := step_on(backward, fed):
@@ -44,6 +50,8 @@ def _idle(trace: Trace, event: FlagStored) -> Report | None:
 def _meant(event: FlagStored) -> list[Leaf]:
     """The weights that the assignment is meant to freeze, if it does not."""
     owner = event.owner
+    if event.value is True:
+        return []
     if event.value is not False and (
         event.name == "trainable" or owner is event.site.activation.receiver
     ):

@@ -3,12 +3,12 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from autolint.analysis.gradient_cycle import written_backwards
-from autolint.analysis.networks import optimised, weights_of
+from autolint.analysis.networks import optimised, parts_of, weights_of
 from autolint.analysis.rule import Report
 from autolint.analysis.trace import Trace
 from autolint.analysis.wording import name_of_optimizer, quoted
 from autolint.autograd.events import Applied, Backward, ModuleCall, Optimizer, Step
-from autolint.autograd.graph import CERTAIN, Leaf, Tensor, leaves_behind
+from autolint.autograd.graph import CERTAIN, Leaf, Node, Tensor, leaves_behind
 from autolint.autograd.weights import Frozen, Thawed, WeightsUsed
 from autolint.diagnostics.torch_errors import NO_GRAPH
 from autolint.interpreter.effects import Effect
@@ -18,7 +18,8 @@ from autolint.interpreter.values.objects import Instance
 _BLANK = frozenset("rand randn zeros ones empty full normal Tensor FloatTensor".split())
 _INITIALISERS = frozenset({"nn.init", "uniform_", "normal_", "fill_", "zero_"})
 _CLASSIFYING = frozenset(
-    "cross_entropy CrossEntropyLoss binary_cross_entropy_with_logits BCEWithLogitsLoss".split()
+    "cross_entropy CrossEntropyLoss nll_loss NLLLoss binary_cross_entropy BCELoss "
+    "binary_cross_entropy_with_logits BCEWithLogitsLoss".split()
 )
 
 Missed = dict[Leaf, tuple[Backward, Step]]
@@ -136,13 +137,19 @@ def _never_handed_over(trace: Trace, missed: Missed) -> Iterator[Report]:
     for module, own in calls.items():
         weights = weights_of(module)
         in_modules.update(weights)
-        if not (weights and fresh.issuperset(weights) and all(each.training for each in own)):
+        left = [leaf for leaf in weights if leaf in fresh]
+        if not left or not all(each.training for each in own):
             continue
-        inputs = set(leaves_behind(*own[0].outputs)) & owned
-        is_downstream = any(leaf.tensor.is_parameter for leaf in inputs)
-        if is_downstream and (any(map(_is_declared, weights)) or _is_head(trace, own)):
-            subject = f"the weights of `{module.name}`" if module.name else "this module's weights"
-            yield from _left_out(trace, module, subject, weights, missed)
+        if len(left) == len(weights):
+            inputs = set(leaves_behind(*own[0].outputs)) & owned
+            is_downstream = any(leaf.tensor.is_parameter for leaf in inputs)
+            if is_downstream and (any(map(_is_declared, left)) or _is_head(trace, left)):
+                yield from _left_out(trace, module, _weights_named(module), left, missed)
+        elif loaded.issuperset(set(weights) - fresh) and _is_head(trace, left):
+            # All the rest is pretrained, so only this part has anything new to learn.
+            parts = (each for each in parts_of(module) if isinstance(each, Instance))
+            if head := next((each for each in parts if weights_of(each) == left), None):
+                yield from _left_out(trace, head, _weights_named(head), left, missed)
     for leaf in sorted(fresh - in_modules, key=lambda each: each.serial):
         if _is_declared(leaf) and leaf.site.activation.receiver is None and leaf.bindings:
             subject = f"the values of {quoted(leaf.bindings[0].site.node)}"
@@ -164,12 +171,23 @@ def _is_declared(leaf: Leaf) -> bool:
     )
 
 
-def _is_head(trace: Trace, calls: list[ModuleCall]) -> bool:
-    """Whether its results go straight to a classification loss, which random weights only blur."""
-    outputs = {node for call in calls for node in call.outputs}
+def _is_head(trace: Trace, weights: list[Leaf]) -> bool:
+    """Whether they are the last before a classification loss, which random weights only blur."""
     losses = (each for each in trace.events(Applied) if each.op in _CLASSIFYING)
     scores = (each.arguments.get("input") for each in losses)
-    return any(isinstance(each, Tensor) and each.node in outputs for each in scores)
+    return any(isinstance(e, Tensor) and _last_weight(e.node) in weights for e in scores)
+
+
+def _last_weight(node: Node | None) -> Leaf | None:
+    while node is not None and node.parents:
+        if leaf := next((each for each in node.parents if isinstance(each, Leaf)), None):
+            return leaf
+        node = node.parents[0] if len(node.parents) == 1 else None
+    return None
+
+
+def _weights_named(module: Instance) -> str:
+    return f"the weights of `{module.name}`" if module.name else "a module's weights"
 
 
 def _left_out(

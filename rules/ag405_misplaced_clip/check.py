@@ -50,13 +50,22 @@ def _precedes_a_step(clip: Clip, before: list[Event], after: list[Event]) -> boo
     if after and isinstance(after[0], Havoc):
         # Opaque code may step, unless a step has already used these gradients.
         return not (before and isinstance(before[0], Step))
-    # With nothing new to apply, the next step is that of the next iteration.
     return bool(after) and isinstance(after[0], Step)
+
+
+def _misses_the_last_batch(clip: Clip, latest: Backward, after: list[Event]) -> bool:
+    """Under accumulation it finds earlier batches' gradients, but not its own iteration's."""
+    match after:
+        case [Backward(site=own), Step(), *_]:
+            return own.same_place(latest.site) and own.loop_since(clip.site) is None
+    return False
 
 
 def _misplaced(clip: Clip, before: list[Event], after: list[Event]) -> Report | None:
     latest = before[0] if before else None
-    if isinstance(latest, Backward | Havoc):
+    if isinstance(latest, Havoc):
+        return None
+    if isinstance(latest, Backward) and not _misses_the_last_batch(clip, latest, after):
         return None
     step = next((each for each in before if not isinstance(each, Clear)), None)
     if isinstance(step, Step) and step.applied and clip.site.loop_since(step.site) is None:

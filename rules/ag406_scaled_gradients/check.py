@@ -19,11 +19,13 @@ from autolint.analysis.trace import Trace
 from autolint.analysis.wording import callee, name_of_optimizer
 from autolint.autograd.conditioning import Clip, ScalerCall
 from autolint.autograd.events import Backward, Clear, Event, Step
+from autolint.interpreter.effects import Effect
 
 
 def check(trace: Trace) -> Iterator[Report]:
-    for calls in scaler_calls(trace).values():
-        for place in by_place(clips(trace)):
+    for scaler, calls in scaler_calls(trace).items():
+        is_lent = trace.unseen.may_yet(Effect.STEP, scaler.factor)
+        for place in [] if is_lent else by_place(clips(trace)):
             reports = (_scaled(trace, clip, calls) for clip in place)
             if report := next(filter(None, reports), None):
                 yield report
@@ -72,6 +74,10 @@ def _endings(trace: Trace, clip: Clip) -> Iterator[Event]:
 
 
 def _limit_may_be_scaled(clip: Clip, backward: Backward, calls: list[ScalerCall]) -> bool:
-    """A program that asks for the scale may raise its limit by it, or divide the gradients."""
-    since = 0 if clip.limit is None else backward.site.clock
-    return any(e.method == "get_scale" and since < e.site.clock < clip.site.clock for e in calls)
+    """A program that takes the scale may raise its limit by it, or divide the gradients."""
+    earlier = [each for each in calls if each.site.clock < clip.site.clock]
+    if clip.limit is None and any(each.method == "use_scale" for each in earlier):
+        return True
+    asks = [each.site.clock for each in earlier if each.method == "get_scale"]
+    is_read = clip.complete and any(each.read for each in backward.contributions)
+    return bool(asks) and (is_read or asks[-1] > backward.site.clock)

@@ -3,7 +3,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import replace
 
-from autolint.analysis.branches import data_conditions, is_within, other_arm_may_call
+from autolint.analysis.branches import data_conditions, data_exits, is_within, other_arm_may_call
 from autolint.analysis.conditioning import (
     assumption_about,
     caller_intervenes,
@@ -17,6 +17,7 @@ from autolint.analysis.trace import Trace
 from autolint.analysis.wording import callee, name_of_optimizer
 from autolint.autograd.conditioning import ScalerCall
 from autolint.autograd.events import Backward, Step
+from autolint.autograd.graph import CERTAIN
 from autolint.interpreter.effects import Effect
 
 from .errors import (
@@ -117,7 +118,8 @@ def _skippable_update(trace: Trace, first: ScalerCall, update: ScalerCall) -> It
     iteration = first.site.iteration
     if iteration is None or iteration.loop.repeats or first.method != "unscale_":
         return
-    for branch in data_conditions(trace, update.site, iteration.loop):
+    around = data_conditions(trace, update.site, iteration.loop)
+    for branch in (*around, *data_exits(trace, first.site, update.site)):
         if not is_within(first.site, branch) and not other_arm_may_call(trace, branch, "update"):
             yield Report(
                 first.site,
@@ -173,8 +175,10 @@ def _unscaled_losses(trace: Trace, calls: list[ScalerCall]) -> Iterator[Report]:
         return
     for call in (each for each in calls if each.method == "step"):
         step = next((e for e in trace.events(Step) if e.site.clock > call.site.clock), None)
-        backward = _latest_applied(step) if step and step.optimizer is call.optimizer else None
-        if backward is None or backward.implied or not _is_plain(backward, scalings, call):
+        if step is None or step.optimizer is not call.optimizer:
+            continue
+        backward = next((e for e in _meant_for(step) if _is_plain(trace, e, scalings, call)), None)
+        if backward is None:
             continue
         scaler = name_of_receiver(call.site)
         is_first = not any(each.site.clock < call.site.clock for each in scalings)
@@ -190,25 +194,29 @@ def _unscaled_losses(trace: Trace, calls: list[ScalerCall]) -> Iterator[Report]:
         )
 
 
-def _is_plain(backward: Backward, scalings: list[ScalerCall], step: ScalerCall) -> bool:
-    """Whether nothing was scaled that could have gone into this backward."""
+def _meant_for(step: Step) -> Iterator[Backward]:
+    """Its latest backward, and the earlier ones whose gradients serve nothing but this step."""
+    latest = _latest_applied(step)
+    for backward in dict.fromkeys(each.backward for each in step.applied):
+        if backward is None or backward.implied:
+            continue
+        if backward is latest or all(
+            each.sure == CERTAIN and each.applied_by == [step] and not each.read
+            for each in backward.contributions
+        ):
+            yield backward
+
+
+def _is_plain(
+    trace: Trace, backward: Backward, scalings: list[ScalerCall], step: ScalerCall
+) -> bool:
+    """Whether no scaled value can have gone into this backward, seen or unseen."""
     iteration = backward.site.iteration
     began = min((node.site.clock for node in backward.root_nodes), default=0)
     since = min(began, iteration.started) if iteration else 0
     recent = (each for each in scalings if since < each.site.clock < step.site.clock)
     return scaling_of(backward, scalings) is None and not any(
-        each.method == "get_scale"
-        or each.node is None
-        or not each.node.walked_by
-        or any(_feeds(other, step) for other in each.node.walked_by)
-        for each in recent
-    )
-
-
-def _feeds(backward: Backward, call: ScalerCall) -> bool:
-    steps = (step for each in backward.contributions for step in each.applied_by)
-    return any(
-        each.optimizer is call.optimizer and each.site.clock > call.site.clock for each in steps
+        each.node is None or trace.unseen.may_yet(Effect.BACKWARD, each.node) for each in recent
     )
 
 

@@ -10,7 +10,7 @@ from autolint.analysis.trace import Trace
 from autolint.autograd.events import Backward, Step
 from autolint.autograd.graph import ASSUMED, CERTAIN
 from autolint.autograd.modes import EvalCall, ModeSet
-from autolint.autograd.weights import WeightsUsed
+from autolint.autograd.weights import StateTaken, WeightsUsed
 from autolint.interpreter.context import Site
 from autolint.interpreter.effects import Effect
 from autolint.interpreter.values.base import Unknown
@@ -60,12 +60,15 @@ def _was_set_to_train(trace: Trace, switch: ModeSet) -> bool:
 
 
 def _may_be_undone(trace: Trace, call: EvalCall, step: Step) -> bool:
-    """Opaque code may call `train()`. One that comes before the step shows the mode is meant."""
+    """Opaque code may call `train()`.
+
+    One for single layers, or between the forward and its step, shows that the mode is meant.
+    """
     latest = call.switches[-1]
     since, until = latest.site.clock, call.site.clock
     for each in trace.events(ModeSet):
         is_opaque = each.training is None or (each.training and isinstance(each.module, Unknown))
-        if is_opaque and since < each.site.clock < until:
+        if (is_opaque or (each.training and each.is_layer)) and since < each.site.clock < until:
             return True
         if each.training and until < each.site.clock < step.site.clock:
             return True
@@ -83,6 +86,7 @@ def _is_for_evaluation(
     """Whether the `eval()` was there for some other work, which was over when training went on."""
     work = [each.site for each in others if switch in each.switches]
     work += [each.site for each in trace.events(WeightsUsed) if each.how == "saved"]
+    work += [each.site for each in trace.events(StateTaken)]
     work = [site for site in work if switch.site.clock < site.clock < call.site.clock]
     if began_in_training:
         return bool(work)

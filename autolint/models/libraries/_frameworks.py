@@ -23,7 +23,7 @@ from autolint.interpreter.values.base import (
 from autolint.interpreter.values.counts import loop_index
 from autolint.interpreter.values.objects import Class, Instance
 from autolint.interpreter.values.sequences import tuple_of
-from autolint.models.nn import optimizers, scalers
+from autolint.models.nn import optimizers, scalers, state_dicts
 from autolint.models.nn.modules import methods
 from autolint.models.nn.optimizers import OPTIMIZER, optimizer_of
 from autolint.models.state import tape
@@ -40,9 +40,13 @@ if TYPE_CHECKING:
 
 
 def harmless(vm: Machine, owner: Instance, args: Args, kwargs: Kwargs) -> Val:
-    """Logging, saving or waiting: it keeps no graph, and neither steps nor clears."""
+    """Logging or waiting: it keeps no graph, and neither steps nor clears."""
     vm.note_effect()
     return Plain()
+
+
+def save(vm: Machine, owner: Instance, args: Args, kwargs: Kwargs) -> Val:
+    return state_dicts.save(vm, args, kwargs)
 
 
 def gathered(vm: Machine, owner: Instance, args: Args, kwargs: Kwargs) -> Val:

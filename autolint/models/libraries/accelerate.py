@@ -122,7 +122,7 @@ def _clip(vm: Machine, accelerator: Instance, args: Args, kwargs: Kwargs) -> Val
 
 _HARMLESS = (
     "print log init_trackers end_training "
-    "wait_for_everyone save save_model save_state get_state_dict register_for_checkpointing"
+    "wait_for_everyone get_state_dict register_for_checkpointing"
 )
 _UNCHANGED = "unwrap_model prepare_model prepare_data_loader prepare_scheduler skip_first_batches"
 _BLOCKS = "no_sync main_process_first local_main_process_first join_uneven_inputs"
@@ -137,6 +137,7 @@ ACCELERATOR = Class.modelled(
             "prepare_optimizer": _prepare_optimizer,
             "accumulate": _accumulate,
             "backward": _backward,
+            **dict.fromkeys(("save", "save_model", "save_state"), shared.save),
             "unscale_gradients": _unscale,
             "clip_grad_norm_": _clip,
             "clip_grad_value_": _clip,

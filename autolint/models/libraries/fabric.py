@@ -92,6 +92,7 @@ _FABRIC = Class.modelled(
                 vm, args, kwargs, _options(fabric).scaler
             ),
             "clip_gradients": _clip,
+            "save": shared.save,
             "autocast": shared.autocast,
             "to_device": shared.unchanged,
             **dict.fromkeys(("all_gather", "all_reduce", "broadcast"), shared.gathered),
@@ -99,7 +100,7 @@ _FABRIC = Class.modelled(
                 ("no_backward_sync", "init_module", "init_tensor", "rank_zero_first"), shared.block
             ),
             **dict.fromkeys(
-                "log log_dict print save barrier seed_everything".split(),
+                "log log_dict print barrier seed_everything".split(),
                 shared.harmless,
             ),
         }

@@ -6,6 +6,7 @@ import functools
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
+from autolint.autograd.assumptions import Differentiated
 from autolint.autograd.graph import NO
 from autolint.interpreter.values.base import (
     MISSING,
@@ -120,7 +121,9 @@ def _forward(
 
 def _drops(vm: Machine, module: Instance) -> bool:
     training = vm.flag(module.get_attr(vm, "training"), prefer=True)
-    return training and likely(module.attrs.get("p")) != 0
+    # In a layer that no program builds, a default of zero is only one choice of its user.
+    rate = module.attrs.get("p")
+    return training and (rate if tape(vm).events(Differentiated) else likely(rate)) != 0
 
 
 @functools.cache

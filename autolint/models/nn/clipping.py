@@ -8,6 +8,7 @@ from autolint.autograd.conditioning import Clip
 from autolint.autograd.graph import Leaf
 from autolint.interpreter.context import Site
 from autolint.interpreter.values.base import Args, Kwargs, Val, argument, likely
+from autolint.models.nn import scalers
 from autolint.models.nn.optimizers import optimizer_of
 from autolint.models.state import tape
 from autolint.models.tensor.values import TensorValue
@@ -39,6 +40,8 @@ def clip_for_optimizer(vm: Machine, args: Args, kwargs: Kwargs) -> Val:
 
 def _clip(vm: Machine, leaves: list[Leaf], complete: bool, args: Args, kwargs: Kwargs) -> Val:
     limit = likely(next((kwargs[name] for name in _LIMITS if name in kwargs), [*args, None][0]))
+    if isinstance(limit, scalers.LossScale):
+        scalers.note(vm, limit.scaler, "use_scale")
     constant = float(limit) if isinstance(limit, int | float) else None
     site = vm.site()
     tape(vm).emit(Clip(site, list(leaves), complete, constant, _is_taken(site)))

@@ -36,6 +36,11 @@ def switch(vm: Machine, module: Val, mode: Val) -> None:
         context.in_eval.pop(module, None)
 
 
+def is_layer(module: Val) -> bool:
+    classes = module.cls.mro if isinstance(module, Instance) else ()
+    return any("Dropout" in cls.name or "Norm" in cls.name for cls in classes if cls.node is None)
+
+
 def weigh(vm: Machine, event: ModeSet, parts: Iterable[Val]) -> None:
     """Find the part that shows best that eval mode changes what the module computes."""
     for part in parts:

@@ -214,10 +214,10 @@ def _switching(vm: Machine, module: Val, mode: Val, action: Callable[[], object]
     if context.making_shows_mode:
         tape(vm).ambient_mode = CERTAIN
     event = ModeSet(vm.site(), module, mode if isinstance(mode, bool) else None)
+    event.is_layer = modes.is_layer(module)
     if mode is False:
         whole = tree(vm, module) if is_module(module) else Tree({"": module})
         event.leaves = whole.leaves() or leaves_of(vm, module)
-        event.is_layer = is_module(module) and not module.cls.node and len(whole.modules) == 1
         modes.weigh(vm, event, whole.modules.values())
     context.switching = tape(vm).emit(event)
     try:

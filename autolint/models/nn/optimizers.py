@@ -17,7 +17,7 @@ from autolint.models.nn.modules import is_module, methods, note_overlooked
 from autolint.models.opaque.names import Hint, hints
 from autolint.models.state import state, tape
 from autolint.models.tensor import gradients
-from autolint.models.tensor.values import TensorValue, known_usage, usage
+from autolint.models.tensor.values import TensorValue, known_usage, tensors_in, usage
 
 if TYPE_CHECKING:
     from autolint.interpreter.machine import Machine
@@ -174,8 +174,16 @@ def _stepping(vm: Machine, optimizer: Optimizer, closure: Val) -> Callable[[], N
 def _zero_grad(vm: Machine, owner: Instance, args: Args, kwargs: Kwargs) -> None:
     if optimizer := optimizer_of(owner):
         zero_grad(vm, optimizer, args, kwargs)
-    else:
-        gradients.clear_opaque(vm)
+        return
+    # A wrapper that skips `__init__` borrows the groups of the optimizer within.
+    groups = owner.get_attr(vm, "param_groups")
+    for each in tape(vm).events(Optimizer):
+        if isinstance(each.value, Instance) and each.value.attrs.get("param_groups") is groups:
+            zero_grad(vm, each, args, kwargs)
+            return
+    leaves = [tensor.leaf for tensor in tensors_in([groups, owner], objects=True)]
+    tape(vm).havoc_gradients(vm.site(), list(filter(None, leaves)))
+    gradients.clear_opaque(vm)
 
 
 def _add_param_group(vm: Machine, owner: Instance, args: Args, kwargs: Kwargs) -> None:

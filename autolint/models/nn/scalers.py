@@ -20,6 +20,19 @@ if TYPE_CHECKING:
 Action = Callable[["Machine", Scaler, Args, Kwargs], Val]
 
 
+class LossScale(Plain):
+    """What `get_scale()` gives."""
+
+    def __init__(self, scaler: Scaler) -> None:
+        super().__init__()
+        self.scaler = scaler
+
+    def binary(self, vm: Machine, op: str, other: Val, reflected: bool) -> Val:
+        if op in ("mul", "truediv"):
+            note(vm, self.scaler, "use_scale")
+        return super().binary(vm, op, other, reflected)
+
+
 def note(vm: Machine, scaler: Scaler, method: ScalerMethod, given: Val = None) -> ScalerCall:
     vm.note_effect()
     return tape(vm).emit(ScalerCall(vm.site(), scaler, method, given, optimizer_of(given)))
@@ -54,7 +67,7 @@ def _update(vm: Machine, scaler: Scaler, args: Args, kwargs: Kwargs) -> None:
 
 def _get_scale(vm: Machine, scaler: Scaler, args: Args, kwargs: Kwargs) -> Val:
     note(vm, scaler, "get_scale")
-    return Plain()
+    return LossScale(scaler)
 
 
 _ACTIONS: dict[str, Action] = {

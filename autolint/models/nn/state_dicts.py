@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
-from autolint.autograd.weights import WeightsUsed
+from autolint.autograd.weights import StateTaken, WeightsUsed
 from autolint.interpreter.effects import Effect
 from autolint.interpreter.values.base import Args, Kwargs, Plain, Unknown, Val, argument, likely
 from autolint.interpreter.values.mappings import Map
@@ -31,7 +31,15 @@ def take(vm: Machine, parameters: Mapping[str, TensorValue], args: Args, kwargs:
     for name in names:
         key = Plain() if name.endswith("*") else name
         result.entries[key] = key, boundary.alias(vm, parameters[name], "state_dict")
+    tape(vm).emit(StateTaken(vm.site(), list(tensors_in([result]))))
     return result
+
+
+def save(vm: Machine, args: Args, kwargs: Kwargs) -> Val:
+    """A function that writes its arguments out, and keeps nothing of them."""
+    vm.note_effect()
+    tape(vm).emit(WeightsUsed(vm.site(), list(tensors_in([*args, *kwargs.values()])), "saved"))
+    return Plain()
 
 
 def load(vm: Machine, parameters: Mapping[str, TensorValue], args: Args, kwargs: Kwargs) -> Val:
