@@ -172,6 +172,8 @@ class Tensor(Value):
     twin: Tensor | None = None
     # A leaf that has gone through `to`, which on another device gives a computed copy.
     may_be_copy: bool = False
+    # For a parameter that has gone through `to`, the node that a move to a GPU would have made.
+    moved: Node | None = None
     # Writes to it leave the version alone, as for `.data`.
     untracked: bool = False
     is_parameter: bool = False

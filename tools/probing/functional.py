@@ -101,6 +101,7 @@ LAYER_FUNCTIONS = (
         bias=[VECTOR],
     ),
     family("F.embedding", input=[index(3), index(2, 3)], weight=[MATRIX]),
+    family("F.embedding_bag", input=[index(2, 3)], weight=[MATRIX]),
     family("F.one_hot", "input num_classes?", input=[index(3)]),
     family(
         "F.batch_norm F.instance_norm",

@@ -86,6 +86,7 @@ ELEMENTWISE = (
         other=[index(3), 1],
     ),
     family("bitwise_not", "input", input=[mask(3)]),
+    family("ldexp heaviside nextafter igamma igammac special.zeta", "input other"),
     family("isclose allclose", "input other rtol? atol? equal_nan?"),
     family("torch.isin", "elements test_elements", elements=[VECTOR], test_elements=[VECTOR, 1]),
     family("clamp clip", "input min? max?", min=[0.2, MATRIX], max=[0.8, MATRIX]),
@@ -141,10 +142,13 @@ REDUCTIONS = (
     family("topk", "input k dim? largest? sorted?", k=[1, 3]),
     family("kthvalue", "input k dim? keepdim?", k=[1]),
     family("sort argsort", "input dim? descending? * stable"),
-    family("trace msort argwhere corrcoef cov", "input"),
+    family("trace msort argwhere corrcoef", "input"),
+    family("cov", "input * correction"),
     family("diff", "input n? dim?", n=[0, 1, 2]),
     family("trapezoid trapz cumulative_trapezoid", "y x? * dim", y=[MATRIX], x=[MATRIX]),
     family("nonzero", "input * as_tuple", as_tuple=BOTH),
+    family("histc", "input bins? min? max?"),
+    family("torch.gradient", "input * spacing dim edge_order", many=True),
     family("bincount", "input weights? minlength?", input=[index(3)]),
     family("bucketize", "input boundaries * out_int32 right", boundaries=[VECTOR]),
     family(
@@ -251,6 +255,13 @@ INDEXING = (
     family("scatter scatter_add", "input dim index src", index=[index(3, 3)], src=EITHER),
     family("scatter", "input dim index value", index=[index(3, 3)], value=[1]),
     family(
+        "index_reduce",
+        "input dim index source reduce * include_self",
+        index=[index(3)],
+        source=[MATRIX],
+        reduce=["prod", "mean", "amax"],
+    ),
+    family(
         "scatter_reduce",
         "input dim index src reduce * include_self",
         index=[index(3, 3)],
@@ -269,6 +280,7 @@ INDEXING = (
         accumulate=[True],
     ),
     family("Tensor.copy", "input src non_blocking?", src=[MATRIX, VECTOR, DOUBLE, 2]),
+    family("Tensor.to_dense", "input"),
     family("fill", "input value", value=[0, SCALAR]),
     family("fill_diagonal", "input fill_value wrap?", fill_value=[0]),
 )
@@ -356,6 +368,27 @@ LINEAR_ALGEBRA = (
         s=[(2, 2), (4, 4)],
         dim=[(0, 1)],
     ),
+    family(
+        "stft",
+        "input n_fft hop_length? win_length? window? center? pad_mode? normalized? onesided? "
+        "return_complex",
+        input=[real(2, 16)],
+        n_fft=[4],
+        window=[real(4)],
+        center=BOTH,
+        return_complex=BOTH,
+    ),
+    family(
+        "istft",
+        "input n_fft hop_length? win_length? window? center? normalized? onesided? length? "
+        "return_complex?",
+        input=[COMPLEX],
+        n_fft=[4],
+        window=[real(4)],
+    ),
+    family("sparse.mm spmm", "input mat2", mat2=[MATRIX]),
+    family("linalg.qr", "input mode", input=[DEFINITE], mode=["complete"]),
+    family("linalg.vander", "input * N", input=[VECTOR]),
     family("fft.fftshift fft.ifftshift", "input dim?"),
 )
 

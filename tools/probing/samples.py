@@ -32,6 +32,10 @@ class Sample:
                 return torch.full(self.shape, 2)
             case "strided":
                 return values.mT.contiguous().mT
+            case "batch last":
+                return values.transpose(0, 1).contiguous().transpose(0, 1)
+            case "channels last":
+                return values.movedim(1, -1).contiguous().movedim(-1, 1)
             case "definite":
                 return values @ values.mT + torch.eye(self.shape[-1])
             case torch.dtype() as dtype:

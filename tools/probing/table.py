@@ -34,7 +34,7 @@ def probe_rows(only: Collection[str] | None = None) -> dict[str, Any]:
     with warnings.catch_warnings(), torch.random.fork_rng(devices=[]):
         warnings.simplefilter("ignore")
         for family in (*FUNCTIONS, *FUNCTIONAL):
-            for name, function, signature in _members(family):
+            for name, function, signature in members(family):
                 if (only is None or name in only) and (
                     forms := _forms(function, signature, family)
                 ):
@@ -74,7 +74,7 @@ def _lookup(name: str) -> Any:
     return reduce(lambda owner, part: getattr(owner, part, None), path, torch)
 
 
-def _members(family: Family) -> Iterator[tuple[str, Function, Signature]]:
+def members(family: Family) -> Iterator[tuple[str, Function, Signature]]:
     for short in family.names:
         for name in spellings(short):
             function = base = _lookup(name)
@@ -152,7 +152,7 @@ def _layer_row(name: str, family: Family) -> list[Any]:
     if "inplace" in defaults:
         inplace_op, _ = _layer_op(name, partial(kind, inplace=True), family)
     buffers = [n for n, _ in module.named_buffers(recurse=False)]
-    weights = [n for n in _state(name, module) if n not in buffers]
+    weights = [n for n in state_of(name, module) if n not in buffers]
     arguments = [p.name for p in constructor if p.kind is p.POSITIONAL_OR_KEYWORD]
     ops = [list(op.parameters), _encode(op), _encode(inplace_op)]
     return [arguments, defaults, weights, buffers, *ops]
@@ -168,7 +168,7 @@ def _constructor(name: str) -> list[inspect.Parameter]:
     return parameters
 
 
-def _state(name: str, module: torch.nn.Module) -> dict[str, torch.Tensor]:
+def state_of(name: str, module: torch.nn.Module) -> dict[str, torch.Tensor]:
     if name in REPRESENTATIVES:
         return {short: module.get_parameter(path) for short, path in REPRESENTATIVES[name].items()}
     found = [*module.named_parameters(), *module.named_buffers()]
@@ -193,7 +193,7 @@ def _layer_op(name: str, build: Function, family: Family) -> tuple[Op, torch.nn.
                 module.requires_grad_(False)
                 for onednn in pools.get("onednn", [True]):
                     with torch.backends.mkldnn.flags(enabled=onednn):
-                        probe = Probe(Call(run, arguments, _state(name, module)))
+                        probe = Probe(Call(run, arguments, state_of(name, module)))
                         ops.append(probe.op(signature.positional, many=False))
     op = agreed(ops)
     if op is None:

@@ -14,9 +14,11 @@ from autolint.interpreter.values.base import (
     Model,
     Native,
     Plain,
+    Slice,
     Unknown,
     Val,
     Value,
+    argument,
 )
 from autolint.interpreter.values.mappings import Map
 from autolint.interpreter.values.objects import Class
@@ -78,7 +80,7 @@ CONVERTING_SECOND = _names("numpy", "save savetxt")
 # On a bare tensor these fail with or without a graph, which is no matter of autograd.
 CONVERTING_LISTS = _names("numpy", "mean sum max min std var prod amax amin")
 _SCALARS = (*CONVERTING_LISTS, "numpy.linalg.norm", "numpy.median", "numpy.float32")
-_MAKING_ARRAYS = _names("numpy", "zeros ones eye linspace arange") + _names(
+_MAKING_ARRAYS = _names("numpy", "zeros ones empty full eye linspace arange") + _names(
     "numpy.random", "rand randn"
 )
 _KEEPING_GRAPH = _names("numpy", "squeeze swapaxes")
@@ -91,9 +93,7 @@ def _convert(path: str, picked: slice, vm: Machine, args: Args, kwargs: Kwargs) 
     values = args[picked] or [kwargs[key] for key in _DATA_KEYWORDS if key in kwargs]
     if path in CONVERTING_LISTS:
         values = [value for value in values if tracked(value) is None]
-    elif isinstance(dtype := kwargs.get("dtype"), Native | Class | Unknown) and (
-        dtype.path == "builtins.object"
-    ):
+    elif _holds_objects(kwargs.get("dtype")):
         values = []
     result = boundary.to_numpy(vm, values, path)
     result.is_array = path not in _SCALARS
@@ -113,7 +113,25 @@ def _table(path: str, vm: Machine, args: Args, kwargs: Kwargs) -> Val:
 def _other(path: str, vm: Machine, args: Args, kwargs: Kwargs) -> Val:
     result = Severed(cuts_of(args), is_array=True)
     result.is_whole = path in _MAKING_ARRAYS and bool(args)
+    if result.is_whole and not _holds_objects(argument(args, kwargs, 1, "dtype", None)):
+        result.on_write = _fill
     return result
+
+
+def _fill(vm: Machine, array: Severed, index: Val, value: Val) -> None:
+    """A slice takes a tensor as an array. One element takes it as a number, which torch allows."""
+    parts = index.items if isinstance(index, Seq) else [index]
+    if (tensor := tracked(value)) is None:
+        array.cuts = cuts_of([array, value])
+    elif tensor.scalar is not True and any(isinstance(part, Slice) for part in parts):
+        array.cuts = cuts_of([array, boundary.to_numpy(vm, [value], "numpy.ndarray")])
+    else:
+        array.cuts = cuts_of([array, boundary.number(vm, tensor, "float")])
+
+
+def _holds_objects(dtype: Val) -> bool:
+    path = dtype.path if isinstance(dtype, Native | Class | Unknown) else dtype
+    return isinstance(path, str) and path.rpartition(".")[2] in ("object", "object_", "O")
 
 
 class Converter(Value):

@@ -22,12 +22,12 @@ from autolint.interpreter.values.base import (
 from autolint.interpreter.values.sequences import Seq
 from autolint.models.conventions import FORWARD
 from autolint.models.harness import Harness, Subject
-from autolint.models.state import tape
+from autolint.models.state import state, tape
 from autolint.models.tensor import boundary, custom_functions, ops
 from autolint.models.tensor.custom_backward import method_node
 from autolint.models.tensor.custom_functions import FUNCTION
 from autolint.models.tensor.grad_mode import Decorated, Mode, Nesting
-from autolint.models.tensor.values import TensorValue, may_be_tensor, tracked
+from autolint.models.tensor.values import TensorValue, may_be_tensor, tensors_in, tracked
 
 if TYPE_CHECKING:
     from autolint.interpreter.machine import Machine
@@ -79,7 +79,12 @@ def _custom_op(vm: Machine, args: Args, kwargs: Kwargs) -> Val:
 def _checkpoint(vm: Machine, args: Args, kwargs: Kwargs) -> Val:
     node, passed = vm.node, {k: v for k, v in kwargs.items() if k not in _CHECKPOINT_OPTIONS}
     function = Decorated(Nesting("unchecked_depth"), argument(args, kwargs, 0, "function"))
+    started = vm.tick()
     result = function.call(vm, args[1:], passed)
+    made = (each.node for each in tensors_in([result]) if not state(vm).unchecked_depth)
+    for last in (each for each in made if each and each.parents and each.site.clock > started):
+        for tensor in filter(None, map(tracked, args[1:])):  # It runs again from these.
+            last.save(tensor, last)
     # The reentrant kind is a custom function, which sees only its direct arguments.
     is_reentrant = likely(kwargs.get("use_reentrant")) in (True, None) and not passed
     if not is_reentrant or any(map(_may_require_grad, args[1:])):

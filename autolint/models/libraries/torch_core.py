@@ -5,7 +5,7 @@ from __future__ import annotations
 from functools import partial
 from typing import TYPE_CHECKING
 
-from autolint.autograd.graph import CERTAIN, MAYBE, NO
+from autolint.autograd.graph import ASSUMED, CERTAIN, MAYBE, NO, Node
 from autolint.interpreter.builtins import isinstance_, plain
 from autolint.interpreter.values.base import (
     MISSING,
@@ -28,14 +28,17 @@ from autolint.interpreter.values.sequences import Seq
 from autolint.models.opaque.calls import plain_result
 from autolint.models.state import state, tape
 from autolint.models.tensor import boundary, factories, gradients, ops, optable, protocol
-from autolint.models.tensor.grad_mode import ImmediateMode, Mode, Nesting, Switch
-from autolint.models.tensor.values import as_tensor, tracked
+from autolint.models.tensor.grad_mode import ImmediateMode, InferenceMode, Mode, Nesting, Switch
+from autolint.models.tensor.values import TensorValue, as_tensor, tensors_in, tracked
 
 if TYPE_CHECKING:
     from autolint.interpreter.machine import Machine
 
 _SIZED = ("zeros", "ones", "empty", "full", "rand", "randn", "eye", "randperm")
-_OTHER_FACTORIES = ("randint", "arange", "linspace", "logspace", "tril_indices", "triu_indices")
+_OTHER_FACTORIES = (
+    "randint arange range linspace logspace tril_indices triu_indices hann_window hamming_window "
+    "blackman_window bartlett_window kaiser_window fft.fftfreq fft.rfftfreq"
+).split()
 _LIKES = ("zeros", "ones", "empty", "full", "rand", "randn", "randint")
 _FLOAT_CLASSES = ("Tensor", "FloatTensor", "DoubleTensor", "HalfTensor")
 _INTEGER_CLASSES = ("LongTensor", "IntTensor", "ByteTensor", "BoolTensor")
@@ -51,6 +54,8 @@ _WITHOUT_GRADIENTS = ("torch.cuda.", "torch.backends.", "torch.random.", "torch.
 
 
 def _factory(name: str, vm: Machine, args: Args, kwargs: Kwargs) -> Val:
+    if "out" in kwargs:
+        return ops.unmodelled(vm, f"torch.{name}", args, kwargs)
     size = args[0] if args and name in _SIZED else None
     tensor = factories.fresh(vm, name, kwargs, size=size)
     return factories.full(tensor, args, kwargs) if name == "full" else tensor
@@ -68,7 +73,7 @@ def _typed(name: str, on_cpu: bool, vm: Machine, args: Args, kwargs: Kwargs) -> 
     else:
         tensor = factories.keeping_graph(vm, args, kwargs, name)
     if not on_cpu and tensor.node is None:
-        tensor.device = "cuda"
+        tensor.device = tensor.placed = "cuda"
     return tensor
 
 
@@ -99,8 +104,8 @@ def _mode(level: int, vm: Machine, args: Args, kwargs: Kwargs) -> Val:
 def _inference_mode(vm: Machine, args: Args, kwargs: Kwargs) -> Val:
     first = argument(args, kwargs, 0, "mode", True)
     if isinstance(first, Value) and first.binds:
-        return _mode(NO, vm, args, kwargs)
-    return Mode(NO if vm.flag(first, prefer=True) else CERTAIN)
+        return InferenceMode(NO).call(vm, args, {})
+    return InferenceMode(NO if vm.flag(first, prefer=True) else CERTAIN)
 
 
 def _set_grad_enabled(vm: Machine, args: Args, kwargs: Kwargs) -> Val:
@@ -126,7 +131,7 @@ def _distributed_backward(vm: Machine, args: Args, kwargs: Kwargs) -> None:
 
 
 def _no_gpu_by_default(vm: Machine, args: Args, kwargs: Kwargs) -> Val:
-    return state(vm).notes.setdefault("has a GPU", defaulted(False))
+    return state(vm).notes.setdefault(boundary.HAS_A_GPU, defaulted(False))
 
 
 def _change_defaults(vm: Machine, args: Args, kwargs: Kwargs) -> None:
@@ -163,12 +168,27 @@ def _functional(path: str, vm: Machine, args: Args, kwargs: Kwargs) -> Val:
         return _as_layer(vm, "Dropout", name, argument(args, kwargs, 0, "input"), inplace)
     if name == "pad" and argument(args, kwargs, 2, "mode", "") in ("reflect", "replicate"):
         return _as_layer(vm, "ReflectionPad2d", name, argument(args, kwargs, 0, "input"))
+    if name == "scaled_dot_product_attention":
+        return _attention(vm, path, args, kwargs)
     if optable.has(f"{path}_"):
         position = _INPLACE_POSITIONS.get(name, 1)
         path += "_" if vm.flag(argument(args, kwargs, position, "inplace", False)) else ""
         kwargs.pop("inplace", None)
         args = args[:position]
     return ops.call(vm, path, args, kwargs)
+
+
+def _attention(vm: Machine, path: str, args: Args, kwargs: Kwargs) -> Val:
+    """The fused kernels, which a batch of heads gets unless it has dropout, save their inputs."""
+    result = ops.call(vm, path, args, kwargs)
+    is_fused = argument(args, kwargs, 4, "dropout_p", 0) == 0
+    is_checked = not (state(vm).unchecked_depth or state(vm).autocast_depth)
+    if isinstance(result, TensorValue) and (node := result.node) and is_fused and is_checked:
+        kernel = Node(node.site, "fused kernel", [], min(node.exists, ASSUMED))
+        for tensor in tensors_in(args[:3]):
+            if not tensor.strided:
+                node.save(tensor, kernel)
+    return result
 
 
 def _as_layer(vm: Machine, layer_name: str, name: str, value: Val, inplace: bool = False) -> Val:
@@ -211,7 +231,7 @@ MODELS: dict[str, Model] = {
     "torch.as_tensor": partial(factories.keeping_graph, name="as_tensor"),
     "torch.asarray": _asarray,
     "torch.from_numpy": _from_numpy,
-    "torch.detach": partial(_method, "detach"),
+    **{f"torch.{name}": partial(_method, name) for name in ("detach", "nonzero", "unique")},
     "torch.autograd.Variable": factories.variable,
     "torch.autograd.variable.Variable": factories.variable,
     "torch.device": lambda vm, args, kwargs: boundary.Device(boundary.device_of([*args, 0][0])),

@@ -1,125 +1,180 @@
-"""`torch.distributions`."""
+"""`torch.distributions`. A class, a form or a member that the table lacks is opaque."""
 
 from __future__ import annotations
 
 import functools
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
+from autolint.autograd.events import Applied
 from autolint.autograd.graph import Node
-from autolint.interpreter.values.base import MISSING, Args, Kwargs, Model, Native, Val
+from autolint.interpreter.context import Site
+from autolint.interpreter.values.base import (
+    MISSING,
+    UNKNOWN_REST,
+    Args,
+    Kwargs,
+    Model,
+    Native,
+    Plain,
+    Val,
+    argument,
+)
 from autolint.interpreter.values.objects import Class, Descriptor, Instance
-from autolint.models.nn.modules import Method, methods
+from autolint.interpreter.values.sequences import Seq
 from autolint.models.state import tape
-from autolint.models.tensor.values import TensorValue, as_tensor, cut_from, cuts_of, tensors_in
+from autolint.models.tensor import ops
+from autolint.models.tensor.distribution_table import Family, Member, families
+from autolint.models.tensor.values import TensorValue, cut_from, cuts_of
 
 if TYPE_CHECKING:
     from autolint.interpreter.machine import Machine
 
-# These normalise their parameters when they are made, and so hold a graph from then on.
-_NORMALISING = ("Categorical", "OneHotCategorical", "Multinomial")
-_PROPERTIES = ("mean", "probs", "logits", "loc")
+_METHODS = ("rsample", "entropy", "log_prob", "cdf", "icdf")
+_TAKING_A_VALUE = ("log_prob", "cdf", "icdf")
+_SHAPES = ("batch_shape", "event_shape")
+# Under this name an instance holds its arguments, for opaque code that is handed it.
+_ARGUMENTS = "<arguments>"
 
 
-def _inputs(vm: Machine, values: Args) -> list[TensorValue]:
-    found: list[TensorValue] = []
-    for value in values:
-        if isinstance(value, Instance) and value.is_a(_DISTRIBUTION):
-            found += value.payload or []
-        else:
-            as_tensor(vm, value)
-            found += tensors_in([value])
-    return found
+@dataclass
+class _Built:
+    """`shared` has the part of the graph that the distribution keeps for each argument."""
+
+    site: Site
+    mode: int
+    family: Family
+    members: Mapping[str, Member]
+    arguments: dict[str, list[TensorValue]]
+    shared: dict[str, Node] = field(default_factory=dict)
+    kept: dict[str, TensorValue] = field(default_factory=dict)
+
+    def sources(self, member: str) -> list[TensorValue]:
+        return [each for name in self.members[member].links for each in self.arguments[name]]
 
 
-def _computed(vm: Machine, name: str, inputs: list[TensorValue], holds: bool = True) -> TensorValue:
-    site = vm.site()
-    parents: list[Node] = [node for tensor in inputs if (node := tensor.node)]
+def _built(value: Val) -> _Built | None:
+    payload = value.payload if isinstance(value, Instance) else None
+    return payload if isinstance(payload, _Built) else None
+
+
+def _initialise(family: Family, vm: Machine, args: Args, kwargs: Kwargs) -> None:
+    if not (args and isinstance(owner := args[0], Instance)):
+        return
+    given = dict(zip(family.parameters, args[1:], strict=False)) | kwargs
+    owner.attrs[_ARGUMENTS] = Seq("tuple", list(given.values()))
+    chosen = [name for name in family.forms if not name or given.get(name) is not None]
+    if len(chosen) != 1 or UNKNOWN_REST in given or not tape(vm).mode:
+        return
+    arguments = {name: ops.operand_tensors(vm, given.get(name)) for name in family.parameters}
+    built = _Built(vm.site(), tape(vm).mode, family, family.forms[chosen[0]], arguments)
+    links = (each for member in built.members.values() for each in member.links.items())
+    for name in dict.fromkeys(name for name, link in links if link == "shares"):
+        parents = [node for each in arguments[name] if (node := each.node)]
+        if node := tape(vm).record(built.site, owner.cls.name, parents):
+            node.holds_for = (node,)
+            built.shared[name] = node
+    owner.payload = built
+
+
+def _computed(
+    vm: Machine, name: str, uses: list[tuple[_Built, str]], values: list[TensorValue]
+) -> TensorValue:
+    site, inputs = vm.site(), list(values)
+    parents = [node for each in values if (node := each.node)]
+    holding: list[Node] = []
+    for built, member in uses:
+        inputs += built.sources(member)
+        for parameter, link in built.members[member].links.items():
+            nodes = [node for each in built.arguments[parameter] if (node := each.node)]
+            if link == "shares" and parameter in built.shared:
+                nodes = [built.shared[parameter]]
+            parents += nodes
+            is_held = link == "holds" or (link == "shares" and name in _METHODS)
+            holding += nodes if is_held else ()
     result = TensorValue(site, name, scalar=None, cuts=cuts_of(inputs))
-    result.own_node = node = tape(vm).record(site, name, parents)
-    if node is None:
+    if node := tape(vm).record(site, name, parents):
+        result.own_node, node.holds_for = node, tuple(holding)
+    else:
         result.cuts = cut_from(site, "no_grad", inputs)
-    elif holds:
-        node.holds_for = (node,)
     return result
 
 
-def _initialise(vm: Machine, owner: Instance, args: Args, kwargs: Kwargs) -> None:
-    owner.payload = _inputs(vm, [*args, *kwargs.values()])
-    if any(cls.name in _NORMALISING for cls in owner.cls.mro):
-        owner.payload = [_computed(vm, owner.cls.name, owner.payload)]
+def _opaque(vm: Machine, name: str, args: Args, kwargs: Kwargs) -> Val:
+    held = [
+        each.attrs.get(_ARGUMENTS, each) if isinstance(each, Instance) else each for each in args
+    ]
+    return ops.unmodelled(vm, f"torch.distributions.{name}", held, kwargs)
 
 
-def _through(name: str, holds: bool = True) -> Method:
-    def method(vm: Machine, owner: Instance, args: Args, kwargs: Kwargs) -> Val:
-        inputs = _inputs(vm, [owner, *(args if name != "rsample" else ())])
-        return _computed(vm, name, inputs, holds)
-
-    return method
-
-
-def _spread(name: str) -> Method:
-    """A figure that depends on the last parameter, such as the scale, and perhaps on no other."""
-
-    def method(vm: Machine, owner: Instance, args: Args, kwargs: Kwargs) -> Val:
-        inputs = owner.payload or []
-        if len(inputs) > 1 or (inputs and owner.cls.name in _NORMALISING):
-            return _computed(vm, name, inputs[-1:])
-        return vm.call(None, inputs, {})
-
-    return method
+def _method(name: str, vm: Machine, args: Args, kwargs: Kwargs) -> Val:
+    built = _built(argument(args, kwargs, 0, "self"))
+    if built is None or name not in built.members:
+        return _opaque(vm, name, args, kwargs)
+    value = argument(args, kwargs, 1, "value") if name in _TAKING_A_VALUE else None
+    values = [each for each in ops.operand_tensors(vm, value) if not built.family.draws_integers]
+    result = _computed(vm, name, [(built, name)], values)
+    tape(vm).emit(Applied(result.site, name, {"value": value}, result.node))
+    return result
 
 
-def _sample(vm: Machine, owner: Instance, args: Args, kwargs: Kwargs) -> Val:
-    site = vm.site()
-    return TensorValue(
-        site, "sample", scalar=None, cuts=cut_from(site, "sample", owner.payload or [])
-    )
+def _attribute(name: str, vm: Machine, args: Args, kwargs: Kwargs) -> Val:
+    built = _built(args[0])
+    if built is None or name not in built.members:
+        return _opaque(vm, name, args, kwargs)
+    if not built.members[name].kept:
+        return _computed(vm, name, [(built, name)], [])
+    if name not in built.kept:
+        outer, tape(vm).chosen_mode = tape(vm).chosen_mode, built.mode
+        built.kept[name] = _computed(vm, name, [(built, name)], [])
+        tape(vm).chosen_mode = outer
+    return built.kept[name]
 
 
-def _first_parameter(vm: Machine, args: Args, kwargs: Kwargs) -> Val:
-    return _computed(vm, "mean", (args[0].payload or [])[:1], holds=False)
+def _sample(vm: Machine, args: Args, kwargs: Kwargs) -> Val:
+    """Only a draw that `rsample` could have made counts as a cut."""
+    site, built = vm.site(), _built(argument(args, kwargs, 0, "self"))
+    result = TensorValue(site, "sample", scalar=None)
+    if built is not None:
+        result.integral = built.family.draws_integers
+        if "rsample" in built.members:
+            result.cuts = cut_from(site, "sample", built.sources("rsample"))
+    return result
 
 
-_DISTRIBUTION = Class.modelled(
-    "torch.distributions.Distribution",
-    [],
-    methods(
-        {
-            "__init__": _initialise,
-            "sample": _sample,
-            "rsample": _through("rsample", holds=False),
-            "log_prob": _through("log_prob"),
-            "cdf": _through("cdf"),
-            "entropy": _spread("entropy"),
-        }
-    ),
-)
-_DISTRIBUTION.attrs.update(
-    dict.fromkeys(_PROPERTIES, Descriptor("property", Native(_first_parameter)))
-)
+def _kl_divergence(vm: Machine, args: Args, kwargs: Kwargs) -> Val:
+    p, q = _built(argument(args, kwargs, 0, "p")), _built(argument(args, kwargs, 1, "q"))
+    if p and q and p.family is q.family and "kl_from" in p.members and "kl_to" in q.members:
+        return _computed(vm, "kl_divergence", [(p, "kl_from"), (q, "kl_to")], [])
+    return _opaque(vm, "kl_divergence", [*args, *kwargs.values()], {})
+
+
+def _independent(vm: Machine, args: Args, kwargs: Kwargs) -> None:
+    """It only sums what its base gives over some axes."""
+    if args and isinstance(owner := args[0], Instance):
+        base = owner.attrs["base_dist"] = argument(args, kwargs, 1, "base_distribution")
+        held = base.attrs.get(_ARGUMENTS, base) if isinstance(base, Instance) else base
+        owner.payload, owner.attrs[_ARGUMENTS] = _built(base), held
 
 
 @functools.cache
-def _distribution(name: str) -> Class:
-    return Class(f"torch.distributions.{name}", [_DISTRIBUTION], {})
-
-
-_LOCATED = Class.modelled("torch.distributions.Normal", [_DISTRIBUTION], {})
-_LOCATED.attrs["mode"] = _DISTRIBUTION.attrs["mean"]
+def _class(name: str) -> Class:
+    family = families().get(name)
+    methods = {each: functools.partial(_method, each) for each in _METHODS}
+    initialise = functools.partial(_initialise, family) if family else _independent
+    cls = Class.modelled(
+        f"torch.distributions.{name}", [], {"__init__": initialise, "sample": _sample, **methods}
+    )
+    for each in ("mean", "mode", "variance", "stddev", *(family.parameters if family else ())):
+        cls.attrs[each] = Descriptor("property", Native(functools.partial(_attribute, each)))
+    cls.attrs.update(dict.fromkeys(_SHAPES, Descriptor("property", Native(lambda *_: Plain()))))
+    return cls
 
 
 def resolve(path: str) -> Model:
     owner, _, name = path.rpartition(".")
-    if not owner.startswith("torch.distributions") or "transform" in path.lower():
-        return MISSING
-    if name == "kl_divergence":
-        return lambda vm, args, kwargs: _computed(vm, name, _inputs(vm, args))
-    if name == "Normal":
-        return _LOCATED
-    return _distribution(name) if name[0].isupper() else MISSING
-
-
-# mypy: disable-error-code="arg-type"
-# mypy: disable-error-code="index"
-# mypy: disable-error-code="no-any-return"
-# mypy: disable-error-code="union-attr"
+    is_ours = owner.startswith("torch.distributions")
+    if is_ours and name == "kl_divergence":
+        return _kl_divergence
+    return _class(name) if is_ours and (name in families() or name == "Independent") else MISSING

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Literal
 
 from autolint.autograd.events import NumpyConversion
-from autolint.autograd.graph import ASSUMED, MAYBE, Leaf
+from autolint.autograd.graph import ASSUMED, MAYBE, Leaf, Node
 from autolint.autograd.weights import WeightsUsed
 from autolint.interpreter.values.base import (
     Args,
@@ -18,7 +18,7 @@ from autolint.interpreter.values.base import (
     likely,
 )
 from autolint.interpreter.values.sequences import Seq
-from autolint.models.state import tape
+from autolint.models.state import state, tape
 from autolint.models.tensor.values import (
     Severed,
     TensorValue,
@@ -29,6 +29,7 @@ from autolint.models.tensor.values import (
     tracked,
     unknown_tensor,
 )
+from autolint.syntax import ir
 
 if TYPE_CHECKING:
     from autolint.interpreter.machine import Machine
@@ -37,6 +38,9 @@ FLOATS = {
     **{name: name for name in ("float16", "float32", "float64", "bfloat16")},
     **{"float": "float32", "double": "float64", "half": "float16"},
 }
+# The key, in the notes, of the answer to `torch.cuda.is_available()`.
+HAS_A_GPU = "has a GPU"
+_COPYING = ("copy", "memory_format")
 INTEGERS = frozenset("long int short byte char bool uint8 int8 int16 int32 int64".split())
 
 
@@ -56,6 +60,7 @@ def alias(vm: Machine, tensor: TensorValue, how: str) -> TensorValue:
     result.grad_of, result.from_grads = tensor.grad_of, tensor.from_grads
     result.integral, result.scalar, result.dense = tensor.integral, tensor.scalar, tensor.dense
     result.dtype, result.device, result.source = tensor.dtype, tensor.device, tensor
+    result.strided = tensor.strided
     return result
 
 
@@ -150,7 +155,7 @@ def move(
     result.scalar, result.terms, result.dense = tensor.scalar, tensor.terms, tensor.dense
     result.dtype = dtype or (tensor.dtype if sure else None)
     result.device = device or (tensor.device if sure else None)
-    result.source = tensor
+    result.source, result.strided = tensor, tensor.strided
     return result
 
 
@@ -160,5 +165,44 @@ def move_as_asked(vm: Machine, tensor: TensorValue, args: Args, kwargs: Kwargs) 
     asked = [value for value in asked if not isinstance(likely(value), bool)]
     dtype = next(filter(None, map(dtype_of, asked)), None)
     device = next(filter(None, map(device_of, asked)), None)
-    sure = len(asked) == bool(dtype) + bool(device) and "copy" not in kwargs
-    return move(vm, tensor, dtype, device, sure)
+    sure = len(asked) == bool(dtype) + bool(device) and kwargs.keys().isdisjoint(_COPYING)
+    if kwargs.get("copy") is True:
+        tensor = _copied(vm, tensor)
+    result = move(vm, tensor, dtype, device, sure)
+    if "memory_format" in kwargs and result is not tensor:
+        result.dense, result.strided = False, True
+    places = [each for each in asked if not (dtype_of(each) or _may_be_dtype(each))]
+    return place(vm, tensor, result, places[0]) if places else result
+
+
+def _copied(vm: Machine, tensor: TensorValue) -> TensorValue:
+    site, parent = vm.site(), tensor.node
+    result = TensorValue(
+        site, "to", own_node=tape(vm).record(site, "to", [parent] if parent else [])
+    )
+    result.source, result.from_grads = tensor, tensor.from_grads
+    return result
+
+
+def _may_be_dtype(value: Val) -> bool:
+    return tracked(value) is not None or (isinstance(value, Unknown) and "type" in value.name)
+
+
+def place(vm: Machine, tensor: TensorValue, result: TensorValue, device: Val) -> TensorValue:
+    """Note a move to a device. A parameter stays itself here, but on a GPU would give a copy."""
+    if result is tensor and tensor.is_parameter and tensor.leaf and _may_move(vm, tensor, device):
+        tensor.moved = Node(vm.site(), "to", [tensor.leaf], ASSUMED)
+    result.placed = device
+    return result
+
+
+def _may_move(vm: Machine, tensor: TensorValue, device: Val) -> bool:
+    if device_of(device) == "cpu" and HAS_A_GPU not in state(vm).notes:
+        return False
+    if device == "cpu" and isinstance(vm.node, ir.Call):
+        if any(isinstance(each, ir.Const) for each in vm.node.args):
+            return False
+    while tensor.placed is None and tensor.source is not None:
+        tensor = tensor.source
+    is_from_a_factory = tensor.node is None and tensor.op not in ("input", "call", "part", "buffer")
+    return tensor.placed is None and is_from_a_factory and state(vm).standard_defaults

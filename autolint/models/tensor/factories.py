@@ -54,11 +54,18 @@ def fresh(
         tensor.integral = dtype == "integer"
         tensor.dtype = None if tensor.integral else dtype
     tensor.device = boundary.device_of(kwargs.get("device", "cpu" if standard else None))
+    tensor.placed = kwargs.get("device", Unknown() if like or UNKNOWN_REST in kwargs else None)
     tensor.dense = like is None or bool(model and model.dense)
     rows = size.items[0] if isinstance(size, Seq) and size.items else size
     if isinstance(rows, int):
         tensor.length(vm).hint = rows
     return gradients.apply_requires_grad(vm, tensor, kwargs)
+
+
+def integers(vm: Machine, name: str) -> TensorValue:
+    tensor = TensorValue(vm.site(), name)
+    tensor.integral = True
+    return tensor
 
 
 def full(tensor: TensorValue, args: Args, kwargs: Kwargs) -> TensorValue:

@@ -4,12 +4,15 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Literal
 
+from autolint.autograd.graph import NO
 from autolint.interpreter.values.base import Args, Kwargs, Native, Unknown, Val, Value
 from autolint.interpreter.values.functions import Generator
 from autolint.models.state import state, tape
 
 if TYPE_CHECKING:
     from autolint.interpreter.machine import Machine
+
+_INFERRING = "inference mode"
 
 
 class Switch(Value):
@@ -49,12 +52,30 @@ class Mode(Switch):
 
     def enter(self, vm: Machine) -> Val:
         self._outer.append(tape(vm).chosen_mode)
-        tape(vm).chosen_mode = self.level
+        tape(vm).chosen_mode = NO if state(vm).notes.get(_INFERRING) else self.level
         return None
 
     def exit(self, vm: Machine) -> None:
         if self._outer:
             tape(vm).chosen_mode = self._outer.pop()
+
+
+class InferenceMode(Mode):
+    """While it is on, nothing but another `inference_mode` turns grad mode on."""
+
+    def __init__(self, level: int) -> None:
+        super().__init__(level)
+        self._were_inferring: list[Val] = []
+
+    def enter(self, vm: Machine) -> Val:
+        self._were_inferring.append(state(vm).notes.get(_INFERRING))
+        state(vm).notes[_INFERRING] = self.level == NO
+        return super().enter(vm)
+
+    def exit(self, vm: Machine) -> None:
+        if self._were_inferring:
+            state(vm).notes[_INFERRING] = self._were_inferring.pop()
+        super().exit(vm)
 
 
 class ImmediateMode(Mode):

@@ -78,7 +78,7 @@ def tensor_backward(vm: Machine, root: Val, args: Args, kwargs: Kwargs) -> None:
     )
 
 
-def autograd_grad(vm: Machine, args: Args, kwargs: Kwargs) -> Val:
+def autograd_grad(vm: Machine, args: Args, kwargs: Kwargs, implied: bool = False) -> Val:
     inputs = argument(args, kwargs, 1, "inputs")
     if isinstance(inputs, Value) and not isinstance(inputs, TensorValue | Unknown | Seq):
         inputs = Seq("list", *vm.collect(inputs))
@@ -89,6 +89,7 @@ def autograd_grad(vm: Machine, args: Args, kwargs: Kwargs) -> Val:
         create=argument(args, kwargs, 4, "create_graph", False),
         inputs=inputs,
         accumulates=False,
+        implied=implied,
     )
 
     targets = {node for tensor in tensors_in([inputs]) if (node := tensor.node)}

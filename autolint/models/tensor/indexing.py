@@ -50,7 +50,7 @@ def _piece(vm: Machine, tensor: TensorValue, op: str) -> TensorValue:
     result = TensorValue(site, op, cuts=tensor.cuts)
     result.from_grads = tensor.from_grads
     result.own_node = tape(vm).record(site, op, [parent] if parent else [])
-    result.source, result.integral = tensor, tensor.integral
+    result.source, result.integral, result.strided = tensor, tensor.integral, tensor.strided
     if parent is not None and result.own_node is None:
         result.cuts = cut_from(site, "no_grad", [tensor])
     return result
@@ -67,6 +67,7 @@ def get_item(vm: Machine, tensor: TensorValue, index: Val) -> TensorValue:
         for each in _index_tensors(index):
             node.save(each, node)
     adds_axes = all(part is None or _is_whole(part) for part in _parts(index))
+    result.strided |= len(_parts(index)) > 1 and not adds_axes
     given = {"input": tensor, "index": index}
     result.made_by = Applied(result.site, "unsqueeze" if adds_axes else "index", given, result.node)
     if style != "basic":

@@ -7,7 +7,7 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from autolint.autograd.events import Applied
-from autolint.autograd.graph import MAYBE, Cut, Node
+from autolint.autograd.graph import LIKELY, MAYBE, Cut, Node
 from autolint.interpreter.context import Site
 from autolint.interpreter.values.base import (
     UNKNOWN_REST,
@@ -23,7 +23,7 @@ from autolint.interpreter.values.base import (
 )
 from autolint.interpreter.values.sequences import Seq, is_tangled
 from autolint.models.state import state, tape
-from autolint.models.tensor import optable, summands
+from autolint.models.tensor import layout, optable, summands
 from autolint.models.tensor.optable import Kind, Op, Output
 from autolint.models.tensor.values import (
     Severed,
@@ -43,10 +43,6 @@ if TYPE_CHECKING:
     from autolint.interpreter.machine import Machine
 
 Operands = Mapping[str, list[TensorValue]]
-
-_RESHAPES = frozenset({"reshape", "reshape_as", "flatten", "ravel", "contiguous"})
-_KEEP_LAYOUT = frozenset({"view", "view_as", "squeeze", "unsqueeze", "unflatten"})
-_MAKE_DENSE = frozenset({"linear", "Linear", "matmul", "mm", "bmm", "contiguous", "Embedding"})
 
 
 class Pieces(Value):
@@ -91,6 +87,8 @@ def kind_of(value: Val) -> Kind:
 def call(vm: Machine, name: str, args: Args, kwargs: Kwargs) -> Val:
     """Call the op that the table has under this name."""
     kinds = [*map(kind_of, args)]
+    if kinds[1:] == ["unknown"] and name.endswith((".max", ".min")) and _is_computed(args[1]):
+        kinds[1] = "tensor"  # and so not an axis
     if not kwargs:
         op = optable.select(name, kinds, {})
     elif "out" in kwargs or kwargs.get(UNKNOWN_REST) == "**":
@@ -102,6 +100,11 @@ def call(vm: Machine, name: str, args: Args, kwargs: Kwargs) -> Val:
     if op is None:
         return unmodelled(vm, name, args, kwargs)
     return apply(vm, name.rpartition(".")[2], op, bind(op, args, kwargs))
+
+
+def _is_computed(value: Val) -> bool:
+    tensor = tracked(value)
+    return tensor is not None and tensor.requires_grad >= LIKELY
 
 
 def bind(op: Op, args: Args, kwargs: Kwargs) -> Kwargs:
@@ -170,7 +173,7 @@ def apply(vm: Machine, name: str, op: Op, given: Kwargs) -> Val:
                     parents.append(parent)
     output = op.outputs[0]
     if op.result == "tensor" and not op.inplace and inputs:
-        if output.alias == "self" or (name == "contiguous" and inputs[0].dense):
+        if output.alias == "self" or (name == "contiguous" and inputs[0].dense and len(given) == 1):
             return inputs[0]
     differentiable = output.gradient != "no" or any(o.gradient != "no" for o in op.outputs)
     node = tape(vm).record(site, name, parents) if differentiable else None
@@ -191,7 +194,7 @@ def apply(vm: Machine, name: str, op: Op, given: Kwargs) -> Val:
         results.append(_result(vm, applied, each, inputs, cuts))
     if node is not None:
         node.blocks = output.gradient != "yes" and all(o.gradient != "yes" for o in op.outputs)
-        _save(vm, node, op, operands, results)
+        _save(vm, node, op, given, operands, results)
     if op.result == "tuple":
         packed = Seq("tuple", list(results), born=vm.clock)
         packed.fields = op.fields
@@ -216,7 +219,8 @@ def _result(
         dense = dense and tensor.dense
         if tensor.from_grads:
             result.from_grads |= tensor.from_grads
-    result.dense = dense or name in _MAKE_DENSE
+    result.strided = layout.is_strided(name, applied.arguments, inputs)
+    result.dense = not result.strided and (dense or name in layout.MAKING_DENSE)
     if result.own_node is None or output.gradient == "zero":
         if any(tensor.own_node for tensor in inputs):
             result.cuts = cut_from(site, name if tape(vm).mode else "no_grad", inputs) or cuts
@@ -227,13 +231,15 @@ def _result(
     return result
 
 
-def _save(vm: Machine, node: Node, op: Op, operands: Operands, results: list[TensorValue]) -> None:
+def _save(
+    vm: Machine, node: Node, op: Op, given: Kwargs, operands: Operands, results: list[TensorValue]
+) -> None:
     context = state(vm)
     if context.unchecked_depth:
         node.holds_for = (node,)
         return
     # Under autocast, these ops save cast copies.
-    casts = context.autocast_depth and (node.op in _MAKE_DENSE or "conv" in node.op.lower())
+    casts = context.autocast_depth and (node.op in layout.MAKING_DENSE or "conv" in node.op.lower())
     for key, tensors in operands.items():
         operand = op.operands[key]
         if not (operand.holds or operand.saves):
@@ -249,7 +255,8 @@ def _save(vm: Machine, node: Node, op: Op, operands: Operands, results: list[Ten
         for saved in () if casts else operand.saves:
             if saved in op.operands:
                 for tensor in operands.get(saved, ()):
-                    node.save(tensor, reason)
+                    if not layout.saves_a_copy(node.op, saved, tensor, given):
+                        node.save(tensor, reason)
             else:
                 node.save(results[int(saved[3:])], reason, True)
 
@@ -258,12 +265,12 @@ def _relate(
     vm: Machine, result: TensorValue, first: TensorValue, name: str, output: Output
 ) -> None:
     alias = output.alias
-    if alias == "maybe" and name in _RESHAPES and first.dense:
+    if alias == "maybe" and name in layout.RESHAPES and first.dense and not result.strided:
         alias = "view"
     if alias == "maybe":
         result.twin = first
     elif alias != "fresh":
-        result.dense = first.dense and name in _KEEP_LAYOUT | _RESHAPES
+        result.dense = first.dense and name in layout.KEEPING
         make_view(vm, result, first, split=alias == "split")
     if not output.integral and output.gradient != "no":
         result.integral = first.integral and alias != "fresh"
@@ -287,7 +294,7 @@ def _in_place(vm: Machine, applied: Applied, op: Op, operands: Operands) -> Tens
     before = len(target.storage.writes)
     if node is not None:
         node.blocks = op.outputs[0].gradient == "zero"
-        _save(vm, node, op, operands, [target])
+        _save(vm, node, op, applied.arguments, operands, [target])
     plain = name.removesuffix("_")
     keeps = plain in summands.KEEPING_TERMS
     terms = summands.terms(site, plain, [target, *sources[:1]]) if keeps else ()

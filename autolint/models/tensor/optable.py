@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 TABLE = Path(__file__).with_name("optable.json")
+COPIES = Path(__file__).with_name("copies.json")
 
 # What the interpreter knows of an argument. "tensors" is a list or tuple of tensors, and "plain"
 # any other known value. An "unknown" argument may be anything.
@@ -94,6 +95,14 @@ def select(name: str, args: Sequence[Kind], keywords: Mapping[str, Kind]) -> Op 
     None means that no form takes them, or that not even the shape of the result is sure.
     """
     return _select(name, tuple(args), tuple(keywords.items()))
+
+
+@cache
+def copied_when_strided(op: str) -> tuple[str, ...]:
+    """The operands of which the op, by its bare name, saves a copy unless they are contiguous."""
+    rows = json.loads(COPIES.read_text(encoding="utf-8"))
+    row = rows.get(op, [])
+    return tuple(rows[row] if isinstance(row, str) else row)
 
 
 @cache

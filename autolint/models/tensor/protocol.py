@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 from autolint.autograd.graph import ASSUMED, Leaf
 from autolint.autograd.weights import WeightsUsed
 from autolint.interpreter.values.base import (
+    UNKNOWN_REST,
     Args,
     Condition,
     Kwargs,
@@ -19,7 +20,7 @@ from autolint.interpreter.values.base import (
     argument,
 )
 from autolint.interpreter.values.objects import Instance
-from autolint.interpreter.values.sequences import Seq
+from autolint.interpreter.values.sequences import Seq, tuple_of
 from autolint.models.state import state, tape
 from autolint.models.tensor import boundary, factories, gradients, indexing, ops, optable
 from autolint.models.tensor.values import Severed, TensorValue, tracked
@@ -100,6 +101,26 @@ def _cast(dtype: str | None, device: str | None) -> Method:
     return lambda vm, tensor, args, kwargs: boundary.move(vm, tensor, dtype, device, True)
 
 
+def _cuda(vm: Machine, tensor: TensorValue, args: Args, kwargs: Kwargs) -> Val:
+    return boundary.place(vm, tensor, boundary.move(vm, tensor, None, "cuda", True), "cuda")
+
+
+def _indices(name: str, *flags: str) -> Method:
+    """An op whose flags decide how many results it has."""
+
+    def method(vm: Machine, tensor: TensorValue, args: Args, kwargs: Kwargs) -> Val:
+        asked = [kwargs.get(flag, False) for flag in flags]
+        if args or UNKNOWN_REST in kwargs or not all(isinstance(each, bool) for each in asked):
+            return ops.unmodelled(vm, f"Tensor.{name}", [tensor, *args], kwargs)
+        first = ops.call(vm, f"Tensor.{name}", [tensor], {})
+        if not any(asked):
+            return first
+        more = ops.Pieces(lambda: factories.integers(vm, name))
+        return more if name == "nonzero" else tuple_of(first, *(more.make() for e in asked if e))
+
+    return method
+
+
 def _type(vm: Machine, tensor: TensorValue, args: Args, kwargs: Kwargs) -> Val:
     if args or kwargs:
         return boundary.move_as_asked(vm, tensor, args, kwargs)
@@ -130,11 +151,13 @@ METHODS: dict[str, Method] = {
     "retain_grad": _retain_grad,
     "register_hook": _register_hook,
     "register_post_accumulate_grad_hook": _register_hook,
+    "nonzero": _indices("nonzero", "as_tuple"),
+    "unique": _indices("unique", "return_inverse", "return_counts"),
     "to": boundary.move_as_asked,
     "type": _type,
     "type_as": _type_as,
     "cpu": _cast(None, "cpu"),
-    "cuda": _cast(None, "cuda"),
+    "cuda": _cuda,
     "pin_memory": _cast(None, None),
     "share_memory_": _cast(None, None),
     "new_tensor": lambda vm, tensor, args, kwargs: factories.from_data(vm, args, kwargs),

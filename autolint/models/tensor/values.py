@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, TypeGuard
 
@@ -37,6 +37,10 @@ class TensorValue(Tensor):
 
     # Known to be contiguous, so that `reshape` gives a view.
     dense = False
+    # Transposed, sliced or channels-last, or computed from a tensor that is.
+    strided = False
+    # The device that the code has asked for, as it was given.
+    placed: Val = None
     dtype: str | None = None
     device: str | None = None
     retains_grad = False
@@ -94,6 +98,7 @@ class Severed(Plain):
         self.is_array = is_array
         # Surely an array, and not a numpy scalar, which a tensor takes for a number.
         self.is_whole = False
+        self.on_write: Callable[[Machine, Severed, Val, Val], None] | None = None
 
     def _derived(self, others: Iterable[Val] = ()) -> Severed:
         return Severed(cuts_of([self, *others]), self.is_array)
@@ -108,6 +113,10 @@ class Severed(Plain):
 
     def get_item(self, vm: Machine, index: Val) -> Val:
         return self._derived()
+
+    def set_item(self, vm: Machine, index: Val, value: Val) -> None:
+        if self.on_write is not None:
+            self.on_write(vm, self, index, value)
 
     def iterate(self, vm: Machine) -> Items:
         return Items(make=lambda index, last: self._derived(), size=self.length(vm))

@@ -1,0 +1,35 @@
+"""How a tensor lies in memory, which decides whether some ops alias, save or copy it."""
+
+from __future__ import annotations
+
+from autolint.interpreter.values.base import Kwargs, likely
+from autolint.interpreter.values.objects import Instance
+from autolint.models.tensor import optable
+from autolint.models.tensor.values import TensorValue
+
+RESHAPES = frozenset({"reshape", "reshape_as", "flatten", "ravel", "contiguous"})
+KEEPING = RESHAPES | {"view", "view_as", "squeeze", "unsqueeze", "unflatten"}
+MAKING_DENSE = frozenset({"linear", "Linear", "matmul", "mm", "bmm", "contiguous", "Embedding"})
+_STRIDING = frozenset(
+    "transpose t permute swapaxes swapdims movedim moveaxis adjoint expand expand_as narrow "
+    "select chunk split unbind unfold diagonal einsum".split()
+)
+
+
+def is_strided(op: str, given: Kwargs, inputs: list[TensorValue]) -> bool:
+    """Whether the code has put the result's axes out of order. Most ops keep the order."""
+    if op in _STRIDING or "memory_format" in given:
+        return True
+    return op not in MAKING_DENSE and any(tensor.strided for tensor in inputs)
+
+
+def saves_a_copy(op: str, operand: str, tensor: TensorValue, given: Kwargs) -> bool:
+    if tensor.strided and operand in optable.copied_when_strided(op):
+        return True
+    if operand != "input" or not op.startswith(("conv", "Conv", "LazyConv")):
+        return False
+    options = layer.attrs if isinstance(layer := given.get("self"), Instance) else given
+    # Such a convolution pads its input first.
+    return likely(options.get("padding_mode", "zeros")) != "zeros" or (
+        likely(options.get("padding")) == "same"
+    )
