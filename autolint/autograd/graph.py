@@ -72,6 +72,8 @@ class Cut:
     source: Node
     # A cut of a finished number, such as a loss, as opposed to one of its ingredients.
     of_scalar: bool = False
+    # A draw from a distribution that has no `rsample`.
+    is_discrete: bool = False
 
 
 @dataclass(slots=True, eq=False)

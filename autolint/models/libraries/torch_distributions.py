@@ -133,13 +133,13 @@ def _attribute(name: str, vm: Machine, args: Args, kwargs: Kwargs) -> Val:
 
 
 def _sample(vm: Machine, args: Args, kwargs: Kwargs) -> Val:
-    """Only a draw that `rsample` could have made counts as a cut."""
     site, built = vm.site(), _built(argument(args, kwargs, 0, "self"))
     result = TensorValue(site, "sample", scalar=None)
     if built is not None:
         result.integral = built.family.draws_integers
-        if "rsample" in built.members:
-            result.cuts = cut_from(site, "sample", built.sources("rsample"))
+        result.cuts = cut_from(site, "sample", built.sources("log_prob"))
+        for cut in result.cuts:
+            cut.is_discrete |= cut.site is site and "rsample" not in built.members
     return result
 
 

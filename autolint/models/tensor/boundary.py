@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Literal
 
 from autolint.autograd.events import NumpyConversion
-from autolint.autograd.graph import ASSUMED, MAYBE, Leaf, Node
+from autolint.autograd.graph import ASSUMED, MAYBE, Cut, Leaf, Node
 from autolint.autograd.weights import WeightsUsed
 from autolint.interpreter.values.base import (
     Args,
@@ -69,7 +69,10 @@ def detach_in_place(vm: Machine, tensor: TensorValue) -> TensorValue:
         # It is not known which tensor this is, so it may be any that has a history.
         for node in tape(vm).nodes:
             node.exists = MAYBE
-    tensor.cuts = cut_from(vm.site(), "detach", [tensor])
+    site, node = vm.site(), tensor.node
+    tensor.cuts = cut_from(site, "detach", [tensor])
+    if node is not None and node.exists == MAYBE:  # Whatever graph it had, it has none now.
+        tensor.cuts += (Cut(site, "detach", node),)
     tensor.own_node = tensor.base = None
     tensor.view, tensor.terms = "", ()
     if (twin := tensor.twin) is not None and twin.node is not None and twin.leaf is None:
