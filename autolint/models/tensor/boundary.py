@@ -67,8 +67,8 @@ def alias(vm: Machine, tensor: TensorValue, how: str) -> TensorValue:
 def detach_in_place(vm: Machine, tensor: TensorValue) -> TensorValue:
     if tensor.requires_grad == MAYBE and tensor.op != "call":
         # It is not known which tensor this is, so it may be any that has a history.
-        for node in tape(vm).nodes:
-            node.exists = MAYBE
+        for each in tape(vm).nodes:
+            each.exists = MAYBE
     site, node = vm.site(), tensor.node
     tensor.cuts = cut_from(site, "detach", [tensor])
     if node is not None and node.exists == MAYBE:  # Whatever graph it had, it has none now.
