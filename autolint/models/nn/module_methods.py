@@ -1,0 +1,270 @@
+"""The methods of `nn.Module`: its call, its listings, and what changes its members."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable, Mapping
+from typing import TYPE_CHECKING
+
+from autolint.autograd.events import ModuleCall, Optimizer, Overlooked
+from autolint.autograd.graph import Binding
+from autolint.autograd.weights import Moved
+from autolint.interpreter.effects import Effect
+from autolint.interpreter.values.base import (
+    MISSING,
+    Args,
+    Bound,
+    Kwargs,
+    Native,
+    Plain,
+    Val,
+    argument,
+    likely,
+)
+from autolint.interpreter.values.functions import Function
+from autolint.interpreter.values.mappings import Map
+from autolint.interpreter.values.objects import Class, Descriptor, Instance
+from autolint.interpreter.values.one_shot import OneShot
+from autolint.interpreter.values.sequences import tuple_of
+from autolint.models.conventions import FORWARD
+from autolint.models.nn import hooks, modes, state_dicts
+from autolint.models.nn.modules import (
+    Method,
+    Tree,
+    evaluate,
+    is_module,
+    leaves_of,
+    methods,
+    set_training,
+    tree,
+)
+from autolint.models.state import state, tape
+from autolint.models.tensor import factories, gradients
+from autolint.models.tensor.values import (
+    TensorValue,
+    tensors_in,
+    tracked,
+)
+
+if TYPE_CHECKING:
+    from autolint.interpreter.machine import Machine
+
+_BUFFER_NAMES = "buffer names"
+# What `apply` must do to each layer, and not just to one of each class.
+_SINGLES_OUT = Effect.GRADIENT | Effect.STORE | Effect.CUT | Effect.SET_MODE
+
+
+def _call(vm: Machine, module: Instance, args: Args, kwargs: Kwargs) -> Val:
+    context, node = state(vm), vm.node
+    is_outermost, switches = not context.module_depth, modes.switches_of(vm, module)
+
+    def run() -> Val:
+        forward = functools.partial(_forward, vm, module)
+        return hooks.around_forward(vm, module, args, kwargs, forward)
+
+    context.module_depth += 1
+    context.within_eval_call |= bool(switches)
+    try:
+        if is_outermost and context.call_summaries is not None and vm.iteration is not None:
+            result = context.call_summaries.call(vm, module, args, kwargs, run)
+        else:
+            result = run()
+    finally:
+        context.module_depth -= 1
+        context.within_eval_call &= not switches
+    if switches:
+        vm.node = node
+        modes.note_call(vm, vm.site(), switches, result)
+    if is_outermost:
+        vm.node = node
+        outputs = [each for tensor in tensors_in([result]) if (each := tensor.node)]
+        training = module.get_attr(vm, "training") is not False
+        tape(vm).emit(ModuleCall(vm.site(), module, outputs, training))
+    return result
+
+
+def _forward(vm: Machine, module: Instance, args: Args, kwargs: Kwargs) -> Val:
+    result = MISSING if FORWARD in module.attrs else module.special(vm, FORWARD, args, kwargs)
+    return vm.call(module.get_attr(vm, FORWARD), args, kwargs) if result is MISSING else result
+
+
+def _backward_hook(vm: Machine, module: Instance, args: Args, kwargs: Kwargs) -> Val:
+    tape(vm).has_hooks = True
+    return Plain()
+
+
+def _parameters(vm: Machine, module: Instance, args: Args, kwargs: Kwargs) -> Val:
+    found = tree(vm, module)
+    tensors: Args = list(found.parameters.values())
+    if not vm.flag(argument(args, kwargs, 0, "recurse", True), prefer=True):
+        tensors = [tensor for name, tensor in found.parameters.items() if "." not in name]
+    state(vm).listed[module] = found.leaves()
+    return OneShot(vm, tensors, found.exact)
+
+
+def _listing(pick: Callable[[Tree], Mapping[str, Val]], named: bool) -> Method:
+    def method(vm: Machine, module: Instance, args: Args, kwargs: Kwargs) -> Val:
+        found = tree(vm, module)
+        picked = pick(found).items()
+        if not vm.flag(kwargs.get("recurse", True), prefer=True):
+            picked = {name: value for name, value in picked if "." not in name}.items()
+        prefix = argument(args, kwargs, 0, "prefix", "")
+        items: Args = [
+            tuple_of(Plain() if prefix or name.endswith("*") else name, value) if named else value
+            for name, value in picked
+        ]
+        return OneShot(vm, items, found.exact)
+
+    return method
+
+
+def _named_parameters(vm: Machine, module: Instance, args: Args, kwargs: Kwargs) -> Val:
+    def pick(found: Tree) -> Mapping[str, Val]:
+        state(vm).listed[module] = found.leaves()
+        return found.parameters
+
+    return _listing(pick, named=True)(vm, module, args, kwargs)
+
+
+def _children(found: Tree) -> dict[str, Val]:
+    return {name: module for name, module in found.modules.items() if name and "." not in name}
+
+
+def _buffers(found: Tree) -> dict[str, Val]:
+    return {
+        f"{prefix}.{name}".removeprefix("."): module.attrs[name]
+        for prefix, module in found.modules.items()
+        if isinstance(module, Instance)
+        for name in module.notes.get(_BUFFER_NAMES, ())
+        if isinstance(name, str) and isinstance(module.attrs.get(name), TensorValue)
+    }
+
+
+def _submodules(vm: Machine, args: Args, kwargs: Kwargs) -> Val:
+    """`module._modules`, for reading."""
+    result = Map.of(_children(tree(vm, args[0])) if is_module(args[0]) else {}, vm.clock)
+    result.exact = False
+    return result
+
+
+def _register_buffer(vm: Machine, module: Instance, args: Args, kwargs: Kwargs) -> None:
+    _register(vm, module, args, kwargs)
+    module.noted(_BUFFER_NAMES).append(likely(argument(args, kwargs, 0, "name")))
+
+
+def _zero_grad(vm: Machine, module: Instance, args: Args, kwargs: Kwargs) -> None:
+    found = tree(vm, module)
+    if not found.exact:
+        gradients.clear_opaque(vm)
+    gradients.clear(vm, found.leaves(), args, kwargs)
+
+
+def _requires_grad_(vm: Machine, module: Instance, args: Args, kwargs: Kwargs) -> Val:
+    flag = argument(args, kwargs, 0, "requires_grad", True)
+    for tensor in tree(vm, module).parameters.values():
+        gradients.set_requires_grad(vm, tensor, flag)
+    return module
+
+
+def _apply(vm: Machine, module: Instance, args: Args, kwargs: Kwargs) -> Val:
+    function = argument(args, kwargs, 0, "fn")
+    done: set[Class] = set()
+    callee = function.function if isinstance(function, Bound) else function
+    effects = vm.program.effects.of(callee.node) if isinstance(callee, Function) else ~Effect.NONE
+    initialises = Effect.MUTATE in effects and not effects & _SINGLES_OUT
+    for each in reversed(tree(vm, module).modules.values()):
+        # An initialiser does the same to every layer of a class, so one of each shows it all.
+        if is_module(each) and not (initialises and each.cls in done):
+            done.add(each.cls)
+            vm.call(function, [each], {})
+    return module
+
+
+def _load_state_dict(vm: Machine, module: Instance, args: Args, kwargs: Kwargs) -> Val:
+    found = tree(vm, module)
+    is_whole = argument(args, kwargs, 1, "strict", True) is True
+    if is_whole and argument(args, kwargs, 2, "assign", False) is True:
+        _renew_parameters(vm, module, found)
+        found = tree(vm, module)
+    return state_dicts.load(vm, found.parameters, args, kwargs)
+
+
+def _renew_parameters(vm: Machine, root: Instance, found: Tree) -> None:
+    """Give each layer new parameters. An optimizer that exists already keeps the old ones."""
+    for module in filter(is_module, found.modules.values()):
+        for name, old in module.attrs.items():
+            if isinstance(old, TensorValue) and old.is_parameter:
+                module.attrs[name] = factories.parameter(vm, [None, old.node is not None], {})
+    stale = set(found.leaves())
+    for optimizer in tape(vm).events(Optimizer):
+        if not stale.isdisjoint(optimizer.leaves):
+            renewed = [leaf for leaf in leaves_of(vm, root) if leaf not in stale]
+            tape(vm).emit(Overlooked(vm.site(), renewed, "replaced", None, optimizer))
+
+
+def _register(vm: Machine, module: Instance, args: Args, kwargs: Kwargs) -> None:
+    name = likely(argument(args, kwargs, 0, "name"))
+    value = argument([*args, *kwargs.values()], {}, 1, "", None)
+    if isinstance(name, str):
+        if (tensor := tracked(value)) and (node := tensor.node) and node.parents:
+            node.bindings += (Binding(vm.site(), value, module.attrs.get(name)),)
+        module.attrs[name] = value
+    else:
+        module.attrs[f"<{len(module.attrs)}>"] = value
+        module.partial = True
+
+
+def _move(vm: Machine, module: Instance, args: Args, kwargs: Kwargs) -> Val:
+    found = tree(vm, module)
+    for tensor in found.parameters.values():
+        tensor.dtype = tensor.device = None
+    tape(vm).emit(Moved(vm.site(), found.leaves()))
+    return module
+
+
+_MOVES = ("to", "cuda", "cpu", "float", "double", "half", "bfloat16", "type", "to_empty")
+_LISTINGS: dict[str, Callable[[Tree], Mapping[str, Val]]] = {
+    "buffers": _buffers,
+    "modules": lambda found: found.modules,
+    "children": _children,
+}
+
+_HANDLERS = methods(
+    {
+        "__init__": lambda vm, module, args, kwargs: None,
+        "__call__": _call,
+        "parameters": _parameters,
+        "named_parameters": _named_parameters,
+        **{name: _listing(pick, named=False) for name, pick in _LISTINGS.items()},
+        **{f"named_{name}": _listing(pick, named=True) for name, pick in _LISTINGS.items()},
+        "train": lambda vm, module, args, kwargs: set_training(
+            vm, module, argument(args, kwargs, 0, "mode", True)
+        ),
+        "eval": lambda vm, module, args, kwargs: evaluate(vm, module),
+        "zero_grad": _zero_grad,
+        "requires_grad_": _requires_grad_,
+        "apply": _apply,
+        "state_dict": lambda vm, module, args, kwargs: state_dicts.take(
+            vm, tree(vm, module).parameters, args, kwargs
+        ),
+        "load_state_dict": _load_state_dict,
+        "register_forward_hook": hooks.registrar("after"),
+        "register_forward_pre_hook": hooks.registrar("before"),
+        "register_backward_hook": _backward_hook,
+        "register_full_backward_hook": _backward_hook,
+        "register_buffer": _register_buffer,
+        "register_parameter": _register,
+        "register_module": _register,
+        "add_module": _register,
+        **dict.fromkeys(("share_memory", "compile", "flatten_parameters"), lambda *_: None),
+        **dict.fromkeys(_MOVES, _move),
+    }
+)
+_OWN_DICT = Descriptor("property", Native(lambda vm, args, _: vm.get_attr(args[0], "__dict__")))
+ATTRIBUTES: dict[str, Val] = {
+    **{name: Native(handler) for name, handler in _HANDLERS.items()},
+    "training": True,
+    "_modules": Descriptor("property", Native(_submodules)),
+    "_buffers": _OWN_DICT,
+    "_parameters": _OWN_DICT,
+}
