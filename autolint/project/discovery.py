@@ -5,7 +5,6 @@ from __future__ import annotations
 import functools
 import os
 import stat
-import sys
 from collections import deque
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
@@ -17,7 +16,8 @@ from autolint.project.imports import PROJECT_MARKS
 
 SOURCE_SUFFIXES = (".py", ".pyw", ".ipynb")
 _LEVELS_UP = 3
-_MOST_COUNTED = 1_000  # of one folder's entries, so that a data set does not end the search
+_MOST_SURVEYED = 50_000
+_CROWD = 500
 _ENVIRONMENT_MARKS = frozenset({"pyvenv.cfg", "conda-meta"})
 
 # Fragments and star imports may never spell torch, so its vocabulary counts as well.
@@ -60,16 +60,8 @@ def absolute(path: str | os.PathLike[str]) -> Path:
     return Path(os.path.abspath(path))
 
 
-def discover(
-    paths: Iterable[Path],
-    excluded: Exclusions,
-    suffixes: tuple[str, ...] = SOURCE_SUFFIXES,
-    most_entries: int = sys.maxsize,
-) -> Discovery:
-    """The files among and under the absolute `paths`, sorted, and each of them once.
-
-    The search of a folder goes level by level, and ends once it has seen `most_entries`.
-    """
+def discover(paths: Iterable[Path], excluded: Exclusions) -> Discovery:
+    """The files among and under the absolute `paths`, sorted, and each of them once."""
     found = Discovery()
     for path in dict.fromkeys(paths):
         try:
@@ -79,13 +71,23 @@ def discover(
             continue
         if stat.S_ISDIR(mode):
             found.folders.append(path)
-            _search(path, excluded, found, suffixes, most_entries)
+            _search(path, excluded, found, SOURCE_SUFFIXES)
         elif stat.S_ISREG(mode):
             found.files[path] = True
         else:
             found.errors[path] = OSError("not a regular file; give `-` to read standard input")
     found.files = _without_aliases(found.files)
     return found
+
+
+def survey(root: Path, excluded: Exclusions, suffixes: tuple[str, ...]) -> list[Path]:
+    """The files of a project that the user has not asked to search, and so at a bounded cost.
+
+    It passes over what looks like a data set, and ends in a very large tree.
+    """
+    found = Discovery()
+    _search(root, excluded, found, suffixes, is_survey=True)
+    return list(_without_aliases(found.files))
 
 
 def project_of(file: Path, exists: Callable[[str], bool]) -> Path:
@@ -114,10 +116,15 @@ def shows_pytorch(data: bytes, more_signs: Iterable[str] = ()) -> bool:
 
 
 def _search(
-    top: Path, excluded: Exclusions, found: Discovery, suffixes: tuple[str, ...], room: int
+    top: Path,
+    excluded: Exclusions,
+    found: Discovery,
+    suffixes: tuple[str, ...],
+    *,
+    is_survey: bool = False,
 ) -> None:
-    pending = deque([(top, _inherited_ignores(top))])
-    while pending and room > 0:
+    pending, seen = deque([(top, _inherited_ignores(top))]), 0
+    while pending and not (is_survey and seen > _MOST_SURVEYED):
         folder, ignores = pending.popleft()
         try:
             with os.scandir(folder) as listing:
@@ -125,7 +132,9 @@ def _search(
         except OSError as error:
             found.errors[folder] = error
             continue
-        room -= min(len(entries), _MOST_COUNTED)
+        seen += min(len(entries), _CROWD)
+        if is_survey and len(entries) > _CROWD and not any(map(_is_source, entries)):
+            continue
         if folder != top and not _ENVIRONMENT_MARKS.isdisjoint(entries):
             continue
         if ".git" in entries:
@@ -144,6 +153,10 @@ def _search(
                 pending.append((path, ignores))
             else:
                 found.files.setdefault(path, False)
+
+
+def _is_source(name: str) -> bool:
+    return name.lower().endswith(SOURCE_SUFFIXES)
 
 
 def _is_wanted(entry: os.DirEntry[str], suffixes: tuple[str, ...]) -> bool:

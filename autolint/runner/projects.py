@@ -12,7 +12,7 @@ from operator import eq
 from pathlib import Path
 
 from autolint.config.settings import SettingsError, SettingsFinder
-from autolint.project.discovery import SOURCE_SUFFIXES, discover, project_of
+from autolint.project.discovery import SOURCE_SUFFIXES, project_of, survey
 from autolint.project.imports import Resolver
 from autolint.project.index import ImportIndex, User
 from autolint.project.outline import Outline, outline_of, outline_of_configuration
@@ -23,7 +23,7 @@ from autolint.source.text import Unreadable
 
 CONFIGURATION_SUFFIXES = (".yaml", ".yml", ".json", ".toml", ".gin")
 _LARGEST_CONFIGURATION = 200_000
-_MOST_ENTRIES = 100_000
+_BYTES_OF_CONFIGURATION = 5_000_000
 _MOST_USERS_RANKED = 400
 _MOST_LOADERS_RANKED = 48
 # A file that changed so recently could change again and keep its times.
@@ -59,9 +59,10 @@ class Projects:
         if root not in self._on_disk:
             self._on_disk[root] = self._outlines_on_disk(root, finder)
         outlines = self._on_disk[root]
-        # An unsaved file need not exist yet, and one that is excluded is no program.
-        edited = (path for path in map(Path, files.unsaved) if path in outlines)
-        outlines = outlines | {path: _outline(path, files) for path in edited}
+        real_root = os.path.join(os.path.realpath(root), "")
+        edited = (root / name.removeprefix(real_root) for name in files.unsaved)
+        # A file that is excluded stays so when it is unsaved.
+        outlines = outlines | {path: _outline(path, files) for path in edited if path in outlines}
         known = self._indexes.get(root)
         if known is None or known.outlines != outlines:
             resolver = functools.cache(lambda src: Resolver(src, files.exists))
@@ -116,14 +117,17 @@ def _scan(root: Path, finder: SettingsFinder, known: dict[str, _Scanned]) -> Ite
             return True
 
     suffixes = (*SOURCE_SUFFIXES, *CONFIGURATION_SUFFIXES)
-    for path in discover([root], is_left_out, suffixes, _MOST_ENTRIES).files:
+    room = _BYTES_OF_CONFIGURATION
+    # JSON last, since most of it is data.
+    for path in sorted(survey(root, is_left_out, suffixes), key=lambda it: it.suffix == ".json"):
         try:
             status = os.stat(path)
         except OSError:
             continue
-        is_configuration = path.suffix.lower() in CONFIGURATION_SUFFIXES
-        if is_configuration and status.st_size > _LARGEST_CONFIGURATION:
-            continue
+        if path.suffix.lower() in CONFIGURATION_SUFFIXES:
+            if status.st_size > min(room, _LARGEST_CONFIGURATION):
+                continue
+            room -= status.st_size
         stamp = f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns} {status.st_ino}"
         if (old := known.get(str(path))) and old.stamp == stamp:
             yield old

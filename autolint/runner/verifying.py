@@ -140,7 +140,8 @@ class _Verification:
         )
         if name not in run.checked or has_failed:
             return False
-        return code in run.codes(name) and not run.comments(name).whole_file(code)
+        opts_out = run.request.heeds_noqa and run.comments(name).whole_file(code)
+        return code in run.codes(name) and not opts_out
 
     def _confined(self, fix: Fix, bug: Bug) -> Fix:
         """A repair in a file that is not to be edited is left as advice."""

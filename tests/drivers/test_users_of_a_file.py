@@ -81,6 +81,14 @@ def test_a_training_script_is_not_taken_for_a_plug_in():
     assert users(files) == ["a.py"] and users(files, "b.py") == []
 
 
+def test_a_data_set_is_not_searched_for_users(monkeypatch):
+    monkeypatch.setattr("autolint.project.discovery._CROWD", 3)
+    files = {
+        f"{top}/{n}/a.py": f"import pkg.net\n{RUNS}" for top in ("data", "runs") for n in "1234"
+    }
+    assert users(files | {"runs/b.py": ""}) == [f"runs/{n}/a.py" for n in "1234"]
+
+
 def test_the_nearest_come_first_and_a_cycle_ends():
     files = {
         "a.py": f"import b\nloss.backward()\n{RUNS}",
