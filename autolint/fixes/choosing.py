@@ -37,11 +37,11 @@ def fixes_for(
     explorer: Explorer,
     workspace: Workspace,
     options: Options,
-    verifier: FixVerifier | None = None,
+    new_explorer: Callable[[Module], Explorer] | None = None,
 ) -> list[Fix]:
-    """One fix for each report, in order. Another `verifier` may execute the edits its own way."""
-    verifier = verifier or FixVerifier(workspace, options.wrappers)
-    verifier.codes |= {report.code for report, _ in confirmed}
+    """One fix for each report, in order. The edits are executed by a `new_explorer`, if given."""
+    plain = functools.partial(Explorer, workspace=workspace, wrappers=options.wrappers)
+    verifier = FixVerifier(workspace, new_explorer or plain, [each.code for each, _ in confirmed])
     traces = dict(confirmed)
     offers = _Chooser(traces, explorer, verifier, options).offers()
     fixes = {each: Fix(each.advice, sketch=each.sketch) for each in traces}

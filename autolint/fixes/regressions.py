@@ -88,7 +88,7 @@ def _builds(run: PatchedRun) -> tuple[int, int]:
         read.value
         for read in run.reads
         if isinstance(read.site.node, ir.Call)
-        if (is_module(read.value) and read.value.payload is None)
+        if (is_module(read.value) and read.value.cls.node is read.value.payload is None)
         or ((usage := known_usage(read.value)) and usage.is_module)
     }
     parameters = {

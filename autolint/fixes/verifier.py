@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import replace
 from typing import TypeVar
 
@@ -12,7 +12,6 @@ from autolint.analysis.rule import Report
 from autolint.analysis.trace import Trace
 from autolint.analysis.validation import reports, validate
 from autolint.config.catalogue import all_rules
-from autolint.config.options import Wrappers
 from autolint.fixes.patched_run import Candidate, PatchedRun
 from autolint.fixes.regressions import has_regression
 from autolint.fixes.splicing import composed, in_order
@@ -47,17 +46,16 @@ def edits_of(module: Module, splices: Sequence[Splice]) -> tuple[Edit, ...]:
 
 
 class FixVerifier:
-    """`budget` is in steps of the interpreter. An edit is held to the rules with these `codes`."""
+    """`budget` is in steps of the interpreter. The default rules judge, and those of `codes`."""
 
-    def __init__(self, workspace: Workspace, wrappers: Wrappers) -> None:
+    def __init__(
+        self, workspace: Workspace, explorer: Callable[[Module], Explorer], codes: Iterable[str]
+    ) -> None:
         self.budget = 0
         self.workspace = workspace
-        self._wrappers = wrappers
-        self.codes = frozenset(code for code, rule in all_rules().items() if not rule.opt_in)
+        self.explorer = explorer
+        self._codes = frozenset((*codes, *(c for c, it in all_rules().items() if not it.opt_in)))
         self._originals: dict[tuple[Trace, Module], PatchedRun] = {}
-
-    def explorer(self, main: Module) -> Explorer:
-        return Explorer(main, self.workspace, self._wrappers)
 
     def original(self, explorer: Explorer, trace: Trace, module: Module) -> PatchedRun:
         """The execution once more, watched, as the start of edits to `module`."""
@@ -115,7 +113,7 @@ class FixVerifier:
 
     def suspected(self, run: PatchedRun) -> dict[Hashable, Report]:
         """What the rules report, but for the symptoms of other reports."""
-        found = list(reports(run.trace, self.codes))
+        found = list(reports(run.trace, self._codes))
         causes = [each for each in found if each.rule.supersedes]
         kept = (each for each in reversed(found) if not any(it.supersedes(each) for it in causes))
         return dict(reversed({key_of(each, run): each for each in kept}.items()))
@@ -123,7 +121,7 @@ class FixVerifier:
     def confirmed(self, run: PatchedRun) -> set[Hashable]:
         steps = run.explorer.steps
         with self.workspace.standing_in(run.module):
-            found = validate(run.explorer, [run.trace], self.codes)
+            found = validate(run.explorer, [run.trace], self._codes)
         self.budget -= run.explorer.steps - steps
         return {key_of(report, run) for report, _ in found}
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
@@ -27,9 +28,8 @@ def fix_of(candidate: Candidate, project: Project) -> Fix:
     cross_file = tuple(_cross_file_fixes(report, main, project))
     options = replace(project.options(main.source.path), cross_file_fixes=cross_file)
     confirmed = [(report, candidate.explanation.trace)]
-    if candidate.presumed:  # The verifier would execute the edit without the presumption.
-        return Fix(report.advice, sketch=report.sketch)
-    (fix,) = fixes_for(confirmed, explorer, project.workspace, options)
+    presuming = functools.partial(explorer.presuming, presumptions=explorer.presumptions)
+    (fix,) = fixes_for(confirmed, explorer, project.workspace, options, presuming)
     if not all(project.holds(Path(edit.span.path)) for edit in fix.edits):
         return Fix(fix.title)
     return replace(fix, safety="unsafe") if fix.edits and candidate.presumed else fix

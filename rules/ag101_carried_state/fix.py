@@ -10,11 +10,13 @@ from autolint.analysis.gradient_cycle import written_backwards
 from autolint.analysis.rule import Report
 from autolint.analysis.wording import quoted
 from autolint.autograd.events import Grew, Optimizer
+from autolint.autograd.graph import Tensor, leaves_behind
 from autolint.fixes.edits import cutting, cycle, refreshing
 from autolint.fixes.edits.detaching import detach, detach_operands, detached
 from autolint.fixes.edits.naming import name_for, seen_from
 from autolint.fixes.edits.postconditions import same_own_graphs
 from autolint.fixes.patched_run import Candidate, Candidates, PatchedRun
+from autolint.fixes.regressions import meant_to_train
 from autolint.fixes.text import expr, scope, stmt
 from autolint.fixes.text.expr import IMPOSSIBLE, Change, method_call, spelling, start_of
 from autolint.fixes.titles import joined
@@ -42,9 +44,15 @@ def propose(report: Report, run: PatchedRun) -> Candidates:
         if it.site.node in scope.targets_in(it.site.statement)
     }
     stores = [] if is_call else _carriers(failure, run) or [*writes.values()]
+    resets = _reset(stores[0] if stores else report.cause, failure, run)
+    # A total that is itself the loss starts again; a state does so only if a cut would end the
+    # training of what it starts from.
+    is_loss = any(node in each.root_nodes for node in failure.bridges for each in node.walked_by)
+    yield from resets if is_loss else ()
     for title, changes in _cuts(stores or [report.cause], failure, run):
         yield Candidate(title, changes, [same_own_graphs])
-    yield from _start_afresh(report.cause, failure, run)
+    yield from _emptied(report.cause, failure, run)
+    yield from resets if not is_loss else ()
 
 
 def _old_reads(failure: Failure, run: PatchedRun) -> Iterator[Read]:
@@ -289,7 +297,35 @@ def _overwrites_a_parameter(target: ir.Node, run: PatchedRun) -> bool:
     return any((old := tracked(each.previous)) and old.leaf in optimised for each in bindings)
 
 
-def _start_afresh(store: Site, failure: Failure, run: PatchedRun) -> Candidates:
+def _reset(store: Site, failure: Failure, run: PatchedRun) -> Candidates:
+    state, nodes = store.node, run.trace.tape.nodes
+    olds = [
+        it.previous
+        for node in nodes
+        for it in node.bindings
+        if spelling(it.site.node) == spelling(state) != ""
+    ]
+    fresh = {
+        it
+        for node in failure.backward.reached
+        if node.site.clock >= failure.boundary
+        for it in node.parents
+    }
+    is_needed = meant_to_train(run).intersection(leaves_behind(*failure.bridges)) - fresh
+    is_total = all(
+        isinstance(it.whole, Tensor) and it.whole.scalar
+        for e in failure.bridges
+        for it in e.bindings
+    )
+    if olds and ((olds[0] is None and is_needed) or (olds[0] == 0 and is_total)):
+        for name, anchor, _ in _after_the_backward(store, state, failure, run):
+            yield Candidate(
+                f"reset `{name}` after each backward",
+                stmt.insert_after(anchor, f"{name} = {olds[0]!r}"),
+            )
+
+
+def _emptied(store: Site, failure: Failure, run: PatchedRun) -> Candidates:
     """Empty the lists that gather one loss's ingredients, and those that are filled in step."""
     backward, loop = failure.backward, failure.loop
     now = loop and backward.site.iteration_of(loop)

@@ -105,7 +105,7 @@ def _reaches(cut: Cut, backward: Backward) -> Postcondition:
 def _undo(cut: Cut, ran: bool, patched: bool, run: PatchedRun) -> _Edits:
     node = cut.site.node
     if isinstance(node, ir.Attribute) and node.name == "data":
-        yield "drop `.data`", _unwrapped(node, node.owner)
+        yield "drop `.data`", stmt.without(node, node.owner)
     if not isinstance(node, ir.Call):
         return
     name, method, first = called_name(node), method_call(node), next(iter(node.args), None)
@@ -116,7 +116,7 @@ def _undo(cut: Cut, ran: bool, patched: bool, run: PatchedRun) -> _Edits:
     elif method and name == "sample" and all(map(_has_rsample, run.reads_of(method.owner))):
         yield "draw with `rsample()`", expr.rename(method, "rsample")
     elif method and name in ("detach", "detach_") and not first:
-        yield f"drop `.{name}()`", _unwrapped(node, method.owner)
+        yield f"drop `.{name}()`", stmt.without(node, method.owner)
     elif method and name == "state_dict" and not expr.arguments(node) and _is_read_by_items(node):
         yield (
             "use the parameters themselves",
@@ -129,7 +129,7 @@ def _undo(cut: Cut, ran: bool, patched: bool, run: PatchedRun) -> _Edits:
     elif first and name in _COPYING and run.is_tensor(first):
         yield (
             f"use {quoted(first)} itself",
-            [] if expr.keyword(node, "dtype") else _unwrapped(node, first),
+            [] if expr.keyword(node, "dtype") else stmt.without(node, first),
         )
     elif name in _COPYING and len(node.args) == 1:
         yield "join them with `torch.stack`", _stacked(node, ran, patched, run)
@@ -141,18 +141,9 @@ def _has_rsample(distribution: Read) -> bool:
     return isinstance(it := distribution.value, Instance) and it.cls.name in _REPARAMETERISED
 
 
-def _unwrapped(cut: ir.Expr, tensor: ir.Expr) -> list[Change]:
-    """Of `x = x.detach()` and of `x.detach_()`, nothing is left."""
-    statement = cut.parent
-    if isinstance(statement, ir.Assign | ir.Evaluate) and spelling(tensor):
-        if all(spelling(each) == spelling(tensor) for each in scope.targets_in(statement)):
-            return stmt.remove([statement])
-    return expr.unwrap(cut, tensor)
-
-
 def _keep_tensor(number: ir.Call, tensor: ir.Expr) -> list[Change]:
     """Where the number is named, whatever else uses that name still gets a number."""
-    statement, changes = number.parent, _unwrapped(number, tensor)
+    statement, changes = number.parent, stmt.without(number, tensor)
     if not isinstance(statement, ir.Assign):
         return changes
     if [*map(type, statement.targets)] != [ir.Name]:

@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-from itertools import pairwise
-
 from autolint.analysis.rule import Report
+from autolint.autograd.events import Applied
 from autolint.autograd.graph import Tensor
 from autolint.fixes.edits import copying
 from autolint.fixes.edits.postconditions import same_leaves
@@ -14,10 +13,14 @@ from autolint.fixes.text.expr import IMPOSSIBLE, spelling, text_of
 from autolint.interpreter.context import Loop
 from autolint.interpreter.values.base import Unknown, Val, likely
 from autolint.interpreter.values.objects import Instance
-from autolint.models.nn.modules import is_module, members
 from autolint.syntax import ir
 from autolint.syntax.blocks import called_name
-from autolint.syntax.walk import walk
+
+_SIZES = (
+    ("in_features", "out_features"),
+    ("in_channels", "out_channels"),
+    ("input_size", "hidden_size"),
+)
 
 
 def propose(report: Report, run: PatchedRun) -> Candidates:
@@ -41,7 +44,9 @@ def propose(report: Report, run: PatchedRun) -> Candidates:
             *copying.as_operand(first.value, "add"),
         ]
         yield Candidate(f"add each result to `{name}`", changes, [same_leaves])
-    elif not is_scalar and not (start and _is_zero(start, name)):
+    elif not (is_scalar or (start and _is_zero(start, name))) and _may_be_chained(
+        report.fact(Loop), run
+    ):
         yield from _threaded(name, stores[: stores.index(first) + 1], loop, start, run)
 
 
@@ -79,11 +84,7 @@ def _threaded(
         for each in given
         if any(read.tensors or type(read.value) is Unknown for read in run.reads_of(each))
     ]
-    if (
-        len(inputs) == 1
-        and _may_be_chained(loop, run)
-        and len(scope.mentions(loop, inputs[0].name)) == 1
-    ):
+    if len(inputs) == 1 and len(scope.mentions(loop, inputs[0].name)) == 1:
         line = f"{name} = {inputs[0].name}"
         opening = [] if start and text_of(start) == line else stmt.insert_before(loop, line)
         if (
@@ -101,36 +102,15 @@ def _threaded(
         )
 
 
-def _may_be_chained(loop: ir.For, run: PatchedRun) -> bool:
-    """False for parallel branches: where the sizes are known, each layer fits the one before."""
-    calls = (each for each in walk(loop.body) if isinstance(each, ir.Call))
-    layers = [
-        read.value
-        for each in calls
-        for read in run.reads_of(each.function)
-        if is_module(read.value)
-    ]
-    for one, other in pairwise(layers):
-        gives, takes = (
-            _size(one, ("out_features", "out_channels", "hidden_size")),
-            _size(other, ("in_features", "in_channels", "input_size")),
-        )
-        if gives and takes and gives[-1] != takes[0]:
-            return False
-    return True
-
-
-def _size(module: Val, keys: tuple[str, ...]) -> list[int]:
-    """Of the layers in the module, in order."""
-    layers = _layers(module)
-    return [
-        size
-        for each in layers
-        for key in keys
-        if isinstance(size := likely(each.attrs.get(key)), int)
-    ]
-
-
-def _layers(module: Val) -> list[Instance]:
-    inner = (each for _, each in members(module)) if is_module(module) else ()
-    return [module, *(it for each in inner for it in _layers(each))] if is_module(module) else []
+def _may_be_chained(loop: Loop, run: PatchedRun) -> bool:
+    """False for parallel branches: an iteration's last layer does not fit the next one's first."""
+    gives: dict[int, Val] = {}
+    takes: dict[int, Val] = {}
+    for each in run.trace.events(Applied):
+        now, layer = each.site.iteration_of(loop), each.arguments.get("self")
+        for first, last in _SIZES:
+            if now and isinstance(layer, Instance) and first in layer.attrs:
+                takes.setdefault(now.index, likely(layer.attrs[first]))
+                gives[now.index + 1] = likely(layer.attrs.get(last))
+    pairs = ((size, takes.get(index)) for index, size in gives.items())
+    return not any(isinstance(a, int) and isinstance(b, int) and a != b for a, b in pairs)

@@ -170,7 +170,7 @@ for x in data:
     opt.zero_grad()
     total.backward()
     opt.step()
->>    total = total.detach()
+>>    total = 0
 
 # AG101 an encoder that would stop training
 h = net(x)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Iterator
 
 from autolint.analysis.wording import quoted
 from autolint.autograd.graph import LIKELY, Node, Storage, Tensor
@@ -18,7 +17,6 @@ from autolint.models.tensor import optable
 from autolint.models.tensor.values import Severed, TensorValue
 from autolint.syntax import ir
 from autolint.syntax.blocks import identifier, statements_of
-from autolint.syntax.walk import children
 
 SYMBOLS = {
     "add": "+", "sub": "-", "mul": "*", "truediv": "/", "pow": "**", "mod": "%",
@@ -170,7 +168,7 @@ def save_a_copy(node: Node, storage: Storage, run: PatchedRun) -> Candidates:
         )
 
     op = node.site.node
-    operands = list(filter(holds_it, _operands(op)))
+    operands = list(filter(holds_it, expr.operands(op)))
     if holds_it(op):
         cloned, title = [] if operands else [op], "clone the result of"
     else:
@@ -179,14 +177,6 @@ def save_a_copy(node: Node, storage: Storage, run: PatchedRun) -> Candidates:
     if cloned and all(map(run.is_tensor, cloned)):
         changes = [change for each in cloned for change in expr.append(each, ".clone()")]
         yield Candidate(f"{title} {quoted(cloned[0])}", changes, [same_leaves], safe=True)
-
-
-def _operands(op: ir.Node) -> Iterator[ir.Node]:
-    for child in children(op):
-        is_method = isinstance(op, ir.Call) and child is op.function
-        yield from (
-            _operands(child) if is_method or isinstance(child, ir.Keyword | ir.Display) else [child]
-        )
 
 
 @functools.lru_cache(maxsize=256)

@@ -4,13 +4,16 @@ from __future__ import annotations
 
 from collections.abc import Collection, Iterator
 
+from autolint.autograd.events import Applied
 from autolint.autograd.graph import Leaf
 from autolint.fixes.patched_run import PatchedRun
-from autolint.fixes.text.expr import spelling
+from autolint.fixes.text import expr
+from autolint.fixes.text.expr import method_call, spelling
 from autolint.interpreter.context import Activation, Site
 from autolint.interpreter.values.base import Val, Value
 from autolint.interpreter.values.objects import Instance
 from autolint.models.nn.modules import leaves_of
+from autolint.models.tensor.values import tracked
 from autolint.syntax import ir
 from autolint.syntax.blocks import enclosing
 
@@ -76,3 +79,20 @@ def _holders(site: Site, run: PatchedRun) -> Iterator[tuple[str, set[Leaf]]]:
 def as_list(items: list[str]) -> str:
     is_one = len(items) == 1 and items[0].startswith("*")
     return f"list({items[0][1:]})" if is_one else f"[{', '.join(items)}]"
+
+
+def expression_of(applied: Applied, parameter: str, run: PatchedRun) -> ir.Node | None:
+    """The part of an op's source that gives it this argument."""
+    value = applied.arguments.get(parameter)
+    parts = (each for each in expr.operands(applied.site.node) if value is not None)
+    return next(
+        (e for e in parts if any(value in (it.value, tracked(it.value)) for it in run.reads_of(e))),
+        None,
+    )
+
+
+def receiver_of(call: Site, site: Site, run: PatchedRun) -> str:
+    """How the function at the site can spell the object whose method that call calls."""
+    method = method_call(call.node)
+    reads = run.reads_of(method.owner) if method else []
+    return name_for(reads[0].value, site, run) if reads else ""

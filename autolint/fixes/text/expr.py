@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from autolint.syntax import ir
 from autolint.syntax.blocks import identifier
-from autolint.syntax.walk import walk
+from autolint.syntax.walk import children, walk
 
 
 @dataclass(frozen=True)
@@ -165,3 +166,18 @@ def add_argument(call: ir.Call, text: str) -> list[Change]:
 def set_keyword(call: ir.Call, name: str, value: str) -> list[Change]:
     given = keyword(call, name)
     return replace(given.value, value) if given else add_argument(call, f"{name}={value}")
+
+
+def add_items(value: ir.Expr, items: Sequence[str]) -> list[Change]:
+    """Lengthen a tuple or a list that is written out; anything else becomes a tuple's first."""
+    last = value.items[-1] if isinstance(value, ir.Display) and value.items else value
+    at = extent(last)[1]
+    return [Change(value, at, at, "".join(f", {each}" for each in items))] if items else []
+
+
+def operands(op: ir.Node) -> Iterator[ir.Node]:
+    for child in children(op):
+        is_method = isinstance(op, ir.Call) and child is op.function
+        yield from (
+            operands(child) if is_method or isinstance(child, ir.Keyword | ir.Display) else [child]
+        )

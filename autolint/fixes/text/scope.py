@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from itertools import takewhile
+from itertools import chain, takewhile
 
 from autolint.fixes.text.expr import spelling
 from autolint.syntax import ir
@@ -96,3 +96,12 @@ def is_bound_before(name: str, statement: ir.Stmt) -> bool:
         return True
     earlier = (each for around in outward(statement) for each in preceding(around))
     return name in map(spelling, targets_in([e for e in earlier if isinstance(e, ir.Assign)]))
+
+
+def with_its_holders(statement: ir.Stmt, apart_from: ir.Stmt) -> ir.Stmt:
+    """The statement, with the loops and conditions that hold nothing else."""
+    for holder in outward(statement)[1:]:
+        if holder in outward(apart_from) or [*chain(*blocks_of(holder))] != [statement]:
+            break
+        statement = holder
+    return statement

@@ -5,8 +5,8 @@ from __future__ import annotations
 import re
 from collections.abc import Sequence
 
-from autolint.fixes.text.expr import IMPOSSIBLE, Change, end_of, start_of, text_of
-from autolint.fixes.text.scope import block_of, following, preceding
+from autolint.fixes.text.expr import IMPOSSIBLE, Change, end_of, spelling, start_of, text_of, unwrap
+from autolint.fixes.text.scope import block_of, following, preceding, targets_in
 from autolint.syntax import ir
 from autolint.syntax.blocks import blocks_of, called_name
 from autolint.syntax.walk import walk
@@ -230,3 +230,12 @@ def move_out(statement: ir.Stmt, *, alone: bool = False) -> list[Change]:
         header, end = text_of(holder).partition("\n")[0], _line_end(statement)
         changes.append(Change(statement, end, end, f"\n{outer}{header}"))
     return changes
+
+
+def without(call: ir.Node, kept: ir.Node) -> list[Change]:
+    """Undo what a call does to a value. Of `x = x.detach()` or `x.detach_()`, nothing is left."""
+    statement = call.parent
+    if isinstance(statement, ir.Assign | ir.Evaluate) and spelling(kept):
+        if all(spelling(each) == spelling(kept) for each in targets_in(statement)):
+            return remove([statement])
+    return unwrap(call, kept)
