@@ -30,7 +30,7 @@ from autolint.models.opaque import calls, inference
 from autolint.models.opaque.names import Hint, hints
 from autolint.models.registry import model_of
 from autolint.models.state import State
-from autolint.models.tensor import boundary, grad_mode, gradients, protocol
+from autolint.models.tensor import boundary, custom_functions, grad_mode, gradients, protocol
 from autolint.models.tensor.values import (
     TensorValue,
     as_tensor,
@@ -222,6 +222,7 @@ class Torch(State):
         """An optimizer's own `step` is taken for a plain step, unless it does more than that."""
         if not isinstance(cls, Class):
             return
+        custom_functions.class_defined(cls)
         step = cls.attrs.get("step")
         function = step.function if isinstance(step, grad_mode.Decorated) else step
         if optimizers.OPTIMIZER in cls.mro and isinstance(function, Function):

@@ -1,3 +1,3 @@
 from autolint.config.catalogue import Rule
 
-RULE = Rule(symptoms=("nan",))
+RULE = Rule(paths="some", symptoms=("nan",))

@@ -1,3 +1,3 @@
 from autolint.config.catalogue import Rule
 
-RULE = Rule(symptoms=("flat-loss",))
+RULE = Rule(paths="some", symptoms=("flat-loss",))

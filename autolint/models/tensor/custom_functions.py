@@ -52,8 +52,8 @@ class _Forward(Value):
         return vm.call(self._function, args, kwargs)
 
 
-def _watch_forward(vm: Machine, args: Args, kwargs: Kwargs) -> None:
-    if not (args and isinstance(cls := args[0], Class)) or FORWARD not in cls.attrs:
+def class_defined(cls: Class) -> None:
+    if FUNCTION not in cls.mro or FORWARD not in cls.attrs:
         return
     if isinstance(forward := cls.attrs[FORWARD], Descriptor):
         cls.attrs[FORWARD] = Descriptor(forward.kind, _Forward(cls, forward.function))
@@ -168,6 +168,5 @@ FUNCTION = Class(
     {
         "apply": Descriptor("classmethod", Native(_apply)),
         "__call__": Native(_call_instance),
-        "__init_subclass__": Native(_watch_forward),
     },
 )
