@@ -125,7 +125,7 @@ def _telling_call(site: Site, others: list[Site]) -> Site | None:
         inside = [any(each.activation is run for each in other.stack()) for other in others]
         if call is None or all(inside):
             break
-        if not isinstance(call.node, ir.Call) or getattr(run.function, "name", "") == "__init__":
+        if not isinstance(call.node, ir.Call) or (run.function and run.function.name == "__init__"):
             continue
         runs = (each.activation for other in others for each in other.stack())
         callers = {

@@ -186,7 +186,7 @@ def _validate(options: argparse.Namespace) -> None:
 
 
 def _value(options: argparse.Namespace, flag: str) -> Any:
-    return getattr(options, flag.replace("-", "_"))
+    return vars(options)[flag.replace("-", "_")]
 
 
 def _job_count(text: str) -> int:

@@ -184,12 +184,6 @@ class SettingsFinder:
         return settings.overlaid(self._flags, Path.cwd()) if self._flags else settings
 
 
-def settings_for(path: Path) -> Settings:
-    """The settings of a file or folder, from the nearest pyproject.toml that has any."""
-    path = Path(os.path.abspath(path))
-    return SettingsFinder().for_folder(path if os.path.isdir(path) else path.parent)
-
-
 def _read(file: Path, *, named: bool) -> Settings | None:
     try:
         table = _table_in(_decode(file.read_bytes()), file, named=named)

@@ -25,7 +25,7 @@ def emit(stream: TextIO, text: str) -> None:
 
 
 def encoding_of(stream: TextIO) -> str:
-    return getattr(stream, "encoding", None) or "utf-8"
+    return stream.encoding or "utf-8"
 
 
 def path_text(path: str) -> str:

@@ -12,10 +12,7 @@ from autolint.diagnostics.noqa import Suppressions
 from autolint.diagnostics.outcome import FileReport
 from autolint.project.workspace import Workspace
 from autolint.runner import engine
-from autolint.runner.unreadable import report_unreadable
 from autolint.source.text import Source
-
-__all__ = ["check_document", "report_unreadable"]
 
 
 def check_document(

@@ -35,6 +35,7 @@ class EditorSession:
     def __init__(self) -> None:
         self._session = Session()
         self._rests_on: dict[Path, frozenset[Path]] = {}
+        self._users: dict[Path, dict[Path, bool]] = {}
 
     def check(
         self,
@@ -43,11 +44,15 @@ class EditorSession:
         buffers: Buffers | None = None,
         cancelled: Callable[[], bool] = bool,
         ignore_noqa: bool = False,
+        only_users: tuple[Path, ...] | None = None,
     ) -> FileReport:
-        """Its fixes are advice in words. Its `error` says why there was no check."""
+        """Its fixes are advice in words. Its `error` says why there was no check.
+
+        With `only_users`, no other programs are looked for or run.
+        """
         name = str(source.path)
         try:
-            outcome = self._outcome(source, buffers, cancelled, ignore_noqa)
+            outcome = self._outcome(source, buffers, cancelled, ignore_noqa, only_users)
             return next(iter(outcome.file_reports()), FileReport(name))
         except (SettingsError, BaselineError) as error:
             return FileReport(name, error=str(error))
@@ -83,6 +88,10 @@ class EditorSession:
         """Every file that the last check of `path` read."""
         return self._rests_on.get(path, frozenset())
 
+    def users(self, path: Path) -> Mapping[Path, bool]:
+        """The other programs that its last check ran, and whether each gave a finding."""
+        return self._users.get(path, {})
+
     def refresh(self) -> None:
         """Files were made, saved or deleted, so the project is to be listed again."""
         self._session.projects.refresh()
@@ -93,6 +102,7 @@ class EditorSession:
         buffers: Buffers | None,
         cancelled: Callable[[], bool],
         ignore_noqa: bool = False,
+        only_users: tuple[Path, ...] | None = None,
     ) -> Outcome:
         def checkpoint() -> None:
             if cancelled():
@@ -107,7 +117,10 @@ class EditorSession:
             request, unsaved={**others, **request.unsaved}, heeds_noqa=not ignore_noqa
         )
         self._session.runner.checkpoint = checkpoint
-        outcome = self._session.check(request)
+        outcome = self._session.check(replace(request, only_users=only_users))
+        finders = {Path(bug.program) for bug in outcome.bugs}
+        users = (each for each in outcome.run.results if each != source.path)
+        self._users[source.path] = {each: each in finders for each in users}
         self._rests_on[source.path] = frozenset().union(*map(outcome.rests_on, outcome.run.results))
         return outcome
 

@@ -22,6 +22,7 @@ class Request:
 
     `files` says for each whether it was named, or found in one of the `folders`. `failures` are
     the paths that could not be looked into. A `baseline` here takes the place of the settings'.
+    With `only_users`, the project is not searched for others.
     """
 
     finder: SettingsFinder
@@ -31,6 +32,7 @@ class Request:
     unsaved: Unsaved = field(default_factory=dict)
     heeds_noqa: bool = True
     baseline: Baseline | None = None
+    only_users: tuple[Path, ...] | None = None
 
     def settings(self, path: Path) -> Settings:
         return self.finder.for_folder(path.parent)

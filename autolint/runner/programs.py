@@ -42,7 +42,10 @@ class Programs:
             if is_named and path not in chosen:
                 chosen[path] = replace(self.task(path), stage="syntax")
         for path in checked:
-            if not self.is_searched(path):
+            if self._request.only_users is not None:
+                self.passed_over[path] = []
+                chosen |= {each: self.task(each) for each in self.users(path)}
+            elif not self.is_searched(path):
                 users = (each for each in self._within_budget(path) if each not in chosen)
                 chosen |= {each: self.task(each) for each in users}
         return list(chosen.values())
@@ -63,6 +66,8 @@ class Programs:
         return self._index(self._root(path))
 
     def _users(self, path: Path) -> list[Path]:
+        if self._request.only_users is not None:
+            return list(self._request.only_users)
         if path.suffix != ".py":
             return []
         return [each for each in ranked_users(self.index(path), path) if self._matters(each)]

@@ -19,14 +19,19 @@ _POLL_SECONDS = 0.1
 P = ParamSpec("P")
 T = TypeVar("T")
 
-_this_thread = threading.local()
+
+class _ThisThread(threading.local):
+    is_deep = False
+
+
+_this_thread = _ThisThread()
 _lock = threading.Lock()
 _limits_to_restore: list[int] = []
 
 
 def run(function: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs) -> T:
     """Return `function(*args)`, or raise what it raises. A nested call stays on its thread."""
-    if getattr(_this_thread, "is_deep", False):
+    if _this_thread.is_deep:
         return function(*args, **kwargs)
     results: list[T] = []
     errors: list[BaseException] = []

@@ -5,7 +5,7 @@ import pytest
 from autolint.config import settings
 from autolint.config.catalogue import all_rules
 from autolint.config.options import Wrappers
-from autolint.config.settings import SettingsError, SettingsFinder, settings_for
+from autolint.config.settings import SettingsError, SettingsFinder
 from tests.drivers.programs import BOTH, LOOP, MODEL, NUMPY, USER, write
 
 DEFAULT = {code for code, rule in all_rules().items() if not rule.opt_in}
@@ -76,19 +76,19 @@ def test_mistakes_name_the_file_and_the_cause(text, words):
 def test_pyproject_as_people_save_it(encoding, line_end):
     text = '# café\n[tool.autolint]\n\tselect = [\n"AG101",\n]'.replace("\n", line_end)
     write({"pyproject.toml": text.encode(encoding)})
-    assert settings_for(Path("a.py")).codes == {"AG001", "AG101"}
+    assert SettingsFinder().for_folder(Path.cwd()).codes == {"AG001", "AG101"}
 
 
 def test_a_pattern_in_an_unknown_encoding_is_not_guessed():
     write({"pyproject.toml": '[tool.autolint]\nexclude = ["café"]'.encode("cp1252")})
     with pytest.raises(SettingsError, match="not UTF-8"):
-        settings_for(Path("a.py"))
+        SettingsFinder().for_folder(Path.cwd())
 
 
 def test_a_misnamed_table_is_not_passed_over():
     write({"pyproject.toml": '[autolint]\nselect = ["AG101"]'})
     with pytest.raises(SettingsError, match=r"should be `\[tool.autolint\]`"):
-        settings_for(Path("a.py"))
+        SettingsFinder().for_folder(Path.cwd())
 
 
 def test_nearest_file_with_a_table_applies_alone(lint):
