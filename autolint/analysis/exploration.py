@@ -2,10 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+import heapq
+import itertools
+from collections.abc import Hashable, Iterator
 
 from autolint.analysis import entry_points, harness
 from autolint.analysis.entry_points import EntryPoint
+from autolint.analysis.goals import simple_statements
+from autolint.analysis.leads import TRAINING, Lead, Leads
+from autolint.analysis.previews import Previews
 from autolint.analysis.trace import Trace
 from autolint.autograd.events import Backward
 from autolint.autograd.graph import CERTAIN, LIKELY, NO, Leaf
@@ -13,7 +18,9 @@ from autolint.config.options import Wrappers
 from autolint.interpreter.effects import Effect
 from autolint.interpreter.machine import STEPS, Machine
 from autolint.interpreter.modules import Program
-from autolint.interpreter.path_condition import Decision, Overrides
+from autolint.interpreter.options import Constant, Option
+from autolint.interpreter.path_condition import Overrides
+from autolint.interpreter.path_condition import negating as negating
 from autolint.interpreter.signals import Exited, OutOfSteps, Raised
 from autolint.models.conventions import EFFECTS, is_forward
 from autolint.models.domain import Torch
@@ -21,24 +28,31 @@ from autolint.models.nn.call_summaries import CallSummaries
 from autolint.models.state import tape
 from autolint.project.workspace import Workspace
 from autolint.syntax import ir
-from autolint.syntax.blocks import blocks_of, ending, function_around, statements_of
 from autolint.syntax.module import Module
 from autolint.syntax.walk import walk
 
 _RETRIES_AFTER_A_RAISE = 4
-_REPLAYS_TO_EXPLORE = 6
+# Each entry point gets these, to reach its backward passes and steps. The file shares the rest.
+_REPLAYS_TO_TRAIN = 6
+FEWEST_ALTERNATIVES = 2
+MOST_ALTERNATIVES = 48
+STEPS_OF_ALTERNATIVES = 20_000
 _STEPS_OF_A_FILE = 12 * STEPS
-
-_Choice = frozenset[tuple[ir.Node, bool]]
 
 
 class Explorer:
     def __init__(self, module: Module, workspace: Workspace, wrappers: Wrappers) -> None:
         self.program = Program(module, workspace, EFFECTS)
         self._wrappers = wrappers
-        self._visited: set[ir.Stmt] = set()
-        # A replay that missed its goal from one entry would miss it from the next.
-        self._attempts: set[tuple[ir.Stmt, _Choice]] = set()
+        self._previews = Previews(self.program, self.new_domain().models)
+        self.visited: set[ir.Stmt] = set()
+        self._tried: set[Hashable] = set()
+        self._taken: set[tuple[Option, Constant]] = set()
+        self._left_out: list[Lead] = []
+        # The steps of each replay that drew on the file's budget for alternatives.
+        self._alternatives: list[int] = []
+        # Where the executions of an entry point ended, if not at its end.
+        self.stops: dict[EntryPoint, Raised | OutOfSteps] = {}
         # The answers that a class's `__init__` has been found to need, or it raises.
         self._to_construct: dict[ir.Class | None, Overrides] = {}
         self.mode_is_off = False
@@ -47,18 +61,14 @@ class Explorer:
     def all(self, *, summarised: bool = False) -> Iterator[Trace]:
         """The body first, then each function that has not been seen at work.
 
-        With `rough`, they may take shortcuts.
+        If `summarised`, they may use call summaries.
         """
         called: set[ir.Function] = set()
         followed: set[ir.Node] = set()
         budget = _STEPS_OF_A_FILE + 20 * self.program.main.source.text.count("\n")
         for entry in entry_points.candidates(self.program):
             function = entry.function
-            if (
-                function in called
-                and function
-                and followed.issuperset(self._backwards_in(function))
-            ):
+            if function and function in called and self._is_covered(function, followed):
                 continue
             if self.steps > budget:
                 return
@@ -73,10 +83,15 @@ class Explorer:
                     self.mode_is_off = trace.tape.mode == NO
                 yield trace
 
-    def _backwards_in(self, function: ir.Function) -> list[ir.Call]:
-        if Effect.BACKWARD not in self.program.effects.own(function):
-            return []
-        return backward_calls(function.body, into_functions=False)
+    def _is_covered(self, function: ir.Function, followed: set[ir.Node]) -> bool:
+        """Whether its callers have shown each of its backward passes, and all its clipping."""
+        own = self.program.effects.own
+        if Effect.BACKWARD not in own(function):
+            return True
+        unseen = (each for each in simple_statements(function.body) if each not in self.visited)
+        if Effect.RESCALE in own(function) and any(Effect.RESCALE in own(each) for each in unseen):
+            return False
+        return followed.issuperset(backward_calls(function.body, into_functions=False))
 
     def new_domain(self) -> Torch:
         return Torch(self._wrappers)
@@ -89,21 +104,21 @@ class Explorer:
         return trace
 
     def in_full(self, trace: Trace) -> Trace:
-        """The same execution without shortcuts."""
+        """The same execution without call summaries."""
         full = self.execute(trace.entry, trace.overrides)
         full.is_second_look = trace.is_second_look
         return full
 
     def run(self, vm: Machine, entry: EntryPoint, overrides: Overrides) -> Trace:
+        self.program.workspace.checkpoint()
         complete, raised = True, False
         try:
             harness.run(vm, entry, self.mode_is_off)
         except Exited:
             pass
-        except Raised:
-            complete, raised = False, True
-        except OutOfSteps:
-            complete = False
+        except (Raised, OutOfSteps) as stop:
+            complete, raised = False, isinstance(stop, Raised)
+            self.stops.setdefault(entry, stop.with_traceback(None))
         self.steps += vm.steps
         return Trace(
             entry, overrides, tape(vm), vm.loops, vm.visits, vm.called, vm.path_condition,
@@ -113,7 +128,7 @@ class Explorer:
     def without_raising(
         self, entry: EntryPoint, overrides: Overrides, summarised: bool = False
     ) -> Trace:
-        """A path that raises is dropped for one that decides its last doubt the other way."""
+        """A path that raises is dropped for one that negates its last decision."""
         first = trace = self.execute(entry, overrides, summarised)
         for _ in range(_RETRIES_AFTER_A_RAISE):
             open_decisions = [
@@ -130,91 +145,67 @@ class Explorer:
             trace = self.execute(entry, overrides, summarised)
         if trace.raised:
             self._to_construct.pop(entry.cls, None)
+        elif trace.complete:
+            self.stops.pop(entry, None)
         return first if trace.raised else trace
 
     def _explore(self, entry: EntryPoint, summarised: bool) -> Iterator[Trace]:
-        known = self._to_construct.get(entry.cls, {})
-        waiting: list[tuple[ir.Stmt | None, Overrides]] = [(None, known)]
-        tried: set[_Choice] = set()
-        while waiting and len(tried) <= _REPLAYS_TO_EXPLORE:
-            goal, overrides = waiting.pop()
-            choice = frozenset(overrides.items())
-            if choice in tried or goal in self._visited or (goal, choice) in self._attempts:
+        first = Lead(self._to_construct.get(entry.cls, {}), entry, TRAINING)
+        waiting, order = [(first.rank, first.turn, 0, first)], itertools.count(1)
+        free_replays = _REPLAYS_TO_TRAIN + 1
+        while waiting:
+            lead = heapq.heappop(waiting)[-1]
+            if lead.key in self._tried or lead.goal in self.visited:
                 continue
-            tried.add(choice)
-            if goal is not None:
-                self._attempts.add((goal, choice))
-            trace = self.without_raising(entry, overrides, summarised)
-            self._visited.update(trace.visits)
-            if goal is None or not trace.raised:
+            is_free = lead.rank == TRAINING and free_replays > 0
+            if not is_free and not self._can_afford_more():
+                self._left_out.append(lead)
+                continue
+            self._tried.add(lead.key)
+            steps = self.steps
+            trace = self.without_raising(entry, lead.overrides, summarised)
+            free_replays -= is_free
+            self._alternatives += [] if is_free else [self.steps - steps]
+            self.visited.update(trace.visits)
+            if lead is first or not trace.raised:
                 yield trace
-            for goal, decision in reversed(list(self._untaken(trace))):
-                waiting.append((goal, negating(trace.overrides, decision)))
+            values = trace.path_condition.values
+            self._taken.update(values.items())
+            self._tried.update((option, value, None) for option, value in values.items())
+            for each in Leads(self.program, self._previews, trace, self.visited):
+                if each.setting is None or each.setting not in values.items():
+                    heapq.heappush(waiting, (each.rank, each.turn, next(order), each))
 
-    def _untaken(self, trace: Trace) -> Iterator[tuple[ir.Stmt, Decision]]:
-        """Statements worth a replay, with the decisions that kept the execution from them."""
-        main = self.program.main
-        for branch, decisions in trace.path_condition.guards.items():
-            free = [each for each in decisions if each.node not in trace.overrides]
-            if not isinstance(branch, ir.If) or branch.module is not main or not free:
-                continue
-            for block in (branch.then, branch.otherwise, self._after_exit(branch, trace)):
-                unseen = [each for each in statements_of(block) if each not in self._visited]
-                goal = next((each for each in unseen if self._is_goal(each, trace)), None)
-                if goal is not None and block[0] not in trace.visits:
-                    yield goal, free[-1]
+    def _can_afford_more(self) -> bool:
+        spent = self._alternatives
+        is_cheap = sum(spent) < STEPS_OF_ALTERNATIVES and len(spent) < MOST_ALTERNATIVES
+        return is_cheap or len(spent) < FEWEST_ALTERNATIVES
 
-    def _after_exit(self, branch: ir.If, trace: Trace) -> ir.Block:
-        """What follows an `if` whose arm has left the block."""
-        ends = (end for end in map(ending, blocks_of(branch)) if end in trace.visits)
-        if not any(isinstance(end, ir.Return | ir.Jump | ir.Evaluate) for end in ends):
-            return ()
-        parent = branch.parent
-        if isinstance(parent, ir.Function | ir.Handler):
-            blocks: tuple[ir.Block, ...] = (parent.body,)
-        else:
-            blocks = blocks_of(parent) if isinstance(parent, ir.Stmt) else (branch.module.body,)
-        return next((block[block.index(branch) + 1 :] for block in blocks if branch in block), ())
-
-    def _is_goal(self, statement: ir.Stmt, trace: Trace) -> bool:
-        if blocks_of(statement) or isinstance(statement, ir.Define):
-            return False
-        effects, words = self.program.effects, self.program.mentions.of(statement)
-        own = effects.own(statement)
-        if own & (Effect.TRAIN | Effect.STEP | Effect.RESCALE | Effect.FRAGILE) or "numpy" in words:
-            return True
-        if effects.may_train((statement,)):
-            callees = effects.callees(statement, Effect.TRAIN)
-            return not callees <= {function.name for function in trace.called}
-        if not (trace.entry.is_forward and Effect.MUTATE in own):
-            return False
-        # Where no graph is built, as in `__init__`, a `+=` only works out a size.
-        function = function_around(statement)
-        return "inplace" in words or function is trace.entry.function or function in trace.builders
-
-
-def negating(overrides: Overrides, decision: Decision) -> Overrides:
-    return {**overrides, decision.node: not decision.answer}
+    @property
+    def untried(self) -> list[tuple[Option, Constant]]:
+        """The values of options that might have changed the story, and went over the budget."""
+        settings = dict.fromkeys(lead.setting for lead in self._left_out)
+        return [each for each in settings if each and each not in self._taken]
 
 
 def backward_calls(block: ir.Block, into_functions: bool = True) -> list[ir.Call]:
-    return [
-        node
-        for node in walk(block, into_functions=into_functions)
-        if type(node) is ir.Call
-        and isinstance(node.function, ir.Attribute)
-        and EFFECTS.get(node.function.name) is Effect.BACKWARD
-    ]
+    nodes = walk(block, into_functions=into_functions)
+    return [node for node in nodes if type(node) is ir.Call and is_backward_call(node)]
+
+
+def is_backward_call(node: ir.Node) -> bool:
+    method = node.function if isinstance(node, ir.Call) else None
+    return isinstance(method, ir.Attribute) and EFFECTS.get(method.name) is Effect.BACKWARD
 
 
 def is_followed(backward: Backward) -> bool:
-    """Whether the execution knows what the walk trains: some parameter, or surely none."""
+    """Whether the execution knows what it trains: some parameter, or surely none."""
     reached = backward.reached.items()
     return backward.rootless or any(isinstance(n, Leaf) and sure >= LIKELY for n, sure in reached)
 
 
 def _lost_forwards(trace: Trace) -> set[ir.Function]:
-    """The `forward` methods that built a graph during training which no walk was seen to reach."""
+    """The `forward` methods that built a graph in training which no backward was seen to reach."""
     backwards = [each for each in trace.events(Backward) if not each.implied]
     if not backwards:
         return set()

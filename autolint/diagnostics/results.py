@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from autolint.diagnostics.findings import Finding, Note
 from autolint.source.spans import Span
@@ -40,6 +40,17 @@ class Detection:
 
 
 @dataclass(frozen=True)
+class Sight:
+    """How much was seen of the code between the parameters and the loss of one backward()."""
+
+    span: Span
+    seen: Literal["whole", "stand-in", "unreached"]
+    reason: str = ""
+    # What would help, if anything that the user can do.
+    advice: str = ""
+
+
+@dataclass(frozen=True)
 class Analysis:
     """One program's result. `blind_spots` says where and why a backward() was not followed."""
 
@@ -47,3 +58,9 @@ class Analysis:
     backward_calls: int = 0
     backward_followed: int = 0
     blind_spots: tuple[Note, ...] = ()
+    # For each backward() of the program's own file, and each that it reached in another.
+    sights: tuple[Sight, ...] = ()
+    # The configurations that the budget left out, at the places that offer them.
+    untried: tuple[Note, ...] = ()
+    # The configuration files that were named but not used, and why.
+    skipped_files: tuple[Note, ...] = ()

@@ -6,9 +6,10 @@ from collections.abc import Callable
 from functools import partial
 from typing import TYPE_CHECKING
 
-from autolint.interpreter import operators
+from autolint.interpreter import lookups, operators
+from autolint.interpreter.modules import Namespace
 from autolint.interpreter.signals import Exited
-from autolint.interpreter.values import iterators
+from autolint.interpreter.values import iterators, text
 from autolint.interpreter.values.base import (
     MISSING,
     UNSUPPORTED,
@@ -24,7 +25,9 @@ from autolint.interpreter.values.base import (
     Value,
     argument,
     likely,
+    positional,
 )
+from autolint.interpreter.values.files import File
 from autolint.interpreter.values.functions import Function
 from autolint.interpreter.values.mappings import Map
 from autolint.interpreter.values.objects import Attributes, Class, Descriptor, Instance, Super
@@ -51,6 +54,8 @@ def _is_instance(value: Val, cls: Val) -> bool | None:
     abstract = path.rpartition(".")[2] in _ABSTRACT and not isinstance(cls, Class)
     if isinstance(value, Instance):
         if isinstance(cls, Class) and value.is_a(cls):
+            return True
+        if value.cls.is_dict and path.rpartition(".")[2] in ("dict", "Mapping"):
             return True
         unsure = value.cls.unknown_bases or abstract or isinstance(cls, Unknown)
         private = isinstance(cls, Unknown) and "._" in path
@@ -102,32 +107,70 @@ def _type(vm: Machine, value: Val) -> Val:
         return value.cls
     if isinstance(value, Seq) and not value.fields and value.kind in BUILTINS:
         return BUILTINS[value.kind]
-    if isinstance(value, Map):
+    if isinstance(value, Map) and not value.attribute_class:
         return BUILTINS["dict"]
     return Unknown() if isinstance(value, Unknown) else TypeOf(value)
 
 
-def _has_attr(owner: Val, name: Val) -> Val:
+def _has_attr(vm: Machine, owner: Val, name: Val) -> Val:
+    name = likely(name)
+    if isinstance(owner, Map) and owner.attribute_class:
+        return owner.contains(vm, name)
     known = owner.has_attr(name) if isinstance(owner, Instance) and isinstance(name, str) else None
     if owner is None or (isinstance(owner, int | float) and isinstance(name, str)):
         return isinstance(name, str) and hasattr(owner, name)
-    return Condition(owner, ("hasattr", name)) if known is None else known
+    if known is not None:
+        return known
+    is_module = isinstance(owner, Namespace) and isinstance(name, str)
+    if is_module and not isinstance(vm.get_attr(owner, str(name)), Unknown):
+        return True
+    return Condition(owner, ("hasattr", name))
 
 
 def _getattr(vm: Machine, args: Args, kwargs: Kwargs) -> Val:
-    owner, name = argument(args, kwargs, 0, ""), likely(argument(args, kwargs, 1, ""))
-    if not isinstance(name, str):
-        if isinstance(owner, Instance):
-            vm.domain.escape(vm, list(owner.attrs.values()))
-        return Unknown()
-    if len(args) > 2 and _has_attr(owner, name) is False:
+    owner, name = positional(args, 2)
+    if len(args) > 2 and isinstance(likely(name), str) and _has_attr(vm, owner, name) is False:
         return args[2]
-    return vm.get_attr(owner, name)
+    found = lookups.member(vm, owner, name)
+    if found is MISSING and isinstance(owner, Instance):
+        vm.domain.escape(vm, list(owner.attrs.values()))
+    return Unknown() if found is MISSING else found
+
+
+def _vars(vm: Machine, owner: Val) -> Val:
+    if type(owner) is not Unknown or owner.path:
+        return vm.get_attr(owner, "__dict__")
+    found = Map.of({name: part for name, part in owner.parts.items() if isinstance(name, str)})
+    found.exact = False
+    return found if found.entries else Unknown()
+
+
+def _import(vm: Machine, args: Args, kwargs: Kwargs) -> Val:
+    name = argument(args, kwargs, 0, "name")
+    gives_the_last = argument(args, kwargs, 3, "fromlist", None) is not None
+    module = lookups.import_by_name(vm, name)
+    return module if gives_the_last or "." not in str(likely(name)) else Unknown()
+
+
+def _globals(vm: Machine, args: Args, kwargs: Kwargs) -> Val:
+    return lookups.Globals(vm.frame.namespace)
+
+
+def _is_subclass(vm: Machine, args: Args, kwargs: Kwargs) -> Val:
+    cls, base = positional(args, 2)
+    if isinstance(cls, Class) and isinstance(base, Class):
+        return base in cls.mro or (Plain() if cls.unknown_bases else False)
+    return Plain()
+
+
+def _str(vm: Machine, value: Val) -> Val:
+    return value if isinstance(likely(value), str) else text.joined([value])
 
 
 def _setattr(vm: Machine, args: Args, kwargs: Kwargs) -> None:
     owner, name, value = (argument(args, kwargs, position, "") for position in range(3))
     if isinstance(owner, Value) and isinstance(spelled := likely(name), str):
+        vm.domain.attribute_stored(vm, owner, spelled, value)
         owner.set_attr(vm, spelled, value)
     elif isinstance(owner, Instance):
         Attributes(owner).set_item(vm, name, value)
@@ -220,7 +263,7 @@ _HANDLERS: dict[str, Handler] = {
     "isinstance": isinstance_,
     "getattr": _getattr,
     "setattr": _setattr,
-    "hasattr": lambda vm, args, kwargs: _has_attr(*(*args, MISSING, MISSING)[:2]),
+    "hasattr": lambda vm, args, kwargs: _has_attr(vm, *positional(args, 2)),
     "super": _super,
     "dict": dict_,
     "print": _print,
@@ -231,7 +274,13 @@ _HANDLERS: dict[str, Handler] = {
     "abs": _unary(_abs),
     "len": _unary(_len),
     "callable": _unary(_callable),
-    "str": _unary(lambda vm, value: str(value) if isinstance(value, str | int) else Plain()),
+    "str": _unary(_str),
+    "vars": _unary(_vars),
+    "issubclass": _is_subclass,
+    "globals": _globals,
+    "__import__": _import,
+    "eval": lookups.eval_,
+    "open": lambda vm, args, kwargs: File(argument(args, kwargs, 0, "file")),
     "pow": lambda vm, args, kwargs: operators.binary(vm, "pow", *(*args, Plain(), Plain())[:2]),
     "sorted": _collection("list"),
     "frozenset": _collection("set"),
@@ -239,7 +288,7 @@ _HANDLERS: dict[str, Handler] = {
     **{how: partial(_convert, how) for how in _CONVERTERS},
     **{kind: _descriptor(kind) for kind in ("property", "staticmethod", "classmethod")},
     **dict.fromkeys(("repr", "format", "id", "hash", "input", "ord", "chr", "divmod"), plain),
-    **dict.fromkeys(("issubclass", "dir", "bytes", "open"), plain),
+    **dict.fromkeys(("dir", "bytes"), plain),
 }
 
 BUILTINS: dict[str, Val] = {

@@ -16,6 +16,7 @@ from autolint.interpreter.values.base import (
     Value,
     defaulted,
 )
+from autolint.interpreter.values.dict_classes import DICT
 from autolint.interpreter.values.functions import Function, Scope
 from autolint.interpreter.values.objects import Class, Descriptor, Instance
 from autolint.interpreter.values.sequences import Seq
@@ -24,6 +25,8 @@ from autolint.syntax.blocks import identifier
 
 if TYPE_CHECKING:
     from autolint.interpreter.machine import Machine
+
+_DICTS = ("builtins.dict", "collections.OrderedDict")
 
 
 class Factory(Value):
@@ -60,7 +63,7 @@ def _decorate(vm: Machine, expression: ir.Expr, value: Val) -> tuple[Val, Val]:
 
 
 def _class(vm: Machine, node: ir.Class) -> Class:
-    bases = vm.domain.define_class(vm, node, [vm.evaluate(base) for base in node.bases])
+    bases = vm.domain.define_class(vm, node, [_base(vm.evaluate(base)) for base in node.bases])
     scope = Scope(vm.frame.scope)
     scope.is_class = True
     cls = Class(node.name, bases, scope.variables, node)
@@ -68,18 +71,34 @@ def _class(vm: Machine, node: ir.Class) -> Class:
     frame.owner = cls
     vm.run_in(frame, lambda: vm.execute(node.body))
     vm.domain.class_defined(vm, cls)
+    vm.node = node
+    _announce(vm, cls)
     return cls
 
 
-def fields_of(cls: Class) -> list[str]:
+def _base(value: Val) -> Val:
+    return DICT if isinstance(value, Native) and value.path in _DICTS else value
+
+
+def _announce(vm: Machine, cls: Class) -> None:
+    """Call the `__init_subclass__` of its bases."""
+    hook = cls.find("__init_subclass__", after=cls)
+    if hook is not MISSING:
+        outer, vm.decorating = vm.decorating, True
+        try:
+            vm.call(hook.function if isinstance(hook, Descriptor) else hook, [cls], {})
+        finally:
+            vm.decorating = outer
+
+
+def annotated_fields(cls: Class) -> dict[str, ir.Assign]:
     """The annotated names in the bodies of a class and its bases."""
     statements = [each for base in reversed(cls.mro) if base.node for each in base.node.body]
-    names = (
-        identifier(statement.targets[0])
+    return {
+        identifier(statement.targets[0]): statement
         for statement in statements
         if isinstance(statement, ir.Assign) and statement.annotation is not None
-    )
-    return list(dict.fromkeys(names))
+    }
 
 
 def _field_values(vm: Machine, cls: Class, names: list[str], args: Args, kwargs: Kwargs) -> Args:
@@ -100,13 +119,14 @@ def _field_values(vm: Machine, cls: Class, names: list[str], args: Args, kwargs:
 def make_dataclass(cls: Class) -> Class:
     def initialise(vm: Machine, args: Args, kwargs: Kwargs) -> None:
         if args and isinstance(instance := args[0], Instance):
-            names = fields_of(cls)
+            names = list(annotated_fields(cls))
             values = _field_values(vm, cls, names, args[1:], kwargs)
             instance.attrs.update(zip(names, values, strict=True))
             instance.special(vm, "__post_init__", [])
 
     if cls.node is not None:
         cls.attrs.setdefault("__init__", Native(initialise))
+        cls.is_dataclass = True
     return cls
 
 
@@ -116,7 +136,7 @@ def named_tuple(path: str, names: list[str] | None = None) -> Class:
     def make(vm: Machine, args: Args, kwargs: Kwargs) -> Val:
         if not isinstance(cls := args[0], Class):
             return Unknown()
-        fields = fields_of(cls) if names is None else names
+        fields = list(annotated_fields(cls)) if names is None else names
         result = Seq("tuple", _field_values(vm, cls, fields, args[1:], kwargs), born=vm.clock)
         result.fields = tuple(fields)
         return result

@@ -73,7 +73,9 @@ class Effects:
 
     def own(self, node: ir.Node) -> Effect:
         """What the code itself may do, leaving its callees aside."""
-        words = self.mentions.of(node)
+        return self.of_words(self.mentions.of(node))
+
+    def of_words(self, words: frozenset[str]) -> Effect:
         found = _union(self._table[word] for word in words & self._table.keys())
         in_place = (_IN_PLACE_METHOD.fullmatch(word) for word in words if word[-1:] == "_")
         return found | Effect.MUTATE if any(in_place) else found
@@ -81,14 +83,14 @@ class Effects:
     def of(self, node: ir.Node) -> Effect:
         """What the code may do, through the functions of its module too."""
         if (found := self._summaries.get(node)) is None:
-            callees = self._functions(node.module)
+            callees = self.by_name(node.module)
             inherited = _union(callees[name] for name in self.mentions.of(node) & callees.keys())
             found = self._summaries[node] = self.own(node) | inherited
         return found
 
     def callees(self, node: ir.Node, effect: Effect) -> set[str]:
         """The functions of its module through which the code may have the effect."""
-        known = self._functions(node.module)
+        known = self.by_name(node.module)
         return {name for name in self.mentions.of(node) & known.keys() if known[name] & effect}
 
     def own_of(self, nodes: Iterable[ir.Node]) -> Effect:
@@ -122,11 +124,11 @@ class Effects:
         if not isinstance(statement, ir.Evaluate):
             return self.only_reports(statement)
         name = called_name(statement.value)
-        effect = self._functions(statement.module).get(name) or self._table.get(name, Effect.NONE)
+        effect = self.by_name(statement.module).get(name) or self._table.get(name, Effect.NONE)
         return bool(effect & Effect.REPORT) and not effect & _LASTING
 
-    def _functions(self, module: Module) -> dict[str, Effect]:
-        """A call by name may reach any function of that name."""
+    def by_name(self, module: Module) -> dict[str, Effect]:
+        """The effects of the module's functions. A call may reach any that has its name."""
         if module not in self._by_name:
             found: dict[str, Effect] = defaultdict(lambda: Effect.NONE)
             callers: dict[str, set[str]] = defaultdict(set)

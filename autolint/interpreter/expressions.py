@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from autolint.interpreter import loops, operators
 from autolint.interpreter.signals import Flow
+from autolint.interpreter.values import text
 from autolint.interpreter.values.base import (
     MISSING,
     UNKNOWN_REST,
@@ -81,6 +82,7 @@ def _call(vm: Machine, node: ir.Call) -> Val:
         if keyword.name is not None:
             kwargs[keyword.name] = value
             continue
+        value = value.mapping(vm) if isinstance(value, Value) else value
         entries = value.entries.values() if isinstance(value, Map) else ()
         named = {key: each for key, each in entries if isinstance(key, str)}
         kwargs.update(named)
@@ -177,6 +179,7 @@ def _comprehension(vm: Machine, node: ir.Comprehension) -> Val:
         vm.node = current.iterable
         return loops.each(vm, node, vm.iterate(iterable), body)
 
+    vm.node = node
     generator = Generator(
         vm, lambda on_item: vm.run_in(frame, lambda: clause(0, on_item)), eager=True
     )
@@ -191,11 +194,11 @@ def _comprehension(vm: Machine, node: ir.Comprehension) -> Val:
 
 
 def _template(vm: Machine, node: ir.Template) -> Val:
-    parts = [likely(vm.evaluate(part)) for part in node.parts]
-    if node.plain and all(isinstance(part, str | int) for part in parts):
-        return operators.on_constants("add", "", "".join(map(str, parts)))
-    vm.note_effect()
-    return Plain()
+    parts = [vm.evaluate(part) for part in node.parts]
+    result = text.joined(parts) if node.plain else Plain()
+    if not isinstance(likely(result), str):
+        vm.note_effect()
+    return result
 
 
 def _walrus(vm: Machine, node: ir.Walrus) -> Val:

@@ -7,13 +7,14 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import TypeVar
 
-from autolint.interpreter import loops, statements
+from autolint.interpreter import lookups, loops, statements
 from autolint.interpreter.builtins import BUILTINS
 from autolint.interpreter.context import Activation, Iteration, Loop, Site
 from autolint.interpreter.domain import Domain
 from autolint.interpreter.expressions import EVALUATORS
 from autolint.interpreter.modules import Deferred, Namespace, Program
 from autolint.interpreter.path_condition import Overrides, PathCondition
+from autolint.interpreter.registries import run_registrations
 from autolint.interpreter.signals import Flow, OutOfSteps, Raised
 from autolint.interpreter.values import text
 from autolint.interpreter.values.base import (
@@ -29,6 +30,7 @@ from autolint.interpreter.values.base import (
 )
 from autolint.interpreter.values.functions import Frame, Function
 from autolint.interpreter.values.objects import Class, Instance
+from autolint.interpreter.values.sequences import Seq
 from autolint.syntax import ir
 
 Result = TypeVar("Result")
@@ -42,6 +44,10 @@ _DEEPEST_CALL = 40
 # Models call and iterate one another with no function between, as in a module that holds itself.
 _DEEPEST_DELEGATION = 250
 _DEEPEST_RECURSION = 4
+
+_ABSTRACT = "is abstract"
+_TOO_DEEP = "is called too deep in other calls"
+_TOO_LONG = "takes more than its share of the steps"
 
 
 class Machine:
@@ -60,6 +66,8 @@ class Machine:
         self.limit = STEPS
         self.failed_calls = 0
         self.decorating = False
+        self.registering = False
+        self.imported_by_name: dict[Path, None] = {}
         # How many readers are running that may, in reality, stop before the last item.
         self.peeking = 0
         self.visits: dict[ir.Stmt, int] = defaultdict(int)
@@ -172,7 +180,8 @@ class Machine:
         too_deep |= recursion > 1 and self._may_train(node)
         is_abstract = len(node.body) == 1 and type(node.body[0]) is ir.Raise
         if too_deep or is_abstract or node in self.program.too_long:
-            return self._skip(function, args, kwargs, on_yield)
+            why = _ABSTRACT if is_abstract else _TOO_DEEP if too_deep else _TOO_LONG
+            return self._skip(function, args, kwargs, on_yield, why)
         activation = Activation(node, self.site(), depth, args[0] if args else None)
         frame = Frame(function.frame.namespace, function.bind(self, args, kwargs), activation)
         frame.owner, frame.on_yield = function.owner, on_yield
@@ -196,17 +205,19 @@ class Machine:
             if self.steps > outer_limit:
                 raise
             self.program.too_long.add(node)
-        except Raised:
+            why = _TOO_LONG
+        except Raised as raised:
             # Likelier than a real error is a registry or a setting that is opaque.
             if not dispensable:
                 raise
             self.failed_calls += 1
+            why = f"raises in {raised.statement.module.source.path.name}"
         finally:
             self.frame, self.node, self.limit = caller, outer_node, outer_limit
             self._running[node] -= 1
             if dispensable:
                 self._spent[node] += self.steps - started
-        return self._skip(function, args, kwargs, on_yield)
+        return self._skip(function, args, kwargs, on_yield, why)
 
     def _share_of_steps(self, function: Function, leaves_file: bool) -> int | None:
         """The budget of a call that can be given up, and then treated as opaque code."""
@@ -224,18 +235,25 @@ class Machine:
         return self.program.effects.may_train((function,))
 
     def _skip(
-        self, function: Function, args: Args, kwargs: Kwargs, on_yield: Callable[[Val], None] | None
+        self,
+        function: Function,
+        args: Args,
+        kwargs: Kwargs,
+        on_yield: Callable[[Val], None] | None,
+        why: str,
     ) -> Val:
         """Treat a call that cannot be followed as one of opaque code."""
         if on_yield is not None:
             on_yield(Unknown())
         name = function.node.name
-        if not (args and isinstance(function.owner, Class) and isinstance(args[0], Instance)):
-            return self.domain.call_unknown(self, Unknown(name), args, kwargs)
-        receiver = args[0]
-        receiver.partial = True
-        callee = receiver.guessed.setdefault(f"{name}()", Unknown(name, receiver))
-        return self.call(callee, args[1:], kwargs)
+        callee: Val = Unknown(name)
+        if args and isinstance(function.owner, Class) and isinstance(receiver := args[0], Instance):
+            receiver.partial = True
+            callee = receiver.guessed.setdefault(f"{name}()", Unknown(name, receiver))
+            args = args[1:]
+        if isinstance(callee, Unknown):
+            callee.opaque_because = why
+        return self.call(callee, args, kwargs)
 
     def uncertain_default(self, function: Function, parameter: ir.Parameter) -> Val:
         """The value of a parameter that a caller out of sight may or may not have passed."""
@@ -307,12 +325,22 @@ class Machine:
         if name in BUILTINS:
             return BUILTINS[name]
         if name == "__name__":
-            return "__main__" if namespace.running else namespace.path.stem
+            return lookups.module_name(namespace)
+        if name == "__file__":
+            return str(namespace.path)
         value = namespace.from_stars(self, name)
         if value is MISSING:
             value = self.domain.undefined(self, name)
         namespace.variables[name] = value
         return value
+
+    def globals_of(self, namespace: Namespace) -> Val:
+        return lookups.Globals(namespace)
+
+    def subclasses_of(self, cls: Class) -> Val:
+        run_registrations(self, cls.node.module.source.path if cls.node else None, cls.name, None)
+        classes = (each for each in self.definitions.values() if isinstance(each, Class))
+        return Seq("list", [each for each in classes if cls in each.mro[1:]], False, self.clock)
 
     def assign(self, target: ir.Expr, value: Val, quietly: bool = False) -> None:
         statements.assign(self, target, value, False, quietly)
@@ -323,6 +351,9 @@ class Machine:
         if isinstance(owner, Value):
             return owner.get_attr(self, name)
         return Unknown(name) if owner is None else text.method(owner, name)
+
+    def text_method(self, owner: Val, name: str) -> Val:
+        return text.method(owner, name)
 
     def get_item(self, owner: Val, index: Val) -> Val:
         if isinstance(owner, Value):

@@ -6,6 +6,7 @@ import operator
 from typing import TYPE_CHECKING
 
 from autolint.interpreter.path_condition import IS_NONE
+from autolint.interpreter.values import text
 from autolint.interpreter.values.base import (
     MISSING,
     UNSUPPORTED,
@@ -17,6 +18,7 @@ from autolint.interpreter.values.base import (
     likely,
 )
 from autolint.interpreter.values.counts import COMPARISONS, Count
+from autolint.interpreter.values.sequences import Seq
 
 if TYPE_CHECKING:
     from autolint.interpreter.machine import Machine
@@ -28,7 +30,6 @@ _ARITHMETIC = {
 _MIRRORED = {"lt": "gt", "gt": "lt", "le": "ge", "ge": "le", "eq": "eq", "ne": "ne"}
 _OPPOSITE = {"ne": "eq", "ge": "lt", "le": "gt"}
 _LARGEST = 2**80
-_LONGEST = 4096
 
 
 def binary(vm: Machine, op: str, left: Val, right: Val) -> Val:
@@ -45,8 +46,8 @@ def binary(vm: Machine, op: str, left: Val, right: Val) -> Val:
         return result
     if op in COMPARISONS:
         return _compare(op, left, right)
-    if isinstance(left, str):
-        return Plain()
+    if isinstance(left, str) or (op == "add" and isinstance(right, str)):
+        return _on_text(op, left, right)
     if op in ("add", "sub") and isinstance(right, int):
         if isinstance(left, Plain) and not isinstance(left, Count):
             return left.shifted(right if op == "add" else -right)
@@ -57,12 +58,22 @@ def binary(vm: Machine, op: str, left: Val, right: Val) -> Val:
     return vm.domain.combine_unknown(vm, op, [left, right])
 
 
+def _on_text(op: str, left: Val, right: Val) -> Val:
+    if op == "mod" and isinstance(left, str):
+        return text.interpolated(left, right.items if isinstance(right, Seq) else [right])
+    keeper = left if isinstance(left, Unknown) else right
+    if op != "add" or not isinstance(keeper, Unknown):
+        return Plain()
+    return keeper.parts.setdefault((op, left, right), text.joined([left, right]))
+
+
 def _on_plain(op: str, left: Val, right: Val) -> Val:
     """The same operands give the same result, so that two tests of it agree."""
     keeper = next(side for side in (left, right) if isinstance(side, Plain))
     if (op, left, right) not in keeper.parts:
         result = keeper.parts[op, left, right] = Plain()
         _pass_hint(result, op, left, right)
+        result.option = keeper.option
     return keeper.parts[op, left, right]
 
 
@@ -83,7 +94,7 @@ def on_constants(op: str, left: Val, right: Val) -> Val:
         return Plain()
     if isinstance(result, int) and abs(result) > _LARGEST:
         return Plain()
-    return Plain() if isinstance(result, str | bytes) and len(result) > _LONGEST else result
+    return Plain() if isinstance(result, str | bytes) and len(result) > text.LONGEST else result
 
 
 def _too_costly(op: str, left: Val, right: Val) -> bool:
@@ -91,7 +102,7 @@ def _too_costly(op: str, left: Val, right: Val) -> bool:
     if op in ("pow", "lshift"):
         return isinstance(right, int) and abs(right) > 64
     if op == "mul" and texts:
-        return any(isinstance(side, int) and side > _LONGEST for side in (left, right))
+        return any(isinstance(side, int) and side > text.LONGEST for side in (left, right))
     if op == "mod" and isinstance(left, str):  # A format may ask for any width.
         return left.count("%") != left.count("%d") + left.count("%s")
     return op == "mod" and bool(texts)

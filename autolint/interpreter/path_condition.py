@@ -3,36 +3,102 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable, Iterable, Mapping
 from typing import NamedTuple
 
+from autolint.interpreter.options import Constant, Option, Selected
 from autolint.interpreter.values.base import MISSING, Condition, Unknown, Val
 from autolint.syntax import ir
 
 IS_NONE = ("is", None)
 _TRUTH: Hashable = ("truth",)
 
-# The answers that a replay is told to give, by the node that asks first.
-Overrides = Mapping[ir.Node, bool]
+# What a replay is told: the answer by the node that asks first, or the values of a node's options.
+Overrides = Mapping[ir.Node, bool | Selected]
 
 
 class Decision(NamedTuple):
-    """`answer` is what the expression at `node` was taken to be."""
+    """`answer` is what the expression at `node` was taken to be. It may depend on an `option`."""
 
     node: ir.Node
     answer: bool
     by_default: bool = False
+    option: Option | None = None
+
+
+def negating(overrides: Overrides, decision: Decision) -> Overrides:
+    return {**overrides, decision.node: not decision.answer}
+
+
+def selecting(overrides: Overrides, option: Option, value: Constant) -> Overrides:
+    values = {**_selected_at(overrides, option.node), option.spelling: value}
+    return {**overrides, option.node: frozenset(values.items())}
+
+
+def _selected_at(overrides: Overrides, node: ir.Node) -> dict[str, Constant]:
+    selected = overrides.get(node)
+    return dict(selected) if isinstance(selected, frozenset) else {}
 
 
 class PathCondition:
     def __init__(self, overrides: Overrides) -> None:
-        self._overrides = overrides
+        self.overrides = overrides
         self._facts: dict[Val, dict[Hashable, tuple[bool, Decision]]] = {}
         self.decisions: dict[ir.Node, Decision] = {}
         # The decisions that each branching node has rested on, the latest last.
         self.guards: dict[ir.Node, dict[Decision, None]] = {}
         self.latest: Decision | None = None
         self._times_in_loops: dict[ir.Node, int] = defaultdict(int)
+        # The value of each option, and those that a user would have to give to get it.
+        self.values: dict[Option, Constant] = {}
+        self._given: dict[Option, Constant] = {}
+        # The values by which a lookup would have found other code.
+        self.candidates: dict[tuple[Option, Constant], None] = {}
+        # Tests whose other answer belongs to an iteration that was left out.
+        self.presumed: dict[ir.Node, bool] = {}
+
+    def presume(self, node: ir.Node, answer: bool) -> bool:
+        """An answer that is no decision, though a replay may be told to give the other."""
+        told = self.overrides.get(node)
+        return told if isinstance(told, bool) else self.presumed.setdefault(node, answer)
+
+    def configure(self, option: Option, default: Constant, *, assumed: bool = False) -> Constant:
+        """The option's value in this execution. An `assumed` default is not the program's own."""
+        value = default
+        if option.node in self.overrides:
+            value = _selected_at(self.overrides, option.node).get(option.spelling, default)
+        self.values[option] = value
+        if assumed or value != default:
+            self._given[option] = value
+        return value
+
+    def offer(self, option: Option, values: Iterable[Constant]) -> None:
+        self.candidates.update(dict.fromkeys((option, value) for value in values))
+
+    @property
+    def configuration(self) -> str:
+        """What a user would give the program to make it go this way; empty for its defaults."""
+        given = [f"`{option.given(value)}`" for option, value in self._given.items()]
+        for node, decision in self.decisions.items():
+            if decision.option and isinstance(self.overrides.get(node), bool):
+                test = " ".join(node.module.text(node).split())
+                given.append(f"`{test}` {'true' if decision.answer else 'false'}")
+        return " and ".join(given)
+
+    @property
+    def is_offered(self) -> bool:
+        """Whether it departs from the program's defaults in nothing but its options."""
+        return all(
+            each.option or not isinstance(self.overrides.get(node), bool)
+            for node, each in self.decisions.items()
+        )
+
+    def answer_to(self, value: Val) -> bool | None:
+        """The truth that earlier decisions give the value. It records nothing."""
+        subject, question, negated = _asked(value)
+        facts = self._facts.get(subject, {})
+        fact = facts.get(question) or _implied(facts, question)
+        return None if fact is None else fact[0] != negated
 
     def varies(self, decision: Decision) -> bool:
         """Whether each pass of a loop asked about a new value."""
@@ -41,22 +107,28 @@ class PathCondition:
     def choose(
         self, value: Val, node: ir.Node, branch: ir.Node, prefer: bool, looping: bool
     ) -> bool:
-        subject, question, negated = value, _TRUTH, False
-        if isinstance(value, Condition):
-            subject, question, negated = value.subject, value.question, value.negated
+        subject, question, negated = _asked(value)
         facts = self._facts.setdefault(subject, {})
         fact = facts.get(question) or _implied(facts, question)
         if fact is None:
             hint = value.hint if isinstance(value, Unknown) else MISSING
             hinted = hint is not MISSING
-            answer = self._overrides.get(node, bool(hint) if hinted else prefer)
-            decision = Decision(node, answer, hinted and node not in self._overrides)
+            told = self.overrides.get(node)
+            answer = told if isinstance(told, bool) else bool(hint) if hinted else prefer
+            option = value.option if isinstance(value, Unknown) else None
+            decision = Decision(node, answer, hinted and not isinstance(told, bool), option)
             self.decisions.setdefault(node, decision)
             self.latest = decision
             self._times_in_loops[node] += looping
             fact = facts[question] = (answer != negated, decision)
         self.guards.setdefault(branch, {})[fact[1]] = None
         return fact[0] != negated
+
+
+def _asked(value: Val) -> tuple[Val, Hashable, bool]:
+    if isinstance(value, Condition):
+        return value.subject, value.question, value.negated
+    return value, _TRUTH, False
 
 
 def _implied(

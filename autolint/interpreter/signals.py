@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import enum
 
+from autolint.syntax import ir
+
 
 class Flow(enum.Enum):
     BREAK = enum.auto()
@@ -13,6 +15,9 @@ class Flow(enum.Enum):
 
 class Raised(Exception):
     """The program raises an exception."""
+
+    def __init__(self, statement: ir.Stmt) -> None:
+        self.statement = statement
 
 
 class Exited(Exception):

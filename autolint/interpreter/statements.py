@@ -9,7 +9,10 @@ from autolint.interpreter import loops, operators
 from autolint.interpreter.definitions import define
 from autolint.interpreter.effects import Effects
 from autolint.interpreter.expressions import holds
-from autolint.interpreter.modules import Deferred, bound_name
+from autolint.interpreter.modules import Deferred
+from autolint.interpreter.options import Option, choices_of
+from autolint.interpreter.outline import bound_name, switch_name
+from autolint.interpreter.selection import setting
 from autolint.interpreter.signals import Flow, Raised
 from autolint.interpreter.values import counts
 from autolint.interpreter.values.base import MISSING, UNSUPPORTED, Unknown, Val, Value
@@ -128,6 +131,9 @@ def _assign(vm: Machine, node: ir.Assign) -> None:
     if node.value is None:
         return
     value = vm.evaluate(node.value)
+    if node in vm.path_condition.overrides and isinstance(value, bool | str):
+        name = switch_name(node)
+        value = setting(vm, Option(node, name, choices_of(value)), value, name)
     if type(node.value) is ir.Display:
         computed = ir.Binary in map(type, node.value.items)
     else:
@@ -273,12 +279,12 @@ def _return(vm: Machine, node: ir.Return) -> Flow:
 
 
 def _raise(vm: Machine, node: ir.Stmt) -> None:
-    raise Raised
+    raise Raised(node)
 
 
 def _assert(vm: Machine, node: ir.Assert) -> None:
     if _aborts(node):
-        raise Raised
+        raise Raised(node)
     holds(vm, node.test, node, prefer=True)
 
 

@@ -54,12 +54,18 @@ class Inspection:
         explorer = self._explorer = Explorer(module, self._workspace, options.wrappers)
         if not module.body or not uses_torch(explorer.program):
             return Analysis(self._problems)
-        coverage = Coverage(module)
+        coverage = Coverage(explorer)
         traces = map(coverage.observe, self._until_cancelled(explorer.all(summarised=True)))
         self._confirmed = validate(explorer, traces, options.codes)
         advice = ((each, Fix(each.advice, sketch=each.sketch)) for each, _ in self._confirmed)
         return Analysis(
-            self._detections(advice), len(coverage.calls), coverage.followed, coverage.blind_spots()
+            self._detections(advice),
+            len(coverage.calls),
+            coverage.followed,
+            coverage.blind_spots(),
+            coverage.sights(),
+            coverage.untried(),
+            coverage.skipped_files(),
         )
 
     def _fixed(self, wanted: Container[Cause], options: Options) -> tuple[Detection, ...]:

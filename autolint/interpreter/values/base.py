@@ -9,6 +9,8 @@ from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, TypeAlias, cast
 
+from autolint.interpreter.options import Option
+
 if TYPE_CHECKING:
     from autolint.interpreter.machine import Machine
 
@@ -106,6 +108,14 @@ class Value:
     def exit(self, vm: Machine) -> None:
         pass
 
+    def mapping(self, vm: Machine) -> Value:
+        """The dict that holds its items, if it is like one; otherwise itself."""
+        return self
+
+    def is_code(self) -> bool:
+        """Whether it is a class or a function."""
+        return False
+
     def type_names(self) -> tuple[str, ...] | None:
         """The dotted names of its classes, for `isinstance`; None if they are not known."""
         return None
@@ -116,11 +126,17 @@ class Unknown(Value):
 
     `name` is what the program calls it, and `owner` the value whose attribute or item it is.
     `path` is its dotted name in a library. `hint` is its default: a replay may decide otherwise.
+    It is the value of an `option`, or computed from that.
     `usage` belongs to the domain, for what the value's uses reveal.
     """
 
     path: str = ""
     hint: Val = MISSING
+    option: Option | None = None
+    # As a text, it is another unknown one between these two.
+    affixes: tuple[str, Unknown, str] | None = None
+    # Why its code is not followed, if that is known: a phrase of which it is the subject.
+    opaque_because: str = ""
     usage: object = None
     key: Val = MISSING
     # As a number, it is `offset` more than `base`.
@@ -199,6 +215,9 @@ class Unknown(Value):
     def truth(self, vm: Machine) -> bool | None:
         return None
 
+    def is_code(self) -> bool:
+        return bool(self.path)
+
     def enter(self, vm: Machine) -> Val:
         return vm.domain.enter_unknown(vm, self)
 
@@ -224,7 +243,8 @@ class Plain(Unknown):
     def get_attr(self, vm: Machine, name: str) -> Val:
         parts = self.parts
         if name not in parts:
-            parts[name] = Plain(name, self)
+            is_text = isinstance(self.hint, str)
+            parts[name] = vm.text_method(self, name) if is_text else Plain(name, self)
         return parts[name]
 
     def call(self, vm: Machine, args: Args, kwargs: Kwargs) -> Val:
@@ -254,6 +274,7 @@ class Condition(Plain):
         self.subject = subject
         self.question = question
         self.negated = negated
+        self.option = subject.option if isinstance(subject, Unknown) else None
 
     def negation(self) -> Condition:
         result = Condition(self.subject, self.question, not self.negated)
@@ -274,7 +295,12 @@ class Native(Value):
     def call(self, vm: Machine, args: Args, kwargs: Kwargs) -> Val:
         return self.handler(vm, args, kwargs)
 
+    def is_code(self) -> bool:
+        return True
+
     def get_attr(self, vm: Machine, name: str) -> Val:
+        if name == "__name__" and self.path:
+            return self.path.rpartition(".")[2]
         return vm.domain.library(vm, f"{self.path}.{name}") if self.path else Unknown(name)
 
 
@@ -290,6 +316,9 @@ class Bound(Value):
         merged = {**self.kwargs, **kwargs} if self.kwargs else kwargs
         return vm.call(self.function, [*self.args, *args], merged)
 
+    def is_code(self) -> bool:
+        return True
+
 
 class Slice(Value):
     def __init__(self, start: Val, stop: Val, step: Val) -> None:
@@ -300,12 +329,12 @@ class Slice(Value):
         return slice(*self.bounds) if known and self.bounds[2] != 0 else None
 
 
-def defaulted(default: Val, name: str = "") -> Val:
+def defaulted(default: Val, name: str = "", option: Option | None = None) -> Val:
     """A setting that has this default, but that a user or a caller may have changed."""
     if isinstance(default, Value):
         return default
     setting = Unknown(name) if default is None else Plain(name)
-    setting.hint = default
+    setting.hint, setting.option = default, option
     return setting
 
 

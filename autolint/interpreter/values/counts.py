@@ -66,6 +66,8 @@ class Count(Plain):
                 return Count(self.stand_in + other.stand_in)
             if isinstance(other, Plain):
                 return Count(self.stand_in)
+        if op in ("eq", "ne") and self._may_have_met(other):
+            return vm.path_condition.presume(vm.node, op == "ne")
         if op in COMPARISONS and (pair := self._comparable(other)):
             return COMPARISONS[op](*(pair[::-1] if reflected else pair))
         if op in ("eq", "ne") and self.end is not None and isinstance(other, int | Plain):
@@ -73,6 +75,12 @@ class Count(Plain):
             if not isinstance(other, Count) and not self.last:
                 return op == "ne"
         return UNSUPPORTED
+
+    def _may_have_met(self, other: Val) -> bool:
+        """Whether the last iteration stands for one that was left out, which has that number."""
+        if not (self.last and isinstance(other, int) and isinstance(self.end, int)):
+            return False
+        return self.origin is not None and self.origin < other < self.end - self.to_end
 
     def _comparable(self, other: Val) -> tuple[int, int] | None:
         """Two numbers that compare as this counter and the other value do."""

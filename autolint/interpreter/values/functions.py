@@ -76,6 +76,9 @@ class Function(Value):
     def type_names(self) -> tuple[str, ...]:
         return ("Callable",)
 
+    def is_code(self) -> bool:
+        return True
+
     def call(self, vm: Machine, args: Args, kwargs: Kwargs) -> Val:
         if self.node.is_generator:
             return Generator(vm, lambda on_item: vm.run(self, args, kwargs, on_item))

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Hashable
 from typing import TYPE_CHECKING
 
+from autolint.interpreter.selection import is_setting, select
 from autolint.interpreter.values.base import (
     MISSING,
     UNKNOWN_REST,
@@ -41,8 +42,14 @@ def _is_sure(slot: Hashable) -> bool:
 
 
 class Map(Value):
-    """If it is not `exact`, it may have other keys as well."""
+    """If it is not `exact`, it may have other keys as well.
 
+    As a registry, it has a `fill` that runs the code that adds a key, or with None, any key. One
+    whose items are its attributes too has the dotted name of its class in `attribute_class`.
+    """
+
+    fill: Callable[[Machine, str | None], None] | None = None
+    attribute_class = ""
     factory: Val = None
     shrinks = False
     bounded = False
@@ -62,11 +69,40 @@ class Map(Value):
         return [value for _, value in self.entries.values()]
 
     def type_names(self) -> tuple[str, ...]:
-        return "builtins.dict", "collections.OrderedDict", "Mapping", "Iterable"
+        return (
+            self.attribute_class,
+            "builtins.dict",
+            "collections.OrderedDict",
+            "Mapping",
+            "Iterable",
+        )
 
     def find(self, key: Val) -> Val:
         entry = self.entries.get(_slot(key))
         return entry[1] if entry else MISSING
+
+    def _key(self, vm: Machine, key: Val, looks_up: bool = True) -> Val:
+        """Fill a registry as far as the key needs, and take an unknown name for one of its own."""
+        is_name = isinstance(key, Unknown) and not isinstance(key, Count | Condition)
+        if self.fill and (is_name or _slot(key) not in self.entries):
+            if isinstance(name := likely(key), str):
+                self.fill(vm, name)
+            if is_name:
+                self.fill(vm, None)
+        if not (looks_up and is_name and isinstance(key, Unknown)):
+            return key
+        named = {k: v for k, v in self.entries.values() if isinstance(k, str | int)}
+        code = [name for name, value in named.items() if _holds_code(value)]
+        if code:
+            select(vm, key, code, guess=is_setting(vm, key))
+        elif key.option and any(map(_is_object, named.values())):
+            select(vm, key, named, guess=False)
+        return key
+
+    def _filled(self, vm: Machine) -> Map:
+        if self.fill:
+            self.fill(vm, None)
+        return self
 
     def _surely_lacks(self, key: Val) -> bool:
         sure = _is_sure(_slot(key)) and all(map(_is_sure, self.entries))
@@ -79,7 +115,7 @@ class Map(Value):
         return Unknown(key if isinstance(key, str) else "")
 
     def get_item(self, vm: Machine, index: Val) -> Val:
-        if (value := self.find(index)) is not MISSING:
+        if (value := self.find(self._key(vm, index))) is not MISSING:
             return value
         value = self._unseen(vm, index) if self.factory is None else vm.call(self.factory, [], {})
         if self.factory is not None or (isinstance(index, str) and not self.exact):
@@ -114,7 +150,7 @@ class Map(Value):
             self.entries, self.exact = {}, False
 
     def iterate(self, vm: Machine) -> Items:
-        return Items([key for key, _ in self.entries.values()], self.exact)
+        return Items([key for key, _ in self._filled(vm).entries.values()], self.exact)
 
     def length(self, vm: Machine) -> Val:
         return Length(len(self.entries)) if self.exact else Plain()
@@ -123,14 +159,15 @@ class Map(Value):
         return bool(self.entries) if self.entries or self.exact else None
 
     def contains(self, vm: Machine, item: Val) -> Val:
-        if _slot(item) in self.entries:
+        if _slot(self._key(vm, item, looks_up=False)) in self.entries:
             return True
         return False if self._surely_lacks(item) else Condition(self, ("has", _slot(item)))
 
     def update(self, vm: Machine, args: Args, kwargs: Kwargs) -> None:
         for other in (*args, Map.of(kwargs)):
+            other = other.mapping(vm) if isinstance(other, Value) else other
             if isinstance(other, Map):
-                pairs, exact = list(other.entries.values()), other.exact
+                pairs, exact = list(other._filled(vm).entries.values()), other.exact
             elif isinstance(other, Unknown):
                 pairs, exact = [], False
             else:
@@ -150,6 +187,7 @@ class Map(Value):
     def copy(self, vm: Machine) -> Map:
         result = Map(vm.clock, self.exact)
         result.entries, result.factory = dict(self.entries), self.factory
+        result.attribute_class = self.attribute_class
         return result
 
     def binary(self, vm: Machine, op: str, other: Val, reflected: bool) -> Val:
@@ -164,17 +202,39 @@ class Map(Value):
             return Native(self._update_by_method)
         if method := _METHODS.get(name):
             return Bound(Native(lambda vm, args, kwargs: method(vm, self, args[1:])), [self])
-        return Unknown(name, self)
+        return self._attribute(vm, name) if self.attribute_class else Unknown(name, self)
+
+    def _attribute(self, vm: Machine, name: str) -> Val:
+        if name in self.entries:
+            return self.find(name)
+        method = vm.domain.library(vm, f"{self.attribute_class}.{name}")
+        return Bound(method, [self]) if isinstance(method, Native) else self.get_item(vm, name)
+
+    def set_attr(self, vm: Machine, name: str, value: Val) -> None:
+        if self.attribute_class:
+            self.set_item(vm, name, value)
+        else:
+            super().set_attr(vm, name, value)
+
+
+def _is_object(value: Val) -> bool:
+    return isinstance(value, Value) and not isinstance(value, Plain | Seq | Map)
+
+
+def _holds_code(value: Val) -> bool:
+    parts = value.items if isinstance(value, Seq) else [value]
+    parts = value.values() if isinstance(value, Map) else parts
+    return any(isinstance(part, Value) and part.is_code() for part in parts)
 
 
 def _get(vm: Machine, mapping: Map, args: Args) -> Val:
     key, default = (*args, None, None)[:2]
-    if (value := mapping.find(key)) is not MISSING:
+    if (value := mapping.find(mapping._key(vm, key))) is not MISSING:
         return value
     if mapping._surely_lacks(key):
         return default
     unseen = mapping._unseen(vm, key)
-    if isinstance(key, str) and not isinstance(default, Value):
+    if isinstance(key, str) and not isinstance(default, Value) and not mapping.fill:
         unseen.hint = default
     return unseen
 
@@ -201,7 +261,10 @@ def _clear(vm: Machine, mapping: Map, args: Args) -> None:
 
 def _view(pick: Callable[[Val, Val], Val]) -> Callable[[Machine, Map, Args], Val]:
     return lambda vm, mapping, args: Seq(
-        "list", [pick(*entry) for entry in mapping.entries.values()], mapping.exact, vm.clock
+        "list",
+        [pick(*entry) for entry in mapping._filled(vm).entries.values()],
+        mapping.exact,
+        vm.clock,
     )
 
 

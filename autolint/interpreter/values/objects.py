@@ -19,12 +19,17 @@ from autolint.interpreter.values.base import (
     Unknown,
     Val,
     Value,
+    likely,
     positional,
 )
+from autolint.interpreter.values.mappings import Map
+from autolint.interpreter.values.sequences import Seq
 from autolint.syntax import ir
 
 if TYPE_CHECKING:
     from autolint.interpreter.machine import Machine
+
+DICT_PATH = "builtins.dict"
 
 
 class Descriptor(Value):
@@ -49,6 +54,8 @@ class Descriptor(Value):
 class Class(Value):
     """A class with no `node` comes from a model. It outlives the execution, so it never changes."""
 
+    is_dataclass = False
+
     def __init__(
         self, path: str, bases: Iterable[Val], attrs: dict[str, Val], node: ir.Class | None = None
     ) -> None:
@@ -63,6 +70,7 @@ class Class(Value):
         self.mro: list[Class] = [self, *reversed(dict.fromkeys(reversed(inherited)))]
         self.unknown_bases: list[Unknown] = [base for base in bases if isinstance(base, Unknown)]
         self.unknown_bases += [each for base in known for each in base.unknown_bases]
+        self.is_dict: bool = path == DICT_PATH or any(base.is_dict for base in known)
 
     @classmethod
     def modelled(cls, path: str, bases: Iterable[Class], methods: Mapping[str, Handler]) -> Class:
@@ -84,7 +92,9 @@ class Class(Value):
     def get_attr(self, vm: Machine, name: str) -> Val:
         found = self.find(name)
         if found is MISSING:
-            return self.name if name == "__name__" else Unknown(name, self)
+            if name == "__subclasses__" and self.node is not None:
+                return Native(lambda vm, args, kwargs: vm.subclasses_of(self))
+            return self.name if name in ("__name__", "__qualname__") else Unknown(name, self)
         owner = next(each for each in self.mro if name in each.attrs)
         if type(found) is Native and owner.node is None:
             return owner._unbound(name, found)
@@ -107,11 +117,20 @@ class Class(Value):
             self.attrs[name] = value
 
     def get_item(self, vm: Machine, index: Val) -> Val:
-        return self
+        look_up = self.find("__class_getitem__")
+        return look_up.call(vm, [self, index], {}) if isinstance(look_up, Native) else self
+
+    def iterate(self, vm: Machine) -> Items:
+        """A model gives `__class_iter__` where Python has a metaclass."""
+        members = self.find("__class_iter__")
+        return vm.iterate(members.call(vm, [self], {})) if isinstance(members, Native) else Items()
 
     def call(self, vm: Machine, args: Args, kwargs: Kwargs) -> Val:
         if isinstance(maker := self.find("__new__"), Native):
             return maker.call(vm, [self, *args], kwargs)
+        return self.instantiate(vm, args, kwargs)
+
+    def instantiate(self, vm: Machine, args: Args, kwargs: Kwargs) -> Instance:
         instance = Instance(self, vm)
         if instance.special(vm, "__init__", args, kwargs) is MISSING and self.unknown_bases:
             vm.domain.escape(vm, [*args, *kwargs.values()])
@@ -119,6 +138,9 @@ class Class(Value):
 
     def type_names(self) -> tuple[str, ...]:
         return "builtins.type", "Callable"
+
+    def is_code(self) -> bool:
+        return True
 
 
 def bind(vm: Machine, found: Val, instance: Val, cls: Class) -> Val:
@@ -144,6 +166,8 @@ class Instance(Value):
     payload: object = None
     notes: Mapping[str, list[Val]] = MappingProxyType({})
     partial = False
+    # Whether it is a dict that has made itself its own `__dict__`.
+    _is_own_dict = False
     # The variable or attribute that first held it.
     name = ""
 
@@ -170,13 +194,16 @@ class Instance(Value):
             return MISSING
         return vm.call(bind(vm, found, self, self.cls), args, kwargs or {})
 
+    def mapping(self, vm: Machine) -> Value:
+        if self.cls.is_dict and self.payload is None:
+            self.payload = Map(self.site.clock)
+        return self.payload if self.cls.is_dict and isinstance(self.payload, Map) else self
+
     def has_attr(self, name: str) -> bool | None:
         if name in self.attrs or self.cls.find(name) is not MISSING:
             return True
-        unsure = (
-            self.partial or self.cls.unknown_bases or self.cls.find("__getattr__") is not MISSING
-        )
-        return None if unsure else False
+        unsure = self.partial or self._is_own_dict or self.cls.unknown_bases
+        return None if unsure or self.cls.find("__getattr__") is not MISSING else False
 
     def get_attr(self, vm: Machine, name: str) -> Val:
         if name in self.attrs:
@@ -191,6 +218,8 @@ class Instance(Value):
             return self.cls
         if name == "__dict__":
             return Attributes(self)
+        if self._is_own_dict:
+            return self.mapping(vm).get_item(vm, name)
         if name not in self.guessed:
             fallback = self.special(vm, "__getattr__", [name])
             if fallback is not MISSING:
@@ -203,7 +232,11 @@ class Instance(Value):
         vm.note_effect(self.site.clock)
         if isinstance(found, Descriptor) and found.setter is not None:
             vm.call(found.setter, [self, value], {})
-        else:
+        elif self.cls.is_dict and name == "__dict__":
+            self._is_own_dict = value is self
+        elif self._is_own_dict:
+            self.mapping(vm).set_item(vm, name, value)
+        elif not self.cls.is_dict or self.special(vm, "__setattr__", [name, value]) is MISSING:
             self.attrs[name] = value
 
     def _or_unknown(self, vm: Machine, name: str, args: Args, kwargs: Kwargs | None = None) -> Val:
@@ -269,7 +302,8 @@ class Attributes(Value):
         self.instance = instance
 
     def get_item(self, vm: Machine, index: Val) -> Val:
-        return self.instance.get_attr(vm, index) if isinstance(index, str) else Unknown()
+        name = likely(index)
+        return self.instance.get_attr(vm, name) if isinstance(name, str) else Unknown()
 
     def set_item(self, vm: Machine, index: Val, value: Val) -> None:
         if isinstance(index, str):
@@ -279,11 +313,26 @@ class Attributes(Value):
             vm.domain.escape(vm, [value])
             vm.domain.forget(vm, self.instance)
 
+    def mapping(self, vm: Machine) -> Value:
+        found = Map.of(self.instance.attrs, vm.clock)
+        found.exact = False
+        return found
+
     def get_attr(self, vm: Machine, name: str) -> Val:
+        if name == "update":
+            return Native(self._update)
         self.instance.partial = True
-        if name in ("update", "pop", "clear"):
+        if name in ("pop", "clear"):
             vm.domain.forget(vm, self.instance)
         return Unknown(name, self)
+
+    def _update(self, vm: Machine, args: Args, kwargs: Kwargs) -> None:
+        given = Map(vm.clock)
+        given.update(vm, args, kwargs)
+        if not given.exact:
+            self.set_item(vm, Unknown(), Seq("list", args))
+        for name, value in given.entries.values():
+            self.set_item(vm, name, value)
 
 
 class Super(Value):

@@ -1,37 +1,108 @@
-"""The methods of strings, where they decide which way a program goes."""
+"""Strings, where they decide which way a program goes or which code it looks up."""
 
 from __future__ import annotations
 
+import re
+from collections.abc import Callable
 from typing import TYPE_CHECKING
 
-from autolint.interpreter.operators import on_constants
-from autolint.interpreter.values.base import Args, Kwargs, Native, Plain, Val, likely
+from autolint.interpreter.values.base import (
+    MISSING,
+    Args,
+    Kwargs,
+    Native,
+    Plain,
+    Unknown,
+    Val,
+    defaulted,
+    likely,
+)
+from autolint.interpreter.values.counts import Count
 from autolint.interpreter.values.sequences import Seq
 
 if TYPE_CHECKING:
     from autolint.interpreter.machine import Machine
 
-_PURE = frozenset(
-    "lower upper strip lstrip rstrip startswith endswith split rsplit find "
-    "isdigit removeprefix removesuffix capitalize".split()
-)
+LONGEST = 4096
+_PURE: dict[str, Callable[..., Val | list[Val] | tuple[Val, ...]]] = {
+    name: vars(str)[name]
+    for name in "lower upper strip lstrip rstrip startswith endswith split rsplit find replace "
+    "partition rpartition isdigit islower isupper removeprefix removesuffix capitalize".split()
+}
+_BRACES = re.compile(r"\{0?\}")
+_PERCENT = re.compile(r"%[sd]")
+
+
+def joined(parts: Args) -> Val:
+    """The parts as one text, which still shows the one that is not known or is an option."""
+    unsure = [part for part in parts if not isinstance(part, str | int)]
+    shown = [likely(part) for part in parts]
+    is_spelled = all(isinstance(part, str | int) for part in shown)
+    text = "".join(map(str, shown)) if is_spelled else ""
+    if len(text) > LONGEST:
+        return Plain()
+    options = [part.option for part in unsure if isinstance(part, Unknown) and part.option]
+    if is_spelled and not options:
+        return text
+    result = Plain()
+    result.hint, result.option = text if is_spelled else MISSING, next(iter(options), None)
+    if len(unsure) == 1 and isinstance(inner := unsure[0], Unknown):
+        at = parts.index(inner)
+        prefix, subject, suffix = inner.affixes or ("", inner, "")
+        prefix = "".join(map(str, parts[:at])) + prefix
+        suffix += "".join(map(str, parts[at + 1 :]))
+        if not isinstance(inner, Count) and len(prefix + suffix) <= LONGEST:
+            result.affixes = prefix, subject, suffix
+    return result
+
+
+def interpolated(template: str, args: Args) -> Val:
+    """`template % args`."""
+    return _filled(_PERCENT.split(template), "%", args)
+
+
+def _filled(pieces: list[str], marker: str, args: Args) -> Val:
+    if len(pieces) != len(args) + 1 or any(marker in piece for piece in pieces):
+        return Plain()
+    return joined([part for pair in zip(pieces, [*args, ""], strict=True) for part in pair])
 
 
 def method(owner: Val, name: str) -> Val:
+    """Of a constant, or of a setting: then the result has a default, and the same option."""
+
     def call(vm: Machine, args: Args, kwargs: Kwargs) -> Val:
-        args = [likely(arg) for arg in args]
-        if not isinstance(owner, str) or kwargs or not all(isinstance(a, str | int) for a in args):
+        if not isinstance(text := likely(owner), str) or kwargs:
             return Plain()
-        if name == "format" and owner.count("{") == owner.count("{}") == len(args):
-            parts = owner.split("{}")
-            text = "".join(f"{part}{arg!s}" for part, arg in zip(parts, [*args, ""], strict=True))
-            return on_constants("add", "", text)  # Unknown, if it is very long.
-        if name not in _PURE:
-            return Plain()
-        try:
-            result = getattr(owner, name)(*args)
-        except (TypeError, ValueError, OverflowError):
-            return Plain()
-        return Seq("list", result, born=vm.clock) if isinstance(result, list) else result
+        if name == "format":
+            return _filled(_BRACES.split(text), "{", args)
+        if name == "join" and args and isinstance(parts := args[0], Seq) and parts.exact:
+            return joined([each for part in parts.items for each in (owner, part)][1:])
+        constants = tuple(map(_constant, args))
+        if not isinstance(owner, Unknown):
+            return _applied(vm, text, name, constants)
+        if (name, constants) not in owner.parts:
+            owner.parts[name, constants] = _as_setting(_applied(vm, text, name, constants), owner)
+        return owner.parts[name, constants]
 
     return Native(call)
+
+
+def _constant(value: Val) -> Val | tuple[Val, ...]:
+    return tuple(value.items) if isinstance(value, Seq) and value.exact else likely(value)
+
+
+def _applied(vm: Machine, text: str, name: str, args: tuple[object, ...]) -> Val:
+    try:
+        result = _PURE[name](text, *args)
+    except (KeyError, TypeError, ValueError, OverflowError):
+        return Plain()
+    if isinstance(result, list | tuple):
+        return Seq(type(result).__name__, list(result), born=vm.clock)
+    return joined([result]) if isinstance(result, str) else result
+
+
+def _as_setting(result: Val, source: Unknown) -> Val:
+    if isinstance(result, Seq):
+        result.items = [_as_setting(item, source) for item in result.items]
+        result.exact = result.kind == "tuple"
+    return defaulted(result, source.name, source.option)

@@ -24,7 +24,9 @@ from autolint.interpreter.values.base import (
     Value,
     argument,
 )
+from autolint.interpreter.values.dict_classes import DICT, METHODS
 from autolint.interpreter.values.functions import Function
+from autolint.interpreter.values.mappings import Map
 from autolint.interpreter.values.objects import Class, Descriptor, Instance
 from autolint.interpreter.values.sequences import Seq, from_iterable
 from autolint.models.copying import deep_copy, shallow_copy
@@ -89,10 +91,9 @@ def _replace(vm: Machine, args: Args, kwargs: Kwargs) -> Val:
     return result
 
 
-def _namespace(vm: Machine, args: Args, kwargs: Kwargs) -> Val:
-    result = Unknown()
-    result.parts.update(kwargs.items())
-    return result
+def _as_dict(vm: Machine, args: Args, kwargs: Kwargs) -> Val:
+    record = _first(vm, args, kwargs)
+    return Map.of(record.attrs, vm.clock) if isinstance(record, Instance) else Unknown()
 
 
 def _cached(vm: Machine, args: Args, kwargs: Kwargs) -> Val:
@@ -191,8 +192,9 @@ MODELS: dict[str, Model] = {
     "dataclasses.dataclass": _dataclass,
     "dataclasses.replace": _replace,
     "dataclasses.field": _field,
-    "types.SimpleNamespace": _namespace,
-    "argparse.Namespace": _namespace,
+    "dataclasses.asdict": _as_dict,
+    "collections.UserDict": DICT,
+    **{f"builtins.dict.{name}": method for name, method in METHODS.items()},
     "functools.partial": lambda vm, args, kwargs: Bound(_first(vm, args, {}), args[1:], kwargs),
     "functools.cached_property": lambda vm, args, kwargs: Descriptor(
         "cached", _first(vm, args, {})

@@ -1,0 +1,207 @@
+"""What code that an execution did not run might add to the autograd story."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from functools import cached_property
+
+from autolint.analysis.previews import Previews
+from autolint.analysis.trace import Trace
+from autolint.autograd.events import Backward
+from autolint.autograd.graph import LIKELY, Node
+from autolint.interpreter.effects import Effect
+from autolint.interpreter.modules import Program
+from autolint.models.conventions import FORWARD, is_forward
+from autolint.project.outline import Import
+from autolint.syntax import ir
+from autolint.syntax.blocks import (
+    blocks_of,
+    called_name,
+    enclosing,
+    flat_targets,
+    identifier,
+    statements_of,
+)
+from autolint.syntax.module import Module
+
+_TRAINS = Effect.TRAIN | Effect.STEP
+_ON_GRAPHS = Effect.MUTATE | Effect.FRAGILE | Effect.CUT
+# These matter wherever they stand. Other effects matter only where a graph is being built.
+_SETS_UP = _TRAINS | Effect.GRADIENT | Effect.RESCALE | Effect.BUILD
+_IN_TRAINING = _SETS_UP | Effect.SET_MODE | Effect.CUT
+_WITHOUT_GRAPH = frozenset({"no_grad", "inference_mode"})
+# They wrap a model, or schedule its rate, and leave its story as it is.
+_NEUTRAL = frozenset({"DataParallel", "DistributedDataParallel", "SyncBatchNorm", "lr_scheduler"})
+
+
+class Goals:
+    """Judges by effect summaries, and by where in the program the trace built its graphs."""
+
+    def __init__(self, program: Program, previews: Previews, trace: Trace) -> None:
+        self._program = program
+        self._previews = previews
+        self._trace = trace
+
+    def trains(self, statement: ir.Stmt) -> bool:
+        """Whether it reaches a part of the gradient cycle that the trace did not."""
+        own, words = self._program.effects.own(statement), self._program.mentions.of(statement)
+        if own & _TRAINS or "numpy" in words:
+            is_near = statement.module is self._program.main or self._is_hot(statement)
+            return is_near or Effect.BACKWARD in own
+        return bool(self._of_callees(statement) & Effect.TRAIN)
+
+    def is_risky(self, statement: ir.Stmt) -> bool:
+        """Whether it is worth reaching even by a guess at a condition that is not known."""
+        own, words = self._program.effects.own(statement), self._program.mentions.of(statement)
+        if own & Effect.RESCALE or (own & Effect.GRADIENT and "optim" not in words):
+            return statement.module is self._program.main or self._is_hot(statement)
+        if self._trace.entry.is_library_code:
+            is_graph_code = own & (_ON_GRAPHS | Effect.STORE) and self._is_hot(statement)
+            return bool(is_graph_code) or "inplace" in words
+        if not self._is_hot(statement):
+            return False
+        effect = self._program.effects.of(statement) & Effect.SET_MODE | self._of_callees(statement)
+        return bool(own & Effect.FRAGILE or effect & (Effect.SET_MODE | Effect.GRADIENT))
+
+    def matters(self, branch: ir.Node) -> bool:
+        """Whether the way that an option sends this branch may change the story."""
+        if isinstance(branch, ir.Call):  # A library's model has asked.
+            return True
+        if isinstance(branch, ir.Assert) or self._program.effects.only_reports(branch):
+            return False
+        if not isinstance(branch, ir.If):
+            statement = branch.module.statement(branch)
+            if isinstance(branch, ir.Conditional) and not blocks_of(statement):
+                return self._changes_training(statement) or self._sets_up(statement)
+            return self._feeds_a_test(statement)
+        visits = self._trace.visits
+        skipped = [arm for arm in blocks_of(branch) if arm and arm[0] not in visits]
+        if skipped and all(map(self._only_cuts, skipped)):
+            return False
+        return self._changes_training(branch) or any(
+            self._feeds_a_test(each) or (each not in visits and self._sets_up(each))
+            for each in simple_statements((branch,))
+        )
+
+    def _changes_training(self, statement: ir.Stmt) -> bool:
+        effects, mentions = self._program.effects, self._program.mentions
+        is_hot = self._is_hot(statement)
+        for each in simple_statements((statement,)):
+            words = mentions.of(each)
+            if not words.isdisjoint(("requires_grad", "requires_grad_", "detach", "eval")):
+                return True
+            if not is_hot or effects.only_reports(each.parent):
+                continue
+            if isinstance(each, ir.Jump) and each.kind == "continue":
+                return True
+            if (effects.of(each) | self._of_callees(each)) & _IN_TRAINING:
+                return True
+            if "item" not in words and not words.isdisjoint(self._graph_names):
+                return True
+        return False
+
+    def _sets_up(self, statement: ir.Stmt) -> bool:
+        if not _NEUTRAL.isdisjoint(self._program.mentions.of(statement)):
+            return False
+        return bool((self._program.effects.own(statement) | self._of_callees(statement)) & _SETS_UP)
+
+    def _is_hot(self, node: ir.Node) -> bool:
+        """Whether it stands in a loop that builds a graph, or in a function called from one."""
+        return not self._hot.isdisjoint(enclosing(node))
+
+    @cached_property
+    def _graph(self) -> list[Node]:
+        return [node for node in self._trace.tape.nodes if node.exists >= LIKELY]
+
+    @cached_property
+    def _hot(self) -> set[ir.Node | None]:
+        trace = self._trace
+        sites = [node.site for node in self._graph] + [each.site for each in trace.events(Backward)]
+        hot: set[ir.Node | None] = set()
+        for site in {(site.activation, site.iteration): site for site in sites}.values():
+            hot.update(each.loop.node for each in site.iterations())
+            runs = (each.activation for each in site.stack())
+            hot.update(run.function for run in runs if run.caller and run.caller.iteration)
+        if trace.entry.is_library_code:
+            hot |= {trace.entry.function, *trace.builders}
+        return hot
+
+    @cached_property
+    def _graph_names(self) -> set[str]:
+        """The variables and attributes that have held a graph, and the parameters of a forward."""
+        names = {identifier(each.site.node) for node in self._graph for each in node.bindings}
+        forwards = filter(is_forward, self._trace.called)
+        return names | {each.name for forward in forwards for each in forward.parameters[1:]}
+
+    @cached_property
+    def _tested(self) -> frozenset[str]:
+        """The names that settle a test which matters, without leaving a decision."""
+        trace = self._trace
+        branches = (each for each in trace.visits if type(each) is ir.If)
+        settled = (each for each in branches if each not in trace.path_condition.guards)
+        telling = (each for each in settled if self._is_hot(each) and self._changes_training(each))
+        return self._program.mentions.of_block(each.test for each in telling)
+
+    def _feeds_a_test(self, statement: ir.Stmt) -> bool:
+        targets = flat_targets(statement.targets) if isinstance(statement, ir.Assign) else ()
+        return any(identifier(each) in self._tested for each in targets)
+
+    def _only_cuts(self, arm: ir.Block) -> bool:
+        """A flag that does nothing but stop a gradient is meant to."""
+        mentions = self._program.mentions
+        for each in arm:
+            if isinstance(each, ir.With) and _WITHOUT_GRAPH & mentions.of(each.manager):
+                is_cut = all(isinstance(inner, ir.Assign) for inner in each.body)
+            else:
+                is_cut = isinstance(each, ir.Assign) and called_name(each.value) == "detach"
+            if not is_cut:
+                return False
+        return True
+
+    @cached_property
+    def _ran(self) -> set[str]:
+        """The names of the functions that were called, and of their classes."""
+        called = self._trace.called
+        around = (node for each in called for node in enclosing(each) if type(node) is ir.Class)
+        return {each.name for each in called} | {each.name for each in around}
+
+    @cached_property
+    def _modules_at_work(self) -> set[Module]:
+        return {each.module for each in self._trace.called if each.name == "__init__"}
+
+    def _of_callees(self, statement: ir.Stmt) -> Effect:
+        """Of the functions and classes that it names, in any file, unless the trace ran them."""
+        program, module, found = self._program, statement.module, Effect.NONE
+        words = program.mentions.of(statement) - self._ran
+        for each in {module, *self._modules_at_work}:
+            known = program.effects.by_name(each)
+            for word in words & known.keys():
+                found |= known[word]
+        bindings = program.outline(module).bindings
+        stars = program.outline(module).stars
+        for word in words - bindings.keys() if stars else ():
+            for star in stars:
+                found |= self._of_import(star, word, frozenset())
+        for binding in (statement, *(each for word in words for each in bindings.get(word, ()))):
+            found |= self._of_binding(binding, words)
+        return found
+
+    def _of_import(self, statement: ir.Import, name: str, words: frozenset[str]) -> Effect:
+        if not statement.level and self._previews.is_modelled(statement.path.partition(".")[0]):
+            return Effect.NONE
+        imported = Import(statement.path, statement.level)
+        return self._previews.of_import(statement.module.source.path, imported, name, words)
+
+    def _of_binding(self, binding: ir.Stmt, words: frozenset[str]) -> Effect:
+        if isinstance(binding, ir.Import):
+            return self._of_import(binding, binding.member or "", words)
+        if isinstance(binding, ir.Define) and isinstance(cls := binding.value, ir.Class):
+            methods = (each.value for each in cls.body if isinstance(each, ir.Define))
+            is_layer = any(each.name == FORWARD for each in methods)
+            return self._program.effects.own(cls) | (Effect.BUILD if is_layer else Effect.NONE)
+        return Effect.NONE
+
+
+def simple_statements(block: ir.Block) -> Iterator[ir.Stmt]:
+    statements = statements_of(block)
+    return (each for each in statements if not blocks_of(each) and type(each) is not ir.Define)

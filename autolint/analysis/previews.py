@@ -1,0 +1,70 @@
+"""What an imported definition may do, told from its text: a parse would cost more than it saves."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable
+from pathlib import Path
+
+from autolint.interpreter.effects import Effect
+from autolint.interpreter.modules import Program
+from autolint.models.conventions import FORWARD
+from autolint.project.outline import Import
+
+_DEFINITION = re.compile(r"^(?:def|class) +(\w+)", re.MULTILINE)
+# Prose and keyword arguments use these words too; code calls them, or reads them as attributes.
+_USED = re.compile(r"\w+(?=[(.])|(?<=\.)\w+")
+_LONGEST_CHAIN = 4
+
+
+class Previews:
+    def __init__(self, program: Program, is_modelled: Callable[[str], bool]) -> None:
+        self.is_modelled = is_modelled
+        self._program = program
+        self._definitions: dict[Path, dict[str, str]] = {}
+        self._found: dict[tuple[Path, str], Effect] = {}
+
+    def of_import(
+        self, importer: Path, imported: Import, name: str, words: frozenset[str]
+    ) -> Effect:
+        """Of the member of that name; or if it is a module, of those of its own among the words."""
+        return self._through(importer, imported, name, words, _LONGEST_CHAIN)
+
+    def _through(
+        self, importer: Path, imported: Import, name: str, words: frozenset[str], depth: int
+    ) -> Effect:
+        find, found = self._program.find, Effect.NONE
+        path = find(importer, f"{imported.module}.{name}".strip("."), imported.level)
+        if path is None:
+            path, words = find(importer, imported.module, imported.level), frozenset({name})
+        if path is not None:
+            for word in sorted(words):
+                found |= self._of(path, word, depth)
+        return found
+
+    def _of(self, path: Path, name: str, depth: int) -> Effect:
+        if (path, name) not in self._found and depth:
+            self._found[path, name] = Effect.NONE  # What a cycle finds.
+            self._found[path, name] = self._work_out(path, name, depth - 1)
+        return self._found.get((path, name), Effect.NONE)
+
+    def _work_out(self, path: Path, name: str, depth: int) -> Effect:
+        definitions, found = self._definitions_in(path), Effect.NONE
+        if name in definitions:
+            words = frozenset(_USED.findall(definitions[name]))
+            found = self._program.effects.of_words(words)
+            found |= Effect.BUILD if FORWARD in words else found
+            for word in sorted(words & definitions.keys()):
+                found |= self._of(path, word, depth)
+            return found
+        for each in self._program.imports_of(path):
+            members = dict(zip(each.aliases, each.names, strict=True))
+            if name in members or "*" in members:
+                found |= self._through(path, each, members.get(name, name), frozenset(), depth)
+        return found
+
+    def _definitions_in(self, path: Path) -> dict[str, str]:
+        if path not in self._definitions:
+            parts = _DEFINITION.split(self._program.text(path))
+            self._definitions[path] = dict(zip(parts[1::2], parts[2::2], strict=True))
+        return self._definitions[path]

@@ -1,0 +1,174 @@
+"""Hydra: the configuration that `@hydra.main` composes, and objects built from a `_target_`."""
+
+from __future__ import annotations
+
+import os
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from autolint.interpreter.options import Option
+from autolint.interpreter.values.base import (
+    MISSING,
+    Args,
+    Bound,
+    Kwargs,
+    Model,
+    Native,
+    Unknown,
+    Val,
+    argument,
+    likely,
+)
+from autolint.interpreter.values.mappings import Map
+from autolint.interpreter.values.sequences import Seq
+from autolint.models.libraries.configurations import OMEGACONF, YAML, interpolated, settings
+from autolint.models.libraries.importing import located
+
+if TYPE_CHECKING:
+    from autolint.interpreter.machine import Machine
+
+MOST_FILES = 40
+_DIRECTIVES = ("_target_", "_partial_", "_recursive_", "_convert_", "_args_")
+
+_Document = dict[object, object]
+
+
+class _Composer:
+    """Follows `defaults` lists. Each group in one is an option, and its files are the choices."""
+
+    def __init__(self, vm: Machine, root: Path) -> None:
+        self._vm = vm
+        self._root = root
+        self._files_read = 0
+
+    def compose(self, folder: Path, name: str) -> _Document:
+        files = self._vm.program.files
+        found = (files.find(name.removesuffix(each) + each, folder) for each in YAML)
+        path = next(filter(None, found), None)
+        self._files_read += 1
+        document = files.read(path) if path and self._files_read <= MOST_FILES else None
+        if path is None or not isinstance(document, dict):
+            return {}
+        own = {key: value for key, value in document.items() if key not in ("defaults", "hydra")}
+        listed = document.get("defaults")
+        entries = listed if isinstance(listed, list) else []
+        result: _Document = {}
+        for entry in entries if "_self_" in entries else [*entries, "_self_"]:
+            result = _merged(result, own if entry == "_self_" else self._entry(path.parent, entry))
+        return result
+
+    def _entry(self, folder: Path, entry: object) -> _Document:
+        if isinstance(entry, str):
+            group, _, name = entry.rpartition("/")
+            return _nested(group.strip("/"), self.compose(self._folder(folder, group), name))
+        result: _Document = {}
+        for key, default in entry.items() if isinstance(entry, dict) else ():
+            group, _, package = str(key).split(" ")[-1].partition("@")
+            if isinstance(default, str) and not group.startswith("hydra"):
+                inner = self._folder(folder, group)
+                chosen = self.compose(inner, self._choose(inner, group, default))
+                result = _merged(result, _nested(package or group.strip("/"), chosen))
+        return result
+
+    def _folder(self, folder: Path, group: str) -> Path:
+        return (self._root if group.startswith("/") else folder) / group.strip("/")
+
+    def _choose(self, folder: Path, group: str, default: str) -> str:
+        vm = self._vm
+        names = [
+            Path(each).stem for each in vm.program.files.names_in(folder) if each.endswith(YAML)
+        ]
+        option, is_open = Option(vm.node, group.strip("/")), default == "???"
+        vm.path_condition.offer(option, names)
+        first = names[0] if is_open and names else default.removesuffix(".yaml")
+        return str(vm.path_condition.configure(option, first, assumed=is_open))
+
+
+def _nested(package: str, document: _Document) -> _Document:
+    for key in reversed(package.replace("/", ".").split(".")):
+        document = document if key in ("", "_global_", "_here_") else {key: document}
+    return document
+
+
+def _merged(base: _Document, other: _Document) -> _Document:
+    result = dict(base)
+    for key, value in other.items():
+        present = result.get(key)
+        if isinstance(present, dict) and isinstance(value, dict):
+            value = _merged(present, value)
+        result[key] = value
+    return result
+
+
+def _main(vm: Machine, args: Args, kwargs: Kwargs) -> Val:
+    folder = likely(argument(args, kwargs, 0, "config_path", "."))
+    name = likely(argument(args, kwargs, 1, "config_name", None))
+    node, home = vm.node, vm.frame.namespace.path.parent
+
+    def configuration(vm: Machine) -> Val:
+        if not isinstance(name, str) or not isinstance(folder, str | None):
+            return Unknown("cfg")
+        vm.node, root = node, Path(os.path.normpath(home / (folder or ".")))
+        document = _Composer(vm, root).compose(root, name)
+        return settings(vm, interpolated(document, document), OMEGACONF) if document else Unknown()
+
+    def decorate(vm: Machine, args: Args, kwargs: Kwargs) -> Val:
+        function = argument(args, kwargs, 0, "task_function")
+
+        def run(vm: Machine, args: Args, kwargs: Kwargs) -> Val:
+            call, given = vm.node, args or [configuration(vm)]
+            vm.node = call
+            return vm.call(function, given, {})
+
+        return Native(run)
+
+    return Native(decorate)
+
+
+def _instantiate(vm: Machine, args: Args, kwargs: Kwargs) -> Val:
+    config = args[0] if args else kwargs.pop("config", Unknown())
+    if not isinstance(config, Map) or config.find("_target_") is MISSING:
+        if isinstance(config, Map) and not kwargs:
+            return _built(vm, config)
+        return vm.call(Unknown("instantiate"), args, kwargs)
+    node = vm.node
+    given = {key: value for key, value in config.entries.values() if isinstance(key, str)} | kwargs
+    named = {key: value for key, value in given.items() if key not in _DIRECTIVES}
+    if likely(given.get("_recursive_", True)):
+        named = {key: each if key in kwargs else _built(vm, each) for key, each in named.items()}
+    listed = _built(vm, given.get("_args_"))
+    positional = args[1:] or (listed.items if isinstance(listed, Seq) else [])
+    target = given["_target_"]
+    target = located(vm, [target], {}) if isinstance(likely(target), str) else target
+    vm.node = node
+    if likely(given.get("_partial_")):
+        return Bound(target, positional, named)
+    return vm.call(target, positional, named)
+
+
+def _built(vm: Machine, value: Val) -> Val:
+    """Through `vm.call`, which gives up on a configuration that holds itself."""
+    return vm.call(Native(_build), [value], {}) if isinstance(value, Seq | Map) else value
+
+
+def _build(vm: Machine, args: Args, kwargs: Kwargs) -> Val:
+    vm.spend()
+    value = args[0]
+    if isinstance(value, Seq):
+        return value.like(vm, [_built(vm, each) for each in value.items])
+    if not isinstance(value, Map):
+        return value
+    if value.find("_target_") is not MISSING:
+        return _instantiate(vm, [value], {})
+    result = value.copy(vm)
+    for slot, (key, each) in value.entries.items():
+        result.entries[slot] = key, _built(vm, each)
+    return result
+
+
+MODELS: dict[str, Model] = {
+    "hydra.main": _main,
+    "hydra.utils.instantiate": _instantiate,
+    "hydra.utils.call": _instantiate,
+    **{f"hydra.utils.get_{kind}": located for kind in ("class", "method", "object")},
+}

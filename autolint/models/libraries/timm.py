@@ -1,0 +1,78 @@
+"""timm: its models, layers, losses and loss scaler."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from autolint.interpreter.values.base import (
+    MISSING,
+    Args,
+    Kwargs,
+    Model,
+    Val,
+    Value,
+    argument,
+)
+from autolint.interpreter.values.objects import Class, Instance
+from autolint.models.libraries._stand_ins import layer, network, only_reads
+from autolint.models.libraries.registries import register, table_of
+from autolint.models.nn.modules import methods
+from autolint.models.tensor import gradients
+
+if TYPE_CHECKING:
+    from autolint.interpreter.machine import Machine
+
+_REGISTER = "register_model"
+_WITH_WEIGHTS = frozenset(
+    "Attention Block ConvNormAct GluMlp LayerNorm2d LayerScale Mlp PatchEmbed SEModule "
+    "SqueezeExcite SwiGLU".split()
+)
+_WITHOUT_WEIGHTS = frozenset(
+    "DropPath SelectAdaptivePool2d AsymmetricLossMultiLabel AsymmetricLossSingleLabel "
+    "BinaryCrossEntropy JsdCrossEntropy LabelSmoothingCrossEntropy SoftTargetCrossEntropy".split()
+)
+
+
+def _create_model(vm: Machine, args: Args, kwargs: Kwargs) -> Val:
+    """The project may have registered the model itself."""
+    node = vm.node
+    builder = table_of(vm, _REGISTER).get_item(vm, argument(args, kwargs, 0, "model_name"))
+    vm.node = node
+    if isinstance(builder, Value) and builder.is_code():
+        named = {name: value for name, value in kwargs.items() if name != "model_name"}
+        return vm.call(builder, [], {"pretrained": False, **named})
+    return network("timm")(vm, args, kwargs)
+
+
+def _register_model(vm: Machine, args: Args, kwargs: Kwargs) -> Val:
+    return register(vm, table_of(vm, _REGISTER), args, kwargs)
+
+
+def _scaled_step(vm: Machine, scaler: Instance, args: Args, kwargs: Kwargs) -> None:
+    """It scales, unscales and clips in the right order, so only the backward and the step show."""
+    node, create_graph = vm.node, argument(args, kwargs, 5, "create_graph", False)
+    loss, optimizer = argument(args, kwargs, 0, "loss"), argument(args, kwargs, 1, "optimizer")
+    gradients.tensor_backward(vm, loss, [], {"create_graph": create_graph})
+    if vm.flag(argument(args, kwargs, 6, "need_update", True), prefer=True):
+        vm.node = node
+        vm.call_method(optimizer, "step")
+
+
+_SCALER = Class.modelled("timm.utils.NativeScaler", [], methods({"__call__": _scaled_step}))
+_NAMED: dict[str, Model] = {
+    "create_model": _create_model,
+    _REGISTER: _register_model,
+    "NativeScaler": _SCALER,
+    "accuracy": only_reads,
+}
+
+MODELS: dict[str, Model] = {"timm.create_model": _create_model}
+
+
+def resolve(path: str) -> Model:
+    if not path.startswith("timm."):
+        return MISSING
+    name = path.rpartition(".")[2]
+    if name in _WITH_WEIGHTS | _WITHOUT_WEIGHTS:
+        return layer(path, weights=name in _WITH_WEIGHTS)
+    return _NAMED.get(name, MISSING)

@@ -1,0 +1,20 @@
+"""However a project names its model, the bug is found, and the configuration that shows it."""
+
+from pathlib import Path
+
+import pytest
+
+from tests.sight.projects import findings, write
+
+_TEXT = Path(__file__).with_name("named_models.txt").read_text(encoding="utf-8")
+_PARTS = [part.partition("\n") for part in _TEXT.split("=== ")[1:]]
+PROJECTS = [
+    pytest.param(project, heading.partition("=>")[2].strip(), id=heading.partition(" =>")[0])
+    for heading, _, project in _PARTS
+]
+
+
+@pytest.mark.parametrize(("project", "configuration"), PROJECTS)
+def test_the_bug_is_found_and_its_repair_is_clean(project, configuration, tmp_path):
+    assert findings(write(tmp_path, project)) == [("AG201", configuration)]
+    assert findings(write(tmp_path, project, buggy=False)) == []
