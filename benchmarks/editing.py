@@ -19,6 +19,7 @@ import libcst
 
 from autolint.editors.background import Checker, Document
 from autolint.editors.documents import Snapshot, Text
+from autolint.runtime import collector
 
 _LINES = range(400, 601)
 _TARGETS = {"median": 4, "95th percentile": 20}
@@ -51,8 +52,8 @@ def edits_of(text: str, count: int) -> Iterator[str]:
         yield "\n".join(lines)
 
 
-async def ratios_of(path: Path, text: str, count: int) -> list[float]:
-    """CPU time from an edit to its findings, in all threads, over that of a parse just after."""
+async def ratios_of(path: Path, text: str, count: int) -> list[tuple[float, float]]:
+    """CPU time from an edit to the first answer, and to the last, over a parse just after."""
 
     def publish(document: Document, error: str) -> None:
         if error:
@@ -67,9 +68,13 @@ async def ratios_of(path: Path, text: str, count: int) -> list[float]:
         checker.edit(document, Snapshot(path, (Text(uri, edited, version),)), uri)
         if not await checker.settled(document):
             sys.exit(f"{path}: edit {version} was not checked")
-        checked = time.process_time()
-        libcst.parse_module(edited)
-        ratios.append((checked - start) / (time.process_time() - checked))
+        answered = time.process_time()
+        await checker.idle()
+        finished = time.process_time()
+        with collector.paused():
+            libcst.parse_module(edited)
+            parse = time.process_time() - finished
+        ratios.append(((answered - start) / parse, (finished - start) / parse))
     return ratios
 
 
@@ -86,14 +91,20 @@ def main() -> int:
     ratios = [ratio for each in by_file.values() for ratio in each]
     if len(ratios) < 2:
         parser.error(f"{options.folder} has no PyTorch file of about 500 lines to edit")
-    figures = statistics.median(ratios), statistics.quantiles(ratios, n=20, method="inclusive")[-1]
-    print(f"{len(ratios)} edits to {len(picked)} of {len(files)} files")
-    for (name, target), figure in zip(_TARGETS.items(), figures, strict=True):
-        print(f"{name}: {figure:.1f} times the parse (target {target})")
-    medians = {path: statistics.median(each) for path, each in by_file.items() if each}
+    first, last = (_figures(each) for each in zip(*ratios, strict=True))
+    print(f"{len(ratios)} edits to {len(picked)} of {len(files)} files, as multiples of the parse")
+    for (name, target), answer, whole in zip(_TARGETS.items(), first, last, strict=True):
+        print(f"{name}: answered in {answer:.1f} (target {target}); with every user, {whole:.1f}")
+    medians = {
+        path: statistics.median(it[0] for it in each) for path, each in by_file.items() if each
+    }
     for path in sorted(medians, key=medians.__getitem__, reverse=True)[:8]:
         print(f"{medians[path]:7.1f}  {path.relative_to(options.folder.absolute())}")
-    return int(any(it > target for it, target in zip(figures, _TARGETS.values(), strict=True)))
+    return int(any(it > target for it, target in zip(first, _TARGETS.values(), strict=True)))
+
+
+def _figures(ratios: tuple[float, ...]) -> tuple[float, float]:
+    return statistics.median(ratios), statistics.quantiles(ratios, n=20, method="inclusive")[-1]
 
 
 if __name__ == "__main__":

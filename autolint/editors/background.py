@@ -4,24 +4,38 @@ from __future__ import annotations
 
 import asyncio
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Mapping
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TypeVar
 
 from autolint.diagnostics.findings import Finding, Fix
 from autolint.diagnostics.outcome import FileReport
-from autolint.editors.checking import check
 from autolint.editors.documents import Snapshot
 from autolint.editors.range_tracking import carried_over
+from autolint.editors.sources import unreadable_report
 from autolint.runner.editing import EditorSession
 from autolint.runner.unreadable import is_unreadable
+from autolint.runtime import collector
 from autolint.source.text import Source, Unreadable
 
 _PAUSE_IN_TYPING = 0.1  # seconds
+_PAUSE_FOR_OTHER_USERS = 0.5
+_FEW_FILES = 8
 
 _T = TypeVar("_T")
+
+
+@dataclass(frozen=True)
+class Reach:
+    """The `files` that a check read, and the other programs that it ran: with a finding or not."""
+
+    files: frozenset[Path] = frozenset()
+    users: Mapping[Path, bool] = field(default_factory=dict)
+
+    def __or__(self, later: Reach) -> Reach:
+        return Reach(self.files | later.files, {**self.users, **later.users})
 
 
 @dataclass(eq=False)
@@ -34,12 +48,22 @@ class Document:
     current: Snapshot
     checked: Snapshot | None = None
     findings: tuple[Finding, ...] = ()
-    rests_on: frozenset[Path] = frozenset()
+    reach: Reach = Reach()
     typed_in: str | None = None
     error: str = ""
+    # Whether `reach` has all its users: not so once another file has changed.
+    is_listed: bool = False
 
     def shown(self) -> tuple[Finding, ...]:
         return carried_over(self.findings, self.checked, self.current) if self.checked else ()
+
+    def first_users(self) -> tuple[Path, ...]:
+        """The programs that the first answer to an edit runs.
+
+        In a large project they are those that gave a finding, and the rest follow in a pause.
+        """
+        is_small = len(self.reach.files) <= _FEW_FILES
+        return tuple(user for user, found in self.reach.users.items() if found or is_small)
 
 
 class Checker:
@@ -52,6 +76,8 @@ class Checker:
         # One thread, as the session is not shared; the loop stays free to hear more typing.
         self._thread = ThreadPoolExecutor(max_workers=1)
         self._stale: list[Document] = []
+        self._unfinished: list[Document] = []
+        self._progress = asyncio.Event()
         self._task: asyncio.Task[None] | None = None
 
     def open(self, uri: str, snapshot: Snapshot) -> None:
@@ -73,23 +99,31 @@ class Checker:
     def reread_disk(self) -> None:
         """The session remembers its results, so only what rests on a changed file is redone."""
         self._thread.submit(self._session.refresh)
-        self._schedule([*self._stale, *self.documents.values()])
+        self._invalidate(self.documents.values())
+        self._schedule([])
 
     def close(self, uri: str) -> None:
         if document := self._forget(uri):
-            self._schedule(self._linked_with(document))  # Its unsaved text no longer counts.
+            self._invalidate(self._linked_with(document))  # Its unsaved text no longer counts.
+            self._schedule([])
 
     def stop(self) -> None:
         self.documents.clear()
-        self._stale.clear()
+        self._stale, self._unfinished = [], []
+        self._progress.set()
         if self._task:
             self._task.cancel()
 
     async def settled(self, document: Document) -> bool:
         """Waits for its check. False if its findings are not those of its current text."""
-        while document in self._stale and self._task and not self._task.done():
-            await asyncio.wait([self._task])
+        while document in self._stale:
+            self._progress.clear()
+            await self._progress.wait()
         return document.checked == document.current and document in self.documents.values()
+
+    async def idle(self) -> None:
+        while self._task and not self._task.done():
+            await asyncio.wait([self._task])
 
     async def fix(self, document: Document, finding: Finding) -> Fix:
         source, buffers = document.current.source, self._buffers_beside(document)
@@ -100,9 +134,14 @@ class Checker:
         )
 
     def _forget(self, uri: str) -> Document | None:
-        document = self.documents.pop(uri, None)
-        self._stale = [each for each in self._stale if each is not document]
+        if document := self.documents.pop(uri, None):
+            self._done_with(document)
         return document
+
+    def _done_with(self, document: Document) -> None:
+        self._stale = [each for each in self._stale if each is not document]
+        self._unfinished = [each for each in self._unfinished if each is not document]
+        self._progress.set()
 
     def _schedule(self, documents: list[Document], delay: float = 0) -> None:
         """The check under way is abandoned, since it may have read what has now changed."""
@@ -113,32 +152,49 @@ class Checker:
 
     async def _check_stale(self, delay: float) -> None:
         await asyncio.sleep(delay)
-        while self._stale:
-            document = self._stale[0]
-            report, rests_on = await self._check(document)
-            del self._stale[0]
+        while self._stale or self._unfinished:
+            is_follow_up = not self._stale
+            if is_follow_up:
+                await asyncio.sleep(_PAUSE_FOR_OTHER_USERS)
+            document = (self._stale or self._unfinished)[0]
+            users = document.first_users() if document.is_listed and not is_follow_up else None
+            report, reach = await self._check(document, users)
+            self._done_with(document)
+            was_shown = document.shown(), document.error
             if not _is_half_typed(document, report):
-                self._accept(document, report, rests_on)
+                self._accept(document, report, reach if users is None else document.reach | reach)
+                if users is not None and len(users) < len(document.reach.users):
+                    self._unfinished.append(document)
             new_error = report.error if report.error != document.error else ""
             document.error = report.error
-            self._publish(document, new_error)
+            if not is_follow_up or was_shown != (document.shown(), document.error):
+                self._publish(document, new_error)
 
-    async def _check(self, document: Document) -> tuple[FileReport, frozenset[Path]]:
-        snapshot, buffers = document.current, self._buffers_beside(document)
+    async def _check(
+        self, document: Document, users: tuple[Path, ...] | None
+    ) -> tuple[FileReport, Reach]:
+        session, snapshot, buffers = self._session, document.current, self._buffers_beside(document)
 
-        def work(stop: Callable[[], bool]) -> tuple[FileReport, frozenset[Path]]:
-            report = check(self._session, snapshot.source, buffers=buffers, cancelled=stop)
-            return report, self._session.rests_on(snapshot.path)
+        def work(stop: Callable[[], bool]) -> tuple[FileReport, Reach]:
+            if isinstance(source := snapshot.source, Unreadable):
+                return unreadable_report(source), Reach()
+            report = session.check(source, buffers=buffers, cancelled=stop, only_users=users)
+            return report, Reach(session.rests_on(source.path), session.users(source.path))
 
         return await self._in_thread(work)
 
-    def _accept(self, document: Document, report: FileReport, rests_on: frozenset[Path]) -> None:
+    def _accept(self, document: Document, report: FileReport, reach: Reach) -> None:
         is_news = document.checked != document.current
         linked = self._linked_with(document)
         document.checked, document.findings = document.current, report.findings
-        document.rests_on = rests_on
+        document.reach, document.is_listed = reach, not report.error
         if is_news:
-            self._stale = list(dict.fromkeys([*self._stale, *linked, *self._linked_with(document)]))
+            self._invalidate([*linked, *self._linked_with(document)])
+
+    def _invalidate(self, documents: Iterable[Document]) -> None:
+        for document in documents:
+            document.is_listed = False
+            self._stale += [] if document in self._stale else [document]
 
     def _linked_with(self, document: Document) -> list[Document]:
         """A module's findings depend on the programs that use it, as theirs do on it."""
@@ -146,7 +202,8 @@ class Checker:
             other
             for other in self.documents.values()
             if other is not document
-            if document.current.path in other.rests_on or other.current.path in document.rests_on
+            if document.current.path in other.reach.files
+            or other.current.path in document.reach.files
         ]
 
     def _buffers_beside(self, document: Document) -> dict[Path, Source | bytes]:
@@ -161,7 +218,10 @@ class Checker:
         """`work` is given a function that says whether nobody waits for it any more."""
         abandoned = threading.Event()
         try:
-            return await asyncio.wrap_future(self._thread.submit(work, abandoned.is_set))
+            # The session collects garbage itself, between programs.
+            return await asyncio.wrap_future(
+                self._thread.submit(collector.paused()(work), abandoned.is_set)
+            )
         finally:
             abandoned.set()
 

@@ -13,7 +13,7 @@ from pathlib import Path
 from lsprotocol import types
 from pygls.workspace import PositionCodec
 
-from autolint.editors.checking import source_of
+from autolint.editors.sources import source_of
 from autolint.source.text import Source, Unreadable
 
 LINE_END = re.compile(r"\r\n?|\n")

@@ -9,9 +9,10 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from autolint.config.catalogue import rule_about
-from autolint.editors.checking import check, source_of
+from autolint.editors.sources import source_of, unreadable_report
 from autolint.report.plain import headline, printable
 from autolint.runner.editing import EditorSession
+from autolint.source.text import Unreadable
 
 _session = functools.cache(EditorSession)
 
@@ -34,7 +35,10 @@ class Plugin:
         if self._filename.lower().endswith(".ipynb"):
             return
         source = source_of(self._text, Path(os.path.abspath(self._filename)))
-        report = check(_session(), source, ignore_noqa=self._ignores_noqa)
+        if isinstance(source, Unreadable):
+            report = unreadable_report(source)
+        else:
+            report = _session().check(source, ignore_noqa=self._ignores_noqa)
         if report.error:
             # As a finding, so that a file that was not checked does not pass for a clean one.
             code = rule_about("source").code

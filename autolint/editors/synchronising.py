@@ -102,7 +102,7 @@ def follow_disk(lsp: LanguageServer, checker: Checker) -> None:
     @lsp.feature(types.WORKSPACE_DID_CHANGE_WATCHED_FILES)
     def changed(params: types.DidChangeWatchedFilesParams) -> None:
         # A training run beside the editor writes logs all the time.
-        read = {path for document in checker.documents.values() for path in document.rests_on}
+        read = {path for document in checker.documents.values() for path in document.reach.files}
         paths = filter(None, (_path_of(change.uri, lsp, "") for change in params.changes))
         if any(path in read or path.name.endswith(_ALWAYS_MATTER) for path in paths):
             checker.reread_disk()

@@ -189,6 +189,22 @@ async def test_an_unsaved_edit_refreshes_the_documents_that_rest_on_it_and_no_ot
 
 
 @asynchronous
+async def test_in_a_large_project_an_edit_is_answered_before_all_users_have_run(tmp_path):
+    write_two_files(tmp_path, MENDED_MODEL)
+    for number in range(10):
+        (tmp_path / f"user{number}.py").write_text("import torch\nimport model\nmodel.Net()\n")
+    async with connected() as editor:
+        assert await editor.open((tmp_path / "model.py").as_uri(), MENDED_MODEL) == []
+        editor.type(CARRYING_MODEL)
+        assert [codes(await editor.diagnostics()) for _ in range(2)] == [[], ["AG101"]]
+        # The program that gave the finding now runs at once.
+        editor.type(CARRYING_MODEL + "\n")
+        assert codes(await editor.diagnostics()) == ["AG101"]
+        editor.type(MENDED_MODEL)
+        assert await editor.diagnostics() == []
+
+
+@asynchronous
 async def test_an_unsaved_loop_refreshes_the_module_that_it_starts_to_use(tmp_path):
     (tmp_path / "model.py").write_text(CARRYING_MODEL)
     (tmp_path / "train.py").touch()
