@@ -80,4 +80,6 @@ def functions_of(
             definition = statement.value
             if isinstance(definition, ir.Function):
                 yield definition, owners
+                if not isinstance(definition.suite, ir.Suite):
+                    continue  # A body that is still to be parsed has no `def`.
             yield from functions_of(definition.body, (*owners, definition))

@@ -15,7 +15,7 @@ from autolint.syntax.units import Unit
 class Module:
     """Made by `parsing.parse`. `problems` says which cells of a notebook were left out, and why."""
 
-    def __init__(self, source: Source) -> None:
+    def __init__(self, source: Source, *, lazily: bool) -> None:
         self.source = source
         self._units: list[Unit] = []
         self._positions: dict[ir.Node, Position] = {}
@@ -23,7 +23,7 @@ class Module:
         with collector.paused():
             for start, end in source.units:
                 try:
-                    self._units.append(Unit(self, start, end))
+                    self._units.append(Unit(self, start, end, lazily=lazily))
                 except Unreadable as problem:
                     if not source.is_notebook:
                         raise

@@ -12,7 +12,7 @@ BLANK = " \t\f\n\\"
 _ANY_HEADER = "if 1:\n"
 _ROUND = str.maketrans("[{]}", "(())")
 _DEFINITION = re.compile(r"[ \t]*(?:async[ \t]+)?def[ \t]")
-_GLOBAL = re.compile(r"\bglobal\b")
+_DECLARATION = re.compile(r"\b(?:global|def)\b")
 
 
 class Outline:
@@ -52,7 +52,7 @@ class Outline:
         return first, start + len(last.rstrip(BLANK))
 
     def function_bodies(self) -> Iterator[range]:
-        """The bodies of the outermost functions that only a call can make matter."""
+        """The bodies that only a call can make matter: with no `def` or `global` in them."""
         texts = [self.code[start:end] for start, end in self._lines]
         margins = [text[: len(text) - len(text.lstrip(BLANK))] for text in texts]
         if "".join(margins).strip(" \t"):
@@ -64,8 +64,10 @@ class Outline:
                 while end < len(texts) and len(margins[end]) > len(margins[header]):
                     end += 1
                 body = texts[header + 1 : end]
-                if body and not _GLOBAL.search("\n".join(body)):
+                if body and not _DECLARATION.search("\n".join(body)):
                     yield range(header + 1, end)
+                else:
+                    end = header + 1
             header = end
 
     def hollowed(self, blocks: Iterable[range], start: int, end: int) -> str:

@@ -1,6 +1,6 @@
 """A script or a cell, of which libcst parses as little as it can.
 
-A function's body is parsed when it is first read. A statement is parsed again, without the
+A function's body may be parsed when it is first read. A statement is parsed again, without the
 blocks in it, when the position of one of its nodes is asked for: few ever are, and libcst's
 trees are too large to keep.
 """
@@ -28,7 +28,7 @@ if TYPE_CHECKING:
 class Unit:
     """Raises Unreadable. Needs a deep stack."""
 
-    def __init__(self, module: Module, start: int, end: int) -> None:
+    def __init__(self, module: Module, start: int, end: int, *, lazily: bool) -> None:
         source = module.source
         self._module = module
         self._start = start
@@ -36,7 +36,7 @@ class Unit:
         self._places: dict[ir.Node, Place] = {}
         trees.check_limits(source, start, outline)
         # Python's own parser is ten times as quick, and vouches for what libcst is not shown.
-        is_valid = "def" in outline.code and trees.python_accepts(outline.text)
+        is_valid = lazily and "def" in outline.code and trees.python_accepts(outline.text)
         bodies = list(outline.function_bodies()) if is_valid else []
         tree = trees.parse(outline.hollowed(bodies, 0, end - start))
         if isinstance(tree, Exception) and bodies:

@@ -323,3 +323,42 @@ def test_an_iteration_that_the_data_picks_is_not_taken_for_the_last(backward_of)
         "how many iterations of `expert` depends on `error > worst`"
     ]
     assert gradients(backward)["other"] == gradients(backward)["expert"] == "depends"
+
+
+@pytest.mark.parametrize(
+    "choice", ["batch > 0, net(x), other(x)", "batch, net(x) + other(x), batch"]
+)
+def test_where_passes_the_gradient_on_whatever_its_condition(backward_of, choice):
+    backward = backward_of(f"""
+        import pickle
+        batch = pickle.loads(pickle.dumps(x)) {"" if ">" in choice else "> 0"}
+        torch.where({choice}).sum().backward()
+        """)
+    assert gradients(backward) == {"net": "yes", "other": "yes"}
+    assert {step.kind for step in backward.steps} == {"operation"}
+
+
+@pytest.mark.parametrize(
+    ("result", "possible"),
+    [
+        ("Output(self.layer(x), self.scale)", {"yes"}),
+        ("torch.distributions.Normal(self.layer(x), self.scale)", {"yes", "unknown"}),
+        ("lambda: self.layer(x) * self.scale", {"unknown"}),
+    ],
+)
+def test_a_result_that_is_an_object_is_not_written_off(tmp_path, result, possible):
+    model = f"""
+        import dataclasses
+        @dataclasses.dataclass
+        class Output:
+            scores: torch.Tensor
+            scale: torch.Tensor
+        class Net(nn.Module):
+            def __init__(self):
+                super().__init__()
+                self.layer, self.scale = nn.Linear(2, 2), nn.Parameter(torch.ones(2))
+            def forward(self, x):
+                return {result}
+        """
+    (backward,) = view(written(tmp_path, model)).walks
+    assert set() < set(gradients(backward).values()) <= possible

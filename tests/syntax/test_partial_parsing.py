@@ -6,6 +6,7 @@ from ast_oracle import disagreements, lower
 
 from autolint.source.text import Unreadable
 from autolint.syntax import ir, trees
+from autolint.syntax.blocks import functions_of
 from autolint.syntax.walk import walk
 
 PROGRAM = '''\
@@ -45,6 +46,13 @@ def test_a_body_is_parsed_once_and_only_when_it_is_read(shown):
     assert first.body[0].parent is first
     assert "".join(shown).count("in_first") == 1
     assert "in_third" not in "".join(shown)
+
+
+def test_listing_the_functions_parses_no_more(shown):
+    module = lower(PROGRAM + "def outer():\n    def inner():\n        return in_inner\n")
+    names = [function.name for function, _ in functions_of(module.body)]
+    assert names == ["first", "second", "third", "outer", "inner"]
+    assert len(shown) == 1 and "in_inner" not in shown[0]
 
 
 def test_a_position_costs_one_statement_without_its_blocks(shown):
