@@ -9,8 +9,9 @@ from typing import TypeVar
 from autolint.analysis.places import place_of
 from autolint.analysis.trace import Trace
 from autolint.autograd.events import Backward, Clear, Event, Optimizer, Step
-from autolint.autograd.graph import LIKELY, Leaf
+from autolint.autograd.graph import CERTAIN, LIKELY, Leaf, Node, ancestors
 from autolint.interpreter.context import Site
+from autolint.interpreter.values.base import ITERATED
 
 AnyEvent = TypeVar("AnyEvent", bound=Event)
 
@@ -30,6 +31,23 @@ def written_backwards(trace: Trace) -> list[Backward]:
 
 def sure_leaves(backward: Backward) -> list[Leaf]:
     return [each.leaf for each in backward.contributions if each.sure >= LIKELY]
+
+
+def without_data(backward: Backward) -> list[Node]:
+    """The nodes that it reaches, less the opaque source of the batches that its loop takes."""
+    loops = [each.loop for each in backward.site.iterations()]
+    batches = [
+        node
+        for node, sure in backward.reached.items()
+        if node.key is ITERATED and sure < CERTAIN and loops and node.site.clock < loops[0].started
+    ]
+    data = set(ancestors(batches))
+    if any(node.exists == CERTAIN for node in data):
+        return list(backward.reached)
+    for node in reversed(backward.reached) if data else ():
+        if node.op == "part" and node.parents[0] in data:
+            data.add(node)
+    return [node for node in backward.reached if node not in data]
 
 
 def stepped_leaves(trace: Trace) -> set[Leaf]:

@@ -35,8 +35,10 @@ if TYPE_CHECKING:
     from autolint.interpreter.machine import Machine
 
 _MOST_NAMED = 16
-_SUMS = frozenset(
-    {"add", "add_", "sub", "sub_", "cat", "div", "lerp", "lerp_", "addcmul_", "stack"}
+_LONGEST_AVERAGE = 5
+_SUMS = frozenset({"add", "add_", "sub", "sub_", "cat", "div", "lerp", "stack"})
+_AVERAGING = frozenset(
+    "add add_ sub sub_ mul mul_ div div_ lerp lerp_ addcmul_ copy_ index setitem view".split()
 )
 _CYCLE_METHODS = ("backward", "step", "zero_grad")
 _END_OF_CELL = re.compile(r"\s*(# %%|\Z)")
@@ -81,6 +83,8 @@ def _tensor_assigned(vm: Machine, target: ir.Expr, tensor: TensorValue, binding:
         tape(vm).emit(NonLeafUse(site, tensor, node, "kept as parameter", CERTAIN))
     elif old is not None and site.iteration is not None:
         _note_growth(vm, site, node, old, tensor)
+    elif node.op in _SUMS or type(target) is ir.Subscript:
+        _note_chain(vm, site, tensor)
 
 
 def _wraps_new_parameter(tensor: TensorValue, site: Site) -> bool:
@@ -127,16 +131,19 @@ def _note_growth(
         tape(vm).emit(Grew(site, node, None, before, bool(tensor.scalar)))
 
 
-def _note_growth_in_place(vm: Machine, tensor: TensorValue, since: int) -> None:
-    """A statement such as `mean.mul_(0.9).add_(x)` chains the tensor's graph onto its last."""
-    site, node = vm.site(), tensor.node
-    if node is None or node.exists < LIKELY or node.op not in _SUMS or site.iteration is None:
+def _note_chain(vm: Machine, site: Site, tensor: TensorValue) -> None:
+    """Growth through a slice, a helper or a chain of calls, as in `mean.mul_(0.9).add_(x)`."""
+    node = tensor.node
+    if node is None or node.exists < LIKELY or node.op not in _AVERAGING or not site.iteration:
         return
-    before = node
-    while before.site.clock > since and before.parents:
-        before = before.parents[0]
-    if before.site.node is node.site.node and site.loop_since(before.site):
-        tape(vm).emit(Grew(site, node, None, before, bool(tensor.scalar)))
+    steps: list[Node] = [node]
+    for _ in range(_LONGEST_AVERAGE):
+        steps = [each for step in steps if step.op in _AVERAGING for each in step.parents]
+        for each in steps[:_MOST_NAMED]:
+            if each.site.node is node.site.node and site.loop_since(each.site):
+                tape(vm).emit(Grew(site, node, None, each, bool(tensor.scalar)))
+                return
+        del steps[_MOST_NAMED:]
 
 
 def _replaced_layer(vm: Machine, target: ir.Expr, previous: Instance, value: Instance) -> None:
@@ -184,7 +191,7 @@ def discarded(vm: Machine, statement: ir.Evaluate, value: Val, since: int) -> No
     elif not isinstance(value, TensorValue):
         return
     elif any(write.site.clock > since for write in value.storage.writes[-1:]):
-        _note_growth_in_place(vm, value, since)
+        _note_chain(vm, vm.site(), value)
     elif value.site.node is expression:
         if value.site.clock > since and (source := value.source) is not None:
             if called_name(expression) == value.op and not _is_shown(vm, statement):

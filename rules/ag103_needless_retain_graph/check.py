@@ -2,6 +2,7 @@ from __future__ import annotations
 
 from collections.abc import Hashable, Iterator
 
+from autolint.analysis.gradient_cycle import without_data
 from autolint.analysis.rule import Report
 from autolint.analysis.trace import Trace
 from autolint.autograd.events import Backward
@@ -40,7 +41,7 @@ def _may_need_it(trace: Trace, backward: Backward) -> bool:
         trace.unseen.may_yet(Effect.BACKWARD, node)
         or node.walked_by[-1] is not backward
         or _comes_from_caller(node)
-        for node in backward.reached
+        for node in without_data(backward)
         if not isinstance(node, Leaf) and (node.parents or node.call or _comes_from_caller(node))
     )
 

@@ -17,6 +17,7 @@ from autolint.analysis.gradient_cycle import (
     is_stepped_after,
     stepped_leaves,
     sure_leaves,
+    without_data,
     written_backwards,
 )
 from autolint.analysis.rule import Report
@@ -107,11 +108,12 @@ def _made_no_decision(trace: Trace) -> bool:
 
 
 def _trains(backward: Backward) -> bool:
-    return any(isinstance(node, Leaf) and not is_a_patch(node) for node in backward.fed)
+    leaves = (node for node in without_data(backward) if isinstance(node, Leaf))
+    return any(leaf in backward.fed and not is_a_patch(leaf) for leaf in leaves)
 
 
 def _sees_everything(backward: Backward) -> bool:
-    return not any(node.call or node.op == "part" for node in backward.reached)
+    return not any(node.call or node.op == "part" for node in without_data(backward))
 
 
 def _whole_loss_cut(trace: Trace, backward: Backward, cuts: tuple[Cut, ...]) -> Cut | None:

@@ -30,7 +30,7 @@ from autolint.syntax.blocks import identifier
 _CALLS_WITH_STATE = 3
 # With these alone, a function only scales or picks its data, as a pipeline does.
 _HANDLING = frozenset(
-    "mul div __rtruediv__ min max amin amax minimum maximum std var median quantile abs clamp clip "
+    "div __rtruediv__ min max amin amax minimum maximum std var median quantile abs clamp clip "
     "clamp_min clamp_max index setitem masked_fill masked_select index_select gather scatter sort "
     "topk interpolate pad cat stack".split()
 )
@@ -49,15 +49,18 @@ def _drive(vm: Machine, subject: Subject) -> bool:
         tape(vm).ambient_mode = CERTAIN
     note_overlooked(vm, module)
     assumed = tape(vm).emit(Differentiated(vm.site()))
+    # A criterion's dict or list holds a network's outputs, but a network's own holds its data.
+    is_criterion = not tree(vm, module).parameters
+    predictions = [each for each in subject.predictions if is_criterion or not each.is_container]
 
     def one_iteration() -> None:
-        arguments = _predicted(vm, subject.predictions, assumed)
+        arguments = _predicted(vm, predictions, assumed)
         state(vm).module_depth += 1
         try:
             result = vm.call(subject.call, [], arguments)
         finally:
             state(vm).module_depth -= 1
-        assumed.holds = not _are_data(vm, subject.predictions, assumed)
+        assumed.holds = not _are_data(vm, predictions, assumed)
         # A dataclass of results counts; a module that is handed back does not.
         returned = tensors_in([result], objects=not any(map(is_module, contents([result]))))
         _backward(vm, function, [each for each in returned if each.node is not None])
@@ -78,12 +81,7 @@ def differentiate(
     assumed = tape(vm).emit(Differentiated(vm.site()))
     arguments = _predicted(vm, predictions, assumed)
     result = vm.call(call, [], arguments)
-    given = {tensor.storage for tensor in tensors_in(arguments.values())}
-    outputs = [
-        each
-        for each in tensors_in([result])
-        if each.storage not in given and _is_differentiable_value(each, assumed)
-    ]
+    outputs = [each for each in tensors_in([result]) if _is_differentiable_value(each, assumed)]
     assumed.holds = bool(outputs) and not _are_data(vm, predictions, assumed)
     if assumed.holds:
         _backward(vm, function, outputs)
@@ -129,7 +127,7 @@ def _predicted(vm: Machine, predictions: Sequence[Prediction], assumed: Differen
         node = Node(site, "argument", [assumed.predictions[name]], ASSUMED)
         node.holds_for = (node,)
         tensor = TensorValue(site, "input", own_node=node, scalar=None)
-        arguments[name] = tensor if each.use >= Use.TENSOR else wrap(tensor)
+        arguments[name] = tensor if each.use in (Use.TENSOR, Use.SCORES) else wrap(tensor)
     return arguments
 
 
@@ -142,16 +140,20 @@ def _is_differentiable_value(output: TensorValue, assumed: Differentiated) -> bo
         return True  # It is made to require grad, for the sake of a backward.
     if not leaves <= set(assumed.predictions.values()):
         return bool(output.scalar)  # A method that runs the network may be for inference.
-    return bool(output.scalar) or any(
-        each.holds_for and each.op != "argument" and each.op.removesuffix("_") not in _HANDLING
-        for each in nodes
-    )
+    return bool(output.scalar) or any(map(_is_mathematics, nodes))
+
+
+def _is_mathematics(node: Node) -> bool:
+    op = node.op.removesuffix("_")
+    if op == "mul":
+        return sum(each.exists >= LIKELY for each in node.parents) > 1
+    return bool(node.holds_for) and op != "argument" and op not in _HANDLING
 
 
 def _are_data(vm: Machine, predictions: Sequence[Prediction], assumed: Differentiated) -> bool:
     """Whether the code treats a supposed prediction as one that requires grad cannot be treated."""
     doubtful = {
-        assumed.predictions[each.parameter.name] for each in predictions if each.use < Use.SCORES
+        assumed.predictions[each.parameter.name] for each in predictions if each.use != Use.SCORES
     }
     # What takes its own gradients, as a sampler does, is seldom differentiated again.
     if any(not (each.accumulates or each.retains) for each in tape(vm).events(Backward)):

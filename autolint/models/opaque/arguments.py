@@ -22,6 +22,8 @@ class Use(enum.IntEnum):
     TENSOR = enum.auto()
     # Goes to a softmax, a sigmoid or a loss, as only a network's output does.
     SCORES = enum.auto()
+    # Is unpacked, or has named entries.
+    CONTAINER = enum.auto()
     # Holds integers, or is no tensor at all.
     OTHER = enum.auto()
 
@@ -30,6 +32,10 @@ class Use(enum.IntEnum):
 class Prediction:
     parameter: ir.Parameter
     use: Use
+
+    @property
+    def is_container(self) -> bool:
+        return self.use is Use.CONTAINER
 
 
 _FLOAT_TYPES = frozenset({"Tensor", "FloatTensor", "Variable", "Float"})
@@ -109,6 +115,8 @@ def _annotated(annotation: ir.Expr | None) -> Use:
 def _use(program: Program, variable: ir.Expr) -> Use:
     match user := variable.parent:
         case ir.Attribute(name=name):
+            if name in ("items", "keys", "get"):
+                return Use.CONTAINER
             if name in _OF_OTHERS or not (name in _OF_TENSORS or protocol.has_method(name)):
                 return Use.OTHER
             return Use.SCORES if name in _SQUASHING else Use.TENSOR
@@ -118,7 +126,7 @@ def _use(program: Program, variable: ir.Expr) -> Use:
             return Use.TENSOR
         case ir.Subscript(index=index) if user.owner is variable:
             is_key = isinstance(index, ir.Const) and isinstance(index.value, str)
-            return Use.OTHER if is_key else Use.PASSED_ON
+            return Use.CONTAINER if is_key else Use.PASSED_ON
         case ir.Binary(op=op) | ir.Unary(op=op) | ir.Augment(op=op):
             if op in _BITWISE:
                 return Use.OTHER
@@ -126,7 +134,7 @@ def _use(program: Program, variable: ir.Expr) -> Use:
         case ir.Display(parent=ir.Subscript(index=index)) if index is user:
             return Use.OTHER
         case ir.Assign(targets=(ir.Display(),)) if user.value is variable:
-            return Use.OTHER
+            return Use.CONTAINER
         case ir.Call() | ir.Subscript() | ir.Slice() | ir.Starred() | ir.If():
             return Use.OTHER
     return Use.PASSED_ON

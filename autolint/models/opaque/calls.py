@@ -247,6 +247,8 @@ def _record(
     if not (known.trainable or known.differentiable) and _is_submodule(vm, callee):
         node.exists, node.flows, node.holds_for = min(mode, fed, LIKELY), LIKELY, ()
         return node
+    if fed == ASSUMED and Hint.CRITERION in hints(callee.name):
+        node.exists, node.flows = min(mode, LIKELY), LIKELY
     if callee.path.startswith("torch."):  # Many of torch's functions save nothing.
         node.holds_for = ()
     for each in inputs if node.holds_for else ():

@@ -19,7 +19,7 @@ from autolint.interpreter.values.base import (
 )
 from autolint.interpreter.values.functions import Function
 from autolint.interpreter.values.one_shot import OneShot
-from autolint.interpreter.values.sequences import tuple_of
+from autolint.interpreter.values.sequences import Seq, tuple_of
 from autolint.models.conventions import FORWARD
 from autolint.models.nn import optimizers
 from autolint.models.nn.modules import leaves_of, set_training
@@ -43,6 +43,7 @@ if TYPE_CHECKING:
 
 Method = Callable[["Machine", Unknown, Args, Kwargs], Val]
 
+_ANY_KEY = "<any key>"
 _LATEST_NODES = 50
 _MOVES = frozenset({"to", "cuda", "cpu", "float", "double", "half", "bfloat16", "type", "type_as"})
 # Tensor methods that other objects have too: on their own they do not show a tensor.
@@ -225,6 +226,24 @@ def _requires_grad_(vm: Machine, owner: Unknown, args: Args, kwargs: Kwargs) -> 
     return owner
 
 
+def _entries(with_keys: bool) -> Method:
+    """Of a call's result, such as a dict of losses, one entry stands for all."""
+
+    def method(vm: Machine, owner: Unknown, args: Args, kwargs: Kwargs) -> Val:
+        whole = tracked(owner)
+        if args or kwargs or whole is None or whole.op != "call" or usage(owner).is_tensor:
+            return MISSING
+        entry = owner.item(_ANY_KEY)
+        item = (
+            tuple_of(state(vm).notes.setdefault(_ANY_KEY, Plain("key")), entry)
+            if with_keys
+            else entry
+        )
+        return Seq("list", [item], exact=False, born=vm.clock)
+
+    return method
+
+
 def _forward(vm: Machine, owner: Unknown, args: Args, kwargs: Kwargs) -> Val:
     return calls.call(vm, owner, args, kwargs)
 
@@ -240,6 +259,8 @@ _METHODS: dict[str, Method] = {
     "prepare": _prepare,
     "parameters": _parameters,
     "named_parameters": _named_parameters,
+    "values": _entries(with_keys=False),
+    "items": _entries(with_keys=True),
     "train": _mode(True),
     "eval": _mode(False),
     "requires_grad_": _requires_grad_,
