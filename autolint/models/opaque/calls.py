@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, TypeVar
 
-from autolint.autograd.events import Grew, ModuleCall, Optimizer
+from autolint.autograd.events import Grew, ModuleCall, Optimizer, Step
 from autolint.autograd.graph import ASSUMED, LIKELY, MAYBE, Leaf, Node, OpaqueCall
 from autolint.autograd.havoc import Target
 from autolint.interpreter.effects import Effect
@@ -76,7 +76,8 @@ def _is_filled(vm: Machine, container: Val) -> bool:
     """Whether the loop that has filled it is over, so that emptying it now would come too late."""
     latest = next((e for e in reversed(tape(vm).events(Grew)) if e.container is container), None)
     filling = latest.site.iteration if latest else None
-    if filling is None or not (filling.loop.busy or filling.loop.around_busy):
+    # A loop with no step in it is one accumulation window, and keeps little.
+    if filling is None or not any(e.site.iteration_of(filling.loop) for e in tape(vm).events(Step)):
         return False
     return vm.iteration is None or all(e.loop is not filling.loop for e in vm.iteration.outward())
 
