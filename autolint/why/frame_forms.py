@@ -10,14 +10,14 @@ from autolint.why.crash import Frame
 _NUMBER = r"(?P<line>\d{1,9})"
 _FUNCTION = r"(?P<function><[^>]*>|[\w.]+)"
 _PYTHON = re.compile(rf'File "(?P<path>[^"]+)", line {_NUMBER}(?:, in {_FUNCTION})?')
-# These come before a listing, in which an arrow marks the line.
+# These come before a listing, in which an arrow marks the line; or before that line alone.
 _HEADINGS = tuple(
     re.compile(each)
     for each in (
         rf"(?P<path>(?:Cell|Input) In ?\[(?P<count>\d{{1,9}})\])(?:, line {_NUMBER})?"
-        rf"(?:, in {_FUNCTION})?",
+        rf"(?:,? in {_FUNCTION})?",
         rf"(?:File )?(?P<path>.+\.ipynb) Cell \d+(?: line \d+)?(?:'? in {_FUNCTION})?",
-        rf"File (?P<path>.+?):{_NUMBER}(?:, in {_FUNCTION}.*)?$",
+        rf"File (?P<path>.+?):{_NUMBER}(?:,? in {_FUNCTION}.*)?$",
         rf"\[?(?P<path><[^<>]+>|[^\s\[].*?\.py)(?:\]\(\S*\))? in {_FUNCTION}(?:\(.*\))?$",
     )
 )
@@ -88,13 +88,13 @@ class FrameReader:
             self.frames[-1] = replace(self.frames[-1], line=int(arrow["line"]), source=source)
 
     def _take_listed(self, text: str) -> bool:
-        if self._in_listing and (arrow := _ARROW.match(text)):
-            self._mark(arrow, (arrow["source"] or "").strip())
-            return True
-        if self._in_listing and _LISTED.match(text):
+        if self._in_listing and ((arrow := _ARROW.match(text)) or _LISTED.match(text)):
+            self._awaits_source = False
+            if arrow:
+                self._mark(arrow, (arrow["source"] or "").strip())
             return True
         heading = next(filter(None, (each.match(text) for each in _HEADINGS)), None)
-        return heading is not None and self._add(_frame(heading), listed=True)
+        return heading is not None and self._add(_frame(heading), awaits_source=True, listed=True)
 
     def _take_pytest(self, text: str) -> bool:
         """Its long style gives the place after the marked source, and its short style before."""

@@ -152,9 +152,11 @@ def _place(frame: Frame, module: Module, is_session: bool) -> Place | None:
         numbered = (at for at, _ in lines if module.source.span(at, at).line == frame.line)
         found = places(list(numbered)) if is_session or not module.source.is_notebook else []
     else:
-        cropped = wanted.removesuffix("…") if len(wanted) >= _SHORTEST_CROPPED else None
         found = places([at for at, text in lines if text == wanted])
-        found = found or places([at for at, text in lines if cropped and text.startswith(cropped)])
+        if not found:  # rich crops a line to the terminal's width.
+            longer = places([at for at, text in lines if text.startswith(wanted.rstrip("…"))])
+            is_telling = len(wanted) >= _SHORTEST_CROPPED
+            found = [each for each in longer if is_telling or each.span.line == frame.line]
         if not found:
             like = difflib.get_close_matches(wanted, {text for _, text in lines}, 1, _ALIKE)
             found = places([at for at, text in lines if text in like], edited=True)

@@ -26,10 +26,18 @@ class KnownError:
     symptom: Symptom | None = None
 
     @functools.cached_property
-    def pattern(self) -> re.Pattern[str]:
+    def _pattern(self) -> re.Pattern[str]:
         """A terminal may have wrapped the message, and an editor curled its quotes."""
         wordings = (r"\s+".join(map(re.escape, each.split())) for each in self.wordings)
         return re.compile("|".join(wordings).replace("'", "(?:\\\\?'|\u2019)"))
+
+    def is_in(self, text: str) -> bool:
+        """Looking for one long word first makes a large log quick to search."""
+        return any(word in text for word in self._long_words) and bool(self._pattern.search(text))
+
+    @functools.cached_property
+    def _long_words(self) -> list[str]:
+        return [max(re.split("[ ']", each), key=len) for each in self.wordings]
 
     @property
     def wordings(self) -> tuple[str, ...]:
@@ -255,4 +263,4 @@ def known_errors() -> tuple[KnownError, ...]:
 
 
 def recognise(message: str) -> KnownError | None:
-    return next((each for each in known_errors() if each.pattern.search(message)), None)
+    return next((each for each in known_errors() if each.is_in(message)), None)

@@ -64,14 +64,14 @@ def _decoded(stream: BinaryIO) -> Iterator[str]:
 
 
 def _names_autograd(text: str) -> bool:
-    return any(each.pattern.search(text) for each in known_errors() if each is not GRAD_IS_NONE)
+    return any(each.is_in(text) for each in known_errors() if each is not GRAD_IS_NONE)
 
 
 _WANTED: tuple[tuple[Callable[[str], object], Callable[[Crash], bool]], ...] = (
     (_names_autograd, lambda crash: crash.error not in (None, GRAD_IS_NONE)),
     (lambda text: "NoneType" in text, lambda crash: crash.is_about_none),
     (_EXCEPTION.search, lambda crash: crash.error is not GRAD_IS_NONE),
-    (GRAD_IS_NONE.pattern.search, lambda crash: crash.error is GRAD_IS_NONE),
+    (GRAD_IS_NONE.is_in, lambda crash: crash.error is GRAD_IS_NONE),
 )
 
 
