@@ -12,6 +12,7 @@ from autolint.diagnostics.findings import Finding
 from autolint.runtime import deep_stack
 from autolint.why import ranking
 from autolint.why.answer import Answer, Verdict
+from autolint.why.candidates import Candidate
 from autolint.why.crash import Crash
 from autolint.why.direct import direct_finding
 from autolint.why.evidence import Evidence, reads_a_gradient
@@ -20,7 +21,7 @@ from autolint.why.known_errors import FREED, GRAD_IS_NONE, MODIFIED
 from autolint.why.logs import LastErrors
 from autolint.why.project import Project
 from autolint.why.repairs import fix_of
-from autolint.why.search import Candidate, Search
+from autolint.why.search import Search
 
 _OUT_OF_MEMORY = re.compile(r"(?i)out ?of ?memory|can't allocate memory|MemoryError")
 _TRY_MEMORY = "If memory grows as training goes on, try `autolint --why memory`."

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Literal, NamedTuple
 
 from autolint.analysis.exploration import Explorer
@@ -45,6 +45,8 @@ class Presumptions:
     allowed: frozenset[Presumption] | None = frozenset()
     # How sure a presumed graph counts as.
     sure: int = ASSUMED
+    # Whether aliases and writes are presumed too.
+    about_writes: bool = False
     made: dict[Presumption, None] = field(default_factory=dict)
     results: dict[str, list[Unknown]] = field(default_factory=dict)
     # The opaque calls whose results are models, optimizers or the like, and so no tensors.
@@ -52,6 +54,8 @@ class Presumptions:
 
     def make(self, presumption: Presumption) -> bool:
         if self.allowed is not None and presumption not in self.allowed:
+            return False
+        if presumption.kind != "graph" and not self.about_writes:
             return False
         self.made[presumption] = None
         return True
@@ -69,16 +73,21 @@ class PresumingExplorer(Explorer):
         self, module: Module, workspace: Workspace, wrappers: Wrappers, presumptions: Presumptions
     ) -> None:
         super().__init__(module, workspace, wrappers)
-        self.wrappers = wrappers
-        self.workspace = workspace
+        self._workspace = workspace
         self.presumptions = presumptions
 
-    def presuming(self, module: Module, presumptions: Presumptions) -> PresumingExplorer:
-        return PresumingExplorer(module, self.workspace, self.wrappers, presumptions)
+    def allowing(self, allowed: frozenset[Presumption] | None) -> PresumingExplorer:
+        self.presumptions.learn()
+        presumptions = replace(self.presumptions, allowed=allowed, made={}, results={})
+        return PresumingExplorer(self.program.main, self._workspace, self._wrappers, presumptions)
+
+    def of_module(self, module: Module) -> PresumingExplorer:
+        """One that presumes the same of another module, or of an edited one."""
+        return PresumingExplorer(module, self._workspace, self._wrappers, self.presumptions)
 
     def new_domain(self) -> Torch:
         self.presumptions.learn()
-        return _PresumingTorch(self.wrappers, self.presumptions)
+        return _PresumingTorch(self._wrappers, self.presumptions)
 
 
 def _is_an_object(value: Unknown) -> bool:

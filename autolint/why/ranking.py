@@ -3,17 +3,17 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 
 from autolint.analysis.wording import quoted
 from autolint.autograd.graph import ASSUMED, CERTAIN, Cut
 from autolint.interpreter.context import Site
 from autolint.interpreter.path_condition import Decision
 from autolint.syntax import ir
+from autolint.why.candidates import Candidate
 from autolint.why.evidence import Evidence
 from autolint.why.explanations import Fit
 from autolint.why.known_errors import NO_GRAPH
-from autolint.why.search import Candidate
 
 MOST_SUSPECTS = 3
 _HAVE_TESTS = (ir.If, ir.While, ir.Conditional, ir.Logical, ir.Unary, ir.Clause, ir.Assert)
@@ -38,7 +38,11 @@ def ranked(candidates: Sequence[Candidate]) -> list[Candidate]:
             -found.report.sure,
         )
 
-    ordered = sorted(candidates, key=unlikeliness)
+    # Several presumptions may each lead to one finding.
+    distinct: dict[Hashable, Candidate] = {}
+    for each in sorted(candidates, key=unlikeliness):
+        distinct.setdefault((each.key, each.explanation.report.message), each)
+    ordered = list(distinct.values())
     return [each for each in ordered if each.explanation.agreement >= 0] or ordered
 
 

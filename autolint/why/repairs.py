@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
@@ -14,8 +13,8 @@ from autolint.diagnostics.findings import Fix
 from autolint.fixes.choosing import fixes_for
 from autolint.runner.checking import check_document
 from autolint.syntax.module import Module
+from autolint.why.candidates import Candidate
 from autolint.why.project import Project
-from autolint.why.search import Candidate
 
 # Each is executed with the edit. A module that more files use is left to its author.
 _MOST_USERS = 24
@@ -28,8 +27,7 @@ def fix_of(candidate: Candidate, project: Project) -> Fix:
     cross_file = tuple(_cross_file_fixes(report, main, project))
     options = replace(project.options(main.source.path), cross_file_fixes=cross_file)
     confirmed = [(report, candidate.explanation.trace)]
-    presuming = functools.partial(explorer.presuming, presumptions=explorer.presumptions)
-    (fix,) = fixes_for(confirmed, explorer, project.workspace, options, presuming)
+    (fix,) = fixes_for(confirmed, explorer, project.workspace, options, explorer.of_module)
     if not all(project.holds(Path(edit.span.path)) for edit in fix.edits):
         return Fix(fix.title)
     return replace(fix, safety="unsafe") if fix.edits and candidate.presumed else fix

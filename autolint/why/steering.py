@@ -1,28 +1,20 @@
-"""Finds the paths of an entry point that a traceback allows."""
+"""Steers an execution to a traceback's frames, and tells which decisions those leave open."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from itertools import takewhile
-from typing import NamedTuple
 
 from autolint.analysis.entry_points import EntryPoint
 from autolint.analysis.exploration import Explorer, negating
 from autolint.analysis.trace import Trace
-from autolint.interpreter.path_condition import Decision, Overrides
+from autolint.interpreter.path_condition import Decision
 from autolint.syntax import ir
 from autolint.syntax.blocks import enclosing, function_around
 from autolint.syntax.walk import walk
 from autolint.why.frames import Place
 
 _MOST_TRIES = 24
-
-
-class Path(NamedTuple):
-    """An execution, and the decisions of the first one that were `negated` to get it."""
-
-    trace: Trace
-    negated: tuple[Decision, ...] = ()
 
 
 def entry_at(place: Place) -> EntryPoint:
@@ -36,11 +28,9 @@ def reached(trace: Trace, places: Sequence[Place]) -> list[Place]:
     return [place for place in places if any(each in trace.visits for each in place.statements)]
 
 
-def steered(
-    explorer: Explorer, entry: EntryPoint, overrides: Overrides, places: Sequence[Place]
-) -> Trace:
+def steered(explorer: Explorer, entry: EntryPoint, places: Sequence[Place]) -> Trace:
     """The execution that runs the most of the places, with decisions negated to that end."""
-    best = explorer.without_raising(entry, overrides)
+    best = explorer.without_raising(entry, {})
     waiting, tries = [best], 0
     while waiting and len(reached(best, places)) < len(places):
         trace = waiting.pop()

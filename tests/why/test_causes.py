@@ -138,7 +138,6 @@ def test_a_gradient_that_is_none_is_followed_through_a_variable(project):
 
 
 @pytest.mark.parametrize("name", ["gate-scaled-in-place", "memory-passed-back-in"])
-@pytest.mark.xfail(reason="the verifier does not presume yet")
 def test_the_fix_of_a_presumed_cause_makes_the_program_run(name, project, command):
     log = PROGRAMS[name].crash(project)
     assert command("--why", log, "--fix").status == 1
