@@ -141,7 +141,7 @@ def _fit(report: Report, evidence: Evidence) -> Fit | None:
     is_placed = bool(evidence.stack.places)
     if error.symptom is not None:
         if any(map(evidence.pinpoints, _sites(report))):
-            return Fit.EXACT if any(map(error.is_worded, report.rule.errors)) else Fit.NEAR
+            return Fit.EXACT
         # A gradient that is None fails where it is read, but NaN is only found in a backward.
         is_read_here = is_placed and not evidence.crash.failed_in and evidence.shows(shows_at)
         return Fit.EXACT if is_read_here else Fit.ELSEWHERE

@@ -72,9 +72,9 @@ class PresumingExplorer(Explorer):
     def __init__(
         self, module: Module, workspace: Workspace, wrappers: Wrappers, presumptions: Presumptions
     ) -> None:
-        super().__init__(module, workspace, wrappers)
         self._workspace = workspace
         self.presumptions = presumptions
+        super().__init__(module, workspace, wrappers)
 
     def allowing(self, allowed: frozenset[Presumption] | None) -> PresumingExplorer:
         self.presumptions.learn()
