@@ -1,14 +1,17 @@
-"""Makes one bug of all the detections of one cause, and chooses the file in which it is shown."""
+"""Puts together what several programs say of the same code: its bugs, and its coverage."""
 
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Container, Iterable
+from collections.abc import Container, Iterable, Mapping
 from dataclasses import dataclass
 
 from autolint.diagnostics.findings import Finding
-from autolint.diagnostics.outcome import reading_order
-from autolint.diagnostics.results import Cause, Detection
+from autolint.diagnostics.outcome import RunCoverage, reading_order
+from autolint.diagnostics.results import Analysis, Cause, Detection, Sight
+from autolint.source.spans import Span
+
+_BEST_FIRST = ("whole", "stand-in", "unreached")
 
 
 @dataclass(frozen=True)
@@ -47,3 +50,23 @@ def _preference(detection: Detection) -> tuple[bool, bool, str]:
     """What a caller shows replaces what the file alone could only assume."""
     finding = detection.finding
     return bool(finding.assumption), detection.at_cause is not None, finding.span.path
+
+
+def merged_coverage(analyses: Mapping[str, Analysis], checked: Container[str]) -> RunCoverage:
+    """Of each call in a checked file or reached from one, the best that any program saw."""
+    own = [each for program, each in analyses.items() if program in checked]
+    calls = {sight.span for each in own for sight in each.sights}
+    best: dict[Span, Sight] = {}
+    sights = (sight for each in analyses.values() for sight in each.sights if sight.span in calls)
+    for sight in sorted(sights, key=lambda each: _BEST_FIRST.index(each.seen)):
+        best.setdefault(sight.span, sight)
+    return RunCoverage(
+        tuple(best[span] for span in sorted(best, key=_position)),
+        tuple(dict.fromkeys(note for each in analyses.values() for note in each.untried)),
+        tuple(dict.fromkeys(note for each in analyses.values() for note in each.skipped_files)),
+        users=len(analyses) - len(own),
+    )
+
+
+def _position(span: Span) -> tuple[str, int, int, int]:
+    return span.path, span.cell or 0, span.line, span.column

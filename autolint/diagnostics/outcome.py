@@ -7,9 +7,14 @@ from dataclasses import dataclass, replace
 from typing import TypeVar
 
 from autolint.diagnostics.findings import Finding, Note
+from autolint.diagnostics.results import Sight
 from autolint.source.spans import Edit
 
-_Placed = TypeVar("_Placed", Finding, Note, Edit)
+_Placed = TypeVar("_Placed", Finding, Note, Edit, Sight)
+
+
+def _moved(item: _Placed, display_name: Callable[[str], str]) -> _Placed:
+    return replace(item, span=replace(item.span, path=display_name(item.span.path)))
 
 
 @dataclass(frozen=True)
@@ -32,7 +37,7 @@ class FileReport:
         """The same report, with every path in it as the user should see it."""
 
         def moved(item: _Placed) -> _Placed:
-            return replace(item, span=replace(item.span, path=display_name(item.span.path)))
+            return _moved(item, display_name)
 
         findings = tuple(
             replace(
@@ -48,6 +53,27 @@ class FileReport:
             unchecked_users=tuple(map(display_name, self.unchecked_users)),
             findings=findings,
             blind_spots=tuple(map(moved, self.blind_spots)),
+        )
+
+
+@dataclass(frozen=True)
+class RunCoverage:
+    """What the programs of a run saw together. `users` counts those that were not asked for."""
+
+    sights: tuple[Sight, ...] = ()
+    untried: tuple[Note, ...] = ()
+    skipped_files: tuple[Note, ...] = ()
+    users: int = 0
+
+    def count(self, seen: str) -> int:
+        return sum(each.seen == seen for each in self.sights)
+
+    def renamed(self, display_name: Callable[[str], str]) -> RunCoverage:
+        return replace(
+            self,
+            sights=tuple(_moved(each, display_name) for each in self.sights),
+            untried=tuple(_moved(each, display_name) for each in self.untried),
+            skipped_files=tuple(_moved(each, display_name) for each in self.skipped_files),
         )
 
 
@@ -74,6 +100,7 @@ class RunReport:
     baselined: int = 0
     skipped: int = 0
     stale_entries: tuple[StaleEntry, ...] = ()
+    coverage: RunCoverage = RunCoverage()
 
     @property
     def findings(self) -> tuple[Finding, ...]:

@@ -7,6 +7,7 @@ from dataclasses import asdict
 from typing import TYPE_CHECKING, TextIO
 
 from autolint.diagnostics.findings import Finding, Note
+from autolint.diagnostics.results import Sight
 from autolint.source.spans import Span
 
 if TYPE_CHECKING:
@@ -16,12 +17,17 @@ VERSION = 1
 
 
 def write(report: RunReport, stream: TextIO) -> None:
-    files = report.files
+    files, coverage = report.files, report.coverage
     document = {
         "version": VERSION,
         "findings": [_finding(finding) for finding in report.findings],
         "errors": [{"path": file.path, "message": file.error} for file in files if file.error],
         "blind_spots": [_note(spot) for file in files for spot in file.blind_spots],
+        "coverage": list(map(_sight, coverage.sights)),
+        "untried_configurations": list(map(_note, coverage.untried)),
+        "skipped_files": [
+            {"path": each.span.path, "message": each.message} for each in coverage.skipped_files
+        ],
         "unchecked_users": [
             {"path": file.path, "user": user} for file in files for user in file.unchecked_users
         ],
@@ -30,6 +36,9 @@ def write(report: RunReport, stream: TextIO) -> None:
             "files_checked": sum(not file.error for file in files),
             "backward_calls": sum(file.backward_calls for file in files),
             "backward_followed": sum(file.backward_followed for file in files),
+            "seen_whole": coverage.count("whole"),
+            "seen_through_stand_in": coverage.count("stand-in"),
+            "unreached": coverage.count("unreached"),
             "fixed": report.fixed,
             "baselined": report.baselined,
         },
@@ -55,6 +64,15 @@ def _finding(finding: Finding) -> dict[str, object]:
             "edits": [{"location": _location(edit.span), "text": edit.text} for edit in fix.edits],
             "sketch": fix.sketch or None,
         },
+    }
+
+
+def _sight(sight: Sight) -> dict[str, object]:
+    return {
+        "location": _location(sight.span),
+        "seen": sight.seen,
+        "reason": sight.reason or None,
+        "advice": sight.advice or None,
     }
 
 

@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from autolint.diagnostics.outcome import RunReport
 
 _MOST_NAMED = 3
+_HOW_SEEN = {"stand-in": "seen only through a stand-in", "unreached": "not reached"}
 
 
 def write_summary(report: RunReport, stream: TextIO, *, verbose: bool, color: bool) -> None:
@@ -29,9 +30,14 @@ def write_summary(report: RunReport, stream: TextIO, *, verbose: bool, color: bo
 
 
 def _details(report: RunReport) -> Iterator[str]:
+    coverage = report.coverage
+    for sight in (each for each in coverage.sights if each.seen != "whole"):
+        words = "; ".join(filter(None, (sight.reason, sight.advice)))
+        yield f"{location(sight.span)}: {_HOW_SEEN[sight.seen]}: {words}"
+    yield from (f"{location(each.span)}: not tried: {each.message}" for each in coverage.untried)
+    for each in coverage.skipped_files:
+        yield f"{path_text(each.span.path)}: skipped: it {each.message}"
     for file in report.files:
-        for spot in file.blind_spots:
-            yield f"{location(spot.span)}: not followed: {spot.message}"
         if users := file.unchecked_users:
             more = f" and {len(users) - _MOST_NAMED:,} more" if users[_MOST_NAMED:] else ""
             listed = ", ".join(users[:_MOST_NAMED])
@@ -56,21 +62,34 @@ def _verdict(report: RunReport) -> str:
 
 def _reach(report: RunReport, verbose: bool) -> str:
     """Silence is a clean bill only for the code that the analysis could follow."""
-    calls = sum(file.backward_calls for file in report.files)
-    followed = sum(file.backward_followed for file in report.files)
-    if not calls:
-        return "No checked file calls backward() directly." if report.files else ""
-    has_more = not verbose and any(file.blind_spots for file in report.files)
-    hint = "; --verbose says why" if has_more else ""
-    return f"Followed {followed:,} of {counted(calls, 'backward() call')}{hint}."
+    coverage = report.coverage
+    if coverage.sights:
+        calls = counted(len(coverage.sights), "backward() call")
+        clauses = [f"Followed {coverage.count('whole'):,} of {calls}"]
+    elif report.files:
+        clauses = ["No checked file calls backward() directly"]
+    else:
+        return ""
+    gaps = [
+        f"{count:,} {words}" for seen, words in _HOW_SEEN.items() if (count := coverage.count(seen))
+    ]
+    if coverage.untried:
+        gaps.append(f"{counted(len(coverage.untried), 'configuration')} not tried")
+    if coverage.skipped_files:
+        gaps.append(f"{counted(len(coverage.skipped_files), 'configuration file')} skipped")
+    if gaps:
+        clauses += [", ".join(gaps)] + ["--verbose says why"] * (not verbose)
+    return "; ".join(clauses) + "."
 
 
 def _users(report: RunReport) -> str:
-    count = len({user for file in report.files for user in file.unchecked_users})
-    if not count:
-        return ""
-    left = counted(count, "other program")
-    return f"Left out {left} that may use this code; check the whole project to include them."
+    ran = counted(report.coverage.users, "other program")
+    left_out = len({user for file in report.files for user in file.unchecked_users})
+    if left_out:
+        return (
+            f"Ran {ran} that may use this code; left out {left_out:,}, broken or over the budget."
+        )
+    return f"Ran {ran} that may use this code." if report.coverage.users else ""
 
 
 def _stale(report: RunReport) -> str:

@@ -7,12 +7,13 @@ import os
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
+from operator import methodcaller
 from pathlib import Path
 
 from autolint.diagnostics.baseline import Baseline
 from autolint.diagnostics.filtering import Filter, Filtered
 from autolint.diagnostics.findings import Finding
-from autolint.diagnostics.merging import Bug
+from autolint.diagnostics.merging import Bug, merged_coverage
 from autolint.diagnostics.noqa import Suppressions
 from autolint.diagnostics.outcome import FileReport, RunReport, StaleEntry
 from autolint.diagnostics.results import Detection
@@ -75,6 +76,11 @@ class Run:
         )
         found = (each for result in self.results.values() for each in result.analysis.detections)
         return sieve.apply(found, self._unused_comments)
+
+    def sound_results(self) -> dict[Path, Result]:
+        """Without those of the users that could not be run."""
+        left_out = self._broken - self.request.files.keys()
+        return {path: each for path, each in self.results.items() if path not in left_out}
 
     def unchecked_users(self, path: Path) -> list[Path]:
         broken = [each for each in self.programs.users(path) if each in self._broken]
@@ -145,20 +151,22 @@ class Outcome:
 
     def report(self) -> RunReport:
         """The run as the user sees it, with short paths."""
-        here = os.path.join(os.getcwd(), "")
+        short = methodcaller("removeprefix", os.path.join(os.getcwd(), ""))
+        analyses = {str(path): each.analysis for path, each in self.run.sound_results().items()}
         checked = self.file_reports()
         files = sorted([*self.run.request.failures, *checked], key=lambda it: it.path.split(os.sep))
         stale = tuple(
-            StaleEntry(each.baseline.path_of(entry).removeprefix(here), *entry[1:], count)
+            StaleEntry(short(each.baseline.path_of(entry)), *entry[1:], count)
             for each in self.filtered.comparisons
             for entry, count in sorted(each.stale.items())
         )
         return RunReport(
-            tuple(report.renamed(lambda path: path.removeprefix(here)) for report in files),
+            tuple(report.renamed(short) for report in files),
             self.fixed,
             self.filtered.accepted,
             len(self.run.checked) - len(checked),
             stale,
+            merged_coverage(analyses, self.run.checked).renamed(short),
         )
 
     def _file_report(self, path: Path, findings: tuple[Finding, ...]) -> FileReport:

@@ -31,7 +31,7 @@ def test_keys_are_pinned_and_documented():
         ("", DEFAULT),
         ('select = ["ALL"]', DEFAULT),
         ("select = []", {"AG001"}),
-        ('select = ["AG5"]', {"AG001", "AG501"}),
+        ('select = ["AG5"]', {"AG001", "AG501", "AG503"}),
         ('select = "long-unroll, ag101"', {"AG001", "AG101", "AG502"}),
         ('extend-select = ["AG105"]', DEFAULT | {"AG105"}),
         ('select = ["AG101"]\nignore = ["AG1", "AG001"]', {"AG101"}),

@@ -168,7 +168,21 @@ def test_the_summary_admits_the_users_that_were_left_out(lint, analysed, monkeyp
     done = lint("shown.py", "--verbose")
     assert done.codes == ["AG301"] and analysed == ["shown.py", "a.py", "b.py", "c.py", "d.py"]
     assert "shown.py: not checked through a.py, e.py, f.py\n" in done.err
-    assert "Left out 3 other programs" in done.err
+    assert "Ran 3 other programs that may use this code; left out 3," in done.err
+
+
+@pytest.mark.parametrize("path", [".", "engine.py", "main.py"])
+def test_a_backward_counts_once_and_as_well_as_any_program_saw_it(command, path):
+    def coverage():
+        report = json.loads(command("--output-format=json", path).out)
+        return [(each["location"]["path"], each["seen"]) for each in report["coverage"]]
+
+    engine = "import torch\ndef update(model, x):\n    model(x).sum().backward()\n"
+    main = MODEL + "from engine import update\nupdate(model, torch.ones(2))\n"
+    write({"engine.py": engine, "main.py": main})
+    assert coverage() == [("engine.py", "whole")]
+    write({"main.py": main.replace("update(model", "import zoo\nupdate(zoo.build()")})
+    assert coverage() == [("engine.py", "stand-in")]
 
 
 def test_after_an_edit_only_the_programs_that_use_the_file_run_again(lint, analysed):
@@ -231,3 +245,32 @@ def test_a_cancelled_check_leaves_nothing_half_done():
     with pytest.raises(Cancelled):
         session.check(source, cancelled=lambda: next(answers))
     assert [finding.code for finding in session.check(source).findings] == ["AG301"]
+
+
+HYDRA = """\
+import hydra
+import torch
+
+
+@hydra.main(config_path="../conf", config_name="config")
+def main(cfg):
+    show = hydra.utils.instantiate(cfg.show)
+    show(torch.nn.Linear(2, 1)(torch.ones(2)))
+
+
+if __name__ == "__main__":
+    main()
+"""
+
+
+def test_a_configuration_file_leads_to_a_module_and_its_edits_are_seen(lint):
+    shows = "class {}:\n    def __call__(self, scores):\n        return scores{}.numpy()\n"
+    config = "show:\n  _target_: lib.{}.Show\n"
+    write({"pyproject.toml": "", "tools/train.py": HYDRA, "conf/config.yaml": config.format("b")})
+    write({"lib/a.py": shows.format("Show", ""), "lib/b.py": shows.format("Show", ".detach()")})
+    assert lint().found == lint("lib/a.py").found == []
+    write({"conf/config.yaml": config.format("a")})
+    assert lint("lib/a.py").found == lint().found == [("lib/a.py", "AG301")]
+    write({"conf/config.yaml": "show: [\n"})
+    done = lint("--verbose")
+    assert done.found == [] and "conf/config.yaml: skipped: it is not safe, valid" in done.err

@@ -7,7 +7,8 @@ from report_samples import TRAIN, bare, carried_state, run_of, span_of
 
 from autolint.config.catalogue import all_rules
 from autolint.diagnostics.findings import Note
-from autolint.diagnostics.outcome import FileReport, RunReport
+from autolint.diagnostics.outcome import FileReport, RunCoverage, RunReport
+from autolint.diagnostics.results import Sight
 from autolint.report import write_rule_list, write_rule_page, write_statistics, write_summary
 
 
@@ -26,24 +27,35 @@ def test_summary_counts_findings_reach_and_repairs():
     safe = replace(unsafe, fix=replace(unsafe.fix, safety="safe"))
     findings = (unsafe, safe, bare(unsafe.span))
     files = (FileReport("a.py", findings, 3, 2), FileReport("b.py"), FileReport("c", error="no"))
-    assert summary(RunReport(files, fixed=2, baselined=4)) == [
+    coverage = RunCoverage((Sight(unsafe.span, "whole"),) * 2)
+    assert summary(RunReport(files, fixed=2, baselined=4, coverage=coverage)) == [
         "Checked 2 files: 2 errors and 1 warning; 2 fixed; 4 in the baseline; 1 file failed.",
-        "Followed 2 of 3 backward() calls.",
+        "Followed 2 of 2 backward() calls.",
         "--fix would repair 1 finding, and 1 more with --unsafe-fixes.",
     ]
     assert summary(run_of(unsafe))[-1] == "--fix --unsafe-fixes would repair 1 finding."
 
 
 def test_silence_does_not_pass_for_a_clean_bill():
-    spot = Note(span_of(TRAIN, "loss"), "`loss` comes from\x1b unknown code")
-    report = RunReport((FileReport("train.py", (), 1, 0, (spot,)),))
+    span = span_of(TRAIN, "loss")
+    sights = (
+        Sight(span, "stand-in", "`f` is\x1b opaque", "set `src`"),
+        Sight(span, "unreached", "no"),
+    )
+    skipped = Note(replace(span, path="a.yaml"), "is not valid YAML")
+    coverage = RunCoverage(sights, (Note(span, "`--arch big`"),), (skipped,))
+    report = RunReport((FileReport("train.py"),), coverage=coverage)
     assert summary(report) == [
         "Checked 1 file: no findings.",
-        "Followed 0 of 1 backward() call; --verbose says why.",
+        "Followed 0 of 2 backward() calls; 1 seen only through a stand-in, 1 not reached, "
+        "1 configuration not tried, 1 configuration file skipped; --verbose says why.",
     ]
-    assert summary(report, verbose=True)[0] == (
-        "train.py:10:5: not followed: `loss` comes from\\x1b unknown code"
-    )
+    assert summary(report, verbose=True)[:4] == [
+        "train.py:10:5: seen only through a stand-in: `f` is\\x1b opaque; set `src`",
+        "train.py:10:5: not reached: no",
+        "train.py:10:5: not tried: `--arch big`",
+        "a.yaml: skipped: it is not valid YAML",
+    ]
     assert (
         summary(RunReport((FileReport("a.py"),)))[1] == "No checked file calls backward() directly."
     )
