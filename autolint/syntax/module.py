@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import cast
 
 from autolint.runtime import collector, deep_stack
@@ -15,15 +16,16 @@ from autolint.syntax.units import Unit
 class Module:
     """Made by `parsing.parse`. `problems` says which cells of a notebook were left out, and why."""
 
-    def __init__(self, source: Source, *, lazily: bool) -> None:
+    def __init__(self, source: Source, fill: Callable[[Unit], None]) -> None:
         self.source = source
         self._units: list[Unit] = []
         self._positions: dict[ir.Node, Position] = {}
         problems = list(source.problems)
         with collector.paused():
             for start, end in source.units:
+                self._units.append(Unit(self, start, end))
                 try:
-                    self._units.append(Unit(self, start, end, lazily=lazily))
+                    fill(self._units[-1])
                 except Unreadable as problem:
                     if not source.is_notebook:
                         raise
@@ -60,6 +62,11 @@ class Module:
                 break
             node = parent
         return cast(ir.Stmt, node)
+
+    def stored(self) -> str:
+        """A script in the form that `parsing.parse_cached` reads back. Raises ValueError."""
+        [unit] = self._units
+        return deep_stack.run(unit.stored)
 
     def _position(self, node: ir.Node) -> Position:
         if node not in self._positions:

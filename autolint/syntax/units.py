@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING
 import libcst as cst
 
 from autolint.runtime import collector, deep_stack
-from autolint.syntax import ir, trees
+from autolint.syntax import ir, storing, trees
 from autolint.syntax.expressions import Scope
 from autolint.syntax.outline import Outline
 from autolint.syntax.positions import Position, Positions
@@ -26,19 +26,28 @@ if TYPE_CHECKING:
 
 
 class Unit:
-    """Raises Unreadable. Needs a deep stack."""
+    """Its `body` comes from `parse` or from `load`. Every method needs a deep stack."""
 
-    def __init__(self, module: Module, start: int, end: int, *, lazily: bool) -> None:
-        source = module.source
+    def __init__(self, module: Module, start: int, end: int) -> None:
+        self.body: ir.Block = ()
         self._module = module
         self._start = start
-        self._outline = outline = Outline(source.text[start:end])
+        self._outline = Outline(module.source.text[start:end])
         self._places: dict[ir.Node, Place] = {}
+
+    def parse(self, *, lazily: bool) -> None:
+        """Raises Unreadable."""
+        module, source, start, outline = (
+            self._module,
+            self._module.source,
+            self._start,
+            self._outline,
+        )
         trees.check_limits(source, start, outline)
         # Python's own parser is ten times as quick, and vouches for what libcst is not shown.
         is_valid = lazily and "def" in outline.code and trees.python_accepts(outline.text)
         bodies = list(outline.function_bodies()) if is_valid else []
-        tree = trees.parse(outline.hollowed(bodies, 0, end - start))
+        tree = trees.parse(outline.hollowed(bodies, 0, len(outline.text)))
         if isinstance(tree, Exception) and bodies:
             bodies, tree = [], trees.parse(outline.text)  # for the true line of the error
         if isinstance(tree, Exception):
@@ -47,6 +56,13 @@ class Unit:
         lowering = Lowering(module, self._places, deferred)
         self.body = lowering.unit(tree, is_cell=source.is_notebook)
         link(self.body, None)
+
+    def load(self, stored: str) -> None:
+        self.body = storing.loads(stored, self._module, self._places)
+        link(self.body, None)
+
+    def stored(self) -> str:
+        return storing.dumps(self.body, self._places)
 
     def positions_around(self, node: ir.Node) -> Iterator[tuple[ir.Node, Position]]:
         """Of all the nodes of the statement that holds it; none, if it is another unit's."""
