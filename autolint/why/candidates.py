@@ -6,17 +6,17 @@ from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
-from autolint.analysis.exploration import negating
 from autolint.analysis.trace import Trace
 from autolint.autograd.graph import CERTAIN
-from autolint.interpreter.path_condition import Decision, Overrides
+from autolint.interpreter.path_condition import Overrides
+from autolint.why.departures import Condition, Departure
 from autolint.why.evidence import Evidence
 from autolint.why.explanations import Explanation, Fit, explanations
 from autolint.why.frames import Place
 from autolint.why.presumptions import PresumingExplorer, Presumption
-from autolint.why.steering import open_decisions, reached
+from autolint.why.steering import left_open, reached
 
-_MOST_NEGATIONS = 32
+_MOST_DEPARTURES = 32
 _MOST_PAIRS = 48
 _MOST_PRESUMPTIONS = 12
 # Each stage has its own, so that many flags do not use up the steps of the presumptions.
@@ -32,7 +32,7 @@ class Candidate:
 
     explanation: Explanation
     explorer: PresumingExplorer
-    conditions: tuple[Decision, ...] = ()
+    conditions: tuple[Condition, ...] = ()
     usual: bool = True
     presumed: tuple[Presumption, ...] = ()
 
@@ -49,10 +49,10 @@ class Candidate:
 
 
 class _Path(NamedTuple):
-    """An execution, and the decisions of the first one that were `negated` to get it."""
+    """An execution, and how it `departs` from the first one."""
 
     trace: Trace
-    negated: tuple[Decision, ...] = ()
+    departs: tuple[Departure, ...] = ()
 
 
 class Variations:
@@ -69,15 +69,15 @@ class Variations:
         self.steps = 0
         # Whether a budget has left some out.
         self.is_partial = False
-        self._paths = [self._first, *self._negations(self._first, _MOST_NEGATIONS)]
+        self._paths = [self._first, *self._departing(self._first, _MOST_DEPARTURES)]
 
-    def with_one_decision_negated(self) -> list[Candidate]:
+    def with_one_departure(self) -> list[Candidate]:
         return self._candidates(self._explorer, self._paths)
 
-    def with_two_negated(self) -> list[Candidate]:
+    def with_two_departures(self) -> list[Candidate]:
         self._steps_left, singles = _STEPS_OF_A_STAGE, self._paths[1:]
         most = _MOST_PAIRS // max(1, len(singles)) + 1
-        pairs = [pair for each in singles for pair in self._negations(each, most)]
+        pairs = [pair for each in singles for pair in self._departing(each, most)]
         return self._candidates(self._explorer, pairs)
 
     def with_presumptions(self) -> list[Candidate]:
@@ -85,9 +85,9 @@ class Variations:
         self._steps_left = _STEPS_OF_A_STAGE
         everything = self._explorer.allowing(None)
         made, paths = everything.presumptions.made, list[_Path]()
-        for trace, negated in self._paths:
+        for trace, departs in self._paths:
             if (made or not paths) and self._has_steps():
-                paths.append(_Path(self._execute(everything, trace.overrides), negated))
+                paths.append(_Path(self._execute(everything, trace.overrides), departs))
         self._steps_left = _STEPS_OF_A_STAGE
         found: list[Candidate] = []
         for candidate in self._candidates(everything, paths) if made else ():
@@ -119,15 +119,15 @@ class Variations:
         self.is_partial |= self._steps_left <= 0
         return self._steps_left > 0
 
-    def _negations(self, path: _Path, most: int) -> Iterator[_Path]:
-        decisions = open_decisions(path.trace, self._places)
-        self.is_partial |= len(decisions) > most and not path.negated
-        for decision in decisions[:most]:
+    def _departing(self, path: _Path, most: int) -> Iterator[_Path]:
+        possible = left_open(path.trace, self._places)
+        self.is_partial |= len(possible) > most and not path.departs
+        for departure in possible[:most]:
             if self._has_steps():
-                trace = self._execute(self._explorer, negating(path.trace.overrides, decision))
+                trace = self._execute(self._explorer, departure.overrides)
                 runs_all = len(reached(trace, self._places)) == len(self._places)
                 if runs_all and (path.trace.raised or not trace.raised):
-                    yield _Path(trace, (*path.negated, decision))
+                    yield _Path(trace, (*path.departs, departure))
 
     def _candidates(self, explorer: PresumingExplorer, paths: Sequence[_Path]) -> list[Candidate]:
         shown: dict[Hashable, dict[_Path, Explanation]] = {}
@@ -142,11 +142,9 @@ def _candidate(
 ) -> Candidate:
     """Its conditions are what tells the paths that show it from those that do not."""
     first = paths[0]
-    if first in shown and not first.negated:
-        # What goes another way in each iteration is no condition of the whole run.
-        curing = (other.negated[0] for other in paths if other not in shown)
-        needed = tuple(each for each in curing if not first.trace.path_condition.varies(each))
-        return Candidate(shown[first], explorer, needed)
+    if first in shown and not first.departs:
+        needed = (other.departs[0].left for other in paths if other not in shown)
+        return Candidate(shown[first], explorer, tuple(dict.fromkeys(filter(None, needed))))
     path = max(shown, key=lambda each: (shown[each].fit, shown[each].agreement))
-    taken = tuple(each._replace(answer=not each.answer) for each in path.negated)
+    taken = tuple(each.taken for each in path.departs)
     return Candidate(shown[path], explorer, taken, usual=False)

@@ -150,7 +150,8 @@ class _PresumingTorch(Torch):
             (has_weights and attach_parameter(vm, node, callee)) or is_fed
         ):
             return
-        node.exists, node.flows, node.holds_for = self._presumptions.sure, ASSUMED, (node,)
+        node.exists = node.flows = self._presumptions.sure
+        node.holds_for = (node,)
         for each in filter(None, (as_tensor(vm, value) for value in values)):
             if all(saved.tensor is not each for saved in node.saved):
                 node.save(each, node)

@@ -8,7 +8,6 @@ from collections.abc import Hashable, Sequence
 from autolint.analysis.wording import quoted
 from autolint.autograd.graph import ASSUMED, CERTAIN, Cut
 from autolint.interpreter.context import Site
-from autolint.interpreter.path_condition import Decision
 from autolint.syntax import ir
 from autolint.why.candidates import Candidate
 from autolint.why.evidence import Evidence
@@ -16,7 +15,6 @@ from autolint.why.explanations import Fit
 from autolint.why.known_errors import NO_GRAPH
 
 MOST_SUSPECTS = 3
-_HAVE_TESTS = (ir.If, ir.While, ir.Conditional, ir.Logical, ir.Unary, ir.Clause, ir.Assert)
 _ANOMALY_MODE = (
     "call `torch.autograd.set_detect_anomaly(True)` at the start, and give the new output to "
     "`autolint --why`: its second traceback shows the op that failed"
@@ -55,7 +53,8 @@ def is_proved(ordered: Sequence[Candidate], evidence: Evidence, sees_all: bool) 
         return False
     if has_frames and evidence.is_immediate and report.cause.statement in evidence.statements:
         is_handed_over = isinstance(node := report.cause.node, ir.Call) and bool(node.args)
-        return report.sure == CERTAIN or is_handed_over or not evidence.ends_in_a_library
+        is_seen = report.sure == CERTAIN and not first.presumed
+        return is_seen or is_handed_over or not evidence.ends_in_a_library
     if first.presumed or found.forced or report.assumption or report.sure < ASSUMED:
         return False
     rivals = [each for each in ordered[1:] if each.explanation.fit is Fit.EXACT]
@@ -74,7 +73,7 @@ def is_proved(ordered: Sequence[Candidate], evidence: Evidence, sees_all: bool) 
 
 
 def condition_of(candidate: Candidate) -> str:
-    return " and ".join(map(_answered, candidate.conditions[:2]))
+    return " and ".join(map(str, candidate.conditions[:2]))
 
 
 def assumption_of(candidate: Candidate, otherwise: str) -> str:
@@ -97,13 +96,13 @@ def assumption_of(candidate: Candidate, otherwise: str) -> str:
 def experiment(suspects: Sequence[Candidate], evidence: Evidence) -> str:
     """The one thing to try that says most about which it is."""
     first = suspects[0]
-    asked = [{each.node for each in suspect.conditions} for suspect in suspects]
+    asked = [set(suspect.conditions) for suspect in suspects]
     is_shared = len(asked) > 1 and all(each == asked[0] for each in asked)
     if first.conditions and not is_shared:
-        decision = first.conditions[0]
+        condition = first.conditions[0]
         return (
-            f"print {_question(decision.node)} ({_line(decision.node)}): "
-            f"if it is {_truth(not decision.answer)}, suspect 1 is cleared"
+            f"check {condition.subject} ({_line(condition.node)}): "
+            f"unless it is {condition.value}, suspect 1 is cleared"
         )
     failures = [each.explanation.failure for each in suspects]
     ops = [failure.error.node.site for failure in failures if failure]
@@ -133,23 +132,6 @@ def experiment(suspects: Sequence[Candidate], evidence: Evidence) -> str:
 def general_experiment(evidence: Evidence, is_in_backward: bool) -> str:
     """What to try when there is no suspect."""
     return _ANOMALY_MODE if is_in_backward and not evidence.crash.forward else ""
-
-
-def _truth(answer: bool) -> str:
-    return "true" if answer else "false"
-
-
-def _answered(decision: Decision) -> str:
-    return f"{_question(decision.node)} is {_truth(decision.answer)}"
-
-
-def _question(node: ir.Node) -> str:
-    """A decision is about a test, or else about an option of a call, as `retain_graph` is."""
-    if isinstance(node.parent, _HAVE_TESTS):
-        return quoted(node)
-    keywords = node.keywords if isinstance(node, ir.Call) else ()
-    options = [each.value for each in keywords if not isinstance(each.value, ir.Const)]
-    return quoted(options[0]) if len(options) == 1 else f"the option that {quoted(node)} reads"
 
 
 def _named(site: Site) -> str:

@@ -13,7 +13,7 @@ from autolint.why.candidates import Candidate, Variations
 from autolint.why.evidence import Evidence
 from autolint.why.explanations import explanations
 from autolint.why.frames import Place
-from autolint.why.known_errors import GRAD_IS_NONE, MODIFIED
+from autolint.why.known_errors import MODIFIED, NO_GRAPH
 from autolint.why.presumptions import PresumingExplorer, Presumptions, subject
 from autolint.why.project import Project
 from autolint.why.steering import entry_at, reached, steered
@@ -68,8 +68,8 @@ class Search:
 
     def _explorer(self, module: Module) -> PresumingExplorer:
         error = self._evidence.error
-        # A `.grad` is known to be None only of a tensor that is surely computed.
-        sure = CERTAIN if error is GRAD_IS_NONE else ASSUMED
+        # The rules are wary of less than certainty; but this loss must be able to lack a graph.
+        sure = ASSUMED if error is NO_GRAPH else CERTAIN
         presumptions = Presumptions(sure=sure, about_writes=error is MODIFIED)
         wrappers = self._project.options(module.source.path).wrappers
         return PresumingExplorer(module, self._project.workspace, wrappers, presumptions)
@@ -120,11 +120,11 @@ class Search:
         if self._runs_the_failure(trace):
             self._observe(trace)
         variations = Variations(explorer, trace, reached(trace, evidence.stack.places), evidence)
-        found = variations.with_one_decision_negated()
+        found = variations.with_one_departure()
         if presume and not any(each.is_plain for each in found):
             keys = {each.key for each in found}
             found += [each for each in variations.with_presumptions() if each.key not in keys]
-            found = found or variations.with_two_negated()
+            found = found or variations.with_two_departures()
             if not found and evidence.error is MODIFIED and self._has_reached and not self.opaque:
                 found = variations.with_any_op_saving()
         self._steps_left -= variations.steps

@@ -2,16 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from itertools import takewhile
 
 from autolint.analysis.entry_points import EntryPoint
-from autolint.analysis.exploration import Explorer, negating
+from autolint.analysis.exploration import Explorer
 from autolint.analysis.trace import Trace
-from autolint.interpreter.path_condition import Decision
 from autolint.syntax import ir
 from autolint.syntax.blocks import enclosing, function_around
 from autolint.syntax.walk import walk
+from autolint.why.departures import Departure, departures
 from autolint.why.frames import Place
 
 _MOST_TRIES = 24
@@ -29,16 +29,16 @@ def reached(trace: Trace, places: Sequence[Place]) -> list[Place]:
 
 
 def steered(explorer: Explorer, entry: EntryPoint, places: Sequence[Place]) -> Trace:
-    """The execution that runs the most of the places, with decisions negated to that end."""
+    """The execution that runs the most of the places, with choices changed to that end."""
     best = explorer.without_raising(entry, {})
     waiting, tries = [best], 0
     while waiting and len(reached(best, places)) < len(places):
         trace = waiting.pop()
         missed = next(each for each in places if not reached(trace, [each]))
-        for decision in _obstacles(trace, missed.statements[0]):
+        for departure in _ways_to(trace, missed):
             if (tries := tries + 1) > _MOST_TRIES:
                 return best
-            other = explorer.without_raising(entry, negating(trace.overrides, decision))
+            other = explorer.without_raising(entry, departure.overrides)
             if len(reached(other, places)) > len(reached(best, places)):
                 best, waiting = other, [other]
                 break
@@ -52,19 +52,21 @@ def _around(statement: ir.Stmt) -> list[ir.Node]:
     return list(takewhile(lambda node: not isinstance(node, ir.Function), enclosing(statement)))
 
 
-def _obstacles(trace: Trace, goal: ir.Stmt) -> Iterator[Decision]:
-    """The open decisions: of the branches around the goal, of its function, then of any."""
-    around, function = _around(goal), function_around(goal)
+def _ways_to(trace: Trace, missed: Place) -> list[Departure]:
+    """A name that the frame's path has; the branches around its line, in its function, then any."""
+    goal = missed.statements[0]
+    around = _around(goal)
 
     def distance(branch: ir.Node) -> int:
         if branch in around:
             return around.index(branch) - len(around)
-        is_near = branch.module is goal.module and function_around(branch) is function
+        is_near = branch.module is goal.module and function_around(branch) is missed.function
         return 0 if is_near and _may_leave(branch) else 1
 
-    guards = trace.path_condition.guards
-    ordered = (d for branch in sorted(guards, key=distance) for d in reversed(guards[branch]))
-    return (each for each in dict.fromkeys(ordered) if each.node not in trace.overrides)
+    owners = (each.name for each in entry_at(missed).owners)
+    names = {name.lower() for name in (missed.module.source.path.stem, *owners)}
+    found = departures(trace, distance)
+    return sorted(found, key=lambda each: each.taken.value.strip("`'").lower() not in names)
 
 
 def _may_leave(branch: ir.Node) -> bool:
@@ -83,13 +85,12 @@ def _gets_nearer(other: Trace, trace: Trace, goal: ir.Stmt) -> bool:
     return progress(other) > progress(trace)
 
 
-def open_decisions(trace: Trace, places: Sequence[Place]) -> list[Decision]:
-    """What the traceback does not settle and that could matter: the nearest to its frames first."""
+def left_open(trace: Trace, places: Sequence[Place]) -> list[Departure]:
+    """What the traceback may not settle: first in the functions of its frames, last in logging."""
     functions = {(place.module, place.function) for place in places}
-    guards = trace.path_condition.guards
-    branches = sorted(
-        (branch for branch in guards if not trace.effects.only_reports(branch)),
-        key=lambda branch: (branch.module, function_around(branch)) not in functions,
-    )
-    decisions = dict.fromkeys(each for branch in branches for each in guards[branch])
-    return [each for each in decisions if each.node not in trace.overrides]
+
+    def distance(branch: ir.Node) -> int:
+        is_near = (branch.module, function_around(branch)) in functions
+        return 2 if trace.effects.only_reports(branch) else int(not is_near)
+
+    return departures(trace, distance)

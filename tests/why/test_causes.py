@@ -54,7 +54,7 @@ def test_writes_that_give_the_same_message_are_both_suspects(project):
     answer, _ = answer_to(TWO_WRITES.format("exp"), project, "second")
     assert answer.verdict == "suspects"
     assert sorted(places(answer)) == [("train.py", 10), ("train.py", 12)]
-    assert "print `cfg." in answer.experiment
+    assert "check `cfg." in answer.experiment
 
 
 @pytest.mark.parametrize(("flag", "line"), [("first", 12), ("second", 14)])
@@ -169,3 +169,33 @@ def test_an_op_may_save_more_than_its_model_says(project):
     )
     assert (answer.verdict, set(places(answer))) == ("suspects", causes)
     assert "`h.tanh()` saves this tensor" in answer.findings[0].assumption
+
+
+def test_an_option_with_choices_is_tried_with_each(project):
+    answer, causes = answer_to(
+        "parser = argparse.ArgumentParser()\n"
+        "parser.add_argument('--norm', choices=['none', 'max', 'sum'], default='none')\n"
+        "args = parser.parse_args()\n"
+        "p = torch.ones(3, requires_grad=True).exp()\n"
+        "if args.norm == 'none':\n    pass\n"
+        "elif args.norm == 'max':\n    p = p / 2\n"
+        "elif args.norm == 'sum':\n    p /= 3  # cause\n"
+        "p.sum().backward()\n",
+        project,
+        "--norm=sum",
+    )
+    assert (answer.verdict, set(places(answer))) == ("cause", causes)
+    assert answer.remarks == ("It happens when `--norm` is `'sum'`.",)
+
+
+def test_anomaly_mode_tells_which_op_made_the_nan(project):
+    answer, causes = answer_to(
+        "torch.autograd.set_detect_anomaly(True)\n"
+        "w = torch.tensor([-1.0, 1.0], requires_grad=True)\n"
+        "v = torch.ones(2, requires_grad=True)\n"
+        "harmless = torch.where(v > 0, v.sqrt(), v)\n"
+        "root = torch.where(w > 0, w.sqrt(), w)  # cause\n"
+        "(harmless + root).sum().backward()\n",
+        project,
+    )
+    assert (answer.verdict, set(places(answer))) == ("cause", causes)
