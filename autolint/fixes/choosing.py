@@ -237,16 +237,16 @@ class _Chooser:
             self._runs_left -= 1
             module = self._verifier.edited(candidate.changes, before.module)
             after = self._verifier.verified(candidate, before, module) if module else None
-            if after is None or not all(aim(before, after) for aim in candidate.aims):
+            if after is None:
                 continue
             step = (candidate, after.module)
             left = next(
                 (it for key, it in self._suspected(after).items() if key not in tolerated), None
             )
-            if left is None:
-                yield [step], [report], after
-            for chain, repaired, last in self._repairs(left, after, tolerated, (*tried, attempt)):
-                yield [step, *chain], [report, *repaired], last
+            rests = self._repairs(left, after, tolerated, (*tried, attempt))
+            for chain, repaired, last in rests if left else [([], [], after)]:
+                if all(aim(before, last) for aim in candidate.aims):
+                    yield [step, *chain], [report, *repaired], last
 
 
 def _as_fix(

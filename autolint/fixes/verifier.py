@@ -112,10 +112,14 @@ class FixVerifier:
         )
 
     def suspected(self, run: PatchedRun) -> dict[Hashable, Report]:
-        """What the rules report, but for the symptoms of other reports."""
+        """What the rules report, but for the symptoms in the module, which a repair must end too."""
         found = list(reports(run.trace, self._codes))
         causes = [each for each in found if each.rule.supersedes]
-        kept = (each for each in reversed(found) if not any(it.supersedes(each) for it in causes))
+        kept = (
+            each
+            for each in reversed(found)
+            if each.cause.node.module is not run.module or not any(it.supersedes(each) for it in causes)
+        )
         return dict(reversed({key_of(each, run): each for each in kept}.items()))
 
     def confirmed(self, run: PatchedRun) -> set[Hashable]:

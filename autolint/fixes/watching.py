@@ -69,9 +69,9 @@ def packed(value: Val, depth: int = _DEEPEST) -> Held:
     if not isinstance(value, Seq | Map) or not depth:
         return value
     if isinstance(value, Seq):
-        kind, items = "record" if value.fields else value.kind, value.items
+        kind, items = "namedtuple" if value.fields else value.kind, value.items
     else:
-        kind, items = "dict" if value.factory is None else "record", value.values()
+        kind, items = "dict" if value.factory is None else "defaultdict", value.values()
     if len(items) > _MOST_ITEMS:
         items = [*items[: _MOST_ITEMS // 2], *items[-_MOST_ITEMS // 2 :]]
     return Packed(kind, tuple(packed(item, depth - 1) for item in items), value.exact)

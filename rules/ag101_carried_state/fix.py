@@ -10,7 +10,7 @@ from autolint.analysis.gradient_cycle import written_backwards
 from autolint.analysis.rule import Report
 from autolint.analysis.wording import quoted
 from autolint.autograd.events import Grew, Optimizer
-from autolint.autograd.graph import Tensor, leaves_behind
+from autolint.autograd.graph import leaves_behind
 from autolint.fixes.edits import cutting, cycle, refreshing
 from autolint.fixes.edits.detaching import detach, detach_operands, detached
 from autolint.fixes.edits.naming import name_for, seen_from
@@ -44,15 +44,22 @@ def propose(report: Report, run: PatchedRun) -> Candidates:
         if it.site.node in scope.targets_in(it.site.statement)
     }
     stores = [] if is_call else _carriers(failure, run) or [*writes.values()]
-    resets = _reset(stores[0] if stores else report.cause, failure, run)
+    stores = stores or [report.cause]
     # A total that is itself the loss starts again; a state does so only if a cut would end the
     # training of what it starts from.
     is_loss = any(node in each.root_nodes for node in failure.bridges for each in node.walked_by)
-    yield from resets if is_loss else ()
-    for title, changes in _cuts(stores or [report.cause], failure, run):
+    yield from _reset(stores[0], 0, failure, run) if is_loss else ()
+    for title, changes in _cuts(stores, failure, run):
         yield Candidate(title, changes, [same_own_graphs])
     yield from _emptied(report.cause, failure, run)
-    yield from resets if not is_loss else ()
+    fresh = (
+        it
+        for node in failure.backward.reached
+        if node.site.clock >= failure.boundary
+        for it in node.parents
+    )
+    if meant_to_train(run).intersection(leaves_behind(*failure.bridges)).difference(fresh):
+        yield from _reset(stores[0], None, failure, run)
 
 
 def _old_reads(failure: Failure, run: PatchedRun) -> Iterator[Read]:
@@ -107,11 +114,16 @@ def _cuts(
     if method_call(target, "detach"):
         yield title, expr.surround(stores[0].statement, f"{spelling(states[0])} = ", "")
     yield "detach the rest of it too", _beside_other_cuts(failure, run)
-    ways = [list(_ways(*pair, failure, run)) for pair in zip(stores, states, strict=True)]
-    if len(ways) > 1 and all(ways):
-        yield title, [change for each in ways for change in each[0]]
-    for changes in ways[0]:
-        yield f"detach {quoted(states[0])} for the next iteration", changes
+    best = (
+        next(_ways(*pair, failure, run), IMPOSSIBLE) for pair in zip(stores, states, strict=True)
+    )
+    yield title, [change for each in best for change in each]
+    for state in (
+        states[0],
+        *(each.owner for each in states[:1] if isinstance(each, ir.Subscript)),
+    ):
+        for changes in _ways(stores[0], state, failure, run):
+            yield f"detach {quoted(state)} for the next iteration", changes
     if not _layer_is_a_choice(failure, run):
         yield title, _on_the_way_in(failure, run)
 
@@ -297,31 +309,17 @@ def _overwrites_a_parameter(target: ir.Node, run: PatchedRun) -> bool:
     return any((old := tracked(each.previous)) and old.leaf in optimised for each in bindings)
 
 
-def _reset(store: Site, failure: Failure, run: PatchedRun) -> Candidates:
-    state, nodes = store.node, run.trace.tape.nodes
-    olds = [
-        it.previous
-        for node in nodes
-        for it in node.bindings
-        if spelling(it.site.node) == spelling(state) != ""
-    ]
-    fresh = {
-        it
-        for node in failure.backward.reached
-        if node.site.clock >= failure.boundary
-        for it in node.parents
-    }
-    is_needed = meant_to_train(run).intersection(leaves_behind(*failure.bridges)) - fresh
-    is_total = all(
-        isinstance(it.whole, Tensor) and it.whole.scalar
-        for e in failure.bridges
-        for it in e.bindings
+def _reset(store: Site, start: int | None, failure: Failure, run: PatchedRun) -> Candidates:
+    """If that is what the variable first held."""
+    bindings = (it for node in run.trace.tape.nodes for it in node.bindings)
+    first = next(
+        (it for it in bindings if spelling(it.site.node) == spelling(store.node) != ""), None
     )
-    if olds and ((olds[0] is None and is_needed) or (olds[0] == 0 and is_total)):
-        for name, anchor, _ in _after_the_backward(store, state, failure, run):
+    for name, anchor, _ in _after_the_backward(store, store.node, failure, run):
+        if first and first.previous == start:
             yield Candidate(
                 f"reset `{name}` after each backward",
-                stmt.insert_after(anchor, f"{name} = {olds[0]!r}"),
+                stmt.insert_after(anchor, f"{name} = {start}"),
             )
 
 

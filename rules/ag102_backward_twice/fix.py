@@ -12,7 +12,8 @@ from autolint.fixes.edits import cutting, merging, refreshing
 from autolint.fixes.edits.detaching import detach
 from autolint.fixes.edits.naming import common_sites
 from autolint.fixes.patched_run import Candidate, Candidates, PatchedRun
-from autolint.fixes.text import stmt
+from autolint.fixes.text import expr, stmt
+from autolint.models.tensor.values import cuts_of
 from autolint.syntax import ir
 from autolint.syntax.blocks import called_name
 
@@ -32,17 +33,24 @@ def propose(report: Report, run: PatchedRun) -> Candidates:
         yield from refreshing.recompute(second, run)
         yield from merging.one_backward(second, run)
         return
+    call, cuts = first.site.node, cuts_of(second.roots)
+    if (
+        isinstance(call, ir.Call)
+        and not first.accumulates
+        and any(e.site.node is call for e in cuts)
+    ):
+        yield Candidate("pass `create_graph=True`", expr.set_keyword(call, "create_graph", "True"))
     yield from merging.one_grad(first, second, run)
     yield from cutting.where_wasted(first, cutting.frontier(first, shared), run)
     yield from cutting.where_wasted(second, edge, run)
     steps = [each for each in run.trace.events(Step) if each.site.clock > first.site.clock]
     between = [each for each in steps if each.site.clock < second.site.clock]
     if first.root_nodes != second.root_nodes:
-        yield from merging.summed(first, second)
+        yield from merging.summed(first, second, run)
     elif first.accumulates and not between and (sites := common_sites(second.site, first.site)):
-        call = sites[0].statement
-        if isinstance(call, ir.Evaluate) and "backward" in called_name(call.value):
-            yield Candidate("remove the second backward", stmt.remove([call]))
+        again = sites[0].statement
+        if isinstance(again, ir.Evaluate) and "backward" in called_name(again.value):
+            yield Candidate("remove the second backward", stmt.remove([again]))
     if _has_its_own_optimizer(second, edge, between, run):
         changes = [change for each in cutting.entrances(edge, run) for change in detach(each, run)]
         yield Candidate("detach it in the loss that does not train it", changes)

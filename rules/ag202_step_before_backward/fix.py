@@ -4,11 +4,10 @@ from __future__ import annotations
 
 from autolint.analysis.failures import Failure
 from autolint.analysis.rule import Report
-from autolint.autograd.events import Backward
+from autolint.autograd.events import Backward, Step
 from autolint.autograd.graph import ancestors
 from autolint.fixes.edits import cutting, cycle, merging, refreshing
 from autolint.fixes.edits.naming import common_sites, seen_from
-from autolint.fixes.edits.postconditions import same_updates
 from autolint.fixes.patched_run import Candidate, Candidates, PatchedRun
 from autolint.fixes.text import scope, stmt
 from autolint.syntax import ir
@@ -31,10 +30,10 @@ def propose(report: Report, run: PatchedRun) -> Candidates:
     yield from merging.between_loops(backward, run)
     if earlier.site.same_place(backward.site):
         yield from cutting.as_constants(backward, edge, run)
+    yield from _before_the_other_update(backward, run)
     yield from refreshing.recompute(backward, run)
     yield from refreshing.one_by_one(backward)
     yield from cutting.where_wasted(backward, edge, run)
-    yield from _before_the_other_update(backward, run)
 
 
 def _before_the_exit(backward: Backward) -> Candidates:
@@ -55,9 +54,9 @@ def _before_the_other_update(backward: Backward, run: PatchedRun) -> Candidates:
     pair = sites and scope.siblings(sites[0].node, sites[1].node)
     if pair and pair[1] in scope.following(pair[0]):
         spoiling, own = (_update_around(each, run) for each in pair)
-        yield Candidate(
-            "make this update first", stmt.move(own, spoiling[0], before=True), [same_updates]
-        )
+        if len(own) > 1 and len(spoiling) > 1:
+            changes = stmt.move(own, spoiling[0], before=True)
+            yield Candidate("make this update first", changes, [_mixes_no_losses])
 
 
 def _update_around(statement: ir.Stmt, run: PatchedRun) -> ir.Block:
@@ -74,3 +73,12 @@ def _update_around(statement: ir.Stmt, run: PatchedRun) -> ir.Block:
             (e for e in steps if e > index), default=index + 1
         )
     ]
+
+
+def _mixes_no_losses(before: PatchedRun, after: PatchedRun) -> bool:
+    """The steps apply as many backward passes as they did."""
+    old, new = (
+        sum(len({it.backward for it in e.applied}) for e in run.trace.events(Step))
+        for run in (before, after)
+    )
+    return old == new

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 from autolint.analysis.rule import Report
 from autolint.autograd.events import Backward, LeafReplaced, NonLeafUse, Step
 from autolint.autograd.graph import Leaf
@@ -12,17 +14,20 @@ from autolint.fixes.text import expr, scope, stmt
 from autolint.fixes.text.expr import Change, end_of, method_call, spelling
 from autolint.fixes.text.imports import without_grad
 from autolint.syntax import ir
+from autolint.syntax.walk import walk
 
 
 def propose(report: Report, run: PatchedRun) -> Candidates:
     use, updates = next(iter(report.facts(NonLeafUse)), None), report.facts(LeafReplaced)
     if updates:
         yield Candidate("update it in place", _in_place(updates[0], run))
+        yield from _new_leaf(expr.stored_values(updates[0].site.node), run)
     elif use:
         yield Candidate(LEAF_LAST, leaf_last(use.node, via_variable=use.use != "grad read"))
-    if use and use.use == "grad read":
-        yield Candidate("detach the result, and make it require grad", _new_leaf(use, run))
-        yield from () if updates else _retain_grad(use, run)
+        if use.use == "grad read":
+            is_one_op = all(isinstance(each, Leaf) for each in use.node.parents)
+            yield from _new_leaf([use.node.site.node] if is_one_op else [], run)
+            yield from _retain_grad(use, run)
 
 
 def _update_of(statement: ir.Stmt) -> list[Change]:
@@ -53,17 +58,15 @@ def _in_place(update: LeafReplaced, run: PatchedRun) -> list[Change]:
     return _update_of(statement) and [*changes, *(it for each in row for it in _update_of(each))]
 
 
-def _new_leaf(use: NonLeafUse, run: PatchedRun) -> list[Change]:
+def _new_leaf(updates: Sequence[ir.Node], run: PatchedRun) -> Candidates:
     """The result of `w - rate * w.grad` starts the next step, and needs no history."""
-    update = use.node.site.node
-    steps = run.reads_of(update.right) if isinstance(update, ir.Binary) else []
-    is_update = any(each.from_grads for read in steps for each in read.tensors) and all(
-        isinstance(each, Leaf) for each in use.node.parents
-    )
+    steps = (it for each in walk(updates) for read in run.reads_of(each) for it in read.tensors)
     # With a graph of the gradient, a later loss is meant to see through the update.
-    if not is_update or any(each.creates_graph for each in run.trace.events(Backward)):
-        return []
-    return expr.append(use.node.site.node, ".detach().requires_grad_()")
+    if any(each.from_grads for each in steps) and not any(
+        e.creates_graph for e in run.trace.events(Backward)
+    ):
+        changes = expr.append(updates[0], ".detach().requires_grad_()")
+        yield Candidate("detach the result, and make it require grad", changes)
 
 
 def _retain_grad(use: NonLeafUse, run: PatchedRun) -> Candidates:

@@ -7,6 +7,7 @@ from itertools import takewhile
 from autolint.analysis.rule import Report
 from autolint.autograd.events import Optimizer, Overlooked
 from autolint.autograd.graph import Tensor
+from autolint.fixes.edits import naming
 from autolint.fixes.patched_run import Candidate, Candidates, PatchedRun
 from autolint.fixes.text import expr, scope, stmt
 from autolint.fixes.text.expr import Change, start_of, text_of
@@ -26,9 +27,10 @@ _SHARED_METHODS = ("append", "extend", "insert", "keys", "values", "items", "upd
 
 
 def propose(report: Report, run: PatchedRun) -> Candidates:
-    event = report.fact(Overlooked)
-    call = event.site.node
-    if isinstance(call, ir.Call) and (flag := expr.keyword(call, "assign")):
+    call, event = report.cause.node, next(iter(report.facts(Overlooked)), None)
+    if event is None:
+        yield from _as_a_parameter(call) if isinstance(call, ir.Attribute) else ()
+    elif isinstance(call, ir.Call) and (flag := expr.keyword(call, "assign")):
         yield Candidate("load into the parameters that are there", expr.remove_argument(call, flag))
     elif event.optimizer:
         yield from _optimizer_last(event.optimizer, event.site, run)
@@ -36,6 +38,19 @@ def propose(report: Report, run: PatchedRun) -> Candidates:
         yield from _container(event.container, event.site.node, run)
     elif isinstance(event.container, Instance) and (definition := event.container.cls.node):
         yield from _derived(definition)
+
+
+def _as_a_parameter(target: ir.Attribute) -> Candidates:
+    """For a plain tensor that requires grad, which `nn.Parameter` does by itself."""
+    nn, imports = imported("torch.nn", target)
+    for value in expr.stored_values(target):
+        calls = [each for each in walk(value) if isinstance(each, ir.Call)]
+        flags = [it for e in calls if (flag := expr.keyword(e, "requires_grad")) for it in expr.remove_argument(e, flag)]
+        if called_name(value) == "Variable":
+            flags += expr.replace(calls[0].function, f"{nn}.Parameter")
+        else:
+            flags += expr.surround(value, f"{nn}.Parameter(", ")")
+        yield Candidate("wrap it in `nn.Parameter`", [*imports, *flags])
 
 
 def _container(container: Seq | Map, target: ir.Node, run: PatchedRun) -> Candidates:
@@ -88,32 +103,26 @@ def _derived(helper: ir.Class) -> Candidates:
 
 
 def _optimizer_last(optimizer: Optimizer, change: Site, run: PatchedRun) -> Candidates:
-    """Not if something, such as a scheduler, has been given the old optimizer."""
-    made = optimizer.site.statement
-    reads = [
-        read.site
-        for read in run.reads
-        if read.value is optimizer.value and read.site.clock < change.clock
+    made, title = optimizer.site.statement, "make the optimizer after the last change to the model"
+    reads = (each.site for each in run.reads if each.value is optimizer.value)
+    uses = [
+        e.node.parent for e in reads if e.clock < change.clock and e.node is not optimizer.site.node
     ]
-    uses = [each.node.parent for each in reads if each.node is not optimizer.site.node]
-    if not isinstance(made, ir.Assign) or not all(isinstance(each, ir.Attribute) for each in uses):
-        return
     for site in change.stack():
         # A model is often moved or wrapped in the next lines.
-        anchor = [
-            site.statement,
-            *takewhile(
-                lambda each: run.words(each) & {"to", "cuda"}, scope.following(site.statement)
-            ),
-        ][-1]
+        moving = takewhile(
+            lambda each: run.words(each) & {"to", "cuda"}, scope.following(site.statement)
+        )
+        row = [site.statement, *moving]
         if site.activation is optimizer.site.activation and not uses:
+            yield Candidate(title, stmt.move([made], row[-1]))
+        # Something else, such as a scheduler, may have been given the old optimizer.
+        elif not all(isinstance(each, ir.Attribute) for each in uses):
+            if site.statement in scope.following(made) and not any(
+                run.words(e) & {"step"} for e in uses if e
+            ):
+                yield Candidate(title, stmt.move(row, made, before=True))
+        elif isinstance(made, ir.Assign) and naming.shares_names(site, optimizer.site):
             yield Candidate(
-                "make the optimizer after the last change to the model", stmt.move([made], anchor)
-            )
-        elif (
-            site.activation is optimizer.site.activation
-            or site.activation.receiver is optimizer.site.activation.receiver is not None
-        ):
-            yield Candidate(
-                "make the optimizer anew", stmt.insert_after(anchor, stmt.copy_of(made))
+                "make the optimizer anew", stmt.insert_after(row[-1], stmt.copy_of(made))
             )

@@ -7,7 +7,7 @@ from autolint.autograd.events import Discarded
 from autolint.fixes.edits.postconditions import same_own_graphs
 from autolint.fixes.patched_run import Candidate, Candidates, PatchedRun
 from autolint.fixes.text import expr, scope
-from autolint.fixes.text.expr import method_call, spelling
+from autolint.fixes.text.expr import spelling, text_of
 from autolint.fixes.text.imports import without_grad
 from autolint.syntax import ir
 
@@ -20,23 +20,22 @@ _RESHAPING = frozenset(("detach", "squeeze", "unsqueeze"))
 
 def propose(report: Report, run: PatchedRun) -> Candidates:
     event = report.fact(Discarded)
-    method, statement, source = method_call(event.site.node), event.site.statement, event.source
-    if method is None or not any(read.tensors for read in run.reads_of(method.owner)):
+    call, statement, source = event.site.node, event.site.statement, event.source
+    given = [each for each in expr.operands(call) if any(it.tensors for it in run.reads_of(each))]
+    if not (given and isinstance(call, ir.Call)):
         return
     # Assigning to a loop's variable would leave its container as it is.
-    counters = (
-        spelling(each.target) for each in scope.outward(statement) if isinstance(each, ir.For)
-    )
-    if source.grad_of or source.storage.leaf:
-        if event.op in _ADJUSTING:
-            wrapping = without_grad([statement]) if source.node else []
-            yield Candidate(f"use `{event.op}_`", [*wrapping, *expr.surround(method, "", "_")])
-    elif event.op in _ADJUSTING | _RESHAPING and (name := spelling(method.owner)) not in (
-        "",
-        *counters,
-    ):
-        yield Candidate(
-            f"assign the result to `{name}`",
-            expr.surround(statement, f"{name} = ", ""),
-            [same_own_graphs],
+    counters = (spelling(e.target) for e in scope.outward(statement) if isinstance(e, ir.For))
+    name = spelling(given[0])
+    if (source.grad_of or source.storage.leaf) and event.op in _ADJUSTING:
+        rest = [text_of(each) for each in (*call.args, *call.keywords) if each is not given[0]]
+        changes = expr.replace(call, f"{expr.operand(given[0])}.{event.op}_({', '.join(rest)})")
+        wrapping = without_grad([statement]) if source.node else []
+        yield Candidate(f"use `{event.op}_`", [*wrapping, *changes])
+    elif not (source.grad_of or source.storage.leaf or name in ("", *counters)):
+        changes = (
+            expr.surround(statement, f"{name} = ", "")
+            if event.op in _ADJUSTING | _RESHAPING
+            else []
         )
+        yield Candidate(f"assign the result to `{name}`", changes, [same_own_graphs])

@@ -4,44 +4,42 @@ from __future__ import annotations
 
 from autolint.analysis.rule import Report
 from autolint.autograd.events import Applied, Backward, Clear, Step
-from autolint.fixes.edits import cycle
+from autolint.fixes.edits import cycle, naming
 from autolint.fixes.edits.naming import seen_from
 from autolint.fixes.patched_run import Candidate, Candidates, PatchedRun
 from autolint.fixes.text import scope, stmt
 from autolint.fixes.text.expr import method_call
 from autolint.syntax import ir
+from autolint.syntax.blocks import statements_of
 
 
 def propose(report: Report, run: PatchedRun) -> Candidates:
     clear, backward, step = report.fact(Clear), report.fact(Backward), report.fact(Step)
-    clears = run.trace.events(Clear)
+    calls = [each for each in clear.site.stack() if _only_clears(each.statement, run)]
+    if not calls:
+        return
+    site, clears = calls[-1], run.trace.events(Clear)
     # Several optimizers may share the loss, each with a `zero_grad()` of its own.
     erasing = (e for e in clears if any(it.backward is backward and not it.used for it in e.erased))
-    statements = {site.statement for each in erasing for site in each.site.stack()}
-    calls = [each for each in clear.site.stack() if _only_clears(each.statement, run)]
-    for site in calls[-1:]:
-        row = scope.run_around(
-            site.statement, lambda each: each in statements and _only_clears(each, run)
-        )
-        others = [
-            each.site.node
-            for each in clears
-            if all(it.statement not in row for it in each.site.stack())
-            if not set(each.leaves).isdisjoint(clear.leaves)
-        ]
-        # A helper with a step of its own is a whole update, and the earlier backward lacks one.
-        helper = None if seen_from(site.activation, step.site) else site.activation.function
-        if len(set(others)) < len(others) and not (helper and "step" in run.words(helper)):
-            yield Candidate("remove this `zero_grad()`", stmt.remove(row))
-        for target in step.site.stack():
-            if (
-                target.activation is site.activation
-                or target.activation.receiver is site.activation.receiver is not None
-            ):
-                yield Candidate(
-                    "move the clearing to just after the step",
-                    stmt.move(row, cycle.end_of_step(target, run)),
-                )
+    statements = {it.statement for each in erasing for it in each.site.stack()}
+    whole = scope.with_its_holders(site.statement, step.site.statement, conditions=False)
+    row = scope.run_around(whole, lambda each: each in statements and _only_clears(each, run))
+    moved = set(statements_of(row))
+    kept = (each for each in clears if moved.isdisjoint(it.statement for it in each.site.stack()))
+    others = [each.site.node for each in kept if set(each.leaves) & set(clear.leaves)]
+    # A helper with a step of its own is a whole update, and the earlier backward lacks one.
+    helper = None if seen_from(site.activation, step.site) else site.activation.function
+    if len(set(others)) < len(others) and not (helper and "step" in run.words(helper)):
+        yield Candidate("remove this `zero_grad()`", stmt.remove(row))
+    for target in step.site.stack():
+        if naming.shares_names(site, target):
+            end = cycle.end_of_step(target, run)
+            anchor = (
+                end
+                if whole is site.statement
+                else scope.with_its_holders(end, whole, conditions=False)
+            )
+            yield Candidate("move the clearing to just after the step", stmt.move(row, anchor))
 
 
 def _only_clears(statement: ir.Stmt, run: PatchedRun) -> bool:

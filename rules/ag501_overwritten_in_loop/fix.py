@@ -15,6 +15,7 @@ from autolint.interpreter.values.base import Unknown, Val, likely
 from autolint.interpreter.values.objects import Instance
 from autolint.syntax import ir
 from autolint.syntax.blocks import called_name
+from autolint.syntax.walk import walk
 
 _SIZES = (
     ("in_features", "out_features"),
@@ -75,8 +76,8 @@ def _threaded(
     assigned = set(map(spelling, scope.targets_in(loop)))
     given = [
         it
-        for each in stores
-        for it in expr.arguments(each.value)
+        for each in walk(stores)
+        for it in expr.arguments(each)
         if isinstance(it, ir.Name) and it.name not in assigned
     ]
     inputs = [

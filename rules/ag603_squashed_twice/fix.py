@@ -33,25 +33,18 @@ _LOGARITHMIC = {"softmax": "log_softmax", "Softmax": "LogSoftmax"}
 def propose(report: Report, run: PatchedRun) -> Candidates:
     found = report.fact(Squashed)
     first, taker = found.first, found.second or found.loss
-    call, layer = first.site.node, built_at(first)
-    needs_a_log = canonical(taker.op) == "nll_loss" and canonical(first.op) != "exp"
-    if _has_no_other_use(found, run):
-        maker = layer.node if layer else call
-        if (
-            needs_a_log
-            and isinstance(maker, ir.Call)
-            and (name := _LOGARITHMIC.get(called_name(maker)))
-        ):
+    maker, scores = (built_at(first) or first.site).node, taker.arguments.get("input")
+    if canonical(taker.op) == "nll_loss" and canonical(first.op) != "exp":
+        name = _LOGARITHMIC.get(called_name(maker))
+        if name and isinstance(maker, ir.Call) and _has_no_other_use(found, run):
             yield Candidate(f"use `{name}`", expr.rename(maker.function, name), [same_leaves])
-        elif not needs_a_log:
-            yield Candidate("hand the loss the logits", _dropped(first, run), [same_leaves])
-    given, logits = (
-        naming.expression_of(taker, "input", run),
-        name_for(first.arguments.get("input"), taker.site, run),
-    )
-    is_direct = isinstance(it := taker.arguments.get("input"), Tensor) and it.made_by is first
-    if given and logits and is_direct and not needs_a_log:
+        return
+    given = naming.expression_of(taker, "input", run)
+    logits = name_for(first.arguments.get("input"), taker.site, run)
+    if given and logits and isinstance(scores, Tensor) and scores.made_by is first:
         yield Candidate(f"hand the loss `{logits}`", expr.replace(given, logits), [same_leaves])
+    if _has_no_other_use(found, run):
+        yield Candidate("hand the loss the logits", _dropped(first, run), [same_leaves])
 
 
 def _dropped(squashing: Applied, run: PatchedRun) -> list[Change]:
@@ -79,10 +72,8 @@ def _has_no_other_use(found: Squashed, run: PatchedRun) -> bool:
     alike = {
         each for each in run.trace.events(Applied) if (built_at(each) or each.site).node is place
     }
-    allowed = {
-        canonical((found.second or found.loss).op),
-        *(_RANKING if canonical(found.first.op) != "sigmoid" else ()),
-    }
+    loss = canonical((found.second or found.loss).op)
+    allowed = {loss} if canonical(found.first.op) == "sigmoid" else {loss, *_RANKING}
     held: set[Val] = set()
     for read in run.reads:
         for tensor in read.tensors:
@@ -90,10 +81,11 @@ def _has_no_other_use(found: Squashed, run: PatchedRun) -> bool:
                 tensors_in(tensor.made_by.arguments.values()) if tensor.made_by else [tensor.source]
             )
             op = canonical(tensor.op)
-            if tensor.made_by in alike or (op in _KEEPING and not held.isdisjoint(operands)):
-                held.add(tensor)
-            elif not held.isdisjoint(operands) and op not in allowed:
+            is_derived = not held.isdisjoint(operands)
+            if is_derived and op not in _KEEPING | allowed:
                 return False
+            if tensor.made_by in alike or (is_derived and op != loss and not tensor.integral):
+                held.add(tensor)
         user = read.site.node.parent
         if read.value in held and (identifier(user) or called_name(user)) in _SHOWING:
             return False

@@ -16,6 +16,12 @@ from autolint.syntax.blocks import called_name
 from autolint.syntax.walk import walk
 
 _ITEM_NAMES = ("part", "piece", "item")
+_REBUILT = {
+    "tuple": "tuple({} for {} in {})",
+    "namedtuple": "type({2})(*({0} for {1} in {2}))",
+    "list": "[{} for {} in {}]",
+    "dict": "{{key: {} for key, {} in {}.items()}}",
+}
 _JOINING = ("cat", "concat", "stack", "vstack", "hstack")
 _HOLE = "\0"
 
@@ -32,26 +38,19 @@ def _detached(text: str, values: Sequence[Held], torch: str, depth: int = 0) -> 
     """One expression that suits all the values, if there is one."""
     kinds = set(map(_kind, values))
     others = [each for each in values if _kind(each) not in ("tensor", "none", "plain")]
-    if kinds == {"tensor"}:
-        return f"{text}.detach()"
     if "none" in kinds and "plain" not in kinds:
         inner = _detached(text, [each for each in values if each is not None], torch, depth)
         return inner and f"None if {text} is None else {inner}"
+    if kinds == {"tensor"}:
+        return f"{text}.detach()"
     if "tensor" in kinds:
         inner = _detached(text, others, torch, depth) if others else text
         return inner and f"{text}.detach() if {torch}.is_tensor({text}) else {inner}"
-    if kinds not in ({"tuple"}, {"list"}, {"dict"}) or depth >= len(_ITEM_NAMES):
+    if len(kinds) != 1 or not (form := _REBUILT.get(kinds.pop())) or depth >= len(_ITEM_NAMES):
         return ""
-    name, items = (
-        _ITEM_NAMES[depth],
-        [it for e in others if isinstance(e, Packed) for it in e.items],
-    )
-    inner = _detached(name, items, torch, depth + 1)
-    if kinds == {"dict"}:
-        return inner and f"{{key: {inner} for key, {name} in {text}.items()}}"
-    return inner and ("[{}]" if kinds == {"list"} else "tuple({})").format(
-        f"{inner} for {name} in {text}"
-    )
+    items = [item for each in others if isinstance(each, Packed) for item in each.items]
+    inner = _detached(_ITEM_NAMES[depth], items, torch, depth + 1)
+    return inner and form.format(inner, _ITEM_NAMES[depth], text)
 
 
 def detached(text: str, values: Sequence[Held], near: ir.Node) -> tuple[str, list[Change]]:
@@ -84,7 +83,8 @@ def detach(node: ir.Node, run: PatchedRun) -> list[Change]:
 
 def detach_operands(node: ir.Node, run: PatchedRun, sparing: str = "") -> list[Change]:
     """Cut the operands that bring a graph into a sum or a display, but for the one named."""
-    if not run.graphs_of(node) or (sparing and spelling(node) == sparing):
+    whole = node.owner if isinstance(node, ir.Subscript) else None
+    if not run.graphs_of(node) or (sparing and sparing in (spelling(node), spelling(whole))):
         return []
     match node:
         case ir.Binary(op="add" | "sub" | "mul" | "truediv"):

@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+from itertools import takewhile
+
 from autolint.autograd.events import Backward, Step
+from autolint.fixes.edits import cycle, refreshing
 from autolint.fixes.edits.postconditions import same_leaves
 from autolint.fixes.patched_run import Candidate, Candidates, PatchedRun
 from autolint.fixes.text import expr, scope, stmt
@@ -24,11 +27,21 @@ def _loss_of(statement: ir.Stmt) -> ir.Expr | None:
     return None
 
 
-def summed(first: Backward, second: Backward) -> Candidates:
-    """Two plain calls in a row."""
+def summed(first: Backward, second: Backward, run: PatchedRun) -> Candidates:
+    """Two plain calls, between which nothing changes the first loss or looks at a gradient."""
     one, other = first.site.statement, second.site.statement
     left, right = _loss_of(one), _loss_of(other)
-    if left and right and scope.following(one)[:1] == (other,):
+    between = [*takewhile(lambda each: each is not other, scope.following(one))]
+    is_quiet = not any(
+        run.words(each) & {*cycle.ON_GRADIENTS, "step", "zero_grad"} for each in between
+    )
+    if (
+        left
+        and right
+        and other in scope.following(one)
+        and is_quiet
+        and refreshing.means_the_same([one], other)
+    ):
         terms = (
             text_of(each) if isinstance(each, ir.Binary) else expr.operand(each)
             for each in (left, right)

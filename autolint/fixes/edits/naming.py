@@ -96,3 +96,9 @@ def receiver_of(call: Site, site: Site, run: PatchedRun) -> str:
     method = method_call(call.node)
     reads = run.reads_of(method.owner) if method else []
     return name_for(reads[0].value, site, run) if reads else ""
+
+
+def shares_names(one: Site, other: Site) -> bool:
+    """Whether they are in one run of a function, or in methods of one object."""
+    first, second = one.activation, other.activation
+    return first is second or first.receiver is second.receiver is not None

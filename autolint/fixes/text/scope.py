@@ -98,10 +98,14 @@ def is_bound_before(name: str, statement: ir.Stmt) -> bool:
     return name in map(spelling, targets_in([e for e in earlier if isinstance(e, ir.Assign)]))
 
 
-def with_its_holders(statement: ir.Stmt, apart_from: ir.Stmt) -> ir.Stmt:
+def with_its_holders(
+    statement: ir.Stmt, apart_from: ir.Stmt, *, conditions: bool = True
+) -> ir.Stmt:
     """The statement, with the loops and conditions that hold nothing else."""
     for holder in outward(statement)[1:]:
         if holder in outward(apart_from) or [*chain(*blocks_of(holder))] != [statement]:
+            break
+        if isinstance(holder, ir.If) and not conditions:
             break
         statement = holder
     return statement
