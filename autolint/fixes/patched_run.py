@@ -2,19 +2,23 @@
 
 from __future__ import annotations
 
+from bisect import bisect_left
 from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 from autolint.analysis.exploration import Explorer
+from autolint.analysis.gradient_cycle import stepped_leaves
 from autolint.analysis.trace import Trace
-from autolint.autograd.graph import LIKELY, Leaf, Node
+from autolint.autograd.events import Step
+from autolint.autograd.graph import LIKELY, Binding, Leaf, Node
 from autolint.fixes.splicing import origin
 from autolint.fixes.text.expr import Change, start_of
 from autolint.fixes.text.scope import outward
 from autolint.fixes.watching import Packed, Read, Watcher, is_tensor
 from autolint.interpreter.context import Activation, Site
+from autolint.interpreter.values.base import Val, Value
 from autolint.source.text import Splice
 from autolint.syntax import ir
 from autolint.syntax.module import Module
@@ -51,6 +55,19 @@ class PatchedRun:
 
     def reads_in(self, activation: Activation) -> list[Read]:
         return self._reads_by.get(activation, [])
+
+    def reads_between(self, since: int, until: int) -> list[Read]:
+        start, end = (
+            bisect_left(self.reads, each, key=lambda read: read.site.clock)
+            for each in (since, until + 1)
+        )
+        return self.reads[start:end]
+
+    def holders_of(self, value: Val) -> list[Read]:
+        return self._reads_by.get(value, []) if isinstance(value, Value) else []
+
+    def bindings_at(self, target: ir.Node) -> list[Binding]:
+        return self._bindings.get(target, [])
 
     def graphs_of(self, node: ir.Node) -> set[Node]:
         """All the graphs that the expression has surely held."""
@@ -101,11 +118,29 @@ class PatchedRun:
         return names
 
     @cached_property
-    def _reads_by(self) -> dict[ir.Node | Activation | None, list[Read]]:
-        found: dict[ir.Node | Activation | None, list[Read]] = defaultdict(list)
+    def meant_to_train(self) -> set[Leaf]:
+        """What some step updates. Where the steps are opaque, that may be any leaf."""
+        steps = self.trace.events(Step)
+        is_known = steps and all(each.optimizer.complete for each in steps if each.optimizer)
+        return stepped_leaves(self.trace) if is_known else set(self.trace.tape.leaves)
+
+    @cached_property
+    def _reads_by(self) -> dict[object, list[Read]]:
+        found: dict[object, list[Read]] = defaultdict(list)
         for read in self.reads:
-            found[read.site.node].append(read)
-            found[read.site.activation].append(read)
+            for key in (
+                read.site.node,
+                read.site.activation,
+                read.value if isinstance(read.value, Value) else (),
+            ):
+                found[key].append(read)
+        return found
+
+    @cached_property
+    def _bindings(self) -> dict[ir.Node, list[Binding]]:
+        found = defaultdict(list)
+        for each in (each for node in self.trace.tape.nodes for each in node.bindings):
+            found[each.site.node].append(each)
         return found
 
     @cached_property

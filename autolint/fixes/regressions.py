@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Hashable
 
 from autolint.analysis.exploration import is_followed
-from autolint.autograd.events import Backward, LeafReplaced, Optimizer, Step
+from autolint.autograd.events import Backward, LeafReplaced, Optimizer
 from autolint.autograd.graph import LIKELY, Leaf
 from autolint.fixes.patched_run import PatchedRun
 from autolint.fixes.text.expr import keyword
@@ -35,16 +35,6 @@ def has_regression(before: PatchedRun, after: PatchedRun, *, may_freeze: bool = 
     )
 
 
-def meant_to_train(run: PatchedRun) -> set[Leaf]:
-    """What some step updates. Where the steps are opaque, that may be any leaf."""
-    steps = run.trace.events(Step)
-    optimizers = {step.optimizer for step in steps if step.optimizer}
-    if not steps or not all(each.complete for each in optimizers):
-        return set(run.trace.tape.leaves)
-    stepped = {leaf for each in optimizers for leaf in each.leaves}
-    return stepped | {each.leaf for step in steps for each in step.applied}
-
-
 def fed_leaves(backward: Backward) -> set[Leaf]:
     reached = backward.reached.items()
     return {
@@ -58,7 +48,7 @@ def _stops_training(before: PatchedRun, after: PatchedRun) -> bool:
     loops = (each for each in after.trace.loops if each.busy or each.around_busy)
     iterations = {(after.place(each.node), i) for each in loops for i in range(each.iterations)}
     replaced = {each.leaf for each in before.trace.events(LeafReplaced)}
-    lost = _training(before, meant_to_train(before) - replaced) - _training(
+    lost = _training(before, before.meant_to_train - replaced) - _training(
         after, set(after.leaf_names)
     )
     return any(leaf in leaves and (when is None or when in iterations) for leaf, when, _ in lost)

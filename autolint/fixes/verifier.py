@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import replace
 from typing import TypeVar
@@ -55,6 +56,7 @@ class FixVerifier:
         self.workspace = workspace
         self.explorer = explorer
         self._codes = frozenset((*codes, *(c for c, it in all_rules().items() if not it.opt_in)))
+        self._explorer_with = functools.lru_cache(maxsize=4)(lambda module, main: explorer(main))
         self._originals: dict[tuple[Trace, Module], PatchedRun] = {}
 
     def original(self, explorer: Explorer, trace: Trace, module: Module) -> PatchedRun:
@@ -99,7 +101,7 @@ class FixVerifier:
         except LookupError:
             return None
         with self.workspace.standing_in(module):
-            explorer = self.explorer(module if main is before.module else main)
+            explorer = self._explorer_with(module, module if main is before.module else main)
             explorer.mode_is_off = before.explorer.mode_is_off
             entry = replace(entry, function=function, owners=owners, predictions=predictions)
             trace, machine = self._watch(explorer, entry, overrides, before.trace)
@@ -112,13 +114,14 @@ class FixVerifier:
         )
 
     def suspected(self, run: PatchedRun) -> dict[Hashable, Report]:
-        """What the rules report, but for the symptoms in the module, which a repair must end too."""
+        """What the rules report, but for symptoms in the module: a repair must end those too."""
         found = list(reports(run.trace, self._codes))
         causes = [each for each in found if each.rule.supersedes]
         kept = (
             each
             for each in reversed(found)
-            if each.cause.node.module is not run.module or not any(it.supersedes(each) for it in causes)
+            if each.cause.node.module is not run.module
+            or not any(it.supersedes(each) for it in causes)
         )
         return dict(reversed({key_of(each, run): each for each in kept}.items()))
 

@@ -16,7 +16,6 @@ from autolint.fixes.edits.detaching import detach, detach_operands, detached
 from autolint.fixes.edits.naming import name_for, seen_from
 from autolint.fixes.edits.postconditions import same_own_graphs
 from autolint.fixes.patched_run import Candidate, Candidates, PatchedRun
-from autolint.fixes.regressions import meant_to_train
 from autolint.fixes.text import expr, scope, stmt
 from autolint.fixes.text.expr import IMPOSSIBLE, Change, method_call, spelling, start_of
 from autolint.fixes.titles import joined
@@ -58,17 +57,20 @@ def propose(report: Report, run: PatchedRun) -> Candidates:
         if node.site.clock >= failure.boundary
         for it in node.parents
     )
-    if meant_to_train(run).intersection(leaves_behind(*failure.bridges)).difference(fresh):
+    if run.meant_to_train.intersection(leaves_behind(*failure.bridges)).difference(fresh):
         yield from _reset(stores[0], None, failure, run)
 
 
 def _old_reads(failure: Failure, run: PatchedRun) -> Iterator[Read]:
     """Where the failing iteration reads a variable that holds the graph of an earlier one."""
     now = failure.backward.site.iteration_of(failure.loop) if failure.loop else None
-    for read in run.reads if now else ():
-        if now and now.started <= read.site.clock <= failure.backward.site.clock:
-            if not set(read.graphs).isdisjoint(failure.bridges) and not _is_inert(read.site.node):
-                yield from [read] if spelling(read.site.node) else []
+    for read in run.reads_between(now.started, failure.backward.site.clock) if now else ():
+        if (
+            set(read.graphs) & set(failure.bridges)
+            and spelling(read.site.node)
+            and not _is_inert(read.site.node)
+        ):
+            yield read
 
 
 def _is_inert(node: ir.Node) -> bool:
@@ -269,7 +271,7 @@ def _end_of_cycle(backward: ir.Stmt) -> ir.Stmt:
 def _beside_other_cuts(failure: Failure, run: PatchedRun) -> list[Change]:
     """Where a record is rebuilt with some fields detached, the others were forgotten."""
     changes: list[Change] = []
-    for read in run.reads:
+    for read in run.reads_between(failure.error.node.site.clock, failure.backward.site.clock):
         call, record, fields = read.site.node, read.value, expr.arguments(read.site.node)
         if isinstance(record, Instance | Seq | Map) and any(
             method_call(e, "detach") for e in fields
@@ -302,11 +304,10 @@ def _on_the_way_in(failure: Failure, run: PatchedRun) -> list[Change]:
 
 
 def _overwrites_a_parameter(target: ir.Node, run: PatchedRun) -> bool:
-    optimised = {leaf for each in run.trace.events(Optimizer) for leaf in each.leaves}
-    bindings = (
-        it for node in run.trace.tape.nodes for it in node.bindings if it.site.node is target
-    )
-    return any((old := tracked(each.previous)) and old.leaf in optimised for each in bindings)
+    olds = [
+        it.leaf for each in run.bindings_at(target) if (it := tracked(each.previous)) and it.leaf
+    ]
+    return any(leaf in each.leaves for leaf in olds for each in run.trace.events(Optimizer))
 
 
 def _reset(store: Site, start: int | None, failure: Failure, run: PatchedRun) -> Candidates:

@@ -13,7 +13,6 @@ from autolint.autograd.graph import LIKELY, Leaf, Node, leaves_behind
 from autolint.fixes.edits import copying
 from autolint.fixes.edits.postconditions import same_graphs
 from autolint.fixes.patched_run import Candidate, Candidates, PatchedRun
-from autolint.fixes.regressions import meant_to_train
 from autolint.fixes.text import expr, scope
 from autolint.fixes.text.expr import spelling
 from autolint.fixes.text.imports import without_grad
@@ -60,7 +59,7 @@ def _feeds_a_loss(graphs: list[Node], leaf: Leaf, write: ForbiddenWrite, run: Pa
     computed = [node for node in graphs if node.parents and node.exists >= LIKELY]
     backwards = (each.site for each in run.trace.events(Backward) if leaf in each.reached)
     is_pending = any(e.clock > write.site.clock and not e.loop_since(write.site) for e in backwards)
-    return is_pending and not meant_to_train(run).isdisjoint(leaves_behind(*computed))
+    return is_pending and not run.meant_to_train.isdisjoint(leaves_behind(*computed))
 
 
 def _is_borrowed(write: ForbiddenWrite) -> bool:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import functools
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 from autolint.analysis.rule import Report
@@ -25,7 +27,7 @@ from autolint.syntax.walk import children
 
 def propose(report: Report, run: PatchedRun) -> Candidates:
     event = report.fact(NumpyConversion)
-    derived = _derived_from(event.site.node, run)
+    derived = _derived(run)[event.site.node]
     if not _may_feed_a_loss(derived, run):
         yield from cutting.whole_evaluation(event.node, run)
         for title, changes in _cuts(event, run):
@@ -93,24 +95,21 @@ def _meets_an_array(derived: list[Read], run: PatchedRun) -> bool:
     )
 
 
-def _derived_from(conversion: ir.Node, run: PatchedRun) -> list[Read]:
-    """The reads whose values are computed from the conversion's, even by opaque code."""
-    found: list[Read] = []
-    values: set[Val] = set()
-    latest: dict[ir.Node, bool] = {}
+@functools.lru_cache(maxsize=1)
+def _derived(run: PatchedRun) -> dict[ir.Node, list[Read]]:
+    """For each conversion, the reads whose values are computed from it, even by opaque code."""
+    found: dict[ir.Node, list[Read]] = defaultdict(list)
+    origins: dict[Val | ir.Node, set[ir.Node]] = {}
     # Another call may convert a tensor without a graph at the same place, and rightly so.
-    failing = {each.site.activation for each in run.trace.events(NumpyConversion)}
+    failing = {(each.site.node, each.site.activation) for each in run.trace.events(NumpyConversion)}
     for read in run.reads:
         node, value = read.site.node, read.value
         sites = (read.site, *(cut.site for cut in cuts_of([value])))
-        latest[node] = isinstance(value, Value) and (
-            value in values
-            or any(each.node is conversion and each.activation in failing for each in sites)
-            or (bool(values) and any(map(latest.get, _ingredients(node))))
-        )
-        if latest[node]:
-            found.append(read)
-            values.add(value)
+        own = {each.node for each in sites if (each.node, each.activation) in failing}
+        own = own.union(*(origins.get(each, ()) for each in (value, *_ingredients(node))))
+        origins[node] = origins[value] = own if isinstance(value, Value) else set()
+        for conversion in origins[node]:
+            found[conversion].append(read)
     return found
 
 

@@ -19,7 +19,7 @@ from autolint.interpreter.values.objects import Instance
 from autolint.interpreter.values.sequences import Seq
 from autolint.models.nn.modules import is_module
 from autolint.syntax import ir
-from autolint.syntax.blocks import functions_of, identifier
+from autolint.syntax.blocks import called_name, functions_of, identifier
 from autolint.syntax.walk import walk
 
 # A list's operators, and its other methods, are not all there in torch's containers.
@@ -45,7 +45,12 @@ def _as_a_parameter(target: ir.Attribute) -> Candidates:
     nn, imports = imported("torch.nn", target)
     for value in expr.stored_values(target):
         calls = [each for each in walk(value) if isinstance(each, ir.Call)]
-        flags = [it for e in calls if (flag := expr.keyword(e, "requires_grad")) for it in expr.remove_argument(e, flag)]
+        flags = [
+            it
+            for e in calls
+            if (flag := expr.keyword(e, "requires_grad"))
+            for it in expr.remove_argument(e, flag)
+        ]
         if called_name(value) == "Variable":
             flags += expr.replace(calls[0].function, f"{nn}.Parameter")
         else:
@@ -104,7 +109,7 @@ def _derived(helper: ir.Class) -> Candidates:
 
 def _optimizer_last(optimizer: Optimizer, change: Site, run: PatchedRun) -> Candidates:
     made, title = optimizer.site.statement, "make the optimizer after the last change to the model"
-    reads = (each.site for each in run.reads if each.value is optimizer.value)
+    reads = (each.site for each in run.holders_of(optimizer.value))
     uses = [
         e.node.parent for e in reads if e.clock < change.clock and e.node is not optimizer.site.node
     ]

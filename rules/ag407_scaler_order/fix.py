@@ -12,6 +12,7 @@ from autolint.fixes.patched_run import Candidate, Candidates, PatchedRun
 from autolint.fixes.text import expr, scope, stmt
 from autolint.fixes.text.expr import Change, method_call, text_of
 from autolint.syntax import ir
+from autolint.syntax.blocks import statements_of
 from autolint.syntax.walk import walk
 
 
@@ -58,7 +59,7 @@ def _reorder(first: ScalerCall, second: ScalerCall, run: PatchedRun) -> Candidat
     if (first.method, second.method) == ("unscale_", "update"):
         yield Candidate(
             "update the scaler in every iteration",
-            _out_of_its_branch(second.site.statement, statement),
+            _on_every_path(second.site.statement, statement),
         )
     elif first.method == "unscale_" and first.site.node is not second.site.node:
         yield Candidate("unscale only once", stmt.remove([second.site.statement]))
@@ -109,7 +110,11 @@ def _reorder(first: ScalerCall, second: ScalerCall, run: PatchedRun) -> Candidat
             )
 
 
-def _out_of_its_branch(update: ir.Stmt, unscale: ir.Stmt) -> list[Change]:
+def _on_every_path(update: ir.Stmt, unscale: ir.Stmt) -> list[Change]:
+    """Either it leaves its branch, or each jump over it gets one too."""
     pair = scope.siblings(update, unscale)
-    is_skipped_by_a_branch = pair and pair[0] is not update
-    return stmt.move([update], pair[0]) if pair and is_skipped_by_a_branch else []
+    if pair and pair[0] is not update:
+        return stmt.move([update], pair[0])
+    between = takewhile(lambda each: each is not update, scope.following(pair[1]) if pair else ())
+    jumps = (each for each in statements_of((*between,)) if isinstance(each, ir.Jump))
+    return [change for each in jumps for change in stmt.insert_before(each, stmt.copy_of(update))]

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-import functools
+from collections import defaultdict
 
 from autolint.analysis.wording import quoted
 from autolint.autograd.graph import LIKELY, Node, Storage, Tensor
 from autolint.fixes.edits import cutting
 from autolint.fixes.edits.postconditions import same_leaves
-from autolint.fixes.patched_run import Candidate, Candidates, PatchedRun, Postcondition
+from autolint.fixes.patched_run import Candidate, Candidates, PatchedRun
 from autolint.fixes.text import expr, scope, stmt
 from autolint.fixes.text.expr import Change, end_of, method_call, spelling, start_of
 from autolint.fixes.watching import Packed, Read
@@ -17,6 +17,7 @@ from autolint.models.tensor import optable
 from autolint.models.tensor.values import Severed, TensorValue
 from autolint.syntax import ir
 from autolint.syntax.blocks import identifier, statements_of
+from autolint.syntax.walk import walk
 
 SYMBOLS = {
     "add": "+", "sub": "-", "mul": "*", "truediv": "/", "pow": "**", "mod": "%",
@@ -37,11 +38,11 @@ def out_of_place(site: Site, tensor: Tensor, run: PatchedRun) -> Candidates:
     root = target = _written(node)
     while isinstance(root, ir.Subscript) and run.is_tensor(root.owner):
         root = root.owner
-    own = [read for read in run.reads_in(site.activation) if read.site.statement is statement]
+    own = [read for each in walk(node) for read in run.reads_of(each)]
     if root is None or not _may_rebind(root, tensor, run) or any(e.grad_mode < LIKELY for e in own):
         return
     name, safe = spelling(root), _has_no_unseen_alias(root, tensor, run)
-    postconditions = (old_value_is_dead(name), same_leaves)
+    postconditions = (old_value_is_dead, same_leaves)
     if (
         root is target
         and _keeps_its_type(node, tensor, run)
@@ -93,7 +94,7 @@ def _has_no_unseen_alias(root: ir.Expr, tensor: Tensor, run: PatchedRun) -> bool
     nodes = {
         tensor.node,
         whole.node,
-        *(n for e in run.reads if e.value is tensor for n in e.graphs),
+        *(n for e in run.holders_of(tensor) for n in e.graphs),
     }
     names = [each.site.node for node in nodes if node for each in node.bindings]
     if (
@@ -179,36 +180,28 @@ def save_a_copy(node: Node, storage: Storage, run: PatchedRun) -> Candidates:
         yield Candidate(f"{title} {quoted(cloned[0])}", changes, [same_leaves], safe=True)
 
 
-@functools.lru_cache(maxsize=256)
-def old_value_is_dead(place: str) -> Postcondition:
-    """A new `place = ...` stands for a write, so nobody may look at the tensor that it replaces."""
-
-    def postcondition(before: PatchedRun, after: PatchedRun) -> bool:
-        pending: list[Tensor] = []
-        stale: dict[Storage, list[Tensor]] = {}
-        for read in after.reads:
-            olds = ((new, old) for new in read.tensors for old in stale.get(new.storage, ()))
-            # The pieces of a split share a storage, but no element.
-            if any(new is old or not new.view == old.view == "split" for new, old in olds):
-                if _looks_at_values(read):
-                    return False
-            statement = read.site.statement
-            if (
-                isinstance(statement, ir.Assign)
-                and statement.value
-                and spelling(statement.targets[0]) == place
-            ):
-                if after.is_new(statement) or after.is_new(statement.value):
-                    pending += read.tensors if spelling(read.site.node) == place else ()
-                    if read.site.node is statement.value:
-                        # A view, as `unsqueeze` gives, changes no value.
-                        views = {each.storage for each in read.tensors}
-                        for tensor in (each for each in pending if each.storage not in views):
-                            stale.setdefault(tensor.storage, []).append(tensor)
-                        pending = []
-        return True
-
-    return postcondition
+def old_value_is_dead(before: PatchedRun, after: PatchedRun) -> bool:
+    """A new `x = f(x)` stands for a write, so nobody may look at the tensor that it replaces."""
+    stale: dict[Storage, list[Tensor]] = defaultdict(list)
+    for read in after.reads:
+        olds = ((new, old) for new in read.tensors for old in stale.get(new.storage, ()))
+        # The pieces of a split share a storage, but no element.
+        if any(
+            new is old or not new.view == old.view == "split" for new, old in olds
+        ) and _looks_at_values(read):
+            return False
+        store = read.site.node.parent
+        if isinstance(store, ir.Assign) and store.value is read.site.node:
+            uses = scope.mentions(store.value, spelling(store.targets[0]))
+            if uses and (after.is_new(store) or after.is_new(store.value)):
+                earlier = [it for it in after.reads_of(uses[0]) if it.site.clock <= read.site.clock]
+                replaced = earlier[-1].tensors if earlier else []
+                # A view, as `unsqueeze` gives, changes no value.
+                for each in (
+                    it for it in replaced if it.storage not in (e.storage for e in read.tensors)
+                ):
+                    stale[each.storage].append(each)
+    return True
 
 
 def _looks_at_values(read: Read) -> bool:

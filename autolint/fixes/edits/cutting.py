@@ -10,7 +10,6 @@ from autolint.fixes.edits.detaching import detach
 from autolint.fixes.edits.leaves import LEAF_LAST, leaf_last
 from autolint.fixes.edits.postconditions import same_graphs, same_updates
 from autolint.fixes.patched_run import Candidate, Candidates, PatchedRun
-from autolint.fixes.regressions import meant_to_train
 from autolint.fixes.text import expr
 from autolint.fixes.text.expr import IMPOSSIBLE, Change, spelling
 from autolint.fixes.text.imports import without_grad
@@ -94,7 +93,7 @@ def where_wasted(backward: Backward, edge: Edge, run: PatchedRun) -> Candidates:
 
 def as_constants(backward: Backward, edge: Edge, run: PatchedRun) -> Candidates:
     """Cut a value that is computed once, if it leads to nothing that trains, or is a snapshot."""
-    trained = meant_to_train(run).intersection(leaves_behind(*edge))
+    trained = run.meant_to_train.intersection(leaves_behind(*edge))
     if edge and (not trained or _is_snapshot(backward, edge)):
         yield Candidate("detach what is computed once", at_the_source(edge, run))
         if not trained:

@@ -18,7 +18,7 @@ from autolint.syntax.walk import walk
 _ITEM_NAMES = ("part", "piece", "item")
 _REBUILT = {
     "tuple": "tuple({} for {} in {})",
-    "namedtuple": "type({2})(*({0} for {1} in {2}))",
+    "namedtuple": "{2}._make({0} for {1} in {2})",
     "list": "[{} for {} in {}]",
     "dict": "{{key: {} for key, {} in {}.items()}}",
 }

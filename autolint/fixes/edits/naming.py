@@ -31,17 +31,9 @@ def common_sites(one: Site, other: Site) -> tuple[Site, Site] | None:
     return next(((each, twin) for each, twin in pairs if twin), None)
 
 
-def names_at(site: Site, run: PatchedRun) -> dict[Value, str]:
-    """How the function that is running at the site can spell each value, best as it does nearby."""
-    found: dict[Value, str] = {}
-    for read in sorted(
-        run.reads_in(site.activation), key=lambda it: abs(it.site.clock - site.clock)
-    ):
-        node, value = read.site.node, read.value
-        if isinstance(value, Value) and value not in found and (name := spelling(node)):
-            if not any(isinstance(each, ir.Comprehension) for each in enclosing(node)):
-                found[value] = name
-    frame = run.machine.frames.get(site.activation)
+def _variables(site: Site, run: PatchedRun) -> dict[Value, str]:
+    """Those that the function at the site can see, and their attributes."""
+    frame, found = run.machine.frames.get(site.activation), dict[Value, str]()
     scopes = [each for each in (frame.scope, frame.namespace) if each] if frame else []
     named = [pair for each in scopes for pair in each.variables.items()]
     for _ in range(_DEEPEST_ATTRIBUTE + 1):
@@ -54,7 +46,12 @@ def names_at(site: Site, run: PatchedRun) -> dict[Value, str]:
 
 
 def name_for(value: Val, site: Site, run: PatchedRun) -> str:
-    return names_at(site, run).get(value, "") if isinstance(value, Value) else ""
+    """As the function spells the value nearby; or else as it could."""
+    reads = (each.site for each in run.holders_of(value) if each.site.activation is site.activation)
+    for each in sorted(reads, key=lambda it: abs(it.clock - site.clock)):
+        if spelling(each.node) and ir.Comprehension not in map(type, enclosing(each.node)):
+            return spelling(each.node)
+    return _variables(site, run).get(value, "") if isinstance(value, Value) else ""
 
 
 def parameters_at(site: Site, leaves: Collection[Leaf], run: PatchedRun) -> list[str]:
@@ -69,7 +66,7 @@ def parameters_at(site: Site, leaves: Collection[Leaf], run: PatchedRun) -> list
 
 def _holders(site: Site, run: PatchedRun) -> Iterator[tuple[str, set[Leaf]]]:
     tensors: dict[Value, Leaf] = {each.tensor: each for each in run.trace.tape.leaves}
-    for value, name in names_at(site, run).items():
+    for value, name in _variables(site, run).items():
         if value in tensors:
             yield name, {tensors[value]}
         else:

@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 
 from autolint.analysis.wording import quoted
 from autolint.autograd.events import Backward
-from autolint.autograd.graph import Leaf, Node, leaves_behind
+from autolint.autograd.graph import Node, leaves_behind
 from autolint.fixes.edits.naming import seen_from
 from autolint.fixes.patched_run import Candidate, Candidates, PatchedRun
-from autolint.fixes.regressions import meant_to_train
 from autolint.fixes.text import expr, scope, stmt
 from autolint.fixes.text.expr import Change, end_of, spelling, start_of, text_of
 from autolint.interpreter.context import Site
@@ -123,7 +122,7 @@ def means_the_same(old: Sequence[ir.Stmt], new: ir.Stmt) -> bool:
 
 def uncache(backward: Backward, run: PatchedRun) -> Candidates:
     """A cache of what depends on the trained weights is out of date after one step."""
-    trained = meant_to_train(run)
+    trained = run.meant_to_train
     stale = [
         each for each in stale_nodes(backward)[0] if not trained.isdisjoint(leaves_behind(each))
     ]
@@ -143,17 +142,9 @@ def uncache(backward: Backward, run: PatchedRun) -> Candidates:
         statement = target.parent
         if isinstance(statement, ir.Assign) and not isinstance(target, ir.Name):
             yield from _as_property(target, statement, run)
-            if not _is_threaded(target, stale, run):
+            # A state is made anew in each iteration, and a cache is not.
+            if set(run.bindings_at(target)) <= {it for each in stale for it in each.bindings}:
                 yield Candidate(f"stop caching {quoted(target)}", _unguarded(target, statement))
-
-
-def _is_threaded(target: ir.Node, stale: Collection[Node], run: PatchedRun) -> bool:
-    """A state is made anew in each iteration, and a cache is not."""
-    nodes = (each for each in run.trace.tape.nodes if not isinstance(each, Leaf))
-    sites = {it.site for each in nodes for it in each.bindings if it.site.node is target}
-    return len(sites) > len(
-        {it.site for each in stale for it in each.bindings if it.site.node is target}
-    )
 
 
 def _unguarded(target: ir.Node, store: ir.Assign) -> list[Change]:

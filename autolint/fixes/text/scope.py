@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable, Sequence
 from itertools import chain, takewhile
 
@@ -70,8 +71,20 @@ def targets_in(code: ir.Node | Sequence[ir.Node]) -> list[ir.Expr]:
 
 
 def mentions(code: ir.Node | Sequence[ir.Node], place: str) -> list[ir.Node]:
-    kind = ir.Subscript if place.endswith("]") else ir.Name | ir.Attribute
-    return [each for each in walk(code) if isinstance(each, kind) and spelling(each) == place]
+    is_scope = isinstance(code, tuple) and bool(code) and code is scope_of(code[0])
+    places = _cached_places(code) if isinstance(code, tuple) and is_scope else _places(code)
+    return places.get(place, []) if place else []
+
+
+def _places(code: ir.Node | Sequence[ir.Node]) -> dict[str, list[ir.Node]]:
+    found: dict[str, list[ir.Node]] = {}
+    for each in walk(code):
+        found.setdefault(spelling(each), []).append(each)
+    return found
+
+
+# Each of a long script's findings asks about its whole body.
+_cached_places = functools.lru_cache(maxsize=2)(_places)
 
 
 def uses_of(place: str, statement: ir.Stmt) -> list[ir.Node]:

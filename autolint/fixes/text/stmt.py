@@ -158,6 +158,7 @@ def _removed(statement: ir.Stmt, all_: Sequence[ir.Stmt], with_comments: bool) -
     start, end = (
         _with_comments(statement) if with_comments else (_line_start(statement), rest.end())
     )
+    end += isinstance(statement, ir.Define) and text.startswith("\n\n", end)
     opens_unit = any(start == begin for begin, _ in statement.module.source.units)
     return [
         Change(
