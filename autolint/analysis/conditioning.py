@@ -8,7 +8,7 @@ from autolint.autograd.events import Applied, Backward, Clear, Havoc, Step
 from autolint.autograd.graph import Tensor
 from autolint.interpreter.context import Site
 from autolint.interpreter.effects import Effect
-from autolint.interpreter.values.base import Value, likely
+from autolint.interpreter.values.base import Value
 
 # A limit that no gradient is meant to reach: the call only measures.
 _NO_LIMIT = 1e6
@@ -73,7 +73,7 @@ def scaler_calls(trace: Trace) -> dict[Scaler, list[ScalerCall]]:
 
 def _may_be_enabled(trace: Trace, scaler: Scaler) -> bool:
     if isinstance(scaler.enabled, Value):
-        return likely(scaler.enabled) is not False
+        return trace.path_condition.answer_to(scaler.enabled) is not False
     return bool(scaler.enabled)
 
 

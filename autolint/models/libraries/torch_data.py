@@ -4,9 +4,8 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from autolint.interpreter.values.base import MISSING, Args, Kwargs, Model, Unknown, Val
+from autolint.interpreter.values.base import Args, Kwargs, Model, Unknown, Val
 from autolint.interpreter.values.objects import Class, Instance
-from autolint.models.opaque.inference import become_module
 
 if TYPE_CHECKING:
     from autolint.interpreter.machine import Machine
@@ -18,12 +17,6 @@ def _data(vm: Machine, args: Args, kwargs: Kwargs) -> Val:
     return Unknown()
 
 
-def _pretrained(vm: Machine, args: Args, kwargs: Kwargs) -> Val:
-    module = Unknown()
-    become_module(vm, module, trainable=True)
-    return module
-
-
 _DATASET = Class("torch.utils.data.Dataset", [], {})
 
 MODELS: dict[str, Model] = {
@@ -31,13 +24,4 @@ MODELS: dict[str, Model] = {
     "torch.utils.data.dataloader.DataLoader": _data,
     "torch.utils.data.TensorDataset": _data,
     "torch.utils.data.Dataset": _DATASET,
-    "timm.create_model": _pretrained,
 }
-
-
-def resolve(path: str) -> Model:
-    owner, _, name = path.rpartition(".")
-    builds = any(character.isdigit() for character in name) or name in ("alexnet", "googlenet")
-    if owner == "torchvision.models" and name.islower() and builds:
-        return _pretrained
-    return MISSING
