@@ -81,6 +81,16 @@ AT_THE_EDGE = [
     "a, b = x.T; y = ((a[:, None] - a) ** 2 + (b[:, None] - b) ** 2).sqrt()",
     "s = (x**2).sum(1, keepdim=True); y = (s + s.t() - 2 * x @ x.t()).sqrt()",
     "s = (x * x).sum(1); y = (s[:, None] - 2 * torch.mm(x, x.T) + s[None]).clamp(min=0).sqrt()",
+    "g = F.conv1d(x[:, None], torch.tensor([[[1.0, -1.0]]])); y = (g * g + g**2).sqrt()",
+    "m = x.view(6, 2, 1, 1).expand(6, 2, 3, 3); "
+    "a, b = m[..., 1:, 1:] - m[..., :-1, 1:], m[..., 1:, 1:] - m[..., 1:, :-1]; "
+    "y = (a**2 + b**2).sqrt()",
+    "s = torch.stft(x.repeat(1, 4), 4, return_complex=True); y = (s.real**2 + s.imag**2).sqrt()",
+    "y = x.softmax(1).clamp(0, 1).log()",
+    "y = x.clamp(min=0).pow(3).mean(1).pow(1 / 3)",
+    "z = F.normalize(x, dim=1); y = torch.sqrt(2 - 2 * z @ z.T)",
+    "g = x @ x.t(); s = g.diag(); y = torch.sqrt(s[:, None] + s[None, :] - 2 * g)",
+    "s = x.pow(2).sum(1, True).expand(6, 6); y = (s + s.t()).addmm_(x, x.t(), alpha=-2).sqrt()",
 ]
 FINITE = [
     "y = torch.where(x > 0, x.clamp(min=eps).log(), x)",
@@ -119,7 +129,11 @@ FINITE = [
     "y = (x[:, None] - (x + 0.3)[None]).pow(2).sum(2).sqrt()",
     "y = (x[:, None] - x).pow(2).sum(2).masked_fill(torch.eye(6).bool(), 1).sqrt()",
     "y = x.pow(2).mean().sqrt()",
+    "d = x[1:] - x[:-1]; y = (d[:, 0] ** 2 + d[:, 1] ** 2).sqrt()",
+    "y = F.conv1d(x[:, None], torch.ones(1, 1, 2)).pow(2).mean().sqrt()",
+    "w = (x.abs() - x + 1).clamp(min=0); y = 1 / (w[:, 0] * w[:, 1])",
     "y = torch.log(1 - (x.double() / 9).sigmoid().clamp(1e-8, 1 - 1e-8))",
+    "z = F.normalize(x, dim=1); y = torch.sqrt(2 + 1e-4 - 2 * z @ z.T)",
 ]
 SQUASHED = [
     "y = F.cross_entropy(F.softmax(x, dim=1), labels)",
@@ -132,6 +146,10 @@ SQUASHED = [
     "y = nn.BCEWithLogitsLoss()(nn.Sigmoid()(x).squeeze().T[0], labels.float())",
     "y = nn.BCELoss()(torch.sigmoid((x * 1).sigmoid_()), torch.ones(6, 2))",
     "y = nn.MultiLabelSoftMarginLoss()(x.sigmoid(), torch.ones(6, 2))",
+    "y = F.cross_entropy(torch.stack([row.softmax(0) for row in x]), labels)",
+    "e = (x / 9).exp(); y = F.cross_entropy(e / e.sum(1, keepdim=True), labels)",
+    "y = F.binary_cross_entropy_with_logits(1 / (1 + torch.exp(-x / 9)), torch.ones(6, 2))",
+    "p = F.interpolate(x.sigmoid()[None], 4); y = nn.BCEWithLogitsLoss()(p, torch.ones(1, 6, 4))",
 ]
 SQUASHED_ONCE = [
     "y = F.cross_entropy(x.log_softmax(1), labels)",

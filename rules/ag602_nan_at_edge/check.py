@@ -94,6 +94,13 @@ def _explained(edge: Edge) -> tuple[str, str, str]:
             "the epsilon is too small to change this constant",
             "use a margin of at least 1e-6",
         )
+    if landing.cause in ("flat", "squares"):
+        is_flat = landing.cause == "flat"
+        return (
+            f"{op} is the root of a sum of squares, whose gradient is NaN where they are all 0",
+            "this is exactly 0 wherever its input is flat" if is_flat else "this can be 0",
+            "add an epsilon inside the root, or use `norm`",
+        )
     if landing.cause == "diagonal":
         return (
             f"{op} gets each point's zero distance to itself, where its gradient is not finite",

@@ -12,6 +12,8 @@ from autolint.analysis.formulas import ARRANGING, DEEPEST, SELECTING, Formula
 from autolint.autograd.edges import edges_of
 from autolint.autograd.events import Applied
 
+from .zeros import filter_response, is_expanded_distance, pairs_with_itself
+
 # In float32, these reach the ends of their ranges.
 _SATURATING = frozenset({"sigmoid", "softmax", "tanh", "cosine_similarity"})
 _OF_SQUARES = frozenset({"var", "mse_loss"})
@@ -21,13 +23,13 @@ _MOST_LANDINGS = 4
 
 @dataclass(frozen=True)
 class Landing:
-    """`by` is the op that causes it. A `pooled` one needs many elements to land at once.
+    """`by` is the op that causes it. A `pooled` one counts only under a root.
 
     `lost` is a constant that was meant to keep the value away, and that float32 rounds off.
     """
 
     value: float
-    cause: Literal["clamp", "diagonal", "squares", "saturation"]
+    cause: Literal["clamp", "diagonal", "flat", "squares", "saturation"]
     by: Applied
     pooled: bool = False
     lost: float | None = None
@@ -35,7 +37,7 @@ class Landing:
     @property
     def is_forced(self) -> bool:
         """Whether the author's own code leads there, and not just unlucky data."""
-        return self.cause in ("clamp", "diagonal") or self.lost is not None
+        return self.cause in ("clamp", "diagonal", "flat") or self.lost is not None
 
 
 def _rounded(number: float) -> float:
@@ -78,15 +80,22 @@ class Landings:
             for each in self.of(base, depth):
                 yield replace(each, value=_rounded(each.value * each.value))
             if self._bounds.of(base).has(0) and self._bounds.passes_nan(base):
-                yield Landing(0.0, "squares", by)
+                response = filter_response(base)
+                yield Landing(0.0, "flat" if response else "squares", response or by, pooled=True)
         elif op in ("sum", "mean") and self._bounds.of(formula["input"]).low >= 0:
             zeros = (each for each in self.of(formula["input"], depth) if each.value == 0)
-            yield from (replace(each, pooled=each.cause != "diagonal") for each in zeros)
+            for each in zeros:
+                # One element of a response is often flat, but a whole axis of them is not.
+                is_spectrum = "dim" in formula.operands and each.by.op == "stft"
+                cause = "squares" if each.cause == "flat" and not is_spectrum else each.cause
+                yield replace(each, cause=cause, pooled=cause != "diagonal")
+        elif op == "pow" and (formula["exponent"].number or 0) > 1:
+            yield from (each for each in self.of(formula["input"], depth) if each.value in (0, 1))
         elif op in ("neg", "abs"):
             for each in self.of(formula["input"], depth):
                 yield replace(each, value=0.0 - each.value if op == "neg" else abs(each.value))
-        elif (op == "sub" and _pairs_with_itself(formula["input"], formula["other"])) or (
-            op in ("add", "sub") and _is_expanded_distance(formula)
+        elif (op == "sub" and pairs_with_itself(formula["input"], formula["other"])) or (
+            op in ("add", "sub", "addmm") and is_expanded_distance(formula)
         ):
             yield Landing(0.0, "diagonal", by)
         elif op in ("add", "sub", "mul", "div"):
@@ -99,7 +108,8 @@ class Landings:
         if len(values) != 1 or not self._bounds.passes_nan(values[0]):
             return
         for limit in limits:
-            if self._bounds.of(values[0]).has(limit):
+            underflows = limit == 0 and values[0].plain.op in _SATURATING
+            if underflows or self._bounds.of(values[0]).has(limit):
                 yield Landing(_rounded(limit), "clamp", by, lost=_lost(limit))
         kept = self._bounds.of(formula)
         yield from (each for each in self.of(values[0], depth) if kept.has(each.value))
@@ -114,7 +124,7 @@ class Landings:
                     moved = replace(each, value=_rounded(value))
                     yield replace(moved, by=by, lost=constant) if _lost(constant) else moved
                 elif each.value == 0 and (op == "mul" or (op == "div" and moving is left)):
-                    yield each
+                    yield replace(each, pooled=each.cause != "diagonal")
         zeros = [[e for e in self.of(side, depth) if e.value == 0] for side in (left, right)]
         if op == "add" and all(zeros):
             weaker = min(zeros[0][0], zeros[1][0], key=lambda each: each.is_forced)
@@ -125,34 +135,3 @@ def _arithmetic(op: str, left: float, right: float) -> float:
     if op == "div":
         return left / right if right else math.nan
     return {"add": left + right, "sub": left - right, "mul": left * right}[op]
-
-
-def _pairs_with_itself(left: Formula, right: Formula) -> bool:
-    """As `x[:, None] - x[None]` does: the same elements, along different axes."""
-    is_arranged = left.op in ARRANGING or right.op in ARRANGING
-    return is_arranged and left.plain.same(right.plain) and not left.same(right)
-
-
-def _terms(formula: Formula, depth: int = 5) -> list[tuple[float, Formula]]:
-    formula = formula.plain
-    left, right = formula["input"], formula["other"]
-    if depth and formula.op in ("add", "sub"):
-        sign = 1 if formula.op == "add" else -1
-        later = [(sign * weight, term) for weight, term in _terms(right, depth - 1)]
-        return _terms(left, depth - 1) + later
-    for factor, rest in ((left.number, right), (right.number, left)) if formula.op == "mul" else ():
-        if depth and factor is not None:
-            return [(factor * weight, term) for weight, term in _terms(rest, depth - 1)]
-    return [(1.0, formula)]
-
-
-def _is_expanded_distance(formula: Formula) -> bool:
-    """Whether it is |x|² + |x|² - 2 x xᵀ, of one and the same x."""
-    *norms, (weight, product) = sorted(_terms(formula), key=lambda term: term[1].op == "matmul")
-    if product.op != "matmul" or [each for each, _ in norms] != [1, 1]:
-        return False
-    factors = [term for side in product.operands.values() for term in _terms(side)]
-    weight *= math.prod(each for each, _ in factors)
-    bases = [squared(norm["input"]) if norm.op == "sum" else None for _, norm in norms]
-    sides = [*bases, *(term for _, term in factors)]
-    return weight == -2 and all(each and each.plain.same(factors[0][1]) for each in sides)

@@ -29,6 +29,7 @@ _LOSSES = {
 }
 # With these in front, a loss is the one that takes logits.
 _SPELLED_OUT = {"nll_loss": "log_softmax", "binary_cross_entropy": "sigmoid"}
+_RESIZING = frozenset({"interpolate", "upsample"})
 
 
 @dataclass(frozen=True)
@@ -59,7 +60,7 @@ def _only_picks(applied: Applied, loss: Formula) -> bool:
 
 def _origin(formula: Formula, op: str, depth: int = DEEPEST) -> Formula | None:
     """The op from which every element comes unchanged."""
-    if formula.op == op:
+    if formula.op == op or _by_hand(formula) == op:
         return formula
     if not depth:
         return None
@@ -69,8 +70,19 @@ def _origin(formula: Formula, op: str, depth: int = DEEPEST) -> Formula | None:
         parts = (each for name, each in formula.operands.items() if name.startswith("tensors"))
         origins = [_origin(each, op, depth // 2) for each in parts]
         return origins[0] if origins and all(origins) else None
-    is_kept = formula.op in ARRANGING or formula.op in SELECTING
+    is_kept = formula.op in ARRANGING | SELECTING | _RESIZING
     return _origin(formula["input"], op, depth - 1) if is_kept else None
+
+
+def _by_hand(formula: Formula) -> str | None:
+    """The squashing that `1 / (1 + exp(x))` or `exp(x) / exp(x).sum()` spells out."""
+    if formula.op != "div":
+        return None
+    top, bottom = formula["input"], formula["other"].plain
+    if top.op == "exp" and bottom.op == "sum" and bottom["input"].same(top):
+        return "softmax"
+    terms = {each.number or each.op for each in bottom.operands.values()}
+    return "sigmoid" if top.number == 1 and bottom.op == "add" and terms == {1, "exp"} else None
 
 
 def _logarithmic(op: str) -> str:

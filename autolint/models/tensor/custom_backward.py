@@ -155,8 +155,10 @@ def _gradients(vm: Machine, statement: ir.Return, result: Val) -> Gradients | No
     site = replace(vm.site(), node=statement)
     if result is None or isinstance(result, TensorValue):
         return Gradients(site, (slot_of(result),))
-    if not isinstance(result, Seq) or result.kind != "tuple":
+    if not isinstance(result, Seq):
         return None
+    if result.kind != "tuple":  # torch takes a list for one gradient.
+        return Gradients(site, ("unknown",))
     slots = tuple(map(slot_of, result.items))
     if result.exact:
         return Gradients(site, slots)

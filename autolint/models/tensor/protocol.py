@@ -195,6 +195,8 @@ def get_attr(vm: Machine, tensor: TensorValue, name: str) -> Val:
         return _fact(vm, name)
     if name in _TRANSPOSES:
         return ops.call(vm, "Tensor.transpose", [tensor, 0, 1], {})
+    if name in ("real", "imag"):
+        return ops.call(vm, f"torch.{name}", [tensor], {})
     if name in ("requires_grad", "is_leaf", "grad_fn"):
         return _graph_fact(tensor, name)
     if tensor.extras and name in tensor.extras:
