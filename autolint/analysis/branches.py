@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import takewhile
 
 from autolint.analysis.trace import Trace
 from autolint.interpreter.context import Loop, Site
@@ -86,3 +87,24 @@ def other_arm_may_call(trace: Trace, branch: Site, name: str) -> bool:
         for arm in arms
         for each in walk(arm, into_functions=False)
     )
+
+
+def periodic_loop(site: Site) -> Loop | None:
+    """The innermost loop around the site, if a test such as `step % 100 == 0` leads to the site."""
+    iteration = site.iteration
+    if iteration is None or not iteration.loop.periodic:
+        return None
+    loop = iteration.loop
+    branches = [
+        node
+        for frame in site.stack()
+        if frame.iteration is iteration
+        for node in takewhile(lambda each: each is not loop.node, enclosing(frame.node))
+        if isinstance(node, ir.If)
+    ]
+    if any(isinstance(ending(each.then), ir.Jump | ir.Return) for each in branches):
+        return None
+    nodes = walk([each.test for each in branches])
+    periods = (each.right for each in nodes if isinstance(each, ir.Binary) and each.op == "mod")
+    # A period of `len(loader)` only finds the end of the loop.
+    return loop if any(called_name(each) != "len" for each in periods) else None

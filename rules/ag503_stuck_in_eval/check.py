@@ -3,11 +3,12 @@ from __future__ import annotations
 import math
 from collections.abc import Iterator
 
+from autolint.analysis.branches import periodic_loop
 from autolint.analysis.conditioning import caller_intervenes
 from autolint.analysis.networks import name_of_receiver, opaque_step_on, step_on, trains_only
 from autolint.analysis.rule import Report
 from autolint.analysis.trace import Trace
-from autolint.autograd.events import Backward, Step
+from autolint.autograd.events import Backward, ModuleCall, Step
 from autolint.autograd.graph import ASSUMED, CERTAIN
 from autolint.autograd.modes import EvalCall, ModeSet
 from autolint.autograd.weights import StateTaken, WeightsUsed
@@ -19,6 +20,7 @@ from autolint.interpreter.values.base import Unknown
 def check(trace: Trace) -> Iterator[Report]:
     calls = trace.events(EvalCall)
     trained = {call: found for call in calls if (found := _training(trace, call))}
+    yield from _in_the_last_iteration(trace, [each for each in calls if each not in trained])
     judged = set()
     for call, (backward, step) in trained.items():
         switch = call.switches[0]
@@ -39,6 +41,27 @@ def check(trace: Trace) -> Iterator[Report]:
             for each in call.switches
         ):
             yield _report(switch, call, backward, step)
+
+
+def _in_the_last_iteration(trace: Trace, evaluations: list[EvalCall]) -> Iterator[Report]:
+    """A periodic evaluation ends a loop that was cut short. The real loop goes on to train."""
+    for switch in dict.fromkeys(each.switches[0] for each in evaluations):
+        loop, iteration = periodic_loop(switch.site), switch.site.iteration
+        if loop is None or iteration is None or iteration.index < loop.iterations - 1:
+            continue
+        if not loop.shortened or switch.matters < ASSUMED or switch.is_layer:
+            continue
+        within = [each for each in trace.events(ModeSet) if each.site.iteration_of(loop)]
+        if any(each.training is not False for each in within) or _is_handed_over(
+            trace, switch, math.inf
+        ):
+            continue
+        for seen in trace.events(ModuleCall):
+            if seen.training and seen.module is switch.module and seen.site.iteration_of(loop):
+                call = EvalCall(seen.site, (switch,), seen.outputs)
+                if found := _training(trace, call):
+                    yield _report(switch, call, *found)
+                    break
 
 
 def _training(trace: Trace, call: EvalCall) -> tuple[Backward, Step] | None:
@@ -72,12 +95,16 @@ def _may_be_undone(trace: Trace, call: EvalCall, step: Step) -> bool:
             return True
         if each.training and until < each.site.clock < step.site.clock:
             return True
-    is_handed_over = any(
+    return _is_handed_over(trace, latest, until) or caller_intervenes(latest.site, call.site)
+
+
+def _is_handed_over(trace: Trace, switch: ModeSet, until: float) -> bool:
+    """Whether opaque code first gets the network after the switch."""
+    return any(
         trace.unseen.may_have(Effect.STEP, leaf, math.inf, until)
-        and not trace.unseen.may_have(Effect.STEP, leaf, math.inf, since)
-        for leaf in latest.leaves[:1]
+        and not trace.unseen.may_have(Effect.STEP, leaf, math.inf, switch.site.clock)
+        for leaf in switch.leaves[:1]
     )
-    return is_handed_over or caller_intervenes(latest.site, call.site)
 
 
 def _is_for_evaluation(

@@ -62,4 +62,5 @@ def load_opaque(
 ) -> Val:
     """It is not known which of an opaque module's weights change."""
     tape(vm).havoc(vm.site(), Effect.RESET, [None])
-    return load(vm, parameters, args[:1], {**kwargs, "assign": Unknown()})
+    load(vm, parameters, args[:1], {**kwargs, "assign": Unknown()})
+    return Unknown()
