@@ -41,6 +41,8 @@ class Report:
     sketch: str = ""
     evidence: Sequence[object] = ()
     explains: Sequence[Site] = ()
+    # Too often harmless to be shown without the `strict` setting.
+    strict: bool = False
     code: str = ""
 
     @property

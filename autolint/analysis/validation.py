@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 from collections.abc import Callable, Iterable, Iterator
 
-from autolint.analysis.exploration import Explorer, negating
+from autolint.analysis.exploration import Explorer
 from autolint.analysis.gradient_cycle import written_backwards
 from autolint.analysis.rule import Report
 from autolint.analysis.trace import Trace
@@ -13,7 +13,7 @@ from autolint.autograd.graph import ASSUMED, CERTAIN
 from autolint.config.catalogue import all_rules
 from autolint.interpreter.context import Site
 from autolint.interpreter.effects import Effect
-from autolint.interpreter.path_condition import Decision
+from autolint.interpreter.path_condition import Decision, negating
 from autolint.syntax import ir
 from autolint.syntax.blocks import called_name, enclosing, function_around
 
@@ -34,9 +34,11 @@ def _check_of(code: str) -> Check | None:
     return module.check if module else None
 
 
-def reports(trace: Trace, codes: Iterable[str]) -> Iterator[Report]:
+def reports(trace: Trace, codes: Iterable[str], strict: bool = False) -> Iterator[Report]:
     for code in sorted(codes):
         for report in check(trace) if (check := _check_of(code)) else ():
+            if report.strict and not strict:
+                continue
             report.code = code
             assumed = trace.differentiated
             if assumed is None or assumed.holds or report.sure == CERTAIN:
@@ -58,18 +60,18 @@ def _assumption_of_harness(trace: Trace, report: Report) -> str:
 
 
 def validate(
-    explorer: Explorer, traces: Iterable[Trace], codes: frozenset[str]
+    explorer: Explorer, traces: Iterable[Trace], codes: frozenset[str], strict: bool = False
 ) -> list[tuple[Report, Trace]]:
     """The confirmed reports, each with the execution that shows it."""
     confirmed: dict[Key, tuple[Report, Trace]] = {}
     refuted: set[Key] = set()
     for trace in traces:
         if trace.is_summarised:
-            if all(each.key in confirmed for each in reports(trace, codes)):
+            if all(each.key in confirmed for each in reports(trace, codes, strict)):
                 continue
             trace = explorer.in_full(trace)
         fresh: dict[Key, Report] = {}
-        for report in reports(trace, codes):
+        for report in reports(trace, codes, strict):
             if trace.is_second_look and report.sure < CERTAIN:
                 continue
             if report.key not in confirmed and report.key not in refuted:
@@ -94,8 +96,9 @@ def _survivors(explorer: Explorer, trace: Trace, suspects: dict[Key, Report]) ->
         _decisions_to_negate(trace, suspects.values())[:_MOST_NEGATIONS] if suspects else ()
     ):
         varies = trace.path_condition.varies(decision)
-        # A script that fails with its own defaults fails, whatever another flag would do.
-        as_shipped = decision.by_default and trace.entry.function is None and not trace.overrides
+        # A script that fails as its author offers it fails, whatever another flag would do.
+        is_setting = decision.option or (decision.by_default and trace.entry.function is None)
+        as_shipped = is_setting and trace.path_condition.is_offered
         tested = [
             report
             for report in suspects.values()
@@ -110,7 +113,7 @@ def _survivors(explorer: Explorer, trace: Trace, suspects: dict[Key, Report]) ->
             continue
         if written_backwards(trace) and not written_backwards(replay):
             continue  # A path that trains nothing says nothing about training.
-        again = list(reports(replay, {report.code for report in tested}))
+        again = list(reports(replay, {report.code for report in tested}, strict=True))
         for report in tested:
             if not any(_same_bug(report, other) for other in again):
                 if (

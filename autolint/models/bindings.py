@@ -26,7 +26,6 @@ from autolint.models.nn.modules import is_module, leaves_of
 from autolint.models.nn.optimizers import looks_like_one, optimizer_of
 from autolint.models.opaque.names import Hint, hints
 from autolint.models.state import state, tape
-from autolint.models.tensor import boundary
 from autolint.models.tensor.values import CONTAINERS, TensorValue, tensors_in, tracked
 from autolint.syntax import ir
 from autolint.syntax.blocks import called_name, identifier
@@ -75,8 +74,9 @@ def _tensor_assigned(vm: Machine, target: ir.Expr, tensor: TensorValue, binding:
     node.bindings += (binding,)
     if node.op == "part" and node.exists == LIKELY and Hint.CUT_INSIDE in hints(identifier(target)):
         node.exists = MAYBE
-    if type(target) is ir.Attribute and _moves_new_parameter(vm, tensor, site):
-        tape(vm).emit(NonLeafUse(site, tensor, node, "kept as parameter", CERTAIN))
+    if type(target) is ir.Attribute and (moved := tensor.moved) and tensor.is_parameter:
+        if moved.site.statement is tensor.site.statement is site.statement:
+            tape(vm).emit(NonLeafUse(site, tensor, node, "kept as parameter", CERTAIN))
     if not node.parents or node.exists < LIKELY:
         return
     if type(target) is ir.Attribute and _wraps_new_parameter(tensor, site):
@@ -99,24 +99,6 @@ def _wraps_new_parameter(tensor: TensorValue, site: Site) -> bool:
         and parent.site.statement is site.statement
         for parent in node.parents
     )
-
-
-def _moves_new_parameter(vm: Machine, tensor: TensorValue, site: Site) -> bool:
-    """Whether the statement makes a Parameter and sends it to a device that may be a GPU."""
-    statement = site.statement
-    call = statement.value if isinstance(statement, ir.Assign) else None
-    if not tensor.is_parameter or tensor.site.statement is not statement:
-        return False
-    if not isinstance(call, ir.Call) or called_name(call) not in ("to", "cuda"):
-        return False
-    asked = [*call.args, *(each.value for each in call.keywords if each.name == "device")]
-    if called_name(call) == "cuda" or not asked:
-        return called_name(call) == "cuda"
-    where = vm.evaluate(asked[0]) if isinstance(asked[0], ir.Name | ir.Const) else Unknown()
-    vm.node = site.node
-    is_always_cpu = boundary.device_of(where) == "cpu" and not vm.path_condition.decisions
-    is_dtype = boundary.dtype_of(where) or identifier(asked[0]) == "dtype"
-    return not (is_always_cpu or is_dtype or identifier(asked[0]) in boundary.FLOATS)
 
 
 def _note_growth(

@@ -11,7 +11,8 @@ EFFECTS = {
     name: effect
     for effect, names in {
         Effect.FRAGILE: "where sqrt rsqrt log2 log10 log1p logit acos asin arccos arcsin "
-        "acosh atanh clamp clamp_min clip cross_entropy nll_loss "
+        "pow isnan maximum acosh atanh clamp clamp_min clip "
+        "cross_entropy nll_loss "
         "binary_cross_entropy_with_logits CrossEntropyLoss NLLLoss BCEWithLogitsLoss",
         Effect.FRAGILE | Effect.REPORT: "log",
         Effect.RESCALE: "clip_grad_norm_ clip_grad_norm clip_grad_value_ GradScaler unscale_",

@@ -27,6 +27,7 @@ def check(trace: Trace) -> Iterator[Report]:
         if trace.unseen.may_yet(Effect.BACKWARD, each.node)
     }
     for events in piles:
+        events = [each for each in events if _grows_between_calls(each)] or events
         first = events[0]
         if first.site.node in useful or first.node.exists < ASSUMED:
             continue
@@ -45,6 +46,11 @@ def check(trace: Trace) -> Iterator[Report]:
             sure=min(each.node.exists for each in events),
             evidence=(first,),
         )
+
+
+def _grows_between_calls(event: Grew) -> bool:
+    loop = event.site.loop_since(event.previous.site) if event.previous else None
+    return loop is not None and loop.repeats and bool(places.forward_calls(event.site))
 
 
 def _newest_input(event: Grew) -> Site:

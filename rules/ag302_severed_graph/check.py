@@ -147,7 +147,9 @@ def _unscored_draw(trace: Trace, backward: Backward) -> Cut | None:
         return None
     for cut, _, node in entries(trace, backward, "sample"):
         behind = set(leaves_behind(cut.source))
-        if behind <= backward.fed & _leaves_of(_steps_after(trace, backward)):
+        if not cut.is_discrete and behind <= backward.fed & _leaves_of(
+            _steps_after(trace, backward)
+        ):
             if cut.site.iteration is backward.site.iteration and passes_a_network(backward, node):
                 return cut
     return None

@@ -1,3 +1,5 @@
 from autolint.config.catalogue import Rule
 
-RULE = Rule(symptoms=("flat-loss",))
+from .errors import NO_PARAMETERS
+
+RULE = Rule(errors=(NO_PARAMETERS,), symptoms=("flat-loss",))

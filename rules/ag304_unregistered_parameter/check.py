@@ -14,6 +14,8 @@ from autolint.interpreter.values.mappings import Map
 from autolint.interpreter.values.objects import Instance
 from autolint.interpreter.values.sequences import Seq
 
+from .errors import NO_PARAMETERS
+
 _KEPT = "what is stored here keeps its initial weights"
 _UNAPPLIED = "computes gradients for those weights, which no step applies"
 _MAKE_ONCE = "make it once, in `__init__`; a layer such as `nn.LazyLinear` finds its own size"
@@ -52,12 +54,14 @@ def _story(backward: Backward | None) -> list[tuple[Site, str]]:
 
 def _overlooked(trace: Trace, event: Overlooked, fed: Contribution | None) -> Iterator[Report]:
     name, backward = quoted(event.site.node), fed.backward if fed else None
-    story, assumption = _story(backward), ""
+    story, assumption, empty = _story(backward), "", None
     if event.why == "plain container":
         # A list or a dict is a bug whether or not the rest of the model is seen to train.
-        if backward is None and not _is_meant_to_train(trace, event):
+        if empty := _left_empty(trace, event):
+            story = [(empty, "the optimizer gets no parameters at all")]
+        elif backward is None and not _is_meant_to_train(trace, event):
             return
-        assumption = "" if backward else "these layers are meant to be trained"
+        assumption = "" if backward or empty else "these layers are meant to be trained"
         kind = "ModuleDict" if isinstance(event.container, Map) else "ModuleList"
         message = f"{name} is a plain container, so `parameters()` misses the layers in it"
         advice = f"keep them in an `nn.{kind}`"
@@ -80,8 +84,21 @@ def _overlooked(trace: Trace, event: Overlooked, fed: Contribution | None) -> It
             _MAKE_ONCE,
         )
     yield Report(
-        event.site, message, advice, _KEPT, story=story, assumption=assumption, evidence=(event,)
+        event.site,
+        message,
+        advice,
+        _KEPT,
+        failure=empty,
+        story=story,
+        torch_error=NO_PARAMETERS if empty else "",
+        assumption=assumption,
+        evidence=(event,),
     )
+
+
+def _left_empty(trace: Trace, event: Overlooked) -> Site | None:
+    later = (each for each in trace.events(Optimizer) if each.site.clock > event.site.clock)
+    return next((each.site for each in later if each.complete and not each.leaves), None)
 
 
 def _is_meant_to_train(trace: Trace, event: Overlooked) -> bool:

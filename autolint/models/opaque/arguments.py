@@ -65,7 +65,8 @@ def predictions(program: Program, function: ir.Function, is_layer: bool) -> tupl
     found = [Prediction(each, uses[each.name]) for each in required]
     if scores := tuple(each for each in found if each.use is Use.SCORES):
         return scores
-    found = [each for each in found if Hint.GIVEN not in hints(each.parameter.name)]
+    unnamed = [each for each in found if Hint.GIVEN not in hints(each.parameter.name)]
+    found = unnamed or (found if is_layer and len(found) > 1 else [])
     first = found[:1] if is_layer else []
     likeliest = (
         *(each for each in first if each.use is not Use.OTHER),
