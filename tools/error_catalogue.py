@@ -28,8 +28,8 @@ def _section(error: KnownError) -> Iterator[str]:
     yield f"## `{error.text}`"
     if error.meaning:
         yield f"It means that {error.meaning}. To repair it, {error.remedy}."
-    if error.variants:
-        yield "Also worded " + ", or ".join(f"`{each}`" for each in error.variants) + "."
+    if others := [each for each in error.variants if each not in error.text]:
+        yield "Also worded " + ", or ".join(f"`{each}`" for each in others) + "."
     if error.rules:
         rows = (f"| {_link(rule)} | {rule.summary} |" for rule in error.rules)
         yield "\n".join(("| Rule | Cause |", "| --- | --- |", *rows))

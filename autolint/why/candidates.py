@@ -95,8 +95,8 @@ class Variations:
             found += list(filter(None, singles)) or [replace(candidate, presumed=tuple(made))]
         return [each for each in found if each.explanation.agreement >= 0]
 
-    def with_any_op_saving(self) -> list[Candidate]:
-        found = explanations(self._first.trace, self._evidence, any_op_saves=True)
+    def as_a_last_resort(self) -> list[Candidate]:
+        found = explanations(self._first.trace, self._evidence, last_resort=True)
         return [Candidate(each, self._explorer) for each in found]
 
     def _alone(self, candidate: Candidate, presumption: Presumption) -> Candidate | None:

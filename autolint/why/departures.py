@@ -30,7 +30,7 @@ class Condition:
 class Departure:
     """`taken` holds with its `overrides`, in place of what is `left`.
 
-    Nothing is left of a test that goes another way in each iteration.
+    Nothing is left of a counter's test, which a long loop answers both ways.
     """
 
     overrides: Overrides
@@ -57,11 +57,11 @@ def _of_decision(trace: Trace, decision: Decision) -> Iterator[Departure]:
     elif node not in trace.overrides:
         path, subject = trace.path_condition, _subject(node)
         taken, left = ("false", "true") if decision.answer else ("true", "false")
-        varies = path.varies(decision) or node in path.presumed
+        left += " at times" * path.varies(decision)
         yield Departure(
             negating(trace.overrides, decision),
             Condition(node, subject, taken),
-            None if varies else Condition(node, subject, left),
+            None if node in path.presumed else Condition(node, subject, left),
         )
 
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 import re
 from collections.abc import Iterator
 from dataclasses import replace
@@ -17,7 +16,7 @@ from autolint.why.crash import Crash
 from autolint.why.direct import direct_finding
 from autolint.why.evidence import Evidence, reads_a_gradient
 from autolint.why.frames import Stack, locate
-from autolint.why.known_errors import FREED, GRAD_IS_NONE, MODIFIED
+from autolint.why.known_errors import FREED, GRAD_IS_NONE, MODIFIED, NO_GRAPH
 from autolint.why.logs import LastErrors
 from autolint.why.project import Project
 from autolint.why.repairs import fix_of
@@ -125,8 +124,10 @@ def _unexplained(answer: Answer, evidence: Evidence, search: Search) -> Answer:
         remarks.append(f"The usual repair: {error.remedy}.")
     experiment = ranking.general_experiment(evidence, error in (FREED, MODIFIED))
     if forward := evidence.forward.innermost:
-        name = os.path.basename(forward.span.path)
-        remarks.append(f"Anomaly mode puts the op that failed at {name}:{forward.span.line}.")
+        line = ranking.line_of(forward.statements[0])
+        remarks.append(f"Anomaly mode puts the op that failed at {line}.")
+    if error is NO_GRAPH and search.frozen:
+        remarks.append(f"Weights may be frozen at {ranking.line_of(search.frozen[-1].node)}.")
     return replace(
         answer, remarks=(*remarks, *answer.remarks, *_limits(search)), experiment=experiment
     )

@@ -16,7 +16,7 @@ from autolint.interpreter.context import Site
 from autolint.syntax import ir
 from autolint.why.evidence import Evidence
 from autolint.why.known_errors import FREED, MODIFIED, NO_GRAPH
-from autolint.why.unmodelled_saves import possible_errors
+from autolint.why.last_resorts import unknown_saves, unsure_paths
 
 _MOST_ROUNDS = 4
 
@@ -35,7 +35,7 @@ class Fit(enum.IntEnum):
 class Explanation:
     """`failure` is set if a backward pass fails on a node of its graph.
 
-    It is `forced` if only the error shows that the loss is cut, or that an op saves a tensor.
+    It is `forced` if only the error shows that the loss is cut, or that the failure is there.
     """
 
     report: Report
@@ -47,7 +47,7 @@ class Explanation:
 
 
 def explanations(
-    trace: Trace, evidence: Evidence, any_op_saves: bool = False
+    trace: Trace, evidence: Evidence, last_resort: bool = False
 ) -> Iterator[Explanation]:
     """Changes the trace's backward passes to what the evidence says of them.
 
@@ -56,10 +56,8 @@ def explanations(
     failing = [each for each in trace.events(Backward) if _may_have_failed(each, evidence)]
     for backward in trace.events(Backward):
         errors = [e for e in backward.errors if backward in failing and _raises(e, evidence)]
-        if any_op_saves and backward in failing:
-            errors = [
-                e for e in possible_errors(trace, backward) if evidence.agreement(backward, e) > 0
-            ]
+        if last_resort and backward in failing:
+            errors = _last_resorts(trace, backward, evidence)
         backward.errors = sorted(errors, key=lambda error: -evidence.agreement(backward, error))
     forced = [each for each in failing if evidence.error is NO_GRAPH and _may_be_cut(each)]
     for backward in forced:
@@ -71,7 +69,7 @@ def explanations(
         explained = False
         for report in found:
             if explanation := _explanation(
-                report, found, trace, evidence, bool(forced) or any_op_saves
+                report, found, trace, evidence, bool(forced) or last_resort
             ):
                 yield explanation
                 explained |= _take_out(report, failing)
@@ -92,6 +90,12 @@ def _raises(error: BackwardError, evidence: Evidence) -> bool:
     if error.write is None:
         return evidence.error is FREED
     return evidence.error is MODIFIED and not error.write.hidden
+
+
+def _last_resorts(trace: Trace, backward: Backward, evidence: Evidence) -> list[BackwardError]:
+    if evidence.error is FREED:
+        return list(unsure_paths(backward))
+    return [e for e in unknown_saves(trace, backward) if evidence.agreement(backward, e) > 0]
 
 
 def _may_be_cut(backward: Backward) -> bool:

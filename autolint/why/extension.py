@@ -127,6 +127,9 @@ class _Extension:
         autograd, about_none = (crash, None) if crash.error else (None, crash)
         errors = LastErrors(autograd, about_none, crash, None)
         answer = diagnose(errors, project)
+        if answer.findings and (earlier := self._session.repeated_in(answer.findings[0])):
+            remark = f"This cell has run before, as In [{earlier}]; first rerun those that feed it."
+            answer = replace(answer, remarks=(*answer.remarks, remark))
         if answer.verdict != "not-autograd":
             sys.stdout.write("autolint: ")
             output.write_answer(

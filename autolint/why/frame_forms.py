@@ -51,7 +51,7 @@ class FrameReader:
         # What stands before the frames of this traceback, with any number in place of each.
         self._prefix = re.compile("")
         self._awaits_source = False
-        self._in_listing = False
+        self._in_listing = self._awaits_arrow = False
         self._marked_source = ""
         self._wrapped_heading = ""
 
@@ -79,12 +79,14 @@ class FrameReader:
 
     def _add(self, frame: Frame, *, awaits_source: bool = False, listed: bool = False) -> bool:
         self.frames.append(frame)
-        self._awaits_source, self._in_listing = awaits_source, listed
+        self._awaits_source = awaits_source
+        self._in_listing = self._awaits_arrow = listed
         self._marked_source = self._wrapped_heading = ""
         return True
 
     def _mark(self, arrow: re.Match[str], source: str) -> None:
-        if self._in_listing and not self.frames[-1].source:
+        if self._awaits_arrow:
+            self._awaits_arrow = False
             self.frames[-1] = replace(self.frames[-1], line=int(arrow["line"]), source=source)
 
     def _take_listed(self, text: str) -> bool:

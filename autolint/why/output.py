@@ -109,8 +109,8 @@ def write_checked(
     symptom: Symptom, report: RunReport, fine: Sequence[Rule], stream: TextIO
 ) -> None:
     count = len(report.findings)
-    found = counted(count, "finding") if count else "No finding"
-    _say(stream, f"{found} can cause {DESCRIPTIONS[symptom]}.")
+    found = counted(count, "bug") if count else "no bug"
+    _say(stream, f"Found {found} that can cause {DESCRIPTIONS[symptom]}.")
     if fine and report.files:
         width = max(len(rule.name) for rule in fine)
         _say(stream, "Checked, and not found in the code that was followed:")

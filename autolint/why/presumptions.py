@@ -12,10 +12,10 @@ from autolint.config.options import Wrappers
 from autolint.interpreter.machine import Machine
 from autolint.interpreter.values.base import Args, Kwargs, Unknown, Val
 from autolint.models.domain import Torch
-from autolint.models.nn.modules import is_module
+from autolint.models.nn.modules import is_module, leaves_of
 from autolint.models.opaque.calls import is_pure
 from autolint.models.opaque.graph_inference import attach_parameter
-from autolint.models.opaque.inference import is_module_like
+from autolint.models.opaque.inference import become_module, is_module_like
 from autolint.models.tensor.values import TensorValue, as_tensor, may_be_tensor, tracked, usage
 from autolint.project.workspace import Workspace
 from autolint.syntax import ir
@@ -25,13 +25,14 @@ _SENTENCES = {
     "graph": "`{}` returns a tensor that requires grad",
     "alias": "`{}` makes no copy",
     "tensor": "`{}` is a tensor",
+    "optimizer": "`{}` makes an optimizer of the model that it is given",
 }
 
 
 class Presumption(NamedTuple):
     """It is known by the `text` of its subject, and so still holds once a fix has been made."""
 
-    kind: Literal["graph", "alias", "tensor"]
+    kind: Literal["graph", "alias", "tensor", "optimizer"]
     text: str
 
     def __str__(self) -> str:
@@ -51,6 +52,8 @@ class Presumptions:
     results: dict[str, list[Unknown]] = field(default_factory=dict)
     # The opaque calls whose results are models, optimizers or the like, and so no tensors.
     constructors: set[str] = field(default_factory=set)
+    # Those of them whose results are stepped.
+    optimizers: set[str] = field(default_factory=set)
 
     def make(self, presumption: Presumption) -> bool:
         if self.allowed is not None and presumption not in self.allowed:
@@ -64,6 +67,11 @@ class Presumptions:
         """Only the rest of an execution shows what a result is."""
         self.constructors.update(
             text for text, results in self.results.items() if any(map(_is_an_object, results))
+        )
+        self.optimizers.update(
+            text
+            for text, results in self.results.items()
+            if any("step" in e.parts for e in results)
         )
         self.results.clear()
 
@@ -110,6 +118,7 @@ class _PresumingTorch(Torch):
         super().__init__(wrappers)
         self._presumptions = presumptions
         self._presumed: set[Node] = set()
+        self._constructed: set[Unknown] = set()
 
     def call_unknown(self, vm: Machine, callee: Unknown, args: Args, kwargs: Kwargs) -> Val:
         before, place = vm.clock, vm.node
@@ -120,9 +129,24 @@ class _PresumingTorch(Torch):
             return result
         text, presumptions = subject(place), self._presumptions
         presumptions.results.setdefault(text, []).append(result)
-        if text not in presumptions.constructors and presumptions.allowed != frozenset():
-            self._presume_graph(vm, callee, [*args, *kwargs.values()], tensor, text)
+        values = [*args, *kwargs.values()]
+        if text in presumptions.optimizers:
+            self._presume_optimizer(vm, values, result, text)
+        elif text in presumptions.constructors:
+            self._constructed.add(result)
+        elif presumptions.allowed != frozenset():
+            self._presume_graph(vm, callee, values, tensor, text)
         return result
+
+    def _presume_optimizer(self, vm: Machine, values: Args, result: Unknown, text: str) -> None:
+        models = [
+            e for e in values if _is_a_module(e) or (type(e) is Unknown and e in self._constructed)
+        ]
+        if models and self._presumptions.make(Presumption("optimizer", text)):
+            for model in models:
+                if type(model) is Unknown:
+                    become_module(vm, model, trainable=False)
+                usage(result).given += tuple(leaves_of(vm, model))
 
     def _presume_graph(
         self, vm: Machine, callee: Unknown, values: Args, result: TensorValue, text: str
@@ -157,6 +181,7 @@ class _PresumingTorch(Torch):
                 node.save(each, node)
         node.save(result, node, is_output=True)
         self._presumed.add(node)
+        vm.want_more_iterations()  # A result that is kept fails in the third iteration.
 
     def attribute_of_unknown(self, vm: Machine, owner: Unknown, name: str) -> Val:
         node = tensor.node if (tensor := tracked(owner)) else None

@@ -15,6 +15,7 @@ from autolint.why.explanations import Fit
 from autolint.why.known_errors import NO_GRAPH
 
 MOST_SUSPECTS = 3
+_MOST_TOLD = 3
 _ANOMALY_MODE = (
     "call `torch.autograd.set_detect_anomaly(True)` at the start, and give the new output to "
     "`autolint --why`: its second traceback shows the op that failed"
@@ -73,20 +74,22 @@ def is_proved(ordered: Sequence[Candidate], evidence: Evidence, sees_all: bool) 
 
 
 def condition_of(candidate: Candidate) -> str:
-    return " and ".join(map(str, candidate.conditions[:2]))
+    return " and ".join(map(str, candidate.conditions[:_MOST_TOLD]))
 
 
 def assumption_of(candidate: Candidate, otherwise: str) -> str:
     """What must be true for it to be the cause."""
     found, presumed = candidate.explanation, candidate.presumed
     error = found.failure.error if found.failure else None
-    parts = [str(presumed[0])] if len(presumed) == 1 else []
-    if len(presumed) > 1:
+    parts = list(map(str, presumed))
+    if len(presumed) > _MOST_TOLD:
         parts = ["the opaque calls on the way return tensors that require grad"]
     if error and error.saved and error.node.call is not None and error.saved.is_output:
         parts.append(f"{quoted(error.node.site.node)} saves its result for the backward pass")
     if found.forced and error:
-        parts = [f"{quoted(error.node.site.node)} saves this tensor, which it is not known to do"]
+        op = quoted(error.node.site.node)
+        saves = f"{op} saves this tensor, which it is not known to do"
+        parts = [saves if error.write else f"the second backward pass goes through {op}"]
     elif found.report.facts(Cut) and not parts:
         parts = ["this cut, and not a frozen or opaque model, leaves the loss with no graph"]
     parts = [*(parts or filter(None, [otherwise])), *filter(None, [condition_of(candidate)])]
@@ -101,7 +104,7 @@ def experiment(suspects: Sequence[Candidate], evidence: Evidence) -> str:
     if first.conditions and not is_shared:
         condition = first.conditions[0]
         return (
-            f"check {condition.subject} ({_line(condition.node)}): "
+            f"check {condition.subject} ({line_of(condition.node)}): "
             f"unless it is {condition.value}, suspect 1 is cleared"
         )
     failures = [each.explanation.failure for each in suspects]
@@ -113,7 +116,7 @@ def experiment(suspects: Sequence[Candidate], evidence: Evidence) -> str:
         and not evidence.crash.forward
         and (len(ops) > 1 or is_write or not first.presumed)
     ):
-        told = (f"{_line(site.node)} for suspect {n}" for n, site in enumerate(ops, 1))
+        told = (f"{line_of(site.node)} for suspect {n}" for n, site in enumerate(ops, 1))
         return f"{_ANOMALY_MODE} ({', '.join(told)})"
     if evidence.error is NO_GRAPH and first.explanation.fit is Fit.EXACT:
         return (
@@ -135,10 +138,10 @@ def general_experiment(evidence: Evidence, is_in_backward: bool) -> str:
 
 
 def _named(site: Site) -> str:
-    return f"{quoted(site.node)} ({_line(site.node)})"
+    return f"{quoted(site.node)} ({line_of(site.node)})"
 
 
-def _line(node: ir.Node) -> str:
+def line_of(node: ir.Node) -> str:
     span = node.module.header_span(node)
     cell = "" if span.cell is None else f"cell {span.cell}:"
     return f"{os.path.basename(span.path)}:{cell}{span.line}"

@@ -8,12 +8,14 @@ from autolint.analysis.entry_points import EntryPoint
 from autolint.analysis.trace import Trace
 from autolint.autograd.events import Backward
 from autolint.autograd.graph import ASSUMED, CERTAIN
+from autolint.autograd.weights import Frozen
+from autolint.interpreter.context import Site
 from autolint.syntax.module import Module
 from autolint.why.candidates import Candidate, Variations
 from autolint.why.evidence import Evidence
 from autolint.why.explanations import explanations
 from autolint.why.frames import Place
-from autolint.why.known_errors import MODIFIED, NO_GRAPH
+from autolint.why.known_errors import FREED, MODIFIED, NO_GRAPH
 from autolint.why.presumptions import PresumingExplorer, Presumptions, subject
 from autolint.why.project import Project
 from autolint.why.steering import entry_at, reached, steered
@@ -36,6 +38,8 @@ class Search:
         self._has_reached = self.is_blind = False
         # Those of the opaque calls that compute on tensors.
         self.opaque: dict[str, None] = {}
+        # Where that execution froze weights for good.
+        self.frozen: list[Site] = []
         # Whether a budget left a path untried.
         self.is_partial = False
 
@@ -125,8 +129,12 @@ class Search:
             keys = {each.key for each in found}
             found += [each for each in variations.with_presumptions() if each.key not in keys]
             found = found or variations.with_two_departures()
-            if not found and evidence.error is MODIFIED and self._has_reached and not self.opaque:
-                found = variations.with_any_op_saving()
+            # An opaque op is likelier to save a tensor than a measured one is to save another.
+            may_fall_short = evidence.error is FREED or (
+                evidence.error is MODIFIED and not self.opaque
+            )
+            if not found and self._has_reached and may_fall_short:
+                found = variations.as_a_last_resort()
         self._steps_left -= variations.steps
         self.is_partial |= variations.is_partial
         keys = {each.key for each in self._found}
@@ -134,6 +142,7 @@ class Search:
 
     def _observe(self, trace: Trace) -> None:
         self._has_reached = True
+        self.frozen = [each.site for each in trace.events(Frozen) if each.leaf.tensor.node is None]
         nodes = (node for each in self._failing_backwards(trace) for node in each.reached)
         for node in nodes:
             self.is_blind |= node.call is not None

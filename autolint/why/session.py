@@ -64,6 +64,12 @@ class Session:
         later = (each for each in self.runs if each.count > run.count and run.is_rerun_by(each))
         return all(each.code == run.code for each in later)
 
+    def repeated_in(self, finding: Finding) -> int | None:
+        """An earlier run of the latest cell, if the finding's story passes through one."""
+        cells = {note.span.cell for note in finding.notes}
+        earlier = (each for each in self.runs[:-1] if each.count in cells)
+        return next((each.count for each in earlier if each.is_rerun_by(self.runs[-1])), None)
+
     def _is_stale(self, run: Run) -> bool:
         return any(each.count > run.count and run.is_rerun_by(each) for each in self.runs)
 

@@ -23,7 +23,7 @@ _QUOTED_EXCEPTION = re.compile(rf"\b(?P<name>{_NAME}): +(?P<message>.*)")
 _WARNING = re.compile(r"(?P<path>\S.*?):(?P<line>\d{1,9}): \w*Warning: (?P<message>.*)")
 _CODE = re.compile(r"#|raise\b|with\b|if\b|assert\b")
 _FAILED_FUNCTION = re.compile(r"Function '([\w:]+)' returned nan")
-_MOST_MESSAGE_LINES = 6
+_MOST_MESSAGE_LINES = 8
 
 
 def crashes_in(text: str) -> list[Crash]:
@@ -56,14 +56,13 @@ class _Reader:
         self.failed_in = ""
         self._in_forward = False
         self._is_chained = False
-        # The index of its latest crash, and how many more lines may continue that one's message.
+        # The index of its latest crash, and that one's message with the lines that follow it.
         self._latest: int | None = None
-        self._message_lines = 0
+        self._tail: list[str] = []
         # Whether the innermost place of that crash is still to come.
         self._unfinished = False
 
     def read(self, line: str) -> None:
-        continues, self._message_lines = self._message_lines, 0
         text = self._frames.bare(line)
         if match := _FORWARD.search(line):
             self._begin()
@@ -78,9 +77,10 @@ class _Reader:
         elif match := _EXCEPTION.match(text):
             self._raised(match["name"], match["message"] or "")
         elif self._frames.take(line):
+            self._tail = []
             self._finish_frames()
-        elif continues and text and self._latest is not None:
-            self._continue_message(self._latest, text, continues)
+        elif self._continues_message(text):
+            return
         elif not _CODE.match(text) and (match := _QUOTED_EXCEPTION.search(text)):
             if recognise(match["message"]):
                 self._raised(match["name"], match["message"])
@@ -109,7 +109,7 @@ class _Reader:
                 self._begin()
                 return
         self.forward, self.failed_in = (), ""
-        self._latest, self._message_lines = len(self._crashes), _MOST_MESSAGE_LINES
+        self._latest, self._tail = len(self._crashes), [message]
         self._crashes.append(crash)
         self._unfinished = self._frames.awaits_place
         if not self._unfinished:
@@ -121,12 +121,15 @@ class _Reader:
             self._crashes[self._latest] = replace(self._crashes[self._latest], frames=frames)
             self._begin()
 
-    def _continue_message(self, index: int, text: str, lines_left: int) -> None:
-        """A terminal may have wrapped it. What follows a finished sentence is other output."""
-        crash = self._crashes[index]
-        longer = replace(crash, message=f"{crash.message} {text}".strip())
-        is_cut = not crash.message.endswith(".") and (len(crash.headline) > 50 or not crash.message)
-        if is_cut or (longer.error and not crash.error and not recognise(text)):
-            self._crashes[index], self._message_lines = longer, lines_left - 1
-        else:
-            self.read(text)
+    def _continues_message(self, text: str) -> bool:
+        """A terminal may have wrapped it. Lines count only once they tell more of the error."""
+        if self._latest is None or not self._tail or len(self._tail) > _MOST_MESSAGE_LINES:
+            return False
+        crash = self._crashes[self._latest]
+        self._tail.append(text)
+        longer = replace(crash, message=" ".join(self._tail).strip())
+        is_named = longer.error and not crash.error and not (crash.message and recognise(text))
+        if not (is_named or (longer.saved and not crash.saved)):
+            return False
+        self._crashes[self._latest] = longer
+        return True

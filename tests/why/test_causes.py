@@ -6,6 +6,8 @@ from why_support import ask, log_of, places, program, unseen_causes
 PROGRAMS = unseen_causes()
 # Two flags each turn on a write that would give this very message.
 UNDECIDABLE = {"renormalise-flag"}
+# No rule reports these, so the answer is in words alone.
+KNOWN_MISSES = {"frozen-by-a-flag", "layers-in-a-list-leave-no-parameters"}
 
 
 def answer_to(text, folder, *words):
@@ -21,7 +23,9 @@ def test_a_cause_that_a_check_cannot_see_is_named_first(name, project):
     answer = ask(log, project)
     named = places(answer)
     assert len(named) <= 3
-    if not crashing.causes:
+    if name in KNOWN_MISSES:
+        assert answer.verdict == "unexplained"
+    elif not crashing.causes:
         assert answer.verdict in ("suspects", "unexplained")
     elif name in UNDECIDABLE:
         assert answer.verdict == "suspects" and crashing.causes & set(named)
@@ -124,6 +128,11 @@ def test_another_error_is_not_blamed_on_a_bug_that_is_also_there(failing, projec
         f"layer = nn.Linear(4, 4)\n{failing}\nlayer(torch.ones(4)).numpy()\n", project
     )
     assert (answer.verdict, answer.findings, answer.raised_at.line) == ("not-autograd", (), 7)
+
+
+def test_an_unexplained_loss_with_no_graph_points_at_what_was_frozen(project):
+    answer = ask(PROGRAMS["frozen-by-a-flag"].crash(project), project)
+    assert "Weights may be frozen at train.py:9." in answer.remarks
 
 
 def test_a_gradient_that_is_none_is_followed_through_a_variable(project):

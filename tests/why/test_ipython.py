@@ -75,6 +75,7 @@ def test_the_cells_count_in_the_order_in_which_they_ran(kernel):
     assert kernel.run("loss.backward()").text == ""
     kernel.run("loss.backward()")
     assert f"session:cell {kernel.count}:1:1: AG102" in kernel.text
+    assert f"This cell has run before, as In [{kernel.count - 1}]" in kernel.text
 
 
 def test_what_an_error_kept_from_running_does_not_count(kernel):

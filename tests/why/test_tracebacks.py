@@ -3,6 +3,7 @@
 import io
 import json
 import re
+import textwrap
 import tracemalloc
 
 import pytest
@@ -172,3 +173,17 @@ def test_a_notebook_is_its_own_log(project, command):
     out = command("--why", "run.ipynb").out
     assert "raised at run.ipynb:cell 2:7" in out
     assert "The cause:\n\nrun.ipynb:cell 2:15:9: AG101" in out
+
+
+def test_what_is_printed_after_the_error_is_no_part_of_it():
+    error = "RuntimeError: element 0 of tensors does not require grad and does not have a grad_fn"
+    assert logs.read_text(f"{error}\ntracker: run finished\n").autograd.headline == error
+
+
+def test_a_message_that_is_wrapped_narrowly_is_read_whole():
+    message = (
+        f"RuntimeError: {MODIFIED.text}: [torch.FloatTensor [4]], which is output 0 of Exp, "
+        "is at version 1; expected version 0 instead."
+    )
+    crash = logs.read_text(PLAIN.partition("RuntimeError")[0] + textwrap.fill(message, 40)).autograd
+    assert (crash.saved.op, len(crash.frames)) == ("Exp", 4)

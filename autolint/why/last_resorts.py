@@ -1,4 +1,4 @@
-"""The last resort for a changed tensor: some op saves more than its model says."""
+"""Errors that a backward pass can have only if the model of it falls short."""
 
 from __future__ import annotations
 
@@ -6,10 +6,10 @@ from collections.abc import Iterator
 
 from autolint.analysis.trace import Trace
 from autolint.autograd.events import Applied, Backward, BackwardError
-from autolint.autograd.graph import LIKELY, Node, Saved, Tensor
+from autolint.autograd.graph import ASSUMED, LIKELY, Node, Saved, Tensor
 
 
-def possible_errors(trace: Trace, backward: Backward) -> Iterator[BackwardError]:
+def unknown_saves(trace: Trace, backward: Backward) -> Iterator[BackwardError]:
     """Each write to an input or the result of an op that is known to save something."""
     arguments = {each.node: each.arguments.values() for each in trace.events(Applied)}
     for node, sure in backward.reached.items():
@@ -24,6 +24,15 @@ def possible_errors(trace: Trace, backward: Backward) -> Iterator[BackwardError]
             if write := next((each for each in later if not each.hidden), None):
                 saved = Saved(tensor, tensor.storage, version, node, tensor not in inputs)
                 yield BackwardError(node, LIKELY, saved=saved, write=write)
+
+
+def unsure_paths(backward: Backward) -> Iterator[BackwardError]:
+    """The freed nodes that it may reach, as `autograd.grad` may for an unknown input."""
+    for node in backward.reached:
+        earlier = (each for each in node.walked_by if each.site.clock < backward.site.clock)
+        freeing = next((each for each in earlier if not each.retains), None)
+        if freeing and min(freeing.reached.get(node, 0), node.holds()) >= ASSUMED:
+            yield BackwardError(node, LIKELY, freed_by=freeing)
 
 
 def _results(node: Node) -> Iterator[Tensor]:
