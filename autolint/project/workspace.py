@@ -45,7 +45,7 @@ class Workspace:
         key = self._record(source.path, digest(source.to_bytes()))
         module = self._imported.get(key) or self._checked.get(key)
         if module is None or module.source.text != source.text:
-            module = parse(source)
+            module = parse(source, lazily=False)  # All of a checked file is read.
             self._checked.put(key, module)
         return module
 

@@ -20,6 +20,7 @@ from autolint.project.dependencies import digest
 from autolint.runner import plain_data
 
 _T = TypeVar("_T")
+_NOT_CODE = ("__pycache__", "vscode")  # In a checkout, the extension may have its node_modules.
 _MARKERS = {
     ".gitignore": "*\n",
     "CACHEDIR.TAG": "Signature: 8a477f597d28d172789f06886806bc55\n",  # backups pass it over
@@ -78,7 +79,7 @@ def own_code() -> str:
     files = []
     for top in dict.fromkeys([str(Path(__file__).parents[1]), *autolint.rules.__path__]):
         for folder, folders, names in os.walk(top):
-            folders[:] = sorted(name for name in folders if name != "__pycache__")
+            folders[:] = sorted(name for name in folders if name not in _NOT_CODE)
             files += [os.path.join(folder, name) for name in sorted(names)]
     libcst = importlib.util.find_spec("libcst")
     if libcst is not None and libcst.origin is not None:
