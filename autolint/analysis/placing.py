@@ -37,8 +37,13 @@ def cause_of(report: Report) -> Cause:
     return Cause(report.code, _statements(report.cause)[0])
 
 
-def detection(report: Report, main: Module, fix: Fix) -> Detection | None:
-    """None if neither the cause nor the failure touches the program's own file."""
+def detection(report: Report, main: Module, fix: Fix, configuration: str = "") -> Detection | None:
+    """None if neither the cause nor the failure touches the program's own file.
+
+    `configuration` is what the program must be given to show the bug, if its defaults do not.
+    """
+    if configuration:
+        report = replace(report, message=f"{report.message} (with {configuration})")
     cause, failure = report.cause, report.failure
     is_at_home = cause.node.module is main
     place = cause if is_at_home else _in_file(failure, main) or _in_file(cause, main)
@@ -58,6 +63,7 @@ def detection(report: Report, main: Module, fix: Fix) -> Detection | None:
         _statements(cause, _in_file(failure, main), place, failure),
         at_cause=None if is_at_home else elsewhere(cause),
         at_failure=elsewhere(failure) if failure and fails_elsewhere else None,
+        needs_configuration=bool(configuration),
     )
 
 

@@ -43,3 +43,4 @@ class Options:
     cross_file_fixes: tuple[CrossFileFix, ...] = ()
     # The files that import this one. An edit of it must suit them too.
     users: tuple[Path, ...] = ()
+    strict: bool = False

@@ -29,6 +29,7 @@ KEYS = (
     "wrappers",
     "baseline",
     "fail-on",
+    "strict",
 )
 FAIL_ON = ("error", "warning", "never")
 WRAPPER_KEYS = ("backward", "step", "zero-grad", "detach")
@@ -73,13 +74,14 @@ class Settings:
     root: Path | None = None
     baseline: Path | None = None
     fail_on: str = "warning"
+    strict: bool = False
 
     def options_for(self, path: Path) -> Options:
         codes = self.codes
         for patterns, ignored in self.per_file_ignores:
             if patterns.matches(path):
                 codes -= ignored
-        return Options(codes, self.wrappers)
+        return Options(codes, self.wrappers, strict=self.strict)
 
     def fails_on(self, severity: Severity) -> bool:
         return self.fail_on in ("warning", severity)
@@ -105,9 +107,9 @@ class Settings:
             patterns = _patterns(_strings(table, "extend-exclude"), base)
             settings = replace(settings, extend_exclude=(*self.extend_exclude, patterns))
         if "force-exclude" in table:
-            if not isinstance(forced := table["force-exclude"], bool):
-                raise SettingsError("`force-exclude` must be true or false, without quotes")
-            settings = replace(settings, force_exclude=forced)
+            settings = replace(settings, force_exclude=_flag(table, "force-exclude"))
+        if "strict" in table:
+            settings = replace(settings, strict=_flag(table, "strict"))
         if "src" in table:
             roots = tuple(Path(os.path.abspath(base / name)) for name in _strings(table, "src"))
             settings = replace(settings, src=roots)
@@ -286,6 +288,12 @@ def _per_file_patterns(pattern: str, base: Path) -> Patterns:
     # As in ruff, `!pattern` is every file that does not match.
     lines = ["*", pattern] if pattern.startswith("!") else [pattern]
     return _patterns(list(map(_checked, lines)), base)
+
+
+def _flag(table: Table, key: str) -> bool:
+    if not isinstance(value := table[key], bool):
+        raise SettingsError(f"`{key}` must be true or false, without quotes")
+    return value
 
 
 def _wrappers(table: Table) -> Wrappers:

@@ -46,10 +46,11 @@ def merged(detections: Iterable[Detection], checked: Container[str]) -> list[Bug
     return sorted(bugs, key=lambda bug: (bug.finding.span.path, reading_order(bug.finding)))
 
 
-def _preference(detection: Detection) -> tuple[bool, bool, str]:
+def _preference(detection: Detection) -> tuple[bool, bool, bool, str]:
     """What a caller shows replaces what the file alone could only assume."""
     finding = detection.finding
-    return bool(finding.assumption), detection.at_cause is not None, finding.span.path
+    is_a_callers = detection.at_cause is not None
+    return bool(finding.assumption), detection.needs_configuration, is_a_callers, finding.span.path
 
 
 def merged_coverage(analyses: Mapping[str, Analysis], checked: Container[str]) -> RunCoverage:

@@ -28,6 +28,7 @@ class Detection:
     statements: tuple[Span, ...] = ()
     at_cause: Finding | None = None
     at_failure: Finding | None = None
+    needs_configuration: bool = False
 
     @property
     def cause(self) -> Cause:

@@ -83,13 +83,14 @@ def _reach(report: RunReport, verbose: bool) -> str:
 
 
 def _users(report: RunReport) -> str:
-    ran = counted(report.coverage.users, "other program")
+    ran = report.coverage.users
     left_out = len({user for file in report.files for user in file.unchecked_users})
-    if left_out:
-        return (
-            f"Ran {ran} that may use this code; left out {left_out:,}, broken or over the budget."
-        )
-    return f"Ran {ran} that may use this code." if report.coverage.users else ""
+    if not left_out:
+        return f"Ran {counted(ran, 'other program')} that may use this code." if ran else ""
+    programs = counted(ran + left_out, "other program")
+    return (
+        f"Ran {ran:,} of {programs} that may use this code; the rest are broken or over the budget."
+    )
 
 
 def _stale(report: RunReport) -> str:

@@ -56,10 +56,10 @@ class Inspection:
             return Analysis(self._problems)
         coverage = Coverage(explorer)
         traces = map(coverage.observe, self._until_cancelled(explorer.all(summarised=True)))
-        self._confirmed = validate(explorer, traces, options.codes)
-        advice = ((each, Fix(each.advice, sketch=each.sketch)) for each, _ in self._confirmed)
+        self._confirmed = validate(explorer, traces, options.codes, options.strict)
+        advice = [Fix(report.advice, sketch=report.sketch) for report, _ in self._confirmed]
         return Analysis(
-            self._detections(advice),
+            self._detections(self._confirmed, advice),
             len(coverage.calls),
             coverage.followed,
             coverage.blind_spots(),
@@ -73,11 +73,17 @@ class Inspection:
 
         chosen = [each for each in self._confirmed if placing.cause_of(each[0]) in wanted]
         fixes = fixes_for(chosen, self._explorer, self._workspace, options) if chosen else []
-        return self._detections(zip((report for report, _ in chosen), fixes, strict=True))
+        return self._detections(chosen, fixes)
 
-    def _detections(self, reports: Iterable[tuple[Report, Fix]]) -> tuple[Detection, ...]:
-        main = self._explorer.program.main if self._confirmed else None
-        placed = (placing.detection(report, main, fix) for report, fix in reports if main)
+    def _detections(
+        self, confirmed: list[tuple[Report, Trace]], fixes: list[Fix]
+    ) -> tuple[Detection, ...]:
+        placed = (
+            placing.detection(
+                report, self._explorer.program.main, fix, trace.path_condition.configuration
+            )
+            for (report, trace), fix in zip(confirmed, fixes, strict=True)
+        )
         found = (*self._problems, *filter(None, placed))
         return tuple(sorted(found, key=lambda each: reading_order(each.finding)))
 

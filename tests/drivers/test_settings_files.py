@@ -18,7 +18,7 @@ def configured(text, **flags):
 
 def test_keys_are_pinned_and_documented():
     keys = "select extend-select ignore per-file-ignores exclude extend-exclude force-exclude src"
-    assert set(settings.KEYS) == {*keys.split(), "wrappers", "baseline", "fail-on"}
+    assert set(settings.KEYS) == {*keys.split(), "wrappers", "baseline", "fail-on", "strict"}
     assert settings.WRAPPER_KEYS == ("backward", "step", "zero-grad", "detach")
     manual = (Path(__file__).parents[2] / "docs" / "settings.md").read_text(encoding="utf-8")
     for name in (*settings.KEYS, *settings.WRAPPER_KEYS, *settings.DEFAULT_EXCLUDE):

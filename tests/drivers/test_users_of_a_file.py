@@ -168,7 +168,7 @@ def test_the_summary_admits_the_users_that_were_left_out(lint, analysed, monkeyp
     done = lint("shown.py", "--verbose")
     assert done.codes == ["AG301"] and analysed == ["shown.py", "a.py", "b.py", "c.py", "d.py"]
     assert "shown.py: not checked through a.py, e.py, f.py\n" in done.err
-    assert "Ran 3 other programs that may use this code; left out 3," in done.err
+    assert "Ran 3 of 6 other programs" in done.err
 
 
 @pytest.mark.parametrize("path", [".", "engine.py", "main.py"])
@@ -274,3 +274,17 @@ def test_a_configuration_file_leads_to_a_module_and_its_edits_are_seen(lint):
     write({"conf/config.yaml": "show: [\n"})
     done = lint("--verbose")
     assert done.found == [] and "conf/config.yaml: skipped: it is not safe, valid" in done.err
+
+
+def test_a_finding_names_its_configuration_unless_some_program_needs_none(lint):
+    flags = (
+        "import argparse\nparser = argparse.ArgumentParser()\n"
+        "parser.add_argument('--mode', choices=['plain', 'live'], default='plain')\n"
+        "with torch.set_grad_enabled(parser.parse_args().mode == 'live'):\n"
+        "    show(model(torch.ones(2, 2)))\n"
+    )
+    write({"shown.py": SHOWN, "a.py": f"{MODEL}from shown import show\n{flags}"})
+    assert "(with `--mode live`)" in lint("shown.py").out
+    write({"b.py": SHOW})
+    done = lint("shown.py")
+    assert done.codes == ["AG301"] and "--mode" not in done.out
