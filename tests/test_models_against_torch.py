@@ -4,12 +4,14 @@ Each question is evaluated by torch. The linter then sees a branch on that answe
 bug in each arm, and must report the right arm alone.
 """
 
+import inspect
 import textwrap
 import warnings
 
 import pytest
 import torch
 
+from autolint.models.nn import module_methods, optimizers
 from tests.linting import lint_text
 
 HEAD = """\
@@ -165,3 +167,30 @@ def test_the_model_answers_as_torch_does(scene, question):
     program = f"{scene}if ({question}) == {answer!r}:\n    {TRAP}\nelse:\n    {TRAP}\n"
     lines = [each.span.line for each in lint_text(program, ["AG301"])]
     assert lines == [scene.count("\n") + 2]
+
+
+@pytest.mark.parametrize(
+    ("cls", "signatures"),
+    [(torch.nn.Module, module_methods.SIGNATURES), (torch.optim.Optimizer, optimizers.SIGNATURES)],
+)
+def test_the_known_parameters_are_torchs_own_in_its_order(cls, signatures):
+    for name, known in signatures.items():
+        _, *real = inspect.signature(getattr(cls, name)).parameters
+        assert real[: len(known.split())] == known.split(), name
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        "nn.Linear(3, 3{})(x)",
+        "layer(x{})",
+        "next(layer.parameters(True{}))",
+        "copy.deepcopy(layer).requires_grad_(True{})(x)",
+    ],
+)
+def test_an_option_that_a_model_does_not_know_makes_the_call_opaque(call):
+    def codes(option):
+        return [each.code for each in lint_text(f"{HEAD}{call.format(option)}.numpy()")]
+
+    assert codes("") == ["AG301"]
+    assert codes(", of_a_later_release=True") == []

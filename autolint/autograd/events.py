@@ -54,7 +54,7 @@ class BackwardError:
 class Backward(Event):
     """A backward pass.
 
-    `reached` says how surely each node was walked, and `fed` has the nodes that got a gradient
+    `reached` says how surely each node was executed, and `fed` has the nodes that got a gradient
     other than zero. An `implied` one is not in the source: a
     framework makes it, or whoever trains a model. `autograd.grad` does not `accumulate`.
     """

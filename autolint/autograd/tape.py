@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable
-from typing import Any, Literal, TypeVar
+from typing import Literal, TypeVar, cast
 
 from autolint.autograd.backward_pass import walk
 from autolint.autograd.events import (
@@ -45,7 +45,7 @@ class Tape:
         self.leaves: list[Leaf] = []
         self.nodes: list[Node] = []
         self.unseen = HavocLog()
-        self._events: dict[type, list[Any]] = defaultdict(list)
+        self._events: dict[type[Event], list[Event]] = defaultdict(list)
 
     @property
     def mode(self) -> int:
@@ -57,7 +57,7 @@ class Tape:
         return event
 
     def events(self, kind: type[AnyEvent]) -> list[AnyEvent]:
-        return self._events[kind]
+        return cast("list[AnyEvent]", self._events[kind])
 
     # Building the graph
 
@@ -246,7 +246,7 @@ def _take_for_a_copy(tensor: Tensor, leaf: Leaf, site: Site) -> None:
 
 
 def _same_hand(one: Step, other: Step) -> bool:
-    """Whether the same optimizer makes both steps; one that is rebuilt each pass counts as one."""
+    """Whether the same optimizer makes both steps; one that is rebuilt in a loop counts as one."""
     if one.optimizer is None or other.optimizer is None:
         return one.optimizer is other.optimizer
     if one.optimizer.opaque or other.optimizer.opaque:

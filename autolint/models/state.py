@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import re
-from typing import TYPE_CHECKING, Any, Protocol, cast
+from collections.abc import Hashable
+from typing import TYPE_CHECKING, Protocol, cast
 
 from autolint.autograd.graph import Leaf, Tensor
 from autolint.autograd.modes import ModeSet
@@ -67,7 +68,7 @@ class State:
         # Set where a repeated call of a module need not be executed again.
         self.call_summaries: CallSummaries | None = None
         # Scratch space for the models, under keys of their own.
-        self.notes: dict[Any, Val] = {}
+        self.notes: dict[Hashable, Val] = {}
 
     def reread(self, vm: Machine, iterator: Val, made: Site, spent_at: Site, items: Args) -> None:
         """An iterator is read again, after it has given these items and run out."""

@@ -22,7 +22,7 @@ from autolint.interpreter.values.base import (
 from autolint.interpreter.values.objects import Class, Descriptor, Instance
 from autolint.interpreter.values.sequences import Seq, tuple_of
 from autolint.models.libraries.reshaping import as_packed, is_packed
-from autolint.models.nn.modules import MODULE, Method, methods
+from autolint.models.nn.modules import MODULE, Method, methods, opaque_call
 from autolint.models.state import tape
 from autolint.models.tensor import boundary, gradients, ops, optable
 from autolint.models.tensor.optable import Layer, Operand
@@ -36,6 +36,7 @@ if TYPE_CHECKING:
     from autolint.interpreter.machine import Machine
 
 _RECURRENT = ("LSTM", "GRU", "RNN")
+_UNKNOWN_OPTION = "unknown option"
 _REACHED = Operand(flows=True, holds=False, saves=())
 
 
@@ -55,6 +56,8 @@ def _build(layer: Layer, vm: Machine, module: Instance, args: Args, kwargs: Kwar
     options |= {**dict(zip(layer.arguments, args, strict=False)), **kwargs}
     options.pop(UNKNOWN_REST, None)
     module.attrs.update(options)
+    if layer.arguments and not {*layer.arguments, *layer.defaults, UNKNOWN_REST} >= kwargs.keys():
+        module.noted(_UNKNOWN_OPTION)
     affine = options.get("affine", options.get("elementwise_affine", MISSING))
     names = layer.weights if affine is MISSING else ("weight", "bias")
     for name in names:
@@ -75,6 +78,9 @@ def _forward(
     name: str, layer: Layer, vm: Machine, module: Instance, args: Args, kwargs: Kwargs
 ) -> Val:
     attrs, op = module.attrs, layer.op
+    is_known = len(args) <= len(op.parameters) and {*op.parameters, UNKNOWN_REST} >= kwargs.keys()
+    if (not is_known and name != "Identity") or _UNKNOWN_OPTION in module.notes:
+        return opaque_call(vm, name, module, args, kwargs)
     if name == "Identity" or ("Dropout" in name and not _drops(vm, module)):
         return argument(args, kwargs, 0, "input")
     if layer.inplace_op is not None and vm.flag(attrs.get("inplace", False)):

@@ -32,6 +32,7 @@ from autolint.models.nn.modules import (
     Method,
     Tree,
     evaluate,
+    guarded,
     is_module,
     leaves_of,
     methods,
@@ -106,7 +107,8 @@ def _listing(pick: Callable[[Tree], Mapping[str, Val]], named: bool) -> Method:
     def method(vm: Machine, module: Instance, args: Args, kwargs: Kwargs) -> Val:
         found = tree(vm, module)
         picked = pick(found).items()
-        if not vm.flag(kwargs.get("recurse", True), prefer=True):
+        recurse = argument(args, kwargs, int(named), "recurse", True)
+        if not vm.flag(recurse, prefer=True):
             picked = {name: value for name, value in picked if "." not in name}.items()
         prefix = argument(args, kwargs, 0, "prefix", "")
         items: Args = [
@@ -229,40 +231,53 @@ _LISTINGS: dict[str, Callable[[Tree], Mapping[str, Val]]] = {
     "children": _children,
 }
 
-_HANDLERS = methods(
-    {
-        "__init__": lambda vm, module, args, kwargs: None,
-        "__call__": _call,
-        "parameters": _parameters,
-        "named_parameters": _named_parameters,
-        **{name: _listing(pick, named=False) for name, pick in _LISTINGS.items()},
-        **{f"named_{name}": _listing(pick, named=True) for name, pick in _LISTINGS.items()},
-        "train": lambda vm, module, args, kwargs: set_training(
-            vm, module, argument(args, kwargs, 0, "mode", True)
-        ),
-        "eval": lambda vm, module, args, kwargs: evaluate(vm, module),
-        "zero_grad": _zero_grad,
-        "requires_grad_": _requires_grad_,
-        "apply": _apply,
-        "state_dict": lambda vm, module, args, kwargs: state_dicts.take(
-            vm, tree(vm, module).parameters, args, kwargs
-        ),
-        "load_state_dict": _load_state_dict,
-        "register_forward_hook": hooks.registrar("after"),
-        "register_forward_pre_hook": hooks.registrar("before"),
-        "register_backward_hook": _backward_hook,
-        "register_full_backward_hook": _backward_hook,
-        "register_buffer": _register_buffer,
-        "register_parameter": _register,
-        "register_module": _register,
-        "add_module": _register,
-        **dict.fromkeys(("share_memory", "compile", "flatten_parameters"), lambda *_: None),
-        **dict.fromkeys(_MOVES, _move),
-    }
-)
+# The parameters that the models know.
+SIGNATURES = {
+    "parameters": "recurse",
+    "named_parameters": "prefix recurse",
+    "named_buffers": "prefix recurse",
+    "named_modules": "",
+    "train": "mode",
+    "zero_grad": "set_to_none",
+    "requires_grad_": "requires_grad",
+    "apply": "fn",
+    "load_state_dict": "state_dict strict assign",
+    "register_buffer": "name tensor persistent",
+    "register_forward_hook": "hook prepend with_kwargs always_call",
+    "register_forward_pre_hook": "hook prepend with_kwargs",
+}
+_METHODS: dict[str, Method] = {
+    "__init__": lambda vm, module, args, kwargs: None,
+    "__call__": _call,
+    "parameters": _parameters,
+    "named_parameters": _named_parameters,
+    **{name: _listing(pick, named=False) for name, pick in _LISTINGS.items()},
+    **{f"named_{name}": _listing(pick, named=True) for name, pick in _LISTINGS.items()},
+    "train": lambda vm, module, args, kwargs: set_training(
+        vm, module, argument(args, kwargs, 0, "mode", True)
+    ),
+    "eval": lambda vm, module, args, kwargs: evaluate(vm, module),
+    "zero_grad": _zero_grad,
+    "requires_grad_": _requires_grad_,
+    "apply": _apply,
+    "state_dict": lambda vm, module, args, kwargs: state_dicts.take(
+        vm, tree(vm, module).parameters, args, kwargs
+    ),
+    "load_state_dict": _load_state_dict,
+    "register_forward_hook": hooks.registrar("after"),
+    "register_forward_pre_hook": hooks.registrar("before"),
+    "register_backward_hook": _backward_hook,
+    "register_full_backward_hook": _backward_hook,
+    "register_buffer": _register_buffer,
+    "register_parameter": _register,
+    "register_module": _register,
+    "add_module": _register,
+    **dict.fromkeys(("share_memory", "compile", "flatten_parameters"), lambda *_: None),
+    **dict.fromkeys(_MOVES, _move),
+}
 _OWN_DICT = Descriptor("property", Native(lambda vm, args, _: vm.get_attr(args[0], "__dict__")))
 ATTRIBUTES: dict[str, Val] = {
-    **{name: Native(handler) for name, handler in _HANDLERS.items()},
+    **{name: Native(handler) for name, handler in methods(guarded(_METHODS, SIGNATURES)).items()},
     "training": True,
     "_modules": Descriptor("property", Native(_submodules)),
     "_buffers": _OWN_DICT,

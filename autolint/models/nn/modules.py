@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Literal, TypeGuard
 
@@ -11,6 +11,7 @@ from autolint.autograd.graph import CERTAIN, Leaf
 from autolint.autograd.modes import ModeSet
 from autolint.interpreter.values.base import (
     MISSING,
+    UNKNOWN_REST,
     Args,
     Handler,
     Kwargs,
@@ -201,6 +202,29 @@ def evaluate(vm: Machine, module: Instance) -> Val:
     if _overrides_train(module):
         return _switching(vm, module, False, lambda: vm.call_method(module, "train", False))
     return set_training(vm, module, False)
+
+
+def opaque_call(vm: Machine, name: str, owner: Instance, args: Args, kwargs: Kwargs) -> Val:
+    """A call of a modelled method in a form that its model does not know."""
+    callee = owner.guessed.setdefault(f"{name}()", Unknown(name))
+    return vm.call(callee, [owner, *args], kwargs)
+
+
+def guarded(table: dict[str, Method], signatures: Mapping[str, str]) -> dict[str, Method]:
+    """The methods, each opaque if it is given more than the parameters that are listed for it."""
+
+    def guard(name: str, method: Method) -> Method:
+        parameters = signatures[name].split()
+        known = {*parameters, UNKNOWN_REST}
+
+        def call(vm: Machine, owner: Instance, args: Args, kwargs: Kwargs) -> Val:
+            if len(args) > len(parameters) or not known.issuperset(kwargs):
+                return opaque_call(vm, name, owner, args, kwargs)
+            return method(vm, owner, args, kwargs)
+
+        return call
+
+    return {name: guard(name, each) if name in signatures else each for name, each in table.items()}
 
 
 def methods(table: dict[str, Method]) -> dict[str, Handler]:

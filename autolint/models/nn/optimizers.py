@@ -13,7 +13,7 @@ from autolint.interpreter.values.mappings import Map
 from autolint.interpreter.values.objects import Class, Instance
 from autolint.interpreter.values.sequences import Seq
 from autolint.models.nn import hooks
-from autolint.models.nn.modules import is_module, methods, note_overlooked
+from autolint.models.nn.modules import Method, guarded, is_module, methods, note_overlooked
 from autolint.models.opaque.names import Hint, hints
 from autolint.models.state import state, tape
 from autolint.models.tensor import gradients
@@ -192,19 +192,15 @@ def _add_param_group(vm: Machine, owner: Instance, args: Args, kwargs: Kwargs) -
         _add_group(vm, owner, optimizer, group if isinstance(group, Map) else Map(exact=False))
 
 
-OPTIMIZER = Class.modelled(
-    "torch.optim.Optimizer",
-    [],
-    methods(
-        {
-            "__init__": _initialise,
-            "step": _step,
-            "zero_grad": _zero_grad,
-            "register_step_pre_hook": hooks.registrar("before"),
-            "register_step_post_hook": hooks.registrar("after"),
-            "add_param_group": _add_param_group,
-            "state_dict": lambda vm, owner, args, kwargs: Plain(),
-            "load_state_dict": lambda vm, owner, args, kwargs: None,
-        }
-    ),
-)
+SIGNATURES = {"zero_grad": "set_to_none", "add_param_group": "param_group"}
+_METHODS: dict[str, Method] = {
+    "__init__": _initialise,
+    "step": _step,
+    "zero_grad": _zero_grad,
+    "register_step_pre_hook": hooks.registrar("before"),
+    "register_step_post_hook": hooks.registrar("after"),
+    "add_param_group": _add_param_group,
+    "state_dict": lambda vm, owner, args, kwargs: Plain(),
+    "load_state_dict": lambda vm, owner, args, kwargs: None,
+}
+OPTIMIZER = Class.modelled("torch.optim.Optimizer", [], methods(guarded(_METHODS, SIGNATURES)))
