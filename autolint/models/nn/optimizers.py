@@ -115,7 +115,8 @@ def _add_group(vm: Machine, owner: Instance, optimizer: Optimizer, group: Map) -
             optimizer.groups.append(handed)
             if isinstance(module, Unknown):
                 usage(module).trainable = True
-        if is_module(module) and not chosen.isdisjoint(handed):
+        is_all_hidden = exact and not items and not handed
+        if is_module(module) and (is_all_hidden or not chosen.isdisjoint(handed)):
             note_overlooked(vm, module)
     unseen: Args = [] if exact and len(tensors) == len(items) else [Unknown("p")]
     group.set_item(vm, "params", Seq("list", [*tensors, *unseen], not unseen, vm.clock))
