@@ -136,7 +136,8 @@ def _what_is_opaque(backward: Backward, trace: Trace) -> _Why | None:
             return "its loss is computed from values that are not known", ""
         return f"its loss comes from the caller of `{trace.entry.function.name}`", _CHECK_THE_CALLER
     reason, advice = _origin(callee, trace)
-    return f"its loss comes through `{callee.name or 'a call'}`, which {reason}", advice
+    name = f"`{callee.name}`" if callee.name else "a callable"
+    return f"its loss comes through {name}, which {reason}", advice
 
 
 def _is_fed(node: Node) -> bool:
@@ -151,7 +152,8 @@ def _is_module(callee: Unknown) -> bool:
 def _origin(callee: Unknown, trace: Trace) -> _Why:
     function = trace.entry.function
     for value in _sources(callee):
-        subject = "" if value is callee else f"comes from `{value.path or value.name}`, which "
+        source = value.path or value.name
+        subject = f"comes from `{source}`, which " if source and value is not callee else ""
         if value.opaque_because:
             return f"{subject if value.name != callee.name else ''}{value.opaque_because}", ""
         if value.path:

@@ -9,7 +9,7 @@ from collections.abc import Hashable, Iterator
 from autolint.analysis import entry_points, harness
 from autolint.analysis.entry_points import EntryPoint
 from autolint.analysis.goals import simple_statements
-from autolint.analysis.leads import TRAINING, Lead, Leads
+from autolint.analysis.leads import RISKY, TRAINING, Lead, Leads
 from autolint.analysis.previews import Previews
 from autolint.analysis.trace import Trace
 from autolint.autograd.events import Backward
@@ -36,7 +36,7 @@ _RETRIES_AFTER_A_RAISE = 4
 _REPLAYS_TO_TRAIN = 6
 FEWEST_ALTERNATIVES = 2
 MOST_ALTERNATIVES = 48
-STEPS_OF_ALTERNATIVES = 20_000
+STEPS_OF_ALTERNATIVES = 24_000
 _STEPS_OF_A_FILE = 12 * STEPS
 
 
@@ -152,19 +152,19 @@ class Explorer:
     def _explore(self, entry: EntryPoint, summarised: bool) -> Iterator[Trace]:
         first = Lead(self._to_construct.get(entry.cls, {}), entry, TRAINING)
         waiting, order = [(first.rank, first.turn, 0, first)], itertools.count(1)
-        free_replays = _REPLAYS_TO_TRAIN + 1
+        free_replays, usual_steps = _REPLAYS_TO_TRAIN + 1, 0
         while waiting:
             lead = heapq.heappop(waiting)[-1]
             if lead.key in self._tried or lead.goal in self.visited:
                 continue
             is_free = lead.rank == TRAINING and free_replays > 0
-            if not is_free and not self._can_afford_more():
+            if not is_free and not self._can_afford(lead, usual_steps):
                 self._left_out.append(lead)
                 continue
             self._tried.add(lead.key)
             steps = self.steps
             trace = self.without_raising(entry, lead.overrides, summarised)
-            free_replays -= is_free
+            free_replays, usual_steps = free_replays - is_free, usual_steps or trace.steps
             self._alternatives += [] if is_free else [self.steps - steps]
             self.visited.update(trace.visits)
             if lead is first or not trace.raised:
@@ -176,10 +176,12 @@ class Explorer:
                 if each.setting is None or each.setting not in values.items():
                     heapq.heappush(waiting, (each.rank, each.turn, next(order), each))
 
-    def _can_afford_more(self) -> bool:
+    def _can_afford(self, lead: Lead, steps: int) -> bool:
+        """However long the program, a few replays go to what is likeliest to hold a bug."""
         spent = self._alternatives
-        is_cheap = sum(spent) < STEPS_OF_ALTERNATIVES and len(spent) < MOST_ALTERNATIVES
-        return is_cheap or len(spent) < FEWEST_ALTERNATIVES
+        if lead.rank <= RISKY and len(spent) < FEWEST_ALTERNATIVES:
+            return True
+        return sum(spent) + steps <= STEPS_OF_ALTERNATIVES and len(spent) < MOST_ALTERNATIVES
 
     @property
     def untried(self) -> list[tuple[Option, Constant]]:
@@ -208,7 +210,9 @@ def _lost_forwards(trace: Trace) -> set[ir.Function]:
     """The `forward` methods that built a graph in training which no backward was seen to reach."""
     backwards = [each for each in trace.events(Backward) if not each.implied]
     if not backwards:
-        return set()
+        # Helpers that a library entry called without differentiating them have not been tested.
+        is_idle = trace.entry.is_library_code and not trace.events(Backward)
+        return {f for f in trace.builders if f and f is not trace.entry.function and is_idle}
     built = {node.site.activation.function for node in trace.tape.nodes if node.exists == CERTAIN}
     walked = {
         node.site.activation.function

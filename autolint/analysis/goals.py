@@ -9,7 +9,7 @@ from autolint.analysis.previews import Previews
 from autolint.analysis.trace import Trace
 from autolint.autograd.events import Backward
 from autolint.autograd.graph import LIKELY, Node
-from autolint.interpreter.effects import Effect
+from autolint.interpreter.effects import Effect, union
 from autolint.interpreter.modules import Program
 from autolint.models.conventions import FORWARD, is_forward
 from autolint.project.outline import Import
@@ -22,7 +22,7 @@ from autolint.syntax.blocks import (
     identifier,
     statements_of,
 )
-from autolint.syntax.module import Module
+from autolint.syntax.walk import walk
 
 _TRAINS = Effect.TRAIN | Effect.STEP
 _ON_GRAPHS = Effect.MUTATE | Effect.FRAGILE | Effect.CUT
@@ -165,26 +165,36 @@ class Goals:
         around = (node for each in called for node in enclosing(each) if type(node) is ir.Class)
         return {each.name for each in called} | {each.name for each in around}
 
-    @cached_property
-    def _modules_at_work(self) -> set[Module]:
-        return {each.module for each in self._trace.called if each.name == "__init__"}
-
     def _of_callees(self, statement: ir.Stmt) -> Effect:
         """Of the functions and classes that it names, in any file, unless the trace ran them."""
-        program, module, found = self._program, statement.module, Effect.NONE
-        words = program.mentions.of(statement) - self._ran
-        for each in {module, *self._modules_at_work}:
-            known = program.effects.by_name(each)
-            for word in words & known.keys():
-                found |= known[word]
-        bindings = program.outline(module).bindings
-        stars = program.outline(module).stars
-        for word in words - bindings.keys() if stars else ():
-            for star in stars:
-                found |= self._of_import(star, word, frozenset())
-        for binding in (statement, *(each for word in words for each in bindings.get(word, ()))):
-            found |= self._of_binding(binding, words)
+        words = self._program.mentions.of(statement) - self._ran
+        if (statement, words) not in self._previews.of_statements:
+            self._previews.of_statements[statement, words] = self._of_names(statement, words)
+        found = self._previews.of_statements[statement, words]
+        for word in words & self._of_methods.keys():
+            found |= self._of_methods[word]
         return found
+
+    @cached_property
+    def _of_methods(self) -> dict[str, Effect]:
+        """Those in the files of the objects that the trace has made, by name."""
+        found: dict[str, Effect] = {}
+        for module in {each.module for each in self._trace.called if each.name == "__init__"}:
+            for name, effect in self._program.effects.by_name(module).items():
+                found[name] = found[name] | effect if name in found else effect
+        return found
+
+    def _of_names(self, statement: ir.Stmt, words: frozenset[str]) -> Effect:
+        outline = self._program.outline(statement.module)
+        known = self._program.effects.by_name(statement.module)
+        found = {known[word] for word in words & known.keys()}
+        bindings = (each for word in words for each in outline.bindings.get(word, ()))
+        found.update(self._of_binding(each, words) for each in (statement, *bindings))
+        for call in walk(statement) if outline.stars else ():
+            if isinstance(call, ir.Call) and isinstance(call.function, ir.Name):
+                if (name := call.function.name) in words and name not in outline.bindings:
+                    found.update(self._of_import(each, name, frozenset()) for each in outline.stars)
+        return union(found)
 
     def _of_import(self, statement: ir.Import, name: str, words: frozenset[str]) -> Effect:
         if not statement.level and self._previews.is_modelled(statement.path.partition(".")[0]):

@@ -19,7 +19,7 @@ from autolint.syntax.blocks import blocks_of, ending, identifier
 from autolint.syntax.walk import walk
 
 # The order of the leads. Within a rank, every option's first alternative precedes any second.
-TRAINING, CONFIGURATION, GUESS = range(3)
+TRAINING, RISKY, CONFIGURATION, GUESS = range(4)
 
 
 @dataclass(frozen=True)
@@ -62,7 +62,7 @@ class Leads:
 
     def _at(self, branch: ir.Node, decisions: list[Decision]) -> Iterator[Lead]:
         goals = list(self._goals_behind(branch)) if isinstance(branch, ir.If) else []
-        rank = min((CONFIGURATION, *(rank for _, rank in goals)))
+        rank = min((RISKY, *(rank for _, rank in goals))) if goals else CONFIGURATION
         offered = [(each, each.option) for each in decisions if each.option]
         for decision, option in (
             offered if offered and (goals or self._goals.matters(branch)) else ()

@@ -10,6 +10,7 @@ from autolint.interpreter.effects import Effect
 from autolint.interpreter.modules import Program
 from autolint.models.conventions import FORWARD
 from autolint.project.outline import Import
+from autolint.syntax import ir
 
 _DEFINITION = re.compile(r"^(?:def|class) +(\w+)", re.MULTILINE)
 # Prose and keyword arguments use these words too; code calls them, or reads them as attributes.
@@ -21,6 +22,8 @@ class Previews:
     def __init__(self, program: Program, is_modelled: Callable[[str], bool]) -> None:
         self.is_modelled = is_modelled
         self._program = program
+        # What the names in a statement may do, worked out once for all traces.
+        self.of_statements: dict[tuple[ir.Stmt, frozenset[str]], Effect] = {}
         self._definitions: dict[Path, dict[str, str]] = {}
         self._found: dict[tuple[Path, str], Effect] = {}
 

@@ -18,6 +18,7 @@ from autolint.interpreter.values.base import (
 )
 from autolint.interpreter.values.dict_classes import DICT
 from autolint.interpreter.values.functions import Function, Scope
+from autolint.interpreter.values.mappings import Map
 from autolint.interpreter.values.objects import Class, Descriptor, Instance
 from autolint.interpreter.values.sequences import Seq
 from autolint.syntax import ir
@@ -71,8 +72,9 @@ def _class(vm: Machine, node: ir.Class) -> Class:
     frame.owner = cls
     vm.run_in(frame, lambda: vm.execute(node.body))
     vm.domain.class_defined(vm, cls)
+    keywords = {each.name: vm.evaluate(each.value) for each in node.keywords if each.name}
     vm.node = node
-    _announce(vm, cls)
+    _announce(vm, cls, keywords)
     return cls
 
 
@@ -80,15 +82,27 @@ def _base(value: Val) -> Val:
     return DICT if isinstance(value, Native) and value.path in _DICTS else value
 
 
-def _announce(vm: Machine, cls: Class) -> None:
-    """Call the `__init_subclass__` of its bases."""
+def _announce(vm: Machine, cls: Class, keywords: Kwargs) -> None:
+    """Tell its bases of it, and its metaclass, either of which may keep a registry."""
+    inherited = (each.metaclass for each in cls.mro if each.metaclass)
+    metaclass = keywords.pop("metaclass", next(inherited, None))
     hook = cls.find("__init_subclass__", after=cls)
-    if hook is not MISSING:
-        outer, vm.decorating = vm.decorating, True
-        try:
-            vm.call(hook.function if isinstance(hook, Descriptor) else hook, [cls], {})
-        finally:
-            vm.decorating = outer
+    outer, vm.decorating = vm.decorating, True
+    try:
+        if hook is not MISSING:
+            vm.call(hook.function if isinstance(hook, Descriptor) else hook, [cls], keywords)
+        if isinstance(metaclass, Class):
+            cls.metaclass = metaclass
+            if isinstance(initialise := metaclass.find("__init__"), Function):
+                given: Args = [
+                    cls,
+                    cls.name,
+                    Seq("tuple", [*cls.mro[1:2]], False),
+                    Map.of(cls.attrs),
+                ]
+                vm.call(initialise, given, keywords)
+    finally:
+        vm.decorating = outer
 
 
 def annotated_fields(cls: Class) -> dict[str, ir.Assign]:

@@ -56,7 +56,7 @@ _IN_PLACE_METHOD = re.compile(r"[a-z]\w*[a-z\d]_")
 _LASTING = Effect.TRAIN | Effect.STEP | Effect.STORE | Effect.CUT | Effect.SET_MODE
 
 
-def _union(effects: Iterable[Effect]) -> Effect:
+def union(effects: Iterable[Effect]) -> Effect:
     return functools.reduce(operator.or_, set(effects), Effect.NONE)
 
 
@@ -67,16 +67,19 @@ class Effects:
         self.mentions = mentions
         self._table = {**_OF_PYTHON, **of_libraries}
         self._training = [word for word, effect in self._table.items() if effect & Effect.TRAIN]
+        self._own: dict[ir.Node, Effect] = {}
         self._summaries: dict[ir.Node, Effect] = {}
         self._by_name: dict[Module, dict[str, Effect]] = {}
         self._trains: dict[Module, bool] = {}
 
     def own(self, node: ir.Node) -> Effect:
         """What the code itself may do, leaving its callees aside."""
-        return self.of_words(self.mentions.of(node))
+        if (found := self._own.get(node)) is None:
+            found = self._own[node] = self.of_words(self.mentions.of(node))
+        return found
 
     def of_words(self, words: frozenset[str]) -> Effect:
-        found = _union(self._table[word] for word in words & self._table.keys())
+        found = union(self._table[word] for word in words & self._table.keys())
         in_place = (_IN_PLACE_METHOD.fullmatch(word) for word in words if word[-1:] == "_")
         return found | Effect.MUTATE if any(in_place) else found
 
@@ -84,7 +87,7 @@ class Effects:
         """What the code may do, through the functions of its module too."""
         if (found := self._summaries.get(node)) is None:
             callees = self.by_name(node.module)
-            inherited = _union(callees[name] for name in self.mentions.of(node) & callees.keys())
+            inherited = union(callees[name] for name in self.mentions.of(node) & callees.keys())
             found = self._summaries[node] = self.own(node) | inherited
         return found
 
@@ -94,11 +97,11 @@ class Effects:
         return {name for name in self.mentions.of(node) & known.keys() if known[name] & effect}
 
     def own_of(self, nodes: Iterable[ir.Node]) -> Effect:
-        return _union(map(self.own, nodes))
+        return union(map(self.own, nodes))
 
     def outside(self, block: ir.Block, executed: Container[ir.Stmt]) -> Effect:
         """What the statements of the block and its definitions may do that were not executed."""
-        return _union(
+        return union(
             self.outside(each.value.body, executed)
             if isinstance(each, ir.Define)
             else self.own(each)

@@ -90,10 +90,11 @@ def each(vm: Machine, node: ir.Node, items: Items, body: Body) -> Flow | None:
             count = max(seen, _wanted(loop))
         if index >= count:
             break
-        last = index == count - 1
+        last, was_busy = index == count - 1, loop.busy
         if flow := run_iteration(vm, loop, lambda: body(items.at(index, last))):  # noqa: B023
             return flow
-        if last:
+        # A loop that trains on what it kept from the iteration before has only now begun to.
+        if last and (was_busy or not loop.busy):
             break
         index += 1
     if items.done:

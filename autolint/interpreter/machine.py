@@ -38,6 +38,8 @@ Result = TypeVar("Result")
 # Budgets count statements and loop passes, so that every machine gets the same answer.
 STEPS = 60_000
 STEPS_OF_IMPORTED_CALL = 3_000
+# For a call that builds an object, or evaluates a model.
+_STEPS_OF_IMPORTED_MODEL = 8_000
 _STEPS_OF_RECURSIVE_CALL = 5_000
 _STEPS_OF_DECORATOR = 200
 _DEEPEST_CALL = 40
@@ -79,6 +81,7 @@ class Machine:
         self._spent: dict[ir.Function, int] = defaultdict(int)
         self._running: dict[ir.Function, int] = defaultdict(int)
         self._delegations = 0
+        self._exempt_steps = 0
 
     # Time and place
 
@@ -192,6 +195,16 @@ class Machine:
         share = self._share_of_steps(function, leaves_file) if is_bounded else None
         if share is not None:
             self.limit = min(outer_limit, started + share)
+        # Training is never given up because a caller, which knew nothing of it, has a small share.
+        is_exempt = outer_limit < STEPS and not self.decorating and self._may_train(node)
+        if is_exempt:
+            self.limit = STEPS
+        exempt_before = self._exempt_steps
+
+        def limit_of_caller() -> int:
+            exempt = self.steps - started if is_exempt else self._exempt_steps - exempt_before
+            return min(outer_limit + exempt, max(outer_limit, STEPS))
+
         dispensable = share is not None and leaves_file
         if node.global_names:
             self.oldest_change = 0
@@ -202,7 +215,7 @@ class Machine:
             self.execute(node.body)
             return frame.result
         except OutOfSteps:
-            if self.steps > outer_limit:
+            if self.steps > limit_of_caller():
                 raise
             self.program.too_long.add(node)
             why = _TOO_LONG
@@ -213,7 +226,9 @@ class Machine:
             self.failed_calls += 1
             why = f"raises in {raised.statement.module.source.path.name}"
         finally:
-            self.frame, self.node, self.limit = caller, outer_node, outer_limit
+            self.frame, self.node, self.limit = caller, outer_node, limit_of_caller()
+            if is_exempt:
+                self._exempt_steps = exempt_before + self.steps - started
             self._running[node] -= 1
             if dispensable:
                 self._spent[node] += self.steps - started
@@ -228,6 +243,8 @@ class Machine:
             return _STEPS_OF_DECORATOR
         if not leaves_file:
             return _STEPS_OF_RECURSIVE_CALL
+        if "eval" in self.program.mentions.of(node) or node.name == "__init__":
+            return _STEPS_OF_IMPORTED_MODEL
         # A model's methods are called in every pass, but a plain function's calls add up.
         return STEPS_OF_IMPORTED_CALL - (0 if function.owner else self._spent[node] // 2)
 

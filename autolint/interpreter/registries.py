@@ -96,8 +96,8 @@ class Registrations:
                 case ir.Assign(targets=[ir.Name(name=name)], value=ir.Name() | ir.Attribute()):
                     if not found.isdisjoint(mentions.of(statement)):
                         found.add(name)
-                case ir.Define(value=ir.Class(name=name, bases=bases)):
-                    if not found.isdisjoint(map(identifier, bases)):
+                case ir.Define(value=ir.Class(name=name, bases=bases, keywords=keywords)):
+                    if not found.isdisjoint(mentions.of_block((*bases, *keywords))):
                         found.add(name)
             if is_home and isinstance(statement, ir.Define):
                 mentioned = mentions.of(statement.value)
@@ -109,8 +109,8 @@ class Registrations:
     def _registers(self, statement: ir.Stmt, words: set[str]) -> bool:
         heads: tuple[ir.Node, ...]
         match statement:
-            case ir.Define(value=ir.Class(decorators=decorators, bases=bases)):
-                heads = (*decorators, *bases)
+            case ir.Define(value=ir.Class(decorators=decorators, bases=bases, keywords=keywords)):
+                heads = (*decorators, *bases, *keywords)
             case ir.Define(value=ir.Function(decorators=decorators)):
                 heads = decorators
             case ir.Evaluate(value=ir.Call(function=function)):

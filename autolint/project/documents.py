@@ -49,11 +49,12 @@ def _yaml(content: bytes) -> object:
         # Aliases are measured before merge keys expand them.
         _measure(root, parts)
         return loader.construct_document(root) if root else None
-    except (yaml.YAMLError, ValueError) as error:
+    # A value that does not fit its explicit tag fails with one of Python's own errors.
+    except (yaml.YAMLError, ValueError, LookupError, AttributeError) as error:
         if isinstance(error, yaml.MarkedYAMLError) and error.problem_mark:
             place = f"line {error.problem_mark.line + 1}"
             raise Skipped(f"is not safe, valid YAML: {error.problem} ({place})") from None
-        raise Skipped(f"is not safe, valid YAML: {str(error).splitlines()[0]}") from None
+        raise Skipped(f"is not safe, valid YAML: {type(error).__name__}") from None
 
 
 def _items(value: object) -> list[object]:

@@ -19,6 +19,7 @@ from autolint.interpreter.values.base import (
     Unknown,
     Val,
     Value,
+    defaulted,
     likely,
     positional,
 )
@@ -55,6 +56,7 @@ class Class(Value):
     """A class with no `node` comes from a model. It outlives the execution, so it never changes."""
 
     is_dataclass = False
+    metaclass: Class | None = None
 
     def __init__(
         self, path: str, bases: Iterable[Val], attrs: dict[str, Val], node: ir.Class | None = None
@@ -94,6 +96,8 @@ class Class(Value):
         if found is MISSING:
             if name == "__subclasses__" and self.node is not None:
                 return Native(lambda vm, args, kwargs: vm.subclasses_of(self))
+            if self.metaclass and isinstance(shared := self.metaclass.find(name), Map):
+                return shared
             return self.name if name in ("__name__", "__qualname__") else Unknown(name, self)
         owner = next(each for each in self.mro if name in each.attrs)
         if type(found) is Native and owner.node is None:
@@ -312,6 +316,10 @@ class Attributes(Value):
             self.instance.partial = True
             vm.domain.escape(vm, [value])
             vm.domain.forget(vm, self.instance)
+            # Options are set this way, so each flag is now only a default.
+            for name, flag in self.instance.attrs.items():
+                if isinstance(flag, bool) and name != "training":
+                    self.instance.attrs[name] = defaulted(flag, name)
 
     def mapping(self, vm: Machine) -> Value:
         found = Map.of(self.instance.attrs, vm.clock)

@@ -85,9 +85,16 @@ class Seq(Value):
             return self.get_item(vm, self.fields.index(name))
         if name == "_replace" and self.fields:
             return Native(self._replaced)
+        if name == "_make" and self.fields:
+            return Native(self._made)
         if method := _METHODS.get(name):
             return Bound(Native(lambda vm, args, kwargs: method(vm, self, args[1:])), [self])
         return Unknown(name, self)
+
+    def _made(self, vm: Machine, args: Args, kwargs: Kwargs) -> Seq:
+        result = self.like(vm, *vm.collect(args[0])) if args else self.like(vm, [], False)
+        result.fields = self.fields
+        return result
 
     def _replaced(self, vm: Machine, args: Args, kwargs: Kwargs) -> Seq:
         named = zip(self.fields, self.items, strict=False)

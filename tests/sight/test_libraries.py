@@ -1,0 +1,88 @@
+"""The libraries that models are made of: what has parameters, and what passes the gradient on."""
+
+import pytest
+
+from tests.linting import lint_text
+
+IMPORTS = """
+import diffusers, timm, torch, torchmetrics, torchvision
+import torch_geometric.nn as geometric
+from torch import nn
+x, trained = torch.ones(2, 4), nn.Linear(4, 4)(torch.ones(2, 4))
+"""
+
+
+def codes(text):
+    return [finding.code for finding in lint_text(IMPORTS + text)]
+
+
+@pytest.mark.parametrize(
+    ("expression", "has_graph"),
+    [
+        ("torchvision.models.resnet18()(x)", True),
+        ("torchvision.models.__dict__[input()]()(x)", True),
+        ("torchvision.models.segmentation.fcn_resnet50()(x)", True),
+        ("torchvision.ops.MLP(4, [4])(x)", True),
+        ("torchvision.ops.sigmoid_focal_loss(trained, x)", True),
+        ("torchvision.transforms.Normalize(0, 1)(trained)", True),
+        ("torchvision.transforms.Normalize(0, 1)(x)", False),
+        ("torchvision.utils.make_grid(trained)", False),
+        ("timm.create_model('resnet18')(x)", True),
+        ("timm.layers.Mlp(4)(x)", True),
+        ("timm.layers.DropPath(0.1)(x)", False),
+        ("timm.loss.SoftTargetCrossEntropy()(trained, x)", True),
+        ("diffusers.UNet2DModel()(x, 1)", True),
+        ("diffusers.DDPMScheduler().add_noise(trained, x, 1)", True),
+        ("diffusers.DDPMScheduler.from_pretrained('a').step(trained, 1, x).prev_sample", True),
+        ("diffusers.DDPMScheduler().add_noise(x, x, 1)", False),
+        ("geometric.GCNConv(4, 4)(x, x)", True),
+        ("geometric.GINConv(nn.Linear(4, 4))(x, x)", True),
+        ("geometric.APPNP(2, 0.1)(x, x)", False),
+        ("geometric.global_mean_pool(trained, x)", True),
+        ("torchmetrics.MeanSquaredError()(trained, x)", True),
+        ("torchmetrics.classification.MulticlassAccuracy(4)(trained, x)", False),
+        ("torchmetrics.functional.accuracy(trained, x)", False),
+    ],
+)
+def test_a_result_has_a_graph_or_has_none(expression, has_graph):
+    assert codes(f"print({expression}.numpy())") == ["AG301"] * has_graph
+
+
+GRAPH_NETWORK = """
+class Passing(geometric.MessagePassing):
+    def __init__(self):
+        super().__init__(aggr="add")
+        self.layer = nn.Linear(4, 4)
+    def forward(self, x, edges):
+        return self.propagate(edges, x=x)
+    def message(self, x_j):
+        return self.layer(x_j)
+class Net(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.layers = {}([geometric.GCNConv(4, 4), geometric.SAGEConv(4, 4)])
+        self.last = Passing()
+    def forward(self, x, edges):
+        for layer in self.layers:
+            x = layer(x, edges).relu()
+        return self.last(x, edges)
+model = Net()
+optimizer = torch.optim.SGD(model.parameters(), lr=0.1)
+for epoch in range(9):
+    optimizer.zero_grad()
+    model(x, x).sum().backward()
+    optimizer.step()
+"""
+
+
+@pytest.mark.parametrize(("holder", "found"), [("list", ["AG304"]), ("nn.ModuleList", [])])
+def test_a_librarys_layers_must_be_registered_too(holder, found):
+    assert codes(GRAPH_NETWORK.format(holder)) == found
+
+
+@pytest.mark.parametrize(("line", "found"), [("pass", ["AG401"]), ("optimizer.zero_grad()", [])])
+def test_timms_scaler_runs_the_backward_and_the_step(line, found):
+    text = "model, scaler = nn.Linear(4, 4), timm.utils.NativeScaler()\n"
+    text += "optimizer = torch.optim.SGD(model.parameters(), lr=0.1)\n"
+    text += f"for epoch in range(9):\n    {line}\n    scaler(model(x).sum(), optimizer)\n"
+    assert codes(text) == found
