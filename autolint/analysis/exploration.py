@@ -179,6 +179,8 @@ class Explorer:
     def _can_afford(self, lead: Lead, steps: int) -> bool:
         """However long the program, a few replays go to what is likeliest to hold a bug."""
         spent = self._alternatives
+        if steps > STEPS:
+            return False
         if lead.rank <= RISKY and len(spent) < FEWEST_ALTERNATIVES:
             return True
         return sum(spent) + steps <= STEPS_OF_ALTERNATIVES and len(spent) < MOST_ALTERNATIVES

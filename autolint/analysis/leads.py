@@ -54,6 +54,10 @@ class Leads:
                 yield from self._at(branch, free)
         for node, answer in path.presumed.items():
             yield from self._at(node.module.statement(node), [Decision(node, answer)])
+        backwards = self._trace.events(Backward) if path.fatal else []
+        if not backwards or any(node.call for node in backwards[0].reached):
+            for each in path.fatal:
+                yield Lead(negating(path.overrides, each), (each.node, None), CONFIGURATION)
         turns: dict[Option, int] = {}
         for option, value in path.candidates:
             turns[option] = turns.get(option, -1) + 1
@@ -79,9 +83,9 @@ class Leads:
         last = decisions[-1]
         for goal, rank in goals if not (last.option and last.option.choices) else ():
             overrides = negating(self._trace.overrides, last)
-            yield Lead(
-                overrides, (goal, frozenset(overrides.items())), rank, bool(last.option), goal
-            )
+            # A guess that missed its goal is not worth making again from another path.
+            key = goal, frozenset(overrides.items()) if rank == TRAINING else last.node
+            yield Lead(overrides, key, rank, bool(last.option), goal)
 
     def _selecting(
         self, option: Option, value: Constant, rank: int, turn: int, context: Hashable = None

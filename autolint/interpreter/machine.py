@@ -32,6 +32,7 @@ from autolint.interpreter.values.functions import Frame, Function
 from autolint.interpreter.values.objects import Class, Instance
 from autolint.interpreter.values.sequences import Seq
 from autolint.syntax import ir
+from autolint.syntax.blocks import enclosing
 
 Result = TypeVar("Result")
 
@@ -182,6 +183,8 @@ class Machine:
         too_deep = depth > _DEEPEST_CALL or recursion >= _DEEPEST_RECURSION
         too_deep |= recursion > 1 and self._may_train(node)
         is_abstract = len(node.body) == 1 and type(node.body[0]) is ir.Raise
+        if is_abstract and self._is_asked_to_refuse(node):
+            raise Raised(node.body[0])
         if too_deep or is_abstract or node in self.program.too_long:
             why = _ABSTRACT if is_abstract else _TOO_DEEP if too_deep else _TOO_LONG
             return self._skip(function, args, kwargs, on_yield, why)
@@ -199,7 +202,7 @@ class Machine:
         is_exempt = outer_limit < STEPS and not self.decorating and self._may_train(node)
         if is_exempt:
             self.limit = STEPS
-        exempt_before = self._exempt_steps
+        exempt_before, decided_before = self._exempt_steps, self.path_condition.latest
 
         def limit_of_caller() -> int:
             exempt = self.steps - started if is_exempt else self._exempt_steps - exempt_before
@@ -224,6 +227,8 @@ class Machine:
             if not dispensable:
                 raise
             self.failed_calls += 1
+            if (latest := self.path_condition.latest) is not decided_before and latest:
+                self.path_condition.fatal.append(latest)
             why = f"raises in {raised.statement.module.source.path.name}"
         finally:
             self.frame, self.node, self.limit = caller, outer_node, limit_of_caller()
@@ -233,6 +238,11 @@ class Machine:
             if dispensable:
                 self._spent[node] += self.steps - started
         return self._skip(function, args, kwargs, on_yield, why)
+
+    def _is_asked_to_refuse(self, function: ir.Function) -> bool:
+        """Whether the caller tries a method that only raises, and has another way ready."""
+        is_tried = any(type(each) is ir.Try and each.handlers for each in enclosing(self.node))
+        return is_tried and "NotImplementedError" not in self.program.mentions.of(function)
 
     def _share_of_steps(self, function: Function, leaves_file: bool) -> int | None:
         """The budget of a call that can be given up, and then treated as opaque code."""

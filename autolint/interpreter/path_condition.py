@@ -48,6 +48,8 @@ class PathCondition:
         # The decisions that each branching node has rested on, the latest last.
         self.guards: dict[ir.Node, dict[Decision, None]] = {}
         self.latest: Decision | None = None
+        # The last decisions of the calls that raised, and were taken for opaque code.
+        self.fatal: list[Decision] = []
         self._times_in_loops: dict[ir.Node, int] = defaultdict(int)
         # The value of each option, and those that a user would have to give to get it.
         self.values: dict[Option, Constant] = {}
