@@ -1,5 +1,9 @@
 """An expression gets a finding about NaN only if torch gives it a gradient that is not finite."""
 
+import re
+import subprocess
+import sys
+
 import pytest
 
 from autolint.autograd.edges import EDGES
@@ -197,6 +201,17 @@ def test_a_sound_gradient_is_not(code):
 def test_probabilities_for_logits_are_reported_in_any_spelling(code):
     assert is_finite(code)
     assert codes(code) == ["AG603"]
+
+
+@pytest.mark.parametrize(("strict", "found"), [("false", []), ("true", ["AG602"])])
+def test_the_root_of_any_sum_of_squares_needs_the_strict_setting(strict, found, tmp_path):
+    code = "y = (x * x).sum(1).sqrt()"
+    assert not is_finite(code)
+    (tmp_path / "pyproject.toml").write_text(f"[tool.autolint]\nstrict = {strict}\n")
+    (tmp_path / "train.py").write_text(program(code))
+    command = [sys.executable, "-m", "autolint", "--no-cache", "--output-format", "concise", "."]
+    output = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=False)
+    assert re.findall(r" (AG\d+) ", output.stdout) == found
 
 
 def test_a_value_that_a_long_loop_carries_has_no_bounds():

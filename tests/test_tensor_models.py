@@ -186,3 +186,15 @@ def test_the_copied_operands_match_the_installed_torch():
     assert {name: tuple(found.get(name, ())) for name in names} == {
         name: copied_when_strided(name) for name in names
     }
+
+
+@pytest.mark.parametrize("shape", ["2, 2, 1, 4", "(2, 2, 2, 2)", "-1"])
+def test_a_reshaped_piece_of_a_split_may_still_be_a_view(shape):
+    program = f"{HEAD}y = h.chunk(2, dim=1)[0].reshape({shape})\ny *= 2\n"
+    assert bool(raises(program)) == bool(lint_text(program, {"AG204"})) == (shape != "-1")
+
+
+@pytest.mark.parametrize("place", ["[:2] = h", "[:, 0] = h[:, 0]", "[0, 0, 0] = h.sum()"])
+def test_a_slice_of_an_array_converts_what_is_written_to_it(place):
+    program = f"import numpy as np\n{HEAD}table = np.zeros((2, 4, 4))\ntable{place}\n"
+    assert bool(raises(program)) == bool(lint_text(program, {"AG301"})) == (":" in place)

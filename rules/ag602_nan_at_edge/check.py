@@ -72,7 +72,9 @@ def _singular_landing(formula: Formula) -> Landing | None:
     edges, operand = found
     ends = {end for interval in edges.singular for end in interval}
     for landing in Landings().of(operand):
-        if landing.value in ends and edges.must_fail(point(landing.value)) and landing.is_forced:
+        if landing.value not in ends or not edges.must_fail(point(landing.value)):
+            continue
+        if landing.is_forced or landing.cause == "squares":
             if not landing.pooled or _is_root(formula):
                 return landing
     return None
@@ -127,4 +129,5 @@ def _report(edge: Edge, backward: Backward) -> Report:
         story=[*story, (backward.site, "that gradient goes on to the weights")],
         sure=edge.op.node.exists if edge.op.node else 0,
         evidence=(edge, backward),
+        strict=edge.landing is not None and not edge.landing.is_forced,
     )

@@ -4,12 +4,14 @@ from __future__ import annotations
 
 from autolint.interpreter.values.base import Kwargs, likely
 from autolint.interpreter.values.objects import Instance
+from autolint.interpreter.values.sequences import Seq
 from autolint.models.tensor import optable
 from autolint.models.tensor.values import TensorValue
 
 RESHAPES = frozenset({"reshape", "reshape_as", "flatten", "ravel", "contiguous"})
 KEEPING = RESHAPES | {"view", "view_as", "squeeze", "unsqueeze", "unflatten"}
 MAKING_DENSE = frozenset({"linear", "Linear", "matmul", "mm", "bmm", "contiguous", "Embedding"})
+_AXES_OF_HEADS = 4
 _STRIDING = frozenset(
     "transpose t permute swapaxes swapdims movedim moveaxis adjoint expand expand_as narrow "
     "select chunk split unbind unfold diagonal einsum".split()
@@ -21,6 +23,15 @@ def is_strided(op: str, given: Kwargs, inputs: list[TensorValue]) -> bool:
     if op in _STRIDING or "memory_format" in given:
         return True
     return op not in MAKING_DENSE and any(tensor.strided for tensor in inputs)
+
+
+def is_piece_by_heads(tensor: TensorValue) -> bool:
+    """Whether `reshape` has given a piece of a split more axes, which needs no copy."""
+    made, piece = tensor.made_by, tensor.twin
+    if made is None or made.op != "reshape" or piece is None or piece.op not in ("split", "chunk"):
+        return False
+    shape = made.arguments.get("shape")
+    return piece.view == "split" and isinstance(shape, Seq) and len(shape.items) >= _AXES_OF_HEADS
 
 
 def saves_a_copy(op: str, operand: str, tensor: TensorValue, given: Kwargs) -> bool:

@@ -6,8 +6,8 @@ from collections.abc import Callable, Mapping
 from functools import partial
 from typing import TYPE_CHECKING
 
-from autolint.autograd.events import Applied
-from autolint.autograd.graph import LIKELY, MAYBE, Cut, Node
+from autolint.autograd.events import Applied, ForbiddenWrite
+from autolint.autograd.graph import ASSUMED, LIKELY, MAYBE, Cut, Node
 from autolint.interpreter.context import Site
 from autolint.interpreter.values.base import (
     UNKNOWN_REST,
@@ -110,7 +110,7 @@ def _is_computed(value: Val) -> bool:
 def bind(op: Op, args: Args, kwargs: Kwargs) -> Kwargs:
     names = op.parameters
     given = dict(zip(names, args, strict=False))
-    if names and names[-1][0] == "*":
+    if names and (names[-1][0] == "*" or len(args) > len(names)):
         given[names[-1]] = Seq("tuple", args[len(names) - 1 :])
     if kwargs:
         given.update(kwargs)
@@ -326,6 +326,8 @@ def write(
     elif target.grad_of is not None and name not in ("add_", "sub_", "div_", "clamp_", "clip_"):
         if not any(target.grad_of in source.from_grads for source in sources):
             tape(vm).havoc_gradients(site, [target.grad_of])
+    if layout.is_piece_by_heads(target) and min(tape(vm).mode, target.requires_grad) >= ASSUMED:
+        tape(vm).emit(ForbiddenWrite(site, target, name, "split", ASSUMED))
     allowed = tape(vm).write(site, target, name, sources)
     base = target.base or target
     if node is None or target.integral:
