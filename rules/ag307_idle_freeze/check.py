@@ -9,6 +9,7 @@ from autolint.analysis.networks import (
     is_read_by_program,
     name_of_receiver,
     opaque_step_on,
+    optimised,
     step_on,
     weights_of,
 )
@@ -18,6 +19,7 @@ from autolint.analysis.trace import Trace
 from autolint.autograd.events import Backward, Optimizer, Step
 from autolint.autograd.graph import ASSUMED, CERTAIN, LIKELY, Leaf, Tensor
 from autolint.autograd.weights import FlagStored
+from autolint.interpreter.context import Site
 
 _FLAG = "requires_grad"
 
@@ -27,6 +29,14 @@ def check(trace: Trace) -> Iterator[Report]:
         reports = (_idle(trace, event) for event in place)
         if (report := next(filter(None, reports), None)) and not is_read_by_program(place[0]):
             yield report
+
+
+def acquit(trace: Trace) -> Iterator[Site]:
+    """The program trains, and gives these weights to no optimizer."""
+    events, steps = trace.events(FlagStored), trace.events(Step)
+    if events and steps and all(each.leaves for each in trace.events(Optimizer)):
+        owned = optimised(trace)
+        yield from (e.site for e in events if (meant := _meant(e)) and owned.isdisjoint(meant))
 
 
 def _idle(trace: Trace, event: FlagStored) -> Report | None:

@@ -9,7 +9,7 @@ from autolint.analysis.networks import name_of_receiver, opaque_step_on, step_on
 from autolint.analysis.rule import Report
 from autolint.analysis.trace import Trace
 from autolint.autograd.events import Backward, ModuleCall, Step
-from autolint.autograd.graph import ASSUMED, CERTAIN
+from autolint.autograd.graph import ASSUMED, CERTAIN, NO
 from autolint.autograd.modes import EvalCall, ModeSet
 from autolint.autograd.weights import StateTaken, WeightsUsed
 from autolint.interpreter.context import Site
@@ -41,6 +41,12 @@ def check(trace: Trace) -> Iterator[Report]:
             for each in call.switches
         ):
             yield _report(switch, call, backward, step)
+
+
+def acquit(trace: Trace) -> Iterator[Site]:
+    """The network that the program hands in is the same in both modes."""
+    switches = (each for each in trace.events(ModeSet) if each.training is False)
+    return (each.site for each in switches if each.leaves and each.matters == NO)
 
 
 def _in_the_last_iteration(trace: Trace, evaluations: list[EvalCall]) -> Iterator[Report]:
