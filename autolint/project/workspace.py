@@ -14,7 +14,7 @@ from autolint.project.imports import Resolver
 from autolint.project.snapshot import Unsaved, content_of, source_of
 from autolint.source.text import Source, Unreadable
 from autolint.syntax.module import Module
-from autolint.syntax.parsing import parse
+from autolint.syntax.parsing import Store, parse, parse_cached
 
 IMPORTED_BYTES = 6_000_000
 """How much source that files import is kept in lowered form."""
@@ -37,6 +37,8 @@ class Workspace:
         self._trackers: list[Dependencies] = []
         self._stand_ins: dict[Path, Module] = {}
         self.unsaved: Unsaved = {}
+        # Where imported files are kept in lowered form, from one run to the next.
+        self.store: Store | None = None
         # Long work calls it now and then. It raises if the result is no longer wanted.
         self.checkpoint: Callable[[], None] = lambda: None
 
@@ -58,7 +60,9 @@ class Workspace:
             return None
         if key not in self._imported:
             try:
-                module = self._checked.get(key) or parse(source_of(path, data, self.unsaved))
+                module = self._checked.get(key) or self._lowered(
+                    source_of(path, data, self.unsaved)
+                )
             except Unreadable:
                 module = None
             self._imported.put(key, module)
@@ -113,6 +117,11 @@ class Workspace:
             yield seen
         finally:
             self._trackers.pop()
+
+    def _lowered(self, source: Source) -> Module:
+        if self.store is None or os.path.realpath(source.path) in self.unsaved:
+            return parse(source)
+        return parse_cached(source, self.store)
 
     def _read(self, path: Path) -> tuple[_Key, bytes | None]:
         try:

@@ -17,12 +17,13 @@ from collections.abc import Generator, Sequence
 from multiprocessing.connection import Connection, wait
 
 from autolint.project.snapshot import Unsaved
+from autolint.runner.cache import Cache
 from autolint.runner.tasks import Result, Task
 from autolint.runner.worker import Worker
 
 
 def perform_all(
-    tasks: Sequence[Task], unsaved: Unsaved, jobs: int
+    tasks: Sequence[Task], unsaved: Unsaved, cache: Cache | None, jobs: int
 ) -> Generator[tuple[int, Result], None, None]:
     """Each task's index and result, as they come."""
     importlib.import_module("autolint.runner.engine")  # once, for all the forks
@@ -40,11 +41,11 @@ def perform_all(
                 index = share.popleft()
                 try:
                     if process is None:
-                        started.append(process := _Process(unsaved))
+                        started.append(process := _Process(unsaved, cache))
                     process.connection.send(tasks[index])
                     busy[process.connection] = process, share, index
                 except OSError:  # no process can be had
-                    yield index, _worker(unsaved).perform(tasks[index])
+                    yield index, _worker(unsaved, cache).perform(tasks[index])
                     idle.append((None, share))
             ready = wait(list(busy)) if busy else []
             for connection in [each for each in busy if each in ready]:
@@ -65,7 +66,7 @@ def _take_over(shares: Sequence[deque[int]], empty: deque[int]) -> bool:
 
 
 class _Process:
-    def __init__(self, unsaved: Unsaved) -> None:
+    def __init__(self, unsaved: Unsaved, cache: Cache | None) -> None:
         # A fork starts with the engine loaded; elsewhere than on Linux, forking is not safe.
         if sys.platform == "linux":
             context = multiprocessing.get_context("fork")
@@ -73,7 +74,7 @@ class _Process:
             context = multiprocessing.get_context("spawn")
         self.connection, theirs = context.Pipe()
         with theirs:
-            arguments = (theirs, self.connection, unsaved, gc.get_threshold())
+            arguments = (theirs, self.connection, unsaved, cache, gc.get_threshold())
             self._process = context.Process(target=_serve, args=arguments, daemon=True)
             self._process.start()
 
@@ -97,7 +98,11 @@ class _Process:
 
 
 def _serve(
-    connection: Connection, parents_end: Connection, unsaved: Unsaved, thresholds: tuple[int, ...]
+    connection: Connection,
+    parents_end: Connection,
+    unsaved: Unsaved,
+    cache: Cache | None,
+    thresholds: tuple[int, ...],
 ) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the parent's to handle
     for number in signal.Signals:
@@ -106,13 +111,13 @@ def _serve(
     parents_end.close()  # or this process would outlive a parent that is killed
     gc.freeze()
     gc.set_threshold(*thresholds)
-    worker = _worker(unsaved)
+    worker = _worker(unsaved, cache)
     with contextlib.suppress(EOFError, OSError):
         while True:
             connection.send(worker.perform(connection.recv()))
 
 
-def _worker(unsaved: Unsaved) -> Worker:
-    worker = Worker()
+def _worker(unsaved: Unsaved, cache: Cache | None) -> Worker:
+    worker = Worker(cache)
     worker.unsaved = unsaved
     return worker

@@ -30,7 +30,7 @@ class Runner:
     def __init__(
         self, jobs: int = 1, cache_folder: Path | None = None, *, will_edit: bool = False
     ) -> None:
-        self.cache = cache_folder and Cache(cache_folder)
+        self.cache = Cache(cache_folder) if cache_folder else None
         self.progress: Callable[[int, int], None] = lambda done, total: None
         self.checkpoint: Callable[[], None] = lambda: None
         self._jobs = jobs
@@ -68,15 +68,16 @@ class Runner:
     def _perform(
         self, tasks: list[Task], files: Snapshot
     ) -> Generator[tuple[int, Result], None, None]:
+        cache = None if self._will_edit else self.cache
         # A run that the cache serves does without these imports.
         if (jobs := self._jobs_for(tasks)) > 1:
             from autolint.runner.pool import perform_all
 
-            yield from perform_all(tasks, files.unsaved, jobs)
+            yield from perform_all(tasks, files.unsaved, cache, jobs)
         elif tasks:
             from autolint.runner.worker import Worker
 
-            worker = self._worker = self._worker or Worker()
+            worker = self._worker = self._worker or Worker(cache)
             worker.unsaved, worker.checkpoint = files.unsaved, self.checkpoint
             # Those first whose traces are at hand, before others push them out.
             order = sorted(range(len(tasks)), key=lambda n: not worker.has_traces_of(tasks[n].path))

@@ -14,6 +14,7 @@ from autolint.diagnostics.errors import describe_internal_error, describe_os_err
 from autolint.diagnostics.results import Analysis
 from autolint.project.dependencies import Dependencies, digest
 from autolint.project.snapshot import Snapshot, Unsaved, content_of, source_of
+from autolint.runner.cache import Cache
 from autolint.runner.tasks import Result, Task
 from autolint.runner.triage import needs_parsing
 from autolint.runner.unreadable import unreadable_detections
@@ -31,7 +32,8 @@ _MOST_KEPT = 4
 class Worker:
     """Keeps a workspace going, so that neighbouring files parse their imports once."""
 
-    def __init__(self) -> None:
+    def __init__(self, cache: Cache | None = None) -> None:
+        self._cache = cache
         self.unsaved: Unsaved = {}
         self.checkpoint: Callable[[], None] = lambda: None
         self._workspace = functools.lru_cache(maxsize=2)(_new_workspace)
@@ -62,6 +64,7 @@ class Worker:
             return Result(seen=seen)
         workspace = self._workspace(task.src)
         workspace.unsaved, workspace.checkpoint = self.unsaved, self.checkpoint
+        workspace.store = self._cache
         with workspace.tracking(seen):
             inspection = self._inspection(task, source, workspace, seen)
             if task.wanted:
