@@ -132,34 +132,31 @@ class ImportIndex:
     def _resolve(self, importer: Path, dotted: str, level: int) -> Path | None:
         return self._resolver(importer).find(importer, dotted, level)
 
-    def _importers_by_name(self, path: Path) -> list[Path]:
-        """A file that imports by name reaches the modules below it, and any that a string names."""
-        if not self._dynamic:
-            return []
-        parts = _module_parts(path)
-        names = (".".join(parts[start:]) for start in range(len(parts)))
-        folders = (".".join(parts[start:-1]) for start in range(len(parts) - 1))
-        if any(name in self._named for name in names) or any(
-            folder in self._strings for folder in folders
-        ):
-            return self._dynamic
+    def _importers_by_name(self, path: Path) -> Iterator[Path]:
+        """A file that imports by name reaches what it scans, and what a string names from there."""
         own = self.outlines.get(path)
-        if own and own.runs and own.trains:
-            return []  # a training script is no plug-in
-        return [each for each in self._dynamic if path.is_relative_to(each.parent)]
+        if not self._dynamic or (own and own.is_training_script):
+            return
+        parts = _module_parts(path)
+        bases = [
+            Path(*parts[: start - (parts[start - 1] == "src")])
+            for start in range(1, len(parts))
+            if not self._named.isdisjoint((".".join(parts[start:]), ".".join(parts[start:-1])))
+        ]
+        for each in self._dynamic:
+            scans = self.outlines[each].scans or _is_package(each)
+            if any(map(each.is_relative_to, bases)) or (scans and path.is_relative_to(each.parent)):
+                yield each
 
     @functools.cached_property
     def _dynamic(self) -> list[Path]:
         return [path for path, outline in self.outlines.items() if outline.imports_by_name]
 
     @functools.cached_property
-    def _strings(self) -> set[str]:
-        return {name for outline in self.outlines.values() for name in outline.strings}
-
-    @functools.cached_property
     def _named(self) -> set[str]:
         """A string names a module, or something in it."""
-        return self._strings | {name.rpartition(".")[0] for name in self._strings}
+        strings = {name for outline in self.outlines.values() for name in outline.strings}
+        return (strings | {name.rpartition(".")[0] for name in strings}) - {""}
 
 
 def _is_package(path: Path) -> bool:

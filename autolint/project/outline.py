@@ -29,6 +29,11 @@ _DOTTED = r"[^\W\d]\w*(?:\.[^\W\d]\w*)+"
 _QUOTED_NAMES = [
     re.compile(rf"""{quote}({_DOTTED}|\w+(?=\.[{{%"']))(?=[.:"'])""") for quote in "\"'"
 ]
+_QUOTED_WORD = re.compile(r"""["'](\w+)["']""")
+_SCANS = re.compile(
+    r"(?:iter_modules|walk_packages|listdir|scandir|iterdir|glob|walk)\("
+    r"|__package__|(?<!\.)__name__ *[}+]"
+)
 _BARE_NAME = re.compile(rf"(?<![\w./]){_DOTTED}")
 
 
@@ -47,6 +52,7 @@ class Outline:
     """`strings` has the dotted names that a file quotes, any of which may be a module's.
 
     A file `runs` if it looks like a script, and `trains` if it calls for gradients itself.
+    One that `imports_by_name` also `scans` if the names may be those of the files below it.
     """
 
     imports: tuple[Import, ...] = ()
@@ -56,6 +62,8 @@ class Outline:
     runs: bool = False
     trains: bool = False
     imports_by_name: bool = False
+    scans: bool = False
+    is_training_script: bool = False
 
 
 def outline_of(source: Source) -> Outline:
@@ -63,14 +71,22 @@ def outline_of(source: Source) -> Outline:
     defined = (function or variable for function, variable in _DEFINITION.findall(text))
     imports = tuple(dict.fromkeys(_imports(text)))
     is_loose_script = not any(each.level for each in imports) and bool(_LOOSE_WORK.search(text))
+    is_guarded, trains = "__main__" in text, bool(_TRAINS.search(text))
+    imports_by_name = any(
+        call in text and re.search(rf"\b{re.escape(call)}", text) for call in _IMPORT_BY_NAME
+    )
+    quoted = [*_QUOTED_NAMES, *[_QUOTED_WORD] * imports_by_name]
     return Outline(
         imports=imports,
         defines=tuple(name for name in dict.fromkeys(defined) if not name.startswith("__")),
-        strings=tuple(dict.fromkeys(name for each in _QUOTED_NAMES for name in each.findall(text))),
+        strings=tuple(dict.fromkeys(name for each in quoted for name in each.findall(text))),
         size=len(text),
-        runs=source.is_notebook or "__main__" in text or is_loose_script,
-        trains=bool(_TRAINS.search(text)),
-        imports_by_name=any(call in text for call in _IMPORT_BY_NAME),
+        runs=source.is_notebook or is_guarded or is_loose_script,
+        trains=trains,
+        # A module of layers may try them out under `__main__`.
+        is_training_script=trains and ("\nclass " not in text if is_guarded else is_loose_script),
+        imports_by_name=imports_by_name,
+        scans=imports_by_name and bool(_SCANS.search(text)),
     )
 
 

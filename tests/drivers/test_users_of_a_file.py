@@ -71,14 +71,16 @@ def test_files_that_only_share_a_package_or_a_name_are_no_users():
         "library.py": f"from pkg import load\n{DEFINES}",
         "other/net.py": DEFINES,
         "other/a.py": f"import net\n{RUNS}",
-        "tools/b.py": f"instantiate(cfg.model)\n{RUNS}",
+        "tools/b.py": f"instantiate(cfg.model)\nload('net.pt')\n{RUNS}",
+        "c.py": f"import_module(args.plugin)\n{RUNS}",
     }
     assert users(files) == []
 
 
 def test_a_training_script_is_not_taken_for_a_plug_in():
-    files = {"a.py": f"import_module(args.plugin)\n{RUNS}", "b.py": f"loss.backward()\n{RUNS}"}
+    files = {"a.py": f"{SCAN}open('b.py')\n{RUNS}", "b.py": f"loss.backward()\n{RUNS}"}
     assert users(files) == ["a.py"] and users(files, "b.py") == []
+    assert users({"b.py": "class Net: pass\n" + files["b.py"]}, "b.py") == ["a.py"]
 
 
 def test_a_data_set_is_not_searched_for_users(monkeypatch):
