@@ -64,7 +64,7 @@ def test_the_notes_stand_on_the_lines_that_matter(first, name, lines):
         ("parameters-chained-with-extra-tensor", "rows", "scale"),
         ("padding-cleared-row-by-row", "index the whole tensor", "new tensor"),
         ("predicted-labels-into-criterion", "the scores themselves", "in torch"),
-        ("evolving-graph-weights-across-epochs", "self.current = self.current.detach()", "state"),
+        ("evolving-graph-weights-across-epochs", "`self.current` carries", "state"),
     ],
 )
 def test_the_words_fit_the_program(first, name, said, not_said):
@@ -142,3 +142,42 @@ def test_a_detached_argument_may_be_the_wrong_one():
         "distance(torch.ones(2), net(torch.ones(2))).backward()\n"
     )
     assert "order of the arguments" in finding.fix.title
+
+
+LOOP = """\
+optimizer = torch.optim.SGD(net.parameters())
+for x in torch.randn(80, 2):
+    loss = net(x).sum()
+    optimizer.zero_grad()
+    loss.backward()
+    optimizer.step()
+"""
+
+
+def test_the_call_that_hands_a_meter_its_loss_is_noted():
+    meter = "class Meter:\n    total = 0\n    def update(self, v):\n        self.total += v\n"
+    text = SET_UP + meter + "meter = Meter()\n" + LOOP + "    meter.update(loss)\n"
+    (finding,) = lint_text(text)
+    assert (finding.code, noted(finding)) == ("AG104", [text.count("\n")])
+
+
+def test_a_list_that_numpy_refuses_is_not_also_a_leak():
+    text = f"import numpy\nkept = []\n{SET_UP}{LOOP}    kept.append(loss)\nnumpy.mean(kept)\n"
+    assert [each.code for each in lint_text(text)] == ["AG301"]
+
+
+def test_a_correct_no_grad_is_not_blamed_for_a_critic_that_is_left_frozen():
+    text = (
+        SET_UP
+        + """\
+optimizer = torch.optim.SGD(net.parameters())
+for x in torch.randn(8, 2):
+    with torch.no_grad():
+        goal = other(x)
+    optimizer.zero_grad()
+    (net(x) - goal).sum().backward()
+    optimizer.step()
+    net.requires_grad_(False)
+"""
+    )
+    assert lint_text(text, {"AG302"}) == []

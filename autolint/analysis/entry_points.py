@@ -20,6 +20,7 @@ _OF_GRADIENTS = Effect.TRAIN | Effect.STEP | Effect.GRADIENT | Effect.RESCALE
 _ON_GRAPHS = Effect.CONVERT | Effect.CUT | Effect.MUTATE
 _SHOWS_A_GRAPH = Effect.SET_MODE | Effect.BUILD
 _MAKING_WEIGHTS = ("Parameter", "requires_grad", "requires_grad_")
+_THROUGH_NUMBERS = ("item", "tensor", "FloatTensor")
 _CALL = re.compile(r"\b(\w+)\(")
 
 
@@ -167,6 +168,8 @@ def _is_more_than_a_chain(entry: EntryPoint, forward: ir.Function, program: Prog
 def _is_delicate(entry: EntryPoint, function: ir.Function, program: Program) -> bool:
     """Whether it could go wrong if it were differentiated."""
     if program.effects.of(function) & (Effect.MUTATE | Effect.FRAGILE | Effect.CONVERT):
+        return True
+    if not program.mentions.of(function).isdisjoint(_THROUGH_NUMBERS):
         return True
     built = program.mentions.of(entry.constructor) if entry.constructor else frozenset()
     return any(word.endswith("Loss") and word in conventions.EFFECTS for word in built)

@@ -39,16 +39,15 @@ def run(vm: Machine, entry: EntryPoint, mode_is_off: bool) -> None:
     tape(vm).ambient_mode = CERTAIN if function.name == "__init__" else MAYBE
     callee, receiver = _materialise(vm, entry, function)
     trains = vm.program.effects.may_train((function,))
+    layers = with_annotated_layers(vm, function)
     if not mode_is_off:
-        tape(vm).ambient_mode = CERTAIN if trains else tape(vm).ambient_mode
+        assumed = ASSUMED if layers and not entry.has_callers else MAYBE
+        tape(vm).ambient_mode = max(tape(vm).ambient_mode, CERTAIN if trains else assumed)
         state(vm).making_shows_mode = not entry.has_callers
     names = [p.name for p in function.parameters if p.default is None and "star" not in p.kind]
     arguments: Kwargs = {name: Unknown(name) for name in names}
+    arguments |= layers
     arguments[UNKNOWN_REST] = Unknown()
-    if layers := with_annotated_layers(vm, function):
-        arguments |= layers
-        if not (entry.has_callers or mode_is_off):
-            tape(vm).ambient_mode = max(tape(vm).ambient_mode, ASSUMED)
     results: list[Val] = []
     caller = UnseenCaller(vm, function, receiver)
 

@@ -7,7 +7,7 @@ from autolint.analysis.gradient_cycle import by_place
 from autolint.analysis.rule import Report
 from autolint.analysis.trace import Trace
 from autolint.analysis.wording import holder, quoted, subject
-from autolint.autograd.events import Backward, Grew, ModuleCall
+from autolint.autograd.events import Backward, Grew, ModuleCall, Step
 from autolint.autograd.graph import ASSUMED, ancestors
 from autolint.interpreter.context import Loop, Site
 from autolint.interpreter.effects import Effect
@@ -104,6 +104,8 @@ def _piling_loop(trace: Trace, events: list[Grew], is_lent: bool) -> Loop | None
     piled = len({each.site.iteration for each in events if each.container is container})
     if loop is None or max(loop.trips or _FEW, piled) < _FEW:
         return None
+    if container is not None and _is_over_networks(trace, loop, container.born):
+        return None
     trains = [
         each for each in trace.events(Backward) if each.site.iteration_of(loop) and each.accumulates
     ]
@@ -123,6 +125,13 @@ def _piling_loop(trace: Trace, events: list[Grew], is_lent: bool) -> Loop | None
     calls = [each for each in trace.events(ModuleCall) if each.site.iteration_of(loop)]
     evaluates = any(not each.training for each in calls)
     return loop if trains or evaluates or (calls and first.is_scalar) else None
+
+
+def _is_over_networks(trace: Trace, loop: Loop, born: int) -> bool:
+    """Whether each iteration steps another optimizer, and the list lasts for one batch."""
+    steps = [each for each in trace.events(Step) if each.site.iteration_of(loop)]
+    is_per_batch = loop.outer is not None and born >= loop.outer.started
+    return is_per_batch and len({each.optimizer for each in steps}) == len(steps) > 1
 
 
 def _decays(event: Grew) -> bool:

@@ -108,7 +108,8 @@ def _is_meant_to_train(trace: Trace, event: Overlooked) -> bool:
     held = event.container
     if isinstance(held, Seq) and held.exact and len(held.items) == 1:
         return False
-    is_live = all(leaf.tensor.node is leaf and leaf.exists == CERTAIN for leaf in event.leaves)
+    seen = [leaf for leaf in event.leaves if leaf.exists == CERTAIN]
+    is_live = bool(seen) and all(leaf.tensor.node is leaf for leaf in seen)
     is_seen = not trace.left_out_nearby(event.site) & Effect.GRADIENT
     return is_live and is_seen and not _is_loaded(event)
 

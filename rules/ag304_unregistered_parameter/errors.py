@@ -1,3 +1,3 @@
-"""What an optimizer raises when it is given a spent iterator."""
+"""What an optimizer raises when a module has registered nothing."""
 
 NO_PARAMETERS = "optimizer got an empty parameter list"

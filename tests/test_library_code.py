@@ -1,0 +1,349 @@
+"""Losses, layers and trainers with no script around them. torch judges each through a caller."""
+
+import textwrap
+
+import pytest
+
+from tests.judge import run_text
+from tests.linting import lint_text
+
+HEAD = """
+import torch
+import torch.nn.functional as F
+from torch import nn
+"""
+CALLER = """
+net = nn.Linear(3, 3)
+x = net(torch.randn(4, 3))
+y = torch.ones(4, 3)
+"""
+MODIFIED = "modified by an inplace operation"
+
+# The rule, the code, a caller that keeps the assumption, and what torch then says or prints.
+BUGS = {
+    "a loss function masks its sigmoid": (
+        "AG201",
+        """
+        def overlap(a, b):
+            p = torch.sigmoid(b)
+            p[a < 0] = 0
+            return (p * a).sum()
+        """,
+        "overlap(y, x).backward()",
+        MODIFIED,
+    ),
+    "a layer without parameters normalises in place": (
+        "AG201",
+        """
+        class Unit(nn.Module):
+            def forward(self, v):
+                v = v * 2
+                v /= v.norm()
+                return v
+        """,
+        "Unit()(x).sum().backward()",
+        MODIFIED,
+    ),
+    "a kernel divides its exponential": (
+        "AG201",
+        """
+        def window(distance, width=2.0):
+            bell = torch.exp(-(distance / width) ** 2)
+            bell /= width
+            return bell
+        """,
+        "window(x).sum().backward()",
+        MODIFIED,
+    ),
+    "a criterion scales an entry of its dict": (
+        "AG201",
+        """
+        class Criterion(nn.Module):
+            def forward(self, outputs):
+                p = outputs["scores"].softmax(1)
+                p *= 2
+                return p.sum()
+        """,
+        "Criterion()({'scores': x}).backward()",
+        MODIFIED,
+    ),
+    "features of an opaque encoder are normalised in place": (
+        "AG201",
+        """
+        class Score(nn.Module):
+            def __init__(self, towers):
+                super().__init__()
+                self.towers = towers
+            def forward(self, image):
+                features = self.towers.image(image)
+                features /= features.norm(dim=-1, keepdim=True)
+                return features.sum(-1)
+        """,
+        "Score(nn.ModuleDict({'image': net}))(y).sum().backward()",
+        MODIFIED,
+    ),
+    "an annotated layer has its bias set": (
+        "AG203",
+        """
+        def set_prior(layer: nn.Linear):
+            layer.bias[0] += 1.0
+        """,
+        "set_prior(net)",
+        "leaf Variable that requires grad",
+    ),
+    "a loss goes through numpy, and is patched": (
+        "AG302",
+        """
+        def through_numpy(scores):
+            p = torch.sigmoid(scores).detach().numpy()
+            return torch.tensor(1 - p.mean(), requires_grad=True)
+        """,
+        "through_numpy(x).backward(); print(net.weight.grad)",
+        "None",
+    ),
+    "a term of a loss is a number": (
+        "AG302",
+        """
+        class Penalised(nn.Module):
+            def forward(self, v, goal):
+                penalty = v.abs().mean().item()
+                return F.mse_loss(v, goal) + penalty
+        """,
+        "grad = lambda loss: torch.autograd.grad(loss, x)[0]\n"
+        "print(grad(Penalised()(x, y)).equal(grad(F.mse_loss(x, y))))",
+        "True",
+    ),
+    "an angle is gathered by torch.tensor": (
+        "AG302",
+        """
+        class Turn(nn.Module):
+            def __init__(self):
+                super().__init__()
+                self.angle = nn.Parameter(torch.tensor(1.0))
+            def forward(self, v):
+                return v * torch.tensor([self.angle.cos(), self.angle.sin(), 1.0])
+        """,
+        "turn = Turn(); turn(x).sum().backward(); print(turn.angle.grad)",
+        "None",
+    ),
+    "a parameter is moved after it is wrapped": (
+        "AG303",
+        """
+        class Scale(nn.Module):
+            def __init__(self, device):
+                super().__init__()
+                self.gain = nn.Parameter(torch.ones(3)).to(device)
+        """,
+        "print(len(list(Scale('meta').parameters())))",
+        "0",
+    ),
+    "layers are kept in a list, with no forward in sight": (
+        "AG304",
+        """
+        class Towers(nn.Module):
+            def __init__(self):
+                super().__init__()
+                self.towers = [nn.Linear(3, 3), nn.Linear(3, 3)]
+        """,
+        "print(len(list(Towers().parameters())))",
+        "0",
+    ),
+    "a weight is a plain tensor": (
+        "AG304",
+        """
+        class Gain(nn.Module):
+            def __init__(self):
+                super().__init__()
+                self.gain = torch.rand(3).requires_grad_(True)
+            def forward(self, v):
+                return v * self.gain
+        """,
+        "print(len(list(Gain().parameters())))",
+        "0",
+    ),
+    "a running mean keeps each batch's graph": (
+        "AG104",
+        """
+        class Centre(nn.Module):
+            def __init__(self):
+                super().__init__()
+                self.register_buffer("seen", torch.zeros(3))
+            def forward(self, v):
+                self.seen.mul_(0.9).add_(v.mean(0) * 0.1)
+                return v - v.mean(0)
+        """,
+        "layer = Centre(); layer(x); print(layer.seen.requires_grad)",
+        "True",
+    ),
+    "a batch is changed before the backward of an opaque model": (
+        "AG201",
+        """
+        def train(model, optimizer, batches):
+            for batch in batches:
+                optimizer.zero_grad()
+                loss = model(batch).sum()
+                batch += 1
+                loss.backward()
+                optimizer.step()
+        """,
+        "train(net, torch.optim.SGD(net.parameters()), [y])",
+        MODIFIED,
+    ),
+    "the entries of an opaque dict of losses are summed up": (
+        "AG104",
+        """
+        def train(model, optimizer, batches):
+            total = 0
+            for batch in batches:
+                losses = model(batch)
+                optimizer.zero_grad()
+                sum(losses.values()).backward()
+                optimizer.step()
+                for name, value in losses.items():
+                    total = total + value
+            return total
+        """,
+        "model = lambda batch: {'fit': net(batch).sum()}\n"
+        "print(train(model, torch.optim.SGD(net.parameters()), [y, y]).requires_grad)",
+        "True",
+    ),
+}
+
+SILENT = {
+    "a pipeline rescales an image": """
+        def stretch(image):
+            image = image - image.min()
+            image /= image.max()
+            return image
+    """,
+    "a metric ends in a number": """
+        def overlap(scores, truth):
+            p = torch.sigmoid(scores)
+            p[p < 0.5] = 0
+            return (p * truth).sum().item()
+    """,
+    "a sampler ends in indices": """
+        def pick(scores):
+            p = scores.softmax(-1)
+            p /= p.sum()
+            return torch.multinomial(p, 1)
+    """,
+    "a helper runs without gradients": """
+        @torch.no_grad()
+        def balance(scores):
+            q = torch.exp(scores)
+            q /= q.sum()
+            return q
+    """,
+    "a helper's only caller turns gradients off": """
+        def balance(scores):
+            q = torch.exp(scores)
+            q /= q.sum()
+            return q
+        def evaluate(model, batch):
+            with torch.no_grad():
+                print(balance(model(batch)))
+    """,
+    "a buffer stores what it is given": """
+        class Replay:
+            def add(self, state):
+                self.states[self.size] = state.cpu().numpy()
+                self.size += 1
+                return self.size
+    """,
+    "a network converts its own input": """
+        class Net(nn.Module):
+            def __init__(self):
+                super().__init__()
+                self.head = nn.Linear(3, 3)
+            def forward(self, v):
+                return self.head(torch.from_numpy(v.cpu().numpy() * 2))
+    """,
+    "a method runs the network for inference": """
+        class Net(nn.Module):
+            def __init__(self):
+                super().__init__()
+                self.head = nn.Linear(3, 3)
+            def confident(self, v):
+                p = self.head(v.view(-1, 3)).softmax(1)
+                p[p < 0.5] = 0
+                return p
+    """,
+    "a sampler takes its own gradients": """
+        class Guide(nn.Module):
+            def forward(self, v):
+                energy = v.tanh()
+                (slope,) = torch.autograd.grad(energy.sum(), v)
+                return energy - slope
+    """,
+    "one network is hidden in a list on purpose": """
+        class Student(nn.Module):
+            def __init__(self):
+                super().__init__()
+                self.hidden = [nn.Linear(3, 3)]
+    """,
+    "a constant is made once by opaque code": """
+        import elsewhere
+        class Project(nn.Module):
+            def __init__(self):
+                super().__init__()
+                self.register_buffer("basis", torch.einsum("ij,j->ij", elsewhere.grid(), torch.ones(3)))
+            def forward(self, v):
+                self.last = v.shape
+                return elsewhere.transform(v) @ self.basis
+    """,
+    "each batch keeps one loss for each of several heads": """
+        def train(rates, batches):
+            heads = [nn.Linear(3, 1) for _ in range(8)]
+            optimizers = [torch.optim.SGD(head.parameters()) for head in heads]
+            for batch in batches:
+                losses = []
+                for head, optimizer in zip(heads, optimizers):
+                    loss = head(batch).sum()
+                    optimizer.zero_grad()
+                    loss.backward()
+                    optimizer.step()
+                    losses.append(loss)
+    """,
+    "the outputs of one accumulation window are handed to a callback": """
+        def train(model, optimizer, groups, callback):
+            for group in groups:
+                outputs = []
+                optimizer.zero_grad()
+                for batch in group:
+                    output = model(batch)
+                    outputs.append(output)
+                    output["loss"].backward()
+                optimizer.step()
+                callback(outputs)
+    """,
+}
+
+
+def program(text):
+    return HEAD + textwrap.dedent(text)
+
+
+@pytest.mark.parametrize("name", BUGS)
+def test_the_bug_is_a_warning_that_states_its_assumption(name):
+    code, text, _, _ = BUGS[name]
+    (finding,) = lint_text(program(text))
+    assert (finding.code, finding.severity) == (code, "warning")
+    assert finding.assumption
+
+
+@pytest.mark.parametrize("name", BUGS)
+def test_torch_shows_the_bug_once_there_is_a_caller(name):
+    _, text, call, symptom = BUGS[name]
+    run = run_text(program(text) + CALLER + call)
+    assert symptom in run.error if run.error else run.last_line == symptom
+
+
+@pytest.mark.parametrize("name", SILENT)
+def test_what_is_no_loss_or_layer_is_left_alone(name):
+    assert lint_text(program(SILENT[name])) == []
+
+
+def test_the_assumption_names_the_argument_that_is_used_as_scores():
+    (finding,) = lint_text(program(BUGS["a loss function masks its sigmoid"][1]))
+    assert finding.assumption == "`b` requires grad, and the result of `overlap` goes to a backward"
