@@ -6,8 +6,8 @@ let client;
 
 async function start() {
   const command = vscode.workspace.getConfiguration("autolint").get("path");
-  // The server asks for notebooks itself.
-  const documentSelector = ["file", "untitled"].map((scheme) => ({ scheme, language: "python" }));
+  const places = [{ scheme: "file" }, { scheme: "untitled" }, { notebook: "jupyter-notebook" }];
+  const documentSelector = places.map((place) => ({ ...place, language: "python" }));
   client = new LanguageClient("autolint", { command, args: ["--server"] }, { documentSelector });
   try {
     await client.start();
