@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable, Collection, Hashable, Iterator, Sequence
+from collections.abc import Callable, Container, Hashable, Iterator, Sequence
 from itertools import islice
 from typing import NamedTuple
 
@@ -28,8 +28,23 @@ _MOST_CANDIDATES = 8
 _LONGEST_CHAIN = 8
 _RUNS_OF_A_FINDING = 20
 _STEPS_OF_A_FINDING = 200_000
-# Fewer edits than this are verified one by one, which says more about each.
+# Fewer edits than this are verified one by one.
 _FEWEST_TOGETHER = 5
+
+
+class _Step(NamedTuple):
+    """An edit for a report, and the run that the report comes from."""
+
+    report: Report
+    candidate: Candidate
+    run: PatchedRun
+
+
+class _Offer(NamedTuple):
+    """`leaves` tells whether another report is left once the fix is made."""
+
+    fix: Fix
+    leaves: Callable[[Report], bool] = bool
 
 
 def fixes_for(
@@ -42,31 +57,16 @@ def fixes_for(
     """One fix for each report, in order. The edits are executed by a `new_explorer`, if given."""
     plain = functools.partial(Explorer, workspace=workspace, wrappers=options.wrappers)
     verifier = FixVerifier(workspace, new_explorer or plain, [each.code for each, _ in confirmed])
-    traces = dict(confirmed)
-    offers = _Chooser(traces, explorer, verifier, options).offers()
-    fixes = {each: Fix(each.advice, sketch=each.sketch) for each in traces}
-    unrepaired = [each for each in traces if each not in offers]
-    for other in unrepaired:  # It grows: what waits is unrepaired too.
+    traces, chooser = dict(confirmed), _Chooser(explorer, verifier, options)
+    offers = chooser.offers({each: trace for each, trace in confirmed if each.rule.can_edit})
+    advice = {each: each.advice for each in traces if each not in offers}
+    for other in (unrepaired := [*advice]):  # It grows: what waits is unrepaired too.
         for report in [each for each in offers if traces[each] is traces[other]]:
             if _waits_for(report, other) and offers[report].leaves(other):
-                words = f"{report.advice}; the edit waits for {_named(other, report)}"
-                fixes[report] = Fix(words, sketch=report.sketch)
+                advice[report] = f"{report.advice}; the edit waits for {_named(other, report)}"
                 unrepaired.append(report)
                 del offers[report]
-    return [offers[each].fix if each in offers else fixes[each] for each in traces]
-
-
-class _Offer(NamedTuple):
-    """`leaves` tells whether another report is left once the fix is made."""
-
-    fix: Fix
-    leaves: Callable[[Report], bool]
-
-
-class _Plan(NamedTuple):
-    report: Report
-    run: PatchedRun
-    candidate: Candidate
+    return [offers[e].fix if e in offers else Fix(advice[e], sketch=e.sketch) for e in traces]
 
 
 def _waits_for(report: Report, unrepaired: Report) -> bool:
@@ -75,9 +75,8 @@ def _waits_for(report: Report, unrepaired: Report) -> bool:
     if report.rule.tidies:
         return not families.isdisjoint(("lifetime", "cut"))
     one, other = report.failure, unrepaired.failure
-    if not (one and other and one.node is other.node and unrepaired.torch_error):
-        return False
-    return not families.isdisjoint(report.rule.families)
+    fail_alike = one and other and one.node is other.node and unrepaired.torch_error
+    return bool(fail_alike and families.intersection(report.rule.families))
 
 
 def _named(other: Report, beside: Report) -> str:
@@ -88,18 +87,16 @@ def _named(other: Report, beside: Report) -> str:
 
 
 def _reported(trace: Trace, code: str) -> dict[Hashable, Report]:
-    """A repair needs its evidence from the watched execution."""
     return {each.key: each for each in reversed(list(reports(trace, [code])))}
 
 
-def _candidates(report: Report | None, run: PatchedRun) -> Candidates:
+def _candidates(report: Report, run: PatchedRun) -> Candidates:
     """The rule's proposals that can be made in the module."""
-    fix = report and report.rule.load("fix")
-    proposed: Candidates = fix.propose(report, run) if fix else iter(())
-    tried = []
-    for each in proposed:
-        modules = {change.near and change.near.module for change in each.changes}
-        if modules == {run.module} and each not in tried:
+    fix, tried = report.rule.load("fix"), []
+    for each in fix.propose(report, run) if fix else ():
+        if {it.near and it.near.module for it in each.changes} == {
+            run.module
+        } and each not in tried:
             tried.append(each)
             yield each
 
@@ -107,31 +104,23 @@ def _candidates(report: Report | None, run: PatchedRun) -> Candidates:
 class _Chooser:
     """Tries fixes for the findings of one program. Each edits its file, or one that it imports."""
 
-    def __init__(
-        self,
-        found: dict[Report, Trace],
-        explorer: Explorer,
-        verifier: FixVerifier,
-        options: Options,
-    ) -> None:
-        self._found = {report: trace for report, trace in found.items() if report.rule.load("fix")}
+    def __init__(self, explorer: Explorer, verifier: FixVerifier, options: Options) -> None:
         self._explorer = explorer
         self._main = explorer.program.main
         self._options = options
         self._verifier = verifier
-        self._suspected = functools.cache(self._verifier.suspected)
+        self._suspected = functools.cache(verifier.suspected)
         self._reported = functools.cache(_reported)
-        self._dependent = functools.cache(functools.partial(Dependent, verifier=self._verifier))
+        self._dependent = functools.cache(functools.partial(Dependent, verifier=verifier))
         self._runs_left = 0
 
-    def offers(self) -> dict[Report, _Offer]:
-        is_many = len(self._found) >= _FEWEST_TOGETHER
-        offers = dict(self._together(list(self._independent_plans()))) if is_many else {}
-        for report in self._found:
-            for place in self._places(report) if report not in offers else ():
-                if offer := self._alone(report, place):
-                    offers[report] = offer
-                    break
+    def offers(self, found: dict[Report, Trace]) -> dict[Report, _Offer]:
+        plans = list(self._independent(found)) if len(found) >= _FEWEST_TOGETHER else []
+        offers = {each.report: _Offer(_as_fix([each])) for each in self._together(plans)}
+        for report in [each for each in found if each not in offers]:
+            tries = (self._alone(report, found[report], each) for each in self._places(report))
+            if offer := next(filter(None, tries), None):
+                offers[report] = offer
         return offers
 
     def _places(self, report: Report) -> list[CrossFileFix | None]:
@@ -140,129 +129,107 @@ class _Chooser:
         own = [each for each in allowed if each.cause == span_of(report.cause)]
         return [*(each for each in own if each.alone), None, *(e for e in own if not e.alone)]
 
-    def _original(self, report: Report, cross_file: CrossFileFix | None = None) -> PatchedRun:
-        main = self._main
-        module = (cross_file and self._explorer.program.load(cross_file.path)) or main
-        users = filter(
-            None, map(self._verifier.workspace.load, (cross_file or self._options).users)
-        )
-        run = self._verifier.original(self._explorer, self._found[report], module)
-        run.users = (*users,) if module is main else (main, *users)
+    def _original(self, trace: Trace, place: CrossFileFix | None) -> PatchedRun:
+        module = (place and self._explorer.program.load(place.path)) or self._main
+        users = filter(None, map(self._verifier.workspace.load, (place or self._options).users))
+        run = self._verifier.original(self._explorer, trace, module)
+        run.users = (*users,) if module is self._main else (self._main, *users)
         return run
 
-    def _is_refused(self, chain: Chain, repaired: set[Hashable], runs: list[PatchedRun]) -> bool:
-        module, done = runs[0].module, {each.trace for each in runs}
-        return any(
-            self._dependent(each, module).objects(
-                chain, repaired, done if each is self._main else ()
-            )
-            for each in (*runs[0].users, module)
-        )
+    def _is_refused(self, chain: Chain, repaired: Sequence[_Step]) -> bool:
+        """By some other execution of the edited code."""
+        keys, first = {key_of(each.report, each.run) for each in repaired}, repaired[0].run
+        for user in (*first.users, first.module):
+            done = [each.run.trace for each in repaired if user is self._main]
+            if self._dependent(user, first.module).objects(chain, keys, done):
+                return True
+        return False
 
-    def _independent_plans(self) -> Iterator[_Plan]:
+    def _independent(self, found: dict[Report, Trace]) -> Iterator[_Step]:
         """The best edit of each finding, unless it meets another's, or they fail at one place."""
         taken: dict[Hashable, Sequence[object]] = {}
-        for report in self._found:
-            run = self._original(report)
-            same = self._reported(run.trace, report.code).get(report.key)
-            best = None if self._places(report)[0] else next(_candidates(same, run), None)
-            if best is not None:
-                own = (each for each in best.changes if not each.text.startswith("import "))
-                claims: list[Hashable] = [
-                    at for each in own for at in range(each.start, each.end + 1)
-                ]
-                claims += [report.failure.node] if report.failure else []
+        for report, trace in found.items():
+            run = self._original(trace, None)
+            same = (
+                None
+                if self._places(report)[0]
+                else self._reported(run.trace, report.code).get(report.key)
+            )
+            if same and (best := next(_candidates(same, run), None)):
+                ranges = (range(e.start, e.end + 1) for e in best.changes if not e.is_import)
+                claims = {(report.failure or report.cause).node, *(at for e in ranges for at in e)}
                 if all(taken.get(each, best.changes) == best.changes for each in claims):
                     taken |= dict.fromkeys(claims, best.changes)
-                    yield _Plan(report, run, best)
+                    yield _Step(report, best, run)
 
-    def _together(self, plans: list[_Plan]) -> Iterator[tuple[Report, _Offer]]:
+    def _together(self, plans: list[_Step]) -> list[_Step]:
         """One parse, and one run of each execution, verify them all. If one fails, halve them."""
         if len(plans) < _FEWEST_TOGETHER:
-            return
-        if self._hold_together(plans):
-            for report, _, candidate in plans:
-                yield report, _Offer(_as_fix([candidate], [report], self._main), lambda other: True)
-        else:
-            yield from self._together(plans[: len(plans) // 2])
-            yield from self._together(plans[len(plans) // 2 :])
+            return []
+        halves = plans[: len(plans) // 2], plans[len(plans) // 2 :]
+        return plans if self._hold(plans) else [it for e in halves for it in self._together(e)]
 
-    def _hold_together(self, plans: list[_Plan]) -> bool:
-        verifier, candidates = self._verifier, [each.candidate for each in plans]
-        verifier.budget = _STEPS_OF_A_FINDING * len(plans)
-        postconditions = dict.fromkeys(it for each in candidates for it in each.postconditions)
-        changes = [change for each in candidates for change in each.changes]
-        whole = Candidate("", changes, [*postconditions])
-        if (module := verifier.edited(changes, self._main)) is None:
+    def _hold(self, plans: list[_Step]) -> bool:
+        self._verifier.budget = _STEPS_OF_A_FINDING * len(plans)
+        postconditions = dict.fromkeys(it for each in plans for it in each.candidate.postconditions)
+        whole = Candidate("", [it for e in plans for it in e.candidate.changes], [*postconditions])
+        if (module := self._verifier.edited(whole.changes, self._main)) is None:
             return False
         repaired = {key_of(each.report, each.run) for each in plans}
         for before in dict.fromkeys(each.run for each in plans):
-            after = verifier.verified(whole, before, module)
+            after = self._verifier.verified(whole, before, module)
             aims = (aim for each in plans if each.run is before for aim in each.candidate.aims)
             if after is None or not all(aim(before, after) for aim in aims):
                 return False
-            if not verifier.suspected(after).keys() <= self._suspected(before).keys() - repaired:
+            if self._verifier.suspected(after).keys() - (self._suspected(before).keys() - repaired):
                 return False
-        return not self._is_refused([(whole, module)], repaired, [each.run for each in plans])
+        return not self._is_refused([(whole, module)], plans)
 
-    def _alone(self, report: Report, cross_file: CrossFileFix | None) -> _Offer | None:
+    def _alone(self, report: Report, trace: Trace, place: CrossFileFix | None) -> _Offer | None:
         self._verifier.budget, self._runs_left = _STEPS_OF_A_FINDING, _RUNS_OF_A_FINDING
-        first = self._original(report, cross_file)
-        key, same = key_of(report, first), self._reported(first.trace, report.code).get(report.key)
-        tolerated = self._suspected(first).keys() - {key}
-        for chain, repaired, last in self._repairs(same, first, tolerated, ()):
-            if not self._is_refused(chain, {key}, [first]):
-                fix = _as_fix(
-                    [each for each, _ in chain], [report, *repaired], first.module, cross_file
-                )
-                left = self._suspected(last)
-                return _Offer(fix, lambda other: key_of(other, first) in left)  # noqa: B023
+        first = self._original(trace, place)
+        # A repair needs its evidence from the watched execution.
+        same = self._reported(first.trace, report.code).get(report.key)
+        tolerated = self._suspected(first).keys() - {key_of(report, first)}
+        for steps, last in self._repairs(same, first, tolerated, []) if same else ():
+            modules = [*(each.run.module for each in steps[1:]), last.module]
+            chain = [(each.candidate, it) for each, it in zip(steps, modules, strict=True)]
+            if not self._is_refused(chain, steps[:1]):
+                left, steps[0] = self._suspected(last), steps[0]._replace(report=report)
+                return _Offer(_as_fix(steps, place), lambda it: key_of(it, first) in left)  # noqa: B023
         return None
 
     def _repairs(
-        self,
-        report: Report | None,
-        before: PatchedRun,
-        tolerated: Collection[Hashable],
-        tried: tuple[Hashable, ...],
-    ) -> Iterator[tuple[Chain, list[Report], PatchedRun]]:
+        self, report: Report, before: PatchedRun, tolerated: Container[Hashable], made: list[_Step]
+    ) -> Iterator[tuple[list[_Step], PatchedRun]]:
         """An edit may uncover the next write or the next bug, which is then repaired with it."""
-        if report is None or len(tried) >= _LONGEST_CHAIN:
-            return
+        place = before.place(report.cause.node)
+        # An edit that has been made here already has not helped.
+        tried = [e.candidate.title for e in made if e.run.place(e.report.cause.node) == place]
         for candidate in islice(_candidates(report, before), _MOST_CANDIDATES):
-            attempt = (report.code, before.place(report.cause.node), candidate.title)
-            # If it has been made already, it has not helped.
-            if attempt in tried or self._runs_left <= 0 or self._verifier.budget <= 0:
+            if candidate.title in tried or min(self._runs_left, self._verifier.budget) <= 0:
                 return
             self._runs_left -= 1
             module = self._verifier.edited(candidate.changes, before.module)
-            after = self._verifier.verified(candidate, before, module) if module else None
-            if after is None:
+            if not module or not (after := self._verifier.verified(candidate, before, module)):
                 continue
-            step = (candidate, after.module)
-            left = next(
-                (it for key, it in self._suspected(after).items() if key not in tolerated), None
-            )
-            rests = self._repairs(left, after, tolerated, (*tried, attempt))
-            for chain, repaired, last in rests if left else [([], [], after)]:
-                if all(aim(before, last) for aim in candidate.aims):
-                    yield [step, *chain], [report, *repaired], last
+            steps = [*made, _Step(report, candidate, before)]
+            left = [each for key, each in self._suspected(after).items() if key not in tolerated]
+            if left and len(steps) < _LONGEST_CHAIN:
+                yield from self._repairs(left[0], after, tolerated, steps)
+            elif not left and all(aim(e.run, after) for e in steps for aim in e.candidate.aims):
+                yield steps, after
 
 
-def _as_fix(
-    candidates: list[Candidate],
-    repaired: list[Report],
-    module: Module,
-    cross_file: CrossFileFix | None = None,
-) -> Fix:
+def _as_fix(steps: list[_Step], place: CrossFileFix | None = None) -> Fix:
+    module, candidates = steps[0].run.module, [each.candidate for each in steps]
     splices: list[Splice] = []
     for each in candidates:
         splices = composed(module.source.text, splices, splices_of(each.changes))
     edits = edits_of(module, splices)
-    assumed = any(each.assumption or each.sure < CERTAIN for each in repaired)
+    assumed = any(each.report.assumption or each.report.sure < CERTAIN for each in steps)
     safe = all(each.safe and not (each.cuts and assumed) for each in candidates)
-    if cross_file:
-        # A module may have callers that were not checked; only its own execution speaks for all.
-        alone = cross_file.alone
-        safe = safe and alone is not None and (alone.safety, alone.edits) == ("safe", edits)
+    # A module may have callers that were not checked; only its own execution speaks for all.
+    if place and not (place.alone and (place.alone.safety, place.alone.edits) == ("safe", edits)):
+        safe = False
     return Fix(joined([each.title for each in candidates]), "safe" if safe else "unsafe", edits)

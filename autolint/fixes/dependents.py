@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Hashable, Iterator
+from collections.abc import Hashable, Iterable, Iterator, Set
 
 from autolint.analysis.entry_points import EntryPoint
 from autolint.analysis.trace import Trace
@@ -13,6 +13,10 @@ from autolint.syntax.module import Module
 
 Chain = list[tuple[Candidate, Module]]
 """The edits of one repair, each with the module that it makes."""
+
+
+def _path(trace: Trace) -> Hashable:
+    return trace.entry, frozenset(trace.overrides.items())
 
 
 class Dependent:
@@ -28,27 +32,19 @@ class Dependent:
         for trace in self._explorer.all(summarised=True):
             self._index(trace)
 
-    def objects(
-        self, chain: Chain, repaired: Collection[Hashable], done: Collection[Trace]
-    ) -> bool:
+    def objects(self, chain: Chain, repaired: Set[Hashable], done: Iterable[Trace]) -> bool:
         """Whether the repair harms this file, leaves it the finding, or is too dear to check."""
         changes = (each for candidate, _ in chain for each in candidate.changes)
-        edited = {
-            scope_names(e.near) for e in changes if e.near and not e.text.startswith("import ")
-        }
+        edited = {scope_names(each.near) for each in changes if each.near and not each.is_import}
         for trace in self._unseen_callers({names[-1] for names in edited if names}):
             self._index(trace)
-        known = {(each.entry, frozenset(each.overrides.items())) for each in done}
-        for trace in dict.fromkeys(
-            t for names in sorted(edited) for t in self._running.get(names, ())
-        ):
+        seen = set(map(_path, done))
+        for trace in (each for names in sorted(edited) for each in self._running.get(names, ())):
             is_spent = self._verifier.budget <= 0
-            if (trace.entry, frozenset(trace.overrides.items())) in known or (
-                is_spent and trace.overrides
-            ):
-                continue
-            if is_spent or not self._accepts(chain, repaired, trace):
-                return True
+            if _path(trace) not in seen and not (is_spent and trace.overrides):
+                if is_spent or not self._accepts(chain, repaired, trace):
+                    return True
+            seen.add(_path(trace))
         return False
 
     def _index(self, trace: Trace) -> None:
@@ -69,7 +65,7 @@ class Dependent:
                 self._seen.add(function)
                 yield self._explorer.without_raising(EntryPoint(function, owners, True), {})
 
-    def _accepts(self, chain: Chain, repaired: Collection[Hashable], trace: Trace) -> bool:
+    def _accepts(self, chain: Chain, repaired: Set[Hashable], trace: Trace) -> bool:
         verifier = self._verifier
         first = verifier.original(self._explorer, trace, self._module)
         run: PatchedRun | None = first
@@ -77,5 +73,5 @@ class Dependent:
             run = run and verifier.verified(candidate, run, module)
         if run is None:
             return False
-        tolerated = verifier.suspected(first).keys() - set(repaired)
+        tolerated = verifier.suspected(first).keys() - repaired
         return verifier.suspected(run).keys() <= tolerated or verifier.confirmed(run) <= tolerated

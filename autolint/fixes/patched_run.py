@@ -13,6 +13,7 @@ from autolint.analysis.gradient_cycle import stepped_leaves
 from autolint.analysis.trace import Trace
 from autolint.autograd.events import Step
 from autolint.autograd.graph import LIKELY, Binding, Leaf, Node
+from autolint.autograd.tape import AnyEvent
 from autolint.fixes.splicing import origin
 from autolint.fixes.text.expr import Change, start_of
 from autolint.fixes.text.scope import outward
@@ -88,6 +89,12 @@ class PatchedRun:
     def words(self, code: ir.Node) -> frozenset[str]:
         """The names that the code mentions, or a function that a statement was seen to call."""
         return self.trace.effects.mentions.of_block((code, *self._callees.get(code, ())))
+
+    def speaks_of(self, code: ir.Node, *words: str) -> bool:
+        return not self.words(code).isdisjoint(words)
+
+    def after(self, site: Site, kind: type[AnyEvent]) -> Iterator[AnyEvent]:
+        return (each for each in self.trace.events(kind) if each.site.clock > site.clock)
 
     def is_new(self, node: ir.Node) -> bool:
         """Whether the node begins in text that the last step wrote."""
@@ -182,3 +189,7 @@ class Candidate:
 
 
 Candidates = Iterator[Candidate]
+
+
+Edits = Iterator[tuple[str, list[Change]]]
+"""Titles and changes, for candidates that are otherwise alike."""

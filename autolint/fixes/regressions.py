@@ -22,7 +22,7 @@ _OF_GRAPHS = frozenset({"retain_grad", "register_hook"})
 _OF_ARRAYS = frozenset({"astype", "copy", "tobytes"})
 
 
-def has_regression(before: PatchedRun, after: PatchedRun, *, may_freeze: bool = False) -> bool:
+def has_regression(before: PatchedRun, after: PatchedRun, may_freeze: bool) -> bool:
     return (
         before.trace.complete > after.trace.complete
         or before.trace.raised < after.trace.raised

@@ -68,8 +68,6 @@ class FixVerifier:
 
     def edited(self, changes: Sequence[Change], module: Module) -> Module | None:
         """None if the changes cannot be made exactly, lose a comment, or do not parse."""
-        if not changes or not all(each.near and each.near.module is module for each in changes):
-            return None
         source, splices = module.source, splices_of(changes)
         self.budget -= len(source.text) // _CHARACTERS_OF_A_STEP
         try:
@@ -82,48 +80,31 @@ class FixVerifier:
             return None
         return result if len(result.problems) <= len(module.problems) else None
 
-    def verified(
-        self, candidate: Candidate, before: PatchedRun, module: Module
-    ) -> PatchedRun | None:
+    def verified(self, edit: Candidate, before: PatchedRun, module: Module) -> PatchedRun | None:
         """The same execution with the edited module, if that is harmless."""
-        after = replace(before, module=module, steps=(*before.steps, splices_of(candidate.changes)))
-        entry, main = before.trace.entry, before.explorer.program.main
+        after = replace(before, module=module, steps=(*before.steps, splices_of(edit.changes)))
         try:
-            overrides = {
-                _twin(node, before, after): it for node, it in before.trace.overrides.items()
-            }
-            owners = tuple(_twin(each, before, after) for each in entry.owners)
-            function = entry.function and _twin(entry.function, before, after)
-            predictions = tuple(
-                replace(it, parameter=_twin(it.parameter, before, after))
-                for it in entry.predictions
-            )
+            entry, overrides = _counterparts(before, after)
         except LookupError:
             return None
         with self.workspace.standing_in(module):
-            explorer = self._explorer_with(module, module if main is before.module else main)
-            explorer.mode_is_off = before.explorer.mode_is_off
-            entry = replace(entry, function=function, owners=owners, predictions=predictions)
-            trace, machine = self._watch(explorer, entry, overrides, before.trace)
-        after = replace(after, explorer=explorer, trace=trace, machine=machine)
-        kept = all(postcondition(before, after) for postcondition in candidate.postconditions)
-        return (
-            after
-            if kept and not has_regression(before, after, may_freeze=candidate.freezes)
-            else None
-        )
+            main = before.explorer.program.main
+            after.explorer = self._explorer_with(module, module if main is before.module else main)
+            after.explorer.mode_is_off = before.explorer.mode_is_off
+            after.trace, after.machine = self._watch(after.explorer, entry, overrides, before.trace)
+        kept = all(postcondition(before, after) for postcondition in edit.postconditions)
+        return after if kept and not has_regression(before, after, edit.freezes) else None
 
     def suspected(self, run: PatchedRun) -> dict[Hashable, Report]:
         """What the rules report, but for symptoms in the module: a repair must end those too."""
-        found = list(reports(run.trace, self._codes))
+        found, kept = list(reports(run.trace, self._codes)), dict[Hashable, Report]()
         causes = [each for each in found if each.rule.supersedes]
-        kept = (
-            each
-            for each in reversed(found)
-            if each.cause.node.module is not run.module
-            or not any(it.supersedes(each) for it in causes)
-        )
-        return dict(reversed({key_of(each, run): each for each in kept}.items()))
+        for each in found:
+            if each.cause.node.module is not run.module or not any(
+                e.supersedes(each) for e in causes
+            ):
+                kept.setdefault(key_of(each, run), each)
+        return kept
 
     def confirmed(self, run: PatchedRun) -> set[Hashable]:
         steps = run.explorer.steps
@@ -148,10 +129,19 @@ def scope_names(node: ir.Node) -> tuple[str, ...]:
     return tuple(each.name for each in around if each.name != "<lambda>")[::-1]
 
 
+def _counterparts(before: PatchedRun, after: PatchedRun) -> tuple[EntryPoint, Overrides]:
+    def twin(node: AnyNode) -> AnyNode:
+        return _twin(node, before, after) if node.module is before.module else node
+
+    old = before.trace.entry
+    predictions = tuple(replace(each, parameter=twin(each.parameter)) for each in old.predictions)
+    entry = replace(old, owners=tuple(map(twin, old.owners)), predictions=predictions)
+    overrides = {twin(node): answer for node, answer in before.trace.overrides.items()}
+    return replace(entry, function=old.function and twin(old.function)), overrides
+
+
 def _twin(node: AnyNode, before: PatchedRun, after: PatchedRun) -> AnyNode:
     """What the node has become: the one at its place, or else one that reads the same."""
-    if node.module is not before.module:
-        return node
     scopes: list[ir.Function | ir.Class] = []
     blocks = [after.module.body]
     for name in scope_names(node):

@@ -7,15 +7,25 @@ import math
 from autolint.analysis.failures import Failure
 from autolint.analysis.rule import Report
 from autolint.autograd.events import Backward, Step
-from autolint.autograd.graph import leaves_behind
-from autolint.fixes.edits import cutting, merging, refreshing
+from autolint.autograd.graph import Leaf, leaves_behind
+from autolint.fixes.edits import cutting, cycle, refreshing
 from autolint.fixes.edits.detaching import detach
 from autolint.fixes.edits.naming import common_sites
 from autolint.fixes.patched_run import Candidate, Candidates, PatchedRun
-from autolint.fixes.text import expr, stmt
+from autolint.fixes.text import expr, scope, stmt
+from autolint.fixes.text.expr import (
+    Change,
+    arguments,
+    end_of,
+    for_each,
+    method_call,
+    start_of,
+    text_of,
+)
+from autolint.fixes.text.imports import imported
 from autolint.models.tensor.values import cuts_of
 from autolint.syntax import ir
-from autolint.syntax.blocks import called_name
+from autolint.syntax.blocks import identifier
 
 
 def propose(report: Report, run: PatchedRun) -> Candidates:
@@ -26,55 +36,74 @@ def propose(report: Report, run: PatchedRun) -> Candidates:
     edge = cutting.frontier(second, shared)
     yield from refreshing.uncache(second, run)
     if first.site.same_place(second.site):
-        yield from merging.between_loops(second, run)
         yield from cutting.as_constants(second, edge, run)
-        if _is_for_a_later_loss(second, edge, run):
+        # A generator's output is for a later loss, though its critic's updates use it first.
+        users = (each for node in edge for each in node.walked_by if each.accumulates)
+        if not all(each.site.same_place(second.site) for each in users):
             yield from cutting.where_wasted(second, edge, run)
         yield from refreshing.recompute(second, run)
-        yield from merging.one_backward(second, run)
+        yield Candidate("hand all the losses to one backward", _at_once(second.site.statement, run))
         return
-    call, cuts = first.site.node, cuts_of(second.roots)
-    if (
-        isinstance(call, ir.Call)
-        and not first.accumulates
-        and any(e.site.node is call for e in cuts)
-    ):
+    cuts = (it for each in run.after(first.site, Backward) for it in cuts_of(each.roots))
+    if isinstance(call := first.site.node, ir.Call) and call in (each.site.node for each in cuts):
         yield Candidate("pass `create_graph=True`", expr.set_keyword(call, "create_graph", "True"))
-    yield from merging.one_grad(first, second, run)
     yield from cutting.where_wasted(first, cutting.frontier(first, shared), run)
     yield from cutting.where_wasted(second, edge, run)
-    steps = [each for each in run.trace.events(Step) if each.site.clock > first.site.clock]
-    between = [each for each in steps if each.site.clock < second.site.clock]
+    steps = [each for each in run.after(first.site, Step) if each.site.clock < second.site.clock]
     if first.root_nodes != second.root_nodes:
-        yield from merging.summed(first, second, run)
-    elif first.accumulates and not between and (sites := common_sites(second.site, first.site)):
-        again = sites[0].statement
-        if isinstance(again, ir.Evaluate) and "backward" in called_name(again.value):
-            yield Candidate("remove the second backward", stmt.remove([again]))
-    if _has_its_own_optimizer(second, edge, between, run):
-        changes = [change for each in cutting.entrances(edge, run) for change in detach(each, run)]
-        yield Candidate("detach it in the loss that does not train it", changes)
-
-
-def _is_for_a_later_loss(backward: Backward, edge: cutting.Edge, run: PatchedRun) -> bool:
-    """As a generator's output is, which several updates of its critic use first."""
-    return any(
-        not each.site.same_place(backward.site) and each.accumulates
-        for node in edge
-        for each in node.walked_by
-    )
+        changes = _summed(first.site.statement, second.site.statement, run)
+        yield Candidate("add up the losses for one backward", changes)
+    elif first.accumulates and not steps and (sites := common_sites(second.site, first.site)):
+        if "backward" in identifier(method_call(sites[0].statement)):
+            yield Candidate("remove the second backward", stmt.remove([sites[0].statement]))
+    if _has_its_own_optimizer(second, set(leaves_behind(*edge)), steps, run):
+        yield Candidate(
+            cutting.KEEP_OUT, for_each(lambda each: detach(each, run), cutting.entrances(edge, run))
+        )
 
 
 def _has_its_own_optimizer(
-    second: Backward, edge: cutting.Edge, done: list[Step], run: PatchedRun
+    second: Backward, behind: set[Leaf], done: list[Step], run: PatchedRun
 ) -> bool:
     """Whether the shared part is stepped before the second backward, and only others after it."""
-    behind, clock = set(leaves_behind(*edge)), second.site.clock
-    backwards = (each.site.clock for each in run.trace.events(Backward))
-    end = min((each for each in backwards if each > clock), default=math.inf)
-    own = [each.optimizer for each in run.trace.events(Step) if clock < each.site.clock < end]
-    return (
-        any(each.leaf in behind for step in done for each in step.applied)
-        and bool(own)
-        and all(each and each.complete and behind.isdisjoint(each.leaves) for each in own)
-    )
+    end = next((each.site.clock for each in run.after(second.site, Backward)), math.inf)
+    own = [each.optimizer for each in run.after(second.site, Step) if each.site.clock < end]
+    is_apart = all(each and each.complete and behind.isdisjoint(each.leaves) for each in own)
+    return bool(own) and is_apart and any(e.leaf in behind for step in done for e in step.applied)
+
+
+def _loss_of(statement: ir.Stmt) -> ir.Expr | None:
+    """Of a plain `loss.backward()`."""
+    method = method_call(statement, "backward")
+    return method.owner if method and not arguments(method.parent) else None
+
+
+def _summed(one: ir.Stmt, other: ir.Stmt, run: PatchedRun) -> list[Change]:
+    """Two plain calls, between which nothing changes the first loss or looks at a gradient."""
+    left, right = _loss_of(one), _loss_of(other)
+    if not (
+        left and right and other in scope.following(one) and refreshing.means_the_same([one], other)
+    ):
+        return []
+    if any(run.speaks_of(each, *cycle.OF_THE_CYCLE) for each in scope.between(one, other)):
+        return []
+    terms = (text_of(e) if isinstance(e, ir.Binary) else expr.operand(e) for e in (left, right))
+    return [*stmt.remove([one]), Change(right, *expr.extent(right), f"({' + '.join(terms)})")]
+
+
+def _at_once(call: ir.Stmt, run: PatchedRun) -> list[Change]:
+    """For a loop that does nothing but call `backward()` on one loss after another.
+
+    Like the loop, and unlike a sum, `torch.autograd.backward` does nothing if there is no loss.
+    """
+    loop, loss = call.parent, _loss_of(call)
+    if not (loss and isinstance(loop, ir.For) and loop.body == (call,)) or loop.otherwise:
+        return []
+    uses = (each for name in scope.assigned_in(loop) for each in scope.uses_of(name, loop))
+    if any(start_of(each) > end_of(loop) and run.reads_of(each) for each in uses):
+        return []
+    term, target, losses = text_of(loss), text_of(loop.target), expr.operand(loop.iterable)
+    if term != target or not run.is_list_of_tensors(loop.iterable):
+        losses = f"[{term} for {target} in {losses}]"
+    torch, imports = imported("torch", loop)
+    return [*imports, *expr.replace(loop, f"{torch}.autograd.backward({losses})")]

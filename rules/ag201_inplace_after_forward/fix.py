@@ -8,8 +8,7 @@ from autolint.analysis.failures import Failure
 from autolint.analysis.rule import Report
 from autolint.autograd.events import Backward, Step
 from autolint.autograd.graph import Write
-from autolint.fixes.edits import copying
-from autolint.fixes.edits.naming import common_sites
+from autolint.fixes.edits import copying, naming
 from autolint.fixes.edits.postconditions import same_leaves
 from autolint.fixes.patched_run import Candidate, Candidates, PatchedRun
 from autolint.fixes.text import scope, stmt
@@ -38,41 +37,30 @@ def propose(report: Report, run: PatchedRun) -> Candidates:
     if rebindings and _changes_an_alias_by_accident(write, run):
         yield from (but(each, safe=False, postconditions=[same_leaves]) for each in rebindings)
     maker = (write.layer or write.site).node
-    storages = {
-        write.tensor.storage,
-        *(each.storage for read in run.reads for each in read.tensors),
-    }
+    storages = {each.storage for read in run.reads for each in read.tensors} | {saved.storage}
     alike = [it for each in storages for it in each.writes if (it.layer or it.site).node is maker]
     if all(copying.result_is_used(each.site.node) for each in alike):
         # Whoever reads the input afterwards has so far seen the result instead.
         safe = not any(_is_read_again(each, run) for each in alike)
-        yield Candidate(
-            "compute a new tensor instead", copying.not_in_place(maker), [same_leaves], safe=safe
-        )
+        changes = copying.not_in_place(maker)
+        yield Candidate("compute a new tensor instead", changes, [same_leaves], safe=safe)
     yield from copying.save_a_copy(failure.error.node, saved.storage, run)
 
 
 def _after_the_step(write: Write, backward: Backward, run: PatchedRun) -> Candidates:
     """A constraint is meant for the weights that a step leaves, so it moves behind that step."""
-    later = (each for each in run.trace.events(Step) if each.site.clock > backward.site.clock)
+    steps = (e for e in run.after(backward.site, Step) if e.optimizer)
     step = next(
-        (e for e in later if e.optimizer and write.tensor.storage.leaf in e.optimizer.leaves), None
+        (e for e in steps if write.tensor.storage.leaf in {c.leaf for c in e.applied}), None
     )
-    sites = step and common_sites(write.site, step.site)
-    pair = sites and scope.siblings(sites[0].node, sites[1].node)
-    if pair and run.words(write.site.statement) & _CONSTRAINING:
+    pair = step and naming.common_block(write.site, step.site)
+    if pair and run.speaks_of(write.site.statement, *_CONSTRAINING):
         # Whatever else it does, such as computing a loss, may be needed where it is.
-        own = (
-            each
-            for each in run.trace.tape.nodes
-            for it in each.site.stack()
-            if pair[0] in scope.outward(it.node)
-        )
-        if not any(own) and not any(
-            isinstance(each, ir.Assign) for each in statements_of(pair[:1])
-        ):
-            title = "move the write to the weights to just after the step"
-            yield Candidate(title, stmt.move(pair[:1], pair[1]), [same_leaves])
+        sites = (it for each in run.trace.tape.nodes for it in each.site.stack())
+        if not scope.assigned_in([e for e in statements_of(pair[:1]) if type(e) is ir.Assign]):
+            if not any(pair[0] in scope.outward(each.node) for each in sites):
+                title = "move the write to the weights to just after the step"
+                yield Candidate(title, stmt.move(pair[:1], pair[1]), [same_leaves])
 
 
 def _changes_an_alias_by_accident(write: Write, run: PatchedRun) -> bool:
@@ -94,14 +82,13 @@ def _is_read_again(write: Write, run: PatchedRun) -> bool:
     """Whether a name that held the tensor before the write is read after it, and not rebound."""
     held, clock = set(), write.site.clock
     for read in run.reads:
-        node = read.site.node
-        if isinstance(node, ir.Name) and write.tensor.storage in (e.storage for e in read.tensors):
-            stores = (each.site for graph in read.graphs for each in graph.bindings)
-            if read.site.clock < clock:
-                held.add((read.site.activation, node.name))
-            elif (read.site.activation, node.name) in held:
-                if not any(
-                    each.clock > clock and spelling(each.node) == node.name for each in stores
-                ):
-                    return True
+        name, storages = spelling(read.site.node), [each.storage for each in read.tensors]
+        stores = (each.site for graph in read.graphs for each in graph.bindings)
+        if not name or write.tensor.storage not in storages:
+            continue
+        if read.site.clock < clock:
+            held.add((read.site.activation, name))
+        elif (read.site.activation, name) in held:
+            if not any(each.clock > clock and spelling(each.node) == name for each in stores):
+                return True
     return False

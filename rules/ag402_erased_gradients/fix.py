@@ -22,7 +22,7 @@ def propose(report: Report, run: PatchedRun) -> Candidates:
     # Several optimizers may share the loss, each with a `zero_grad()` of its own.
     erasing = (e for e in clears if any(it.backward is backward and not it.used for it in e.erased))
     statements = {it.statement for each in erasing for it in each.site.stack()}
-    whole = scope.with_its_holders(site.statement, step.site.statement, conditions=False)
+    whole = scope.with_its_holders(site.statement, step.site.statement, ifs=False)
     row = scope.run_around(whole, lambda each: each in statements and _only_clears(each, run))
     moved = set(statements_of(row))
     kept = (each for each in clears if moved.isdisjoint(it.statement for it in each.site.stack()))
@@ -35,9 +35,7 @@ def propose(report: Report, run: PatchedRun) -> Candidates:
         if naming.shares_names(site, target):
             end = cycle.end_of_step(target, run)
             anchor = (
-                end
-                if whole is site.statement
-                else scope.with_its_holders(end, whole, conditions=False)
+                end if whole is site.statement else scope.with_its_holders(end, whole, ifs=False)
             )
             yield Candidate("move the clearing to just after the step", stmt.move(row, anchor))
 

@@ -58,8 +58,7 @@ def _reorder(first: ScalerCall, second: ScalerCall, run: PatchedRun) -> Candidat
     statement = first.site.statement
     if (first.method, second.method) == ("unscale_", "update"):
         yield Candidate(
-            "update the scaler in every iteration",
-            _on_every_path(second.site.statement, statement),
+            "update the scaler in every iteration", _on_every_path(second.site.statement, statement)
         )
     elif first.method == "unscale_" and first.site.node is not second.site.node:
         yield Candidate("unscale only once", stmt.remove([second.site.statement]))

@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 
 from autolint.analysis.rule import Report
 from autolint.autograd.modes import EvalCall, ModeSet
 from autolint.fixes.edits.naming import common_sites, name_for, seen_from
 from autolint.fixes.patched_run import Candidate, Candidates, PatchedRun
 from autolint.fixes.text import scope, stmt
-from autolint.fixes.text.expr import Change
 from autolint.interpreter.context import Site
 from autolint.models.conventions import is_forward
 from autolint.syntax import ir
@@ -32,9 +31,7 @@ def propose(report: Report, run: PatchedRun) -> Candidates:
             )
 
 
-def _places(
-    switch: Site, training: Site
-) -> Iterator[tuple[Site, ir.Stmt, Callable[[ir.Stmt, str], list[Change]]]]:
+def _places(switch: Site, training: Site) -> Iterator[tuple[Site, ir.Stmt, stmt.Insert]]:
     """At the end of an occasional evaluation; before the training loop or call; in the call."""
     sites = common_sites(switch, training)
     pair = sites and scope.siblings(sites[0].node, sites[1].node)

@@ -71,13 +71,18 @@ def final_state(program, as_meant=False):
         torch.default_generator.manual_seed(0)
         with hooks if as_meant else torch.enable_grad():
             exec(program, names)
-    state = {}
+    return {name: (leaf.detach(), leaf.grad) for name, leaf in leaves_in(names).items()}
+
+
+def leaves_in(names):
+    """The parameters of a program's modules, and its own leaves, by name."""
+    found = {}
     for name, value in names.items():
         if isinstance(value, torch.nn.Module):
-            state |= {f"{name}.{key}": each for key, each in value.named_parameters()}
+            found |= {f"{name}.{key}": each for key, each in value.named_parameters()}
         elif torch.is_tensor(value) and value.is_leaf and value.requires_grad:
-            state[name] = value
-    return {name: (leaf.detach(), leaf.grad) for name, leaf in state.items()}
+            found[name] = value
+    return found
 
 
 def assert_same_state(actual, expected):

@@ -95,12 +95,12 @@ for x in data:
 states = [(torch.zeros(2, 4), torch.zeros(2, 4)) for _ in range(2)]
 for x in data:
     for depth in range(2):
-<<        states[depth] = lstm(x, states[depth])
->>        states[depth] = lstm(x, tuple(part.detach() for part in states[depth]))
+        states[depth] = lstm(x, states[depth])
         x = states[depth][0]
     opt.zero_grad()
     head(x).mean().backward()
     opt.step()
+>>    states = [tuple(piece.detach() for piece in part) for part in states]
 
 # AG101 a dict
 store = {"h": torch.zeros(2, 4)}
@@ -787,12 +787,12 @@ for x in data:
 
 # AG303 an update that returns new tensors
 def descend(w):
-<<    return w - 0.1 * w.grad
->>    return (w - 0.1 * w.grad).detach().requires_grad_()
+    return w - 0.1 * w.grad
 point = torch.ones(4, requires_grad=True)
 for x in data:
     (point + x).sum().backward()
-    point = descend(point)
+<<    point = descend(point)
+>>    point = descend(point).detach().requires_grad_()
 
 # AG402 a helper that clears before a second backward
 def second_pass(x):
@@ -1021,13 +1021,15 @@ log_scale = torch.zeros(4, requires_grad=True)
 scale = log_scale.exp()
 own = torch.optim.SGD([scale], lr=0.1)
 
-# AG102 one derivative after another
-a, b, c = (torch.rand(2, 4, requires_grad=True) for _ in range(3))
-y = net(a * b + c).tanh()
+# AG102 two derivatives that feed a loss
+a, b = (torch.rand(2, 4, requires_grad=True) for _ in range(2))
+y = net(a * b).tanh()
 <<(by_a,) = torch.autograd.grad(y, a, torch.ones_like(y))
 <<by_b = torch.autograd.grad(y, b, torch.ones_like(y))[0]
-<<by_c = torch.autograd.grad(y, c, torch.ones_like(y))[0]
->>by_a, by_b, by_c = torch.autograd.grad(y, (a, b, c), torch.ones_like(y))
+>>(by_a,) = torch.autograd.grad(y, a, torch.ones_like(y), create_graph=True)
+>>by_b = torch.autograd.grad(y, b, torch.ones_like(y), create_graph=True)[0]
+(by_a + by_b + y).square().mean().backward()
+opt.step()
 
 # AG102 derivatives of different outputs
 a, b = torch.rand(2, 4, requires_grad=True), torch.rand(2, 4, requires_grad=True)
@@ -1053,32 +1055,267 @@ opt.step()
 # AG202 one loss, with a backward for each optimizer
 optimizers = [torch.optim.SGD(each.parameters(), lr=0.1) for each in (head, net)]
 for x in data:
-    loss = head(net(x)).mean()
+<<    loss = head(net(x)).mean()
     for each in optimizers:
         each.zero_grad()
 <<        loss.backward(retain_graph=True)
->>    loss.backward()
->>    for each in optimizers:
+>>        loss = head(net(x)).mean()
+>>        loss.backward()
         each.step()
+""")
 
-# AG102 one loss, with a backward for each optimizer
-optimizers = [torch.optim.SGD(each.parameters(), lr=0.1) for each in (head, net)]
-loss = head(net(x)).mean()
-for each in optimizers:
-    each.zero_grad()
-<<    loss.backward()
->>loss.backward()
->>for each in optimizers:
-    each.step()
+_add("""
+# AG104 an evaluation loop with two totals
+net.eval()
+total, scores = 0, []
+<<for x in data:
+<<    out = net(x)
+<<    total += out.mean()
+<<    scores.append(out)
+>>with torch.no_grad():
+>>    for x in data:
+>>        out = net(x)
+>>        total += out.mean()
+>>        scores.append(out)
 
-# AG202 losses that are written out, with a step for each
-def cost(rows, scale):
-    return scale * head(net(rows)).mean()
-remembered = (data[1], 0.5)
-<<losses = [cost(x, 1), cost(*remembered)]
->>losses = (cost(*inputs) for inputs in [[x, 1], [*remembered]])
-for loss in losses:
+# AG104 a meter that several callers share
+class Meter:
+    total = 0
+    def add(self, value):
+<<        self.total += value
+>>        self.total += value.detach() if torch.is_tensor(value) else value
+fit, size, seconds = Meter(), Meter(), Meter()
+for x in data:
+    error, norm = head(x).square().mean(), head.weight.norm()
     opt.zero_grad()
-    loss.backward()
+    (error + norm).backward()
     opt.step()
+    fit.add(error)
+    size.add(norm)
+    seconds.add(0.5)
+
+# AG104 a meter that a function without torch uses too
+class Meter:
+    total = 0
+    def add(self, value):
+        self.total += value
+def time_it(meter):
+    Meter().add(0.5)
+fit = Meter()
+for x in data:
+    error = head(x).square().mean()
+    opt.zero_grad()
+    error.backward()
+    opt.step()
+<<    fit.add(error)
+>>    fit.add(error.detach())
+
+# AG101 a queue of old codes
+queue = torch.rand(4, 4)
+for x in data:
+    codes = net(x).tanh()
+    opt.zero_grad()
+    (codes @ queue.T).logsumexp(1).mean().backward()
+    opt.step()
+<<    queue = torch.cat([queue[2:], codes])
+>>    queue = torch.cat([queue[2:], codes.detach()])
+
+# AG101 a cache that is filled on first use
+class Graph(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.nodes, self.links = nn.Parameter(torch.rand(4, 3)), None
+    def forward(self, x):
+<<        if self.links is None:
+<<            self.links = (self.nodes @ self.nodes.T).softmax(1)
+>>        self.links = (self.nodes @ self.nodes.T).softmax(1)
+        return x @ self.links
+model = Graph()
+own = torch.optim.SGD(model.parameters(), lr=0.1)
+for x in data:
+    own.zero_grad()
+    model(x).square().mean().backward()
+    own.step()
+
+# AG102 two statements that are computed once
+<<classes = net(data[0])  # one row for each class
+<<classes = F.normalize(classes, dim=1)
+for x in data:
+    opt.zero_grad()
+>>    classes = net(data[0])  # one row for each class
+>>    classes = F.normalize(classes, dim=1)
+    (x @ classes.T).logsumexp(1).mean().backward()
+    opt.step()
+
+# AG102 a penalty that is computed once
+<<size = head.weight.square().sum()
+for x in data:
+    opt.zero_grad()
+>>    size = head.weight.square().sum()
+    (head(x).mean() + size).backward()
+    opt.step()
+
+# AG102 a value whose statement also builds its layer
+codes = nn.Sequential(net, nn.Linear(4, 4), nn.Tanh())(x)
+for x in data:
+    opt.zero_grad()
+    (codes * x).mean().backward()
+    opt.step()
+
+# AG102 two losses with work between them
+shared = net(x).tanh()
+first = head(shared).mean()
+<<first.backward()
+second = shared.square().mean()
+<<second.backward()
+>>(first + second).backward()
+opt.step()
+
+# AG202 an actor's loss that is computed before its critic's step
+one, two = torch.optim.SGD(net.parameters(), lr=0.1), torch.optim.SGD(head.parameters(), lr=0.1)
+for x in data:
+    actor_cost, critic_cost = head(net(x)).mean(), head(x).square().mean()
+>>    one.zero_grad()
+>>    actor_cost.backward()
+>>    one.step()
+    two.zero_grad()
+    critic_cost.backward()
+    two.step()
+<<    one.zero_grad()
+<<    actor_cost.backward()
+<<    one.step()
+
+# AG303 an attack that takes several steps
+x.requires_grad_()
+for _ in range(3):
+    head(x).square().mean().backward()
+<<    x = (x + 0.1 * x.grad.sign()).clamp(0, 1)
+>>    x = (x + 0.1 * x.grad.sign()).clamp(0, 1).detach().requires_grad_()
+
+# AG302 two cuts in one expression
+<<torch.autograd.Variable(head(x).data).mean().backward()
+>>head(x).mean().backward()
+opt.step()
+
+# AG305 a function whose result is dropped
+head(x).sum().backward()
+<<torch.clamp(head.weight.grad, -1, 1)
+>>head.weight.grad.clamp_(-1, 1)
+opt.step()
+
+# AG402 a comment above that is the statement's own
+for x in data:
+    head(x).mean().backward()
+<<    # Start afresh.
+<<    opt.zero_grad()  # pylint: disable=no-member
+    # Learn.
+    opt.step()
+>>    # Start afresh.
+>>    opt.zero_grad()  # pylint: disable=no-member
+
+# AG402 a comment above that heads more statements
+for x in data:
+    head(x).mean().backward()
+    # Learn.
+<<    opt.zero_grad()
+    opt.step()
+>>    opt.zero_grad()
+
+# AG402 a loop over optimizers
+optimizers = [torch.optim.SGD(each.parameters(), lr=0.1) for each in (head, net)]
+for x in data:
+    head(net(x)).mean().backward()
+<<    for each in optimizers:
+<<        each.zero_grad()
+    for each in optimizers:
+        each.step()
+>>    for each in optimizers:
+>>        each.zero_grad()
+
+# AG404 micro-batches of both networks
+one, two = torch.optim.SGD(net.parameters(), lr=0.1), torch.optim.SGD(head.parameters(), lr=0.1)
+for batch in data.view(2, 3, 2, 4):
+    one.zero_grad()
+    two.zero_grad()
+    for x in batch:
+<<        (-head(net(x)).mean()).backward()
+>>        (-head(net(x)).mean()).backward(inputs=list(net.parameters()))
+    one.step()
+    for x in batch:
+        head(x).square().mean().backward()
+    two.step()
+
+# AG405 a clip that leaves its condition's comment in place
+limit = 0.5
+for x in data:
+    opt.zero_grad()
+    head(x).mean().backward()
+>>    if limit:  # 0 turns it off
+>>        nn.utils.clip_grad_norm_(head.parameters(), limit)
+    opt.step()
+<<    if limit:  # 0 turns it off
+<<        nn.utils.clip_grad_norm_(head.parameters(), limit)
+
+# AG406 a clip on every micro-batch
+scaler = torch.amp.GradScaler("cpu")
+for i, x in enumerate(data):
+    scaler.scale(head(x).mean()).backward()
+<<    nn.utils.clip_grad_norm_(head.parameters(), 0.5)
+    if i % 2 == 1:
+>>        scaler.unscale_(opt)
+>>        nn.utils.clip_grad_norm_(head.parameters(), 0.5)
+        scaler.step(opt)
+        scaler.update()
+        opt.zero_grad()
+
+# AG501 layers that all read the input
+layers = [net, nn.Linear(4, 4)]
+>>out = x
+for index in range(2):
+<<    out = layers[index](x).relu()
+>>    out = layers[index](out).relu()
+out.mean().backward()
+opt.step()
+
+# AG501 branches whose sizes do not chain
+for layer in (head, nn.Linear(4, 1)):
+    out = layer(x).relu()
+out.mean().backward()
+opt.step()
+
+# AG501 branches that start from the first one's result
+out = net(x)
+for layer in (net, nn.Linear(4, 4)):
+    out = layer(x)
+out.mean().backward()
+opt.step()
+
+# AG503 a part that is kept in eval mode on purpose
+model = nn.Sequential(net, nn.BatchNorm1d(4), nn.Dropout(), head)
+model[1].eval()
+for epoch in range(3):
+    for x in data:
+        opt.zero_grad()
+        model(x).mean().backward()
+        opt.step()
+    model.eval()
+    with torch.no_grad():
+        model(x)
+
+# AG602 a limit whose margin only the author can choose
+torch.acos(head(x).clamp(-1, 1)).mean().backward()
+
+# AG603 probabilities that are also reported
+logits = net(x)
+chances = logits.softmax(1)
+<<F.cross_entropy(chances, torch.tensor([0, 1])).backward()
+>>F.cross_entropy(logits, torch.tensor([0, 1])).backward()
+print(chances.max(1).values.mean().item())
+
+# AG603 probabilities that a caller also reports
+def predict(x):
+    return net(x).softmax(1)
+chances = predict(x)
+F.cross_entropy(chances, torch.tensor([0, 1])).backward()
+print(chances.max(1).values.mean().item())
 """)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 
-from autolint.analysis.wording import quoted
+from autolint.analysis.wording import owner, quoted
 from autolint.autograd.graph import LIKELY, Node, Storage, Tensor
 from autolint.fixes.edits import cutting
 from autolint.fixes.edits.postconditions import same_leaves
@@ -25,11 +25,7 @@ SYMBOLS = {
 }  # fmt: skip
 # Their namesakes without the underscore mean something else.
 _NO_TWIN = ("resize_", "normal_", "bernoulli_", "fill_", "set_", "detach_", "requires_grad_")
-_READ_NO_VALUE = (cutting.INERT | {"new_zeros", "new_ones", "append", "clear"}) - {
-    "detach",
-    "data",
-    "item",
-}
+_READ_NO_VALUE = cutting.LAYOUT | {"new_zeros", "new_ones", "append", "clear"}
 
 
 def out_of_place(site: Site, tensor: Tensor, run: PatchedRun) -> Candidates:
@@ -43,11 +39,8 @@ def out_of_place(site: Site, tensor: Tensor, run: PatchedRun) -> Candidates:
         return
     name, safe = spelling(root), _has_no_unseen_alias(root, tensor, run)
     postconditions = (old_value_is_dead, same_leaves)
-    if (
-        root is target
-        and _keeps_its_type(node, tensor, run)
-        and (changes := _rebinding(site, name))
-    ):
+    changes = _rebinding(site, name) if root is target else []
+    if changes and _keeps_its_type(node, tensor, run):
         yield Candidate(f"compute a new {quoted(root)}", changes, postconditions, safe=safe)
     elif isinstance(statement, ir.Assign | ir.Augment | ir.Evaluate):
         changes = stmt.insert_before(statement, f"{name} = {name}.clone()")
@@ -57,13 +50,9 @@ def out_of_place(site: Site, tensor: Tensor, run: PatchedRun) -> Candidates:
 def _written(node: ir.Node) -> ir.Expr | None:
     if (method := method_call(node)) and method.name.endswith("_"):
         return _written(method.owner) if method_call(method.owner) else method.owner
-    return (
-        node.target
-        if isinstance(node, ir.Augment)
-        else node
-        if isinstance(node, ir.Subscript)
-        else None
-    )
+    if isinstance(node, ir.Augment):
+        return node.target
+    return node if isinstance(node, ir.Subscript) else None
 
 
 def _may_rebind(root: ir.Expr, tensor: Tensor, run: PatchedRun) -> bool:
@@ -72,9 +61,7 @@ def _may_rebind(root: ir.Expr, tensor: Tensor, run: PatchedRun) -> bool:
     if isinstance(root, ir.Subscript):
         owners = (read.held for read in run.reads_of(root.owner))
         return all(isinstance(each, Packed) and each.kind in ("list", "dict") for each in owners)
-    return not (
-        isinstance(root, ir.Attribute) and (tensor.storage.leaf or run.is_tensor(root.owner))
-    )
+    return isinstance(root, ir.Name) or not (tensor.storage.leaf or run.is_tensor(owner(root)))
 
 
 def _keeps_its_type(write: ir.Node, tensor: Tensor, run: PatchedRun) -> bool:
@@ -94,30 +81,24 @@ def _has_no_unseen_alias(root: ir.Expr, tensor: Tensor, run: PatchedRun) -> bool
     nodes = {
         tensor.node,
         whole.node,
-        *(n for e in run.holders_of(tensor) for n in e.graphs),
+        *(it for each in run.holders_of(tensor) for it in each.graphs),
     }
     names = [each.site.node for node in nodes if node for each in node.bindings]
-    if (
-        whole.op in ("input", "part")
-        or ir.Attribute in map(type, names)
-        or type(root) is not ir.Name
-    ):
-        return False
-    aliases = set(map(spelling, names)) - {root.name}
+    aliases = set(map(spelling, names)) - {spelling(root)}
     unrun = (each for each in statements_of(scope.scope_of(root)) if each not in run.trace.visits)
-    return not any(aliases & run.words(each) and start_of(each) > start_of(root) for each in unrun)
+    is_local = isinstance(root, ir.Name) and ir.Attribute not in map(type, names)
+    is_read = any(aliases & run.words(each) and start_of(each) > start_of(root) for each in unrun)
+    return is_local and not is_read and whole.op not in ("input", "part")
 
 
 def _rebinding(site: Site, name: str) -> list[Change]:
     node, statement, changes = site.node, site.statement, list[Change]()
     if isinstance(node, ir.Augment) and node.op in SYMBOLS:
-        gap = Change(
-            node,
-            expr.extent(node.target)[1],
-            expr.extent(node.value)[0],
+        gap, text = (
+            (expr.extent(node.target)[1], expr.extent(node.value)[0]),
             f" = {name} {SYMBOLS[node.op]} ",
         )
-        return [gap, *as_operand(node.value, node.op)]
+        return [Change(node, *gap, text), *as_operand(node.value, node.op)]
     call: ir.Node = statement.value if isinstance(statement, ir.Evaluate) else statement
     while method := method_call(call):
         if not (twin := _twin(method)):
@@ -129,8 +110,10 @@ def _rebinding(site: Site, name: str) -> list[Change]:
 def as_operand(value: ir.Expr, op: str) -> list[Change]:
     """The parentheses that it needs to stand to the right of the operator."""
     tighter = ("mul", "truediv", "matmul", "pow") if op in ("add", "sub") else ("pow",)
-    binds = isinstance(value, expr.PRIMARY | ir.Const) or (
-        isinstance(value, ir.Binary) and value.op in tighter
+    binds = (
+        value.op in tighter
+        if isinstance(value, ir.Binary)
+        else isinstance(value, expr.PRIMARY | ir.Const)
     )
     return [] if binds or expr.extent(value)[1] > end_of(value) else expr.surround(value, "(", ")")
 
@@ -163,10 +146,8 @@ def result_is_used(call: ir.Node) -> bool:
 def save_a_copy(node: Node, storage: Storage, run: PatchedRun) -> Candidates:
     """This changes no value, whoever relies on the write."""
 
-    def holds_it(expression: ir.Node) -> bool:
-        return any(
-            it.storage is storage for read in run.reads_of(expression) for it in read.tensors
-        )
+    def holds_it(part: ir.Node) -> bool:
+        return any(e.storage is storage for read in run.reads_of(part) for e in read.tensors)
 
     op = node.site.node
     operands = list(filter(holds_it, expr.operands(op)))
@@ -184,31 +165,29 @@ def old_value_is_dead(before: PatchedRun, after: PatchedRun) -> bool:
     """A new `x = f(x)` stands for a write, so nobody may look at the tensor that it replaces."""
     stale: dict[Storage, list[Tensor]] = defaultdict(list)
     for read in after.reads:
-        olds = ((new, old) for new in read.tensors for old in stale.get(new.storage, ()))
+        pairs = ((new, old) for new in read.tensors for old in stale.get(new.storage, ()))
         # The pieces of a split share a storage, but no element.
-        if any(
-            new is old or not new.view == old.view == "split" for new, old in olds
-        ) and _looks_at_values(read):
+        overlaps = any(new is old or not new.view == old.view == "split" for new, old in pairs)
+        if overlaps and _looks_at_values(read):
             return False
-        store = read.site.node.parent
-        if isinstance(store, ir.Assign) and store.value is read.site.node:
-            uses = scope.mentions(store.value, spelling(store.targets[0]))
-            if uses and (after.is_new(store) or after.is_new(store.value)):
-                earlier = [it for it in after.reads_of(uses[0]) if it.site.clock <= read.site.clock]
-                replaced = earlier[-1].tensors if earlier else []
-                # A view, as `unsqueeze` gives, changes no value.
-                for each in (
-                    it for it in replaced if it.storage not in (e.storage for e in read.tensors)
-                ):
-                    stale[each.storage].append(each)
+        for each in _replaced_by(read, after):
+            # A view, as `unsqueeze` gives, changes no value.
+            stale[each.storage] += [each] * all(
+                it.storage is not each.storage for it in read.tensors
+            )
     return True
+
+
+def _replaced_by(read: Read, run: PatchedRun) -> list[TensorValue]:
+    value, store = read.site.node, read.site.node.parent
+    uses = scope.mentions(value, spelling(store.targets[0])) if isinstance(store, ir.Assign) else []
+    if not (store and uses and (run.is_new(store) or run.is_new(value))):
+        return []
+    earlier = [each for each in run.reads_of(uses[0]) if each.site.clock <= read.site.clock]
+    return earlier[-1].tensors if earlier else []
 
 
 def _looks_at_values(read: Read) -> bool:
     user = read.site.node.parent
-    picks = (
-        isinstance(read.held, Packed)
-        and isinstance(user, ir.Subscript)
-        and user.owner is read.site.node
-    )
-    return not picks and identifier(user) not in _READ_NO_VALUE
+    picks = isinstance(user, ir.Subscript) and user.owner is read.site.node
+    return not (picks and isinstance(read.held, Packed)) and identifier(user) not in _READ_NO_VALUE

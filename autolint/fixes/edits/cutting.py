@@ -11,16 +11,19 @@ from autolint.fixes.edits.leaves import LEAF_LAST, leaf_last
 from autolint.fixes.edits.postconditions import same_graphs, same_updates
 from autolint.fixes.patched_run import Candidate, Candidates, PatchedRun
 from autolint.fixes.text import expr
-from autolint.fixes.text.expr import IMPOSSIBLE, Change, spelling
+from autolint.fixes.text.expr import IMPOSSIBLE, Change, for_each, spelling
 from autolint.fixes.text.imports import without_grad
 from autolint.interpreter.context import Site
 from autolint.interpreter.effects import Effect
 from autolint.syntax import ir
-from autolint.syntax.blocks import identifier
+from autolint.syntax.blocks import enclosing, identifier
 from autolint.syntax.walk import walk
 
-# No gradient goes through these attributes and operators.
-INERT = frozenset("detach data shape size dim ndim numel device dtype item".split())
+LAYOUT = frozenset("shape size dim ndim numel device dtype".split())
+# No gradient goes through these attributes.
+INERT = LAYOUT | {"detach", "data", "item"}
+
+KEEP_OUT = "detach it in the loss that does not train it"
 
 Edge = dict[Node, list[Node]]
 """The nodes to be cut off, each with those that take it up."""
@@ -39,10 +42,8 @@ def at_the_source(nodes: Iterable[Node], run: PatchedRun) -> list[Change]:
     changes: list[Change] = []
     for node in nodes:
         sites = [each.site for each in node.bindings if each.site.node.module is run.module]
-        site = min(sites, key=lambda each: each.activation.depth, default=None)
-        values = site and (
-            expr.stored_values(site.node) or expr.stored_values(site.node.parent or site.node)
-        )
+        targets = [each.node for each in sorted(sites, key=lambda each: each.activation.depth)[:1]]
+        values = [it for each in targets for e in enclosing(each) for it in expr.stored_values(e)]
         changes += detach(values[0], run) if values else IMPOSSIBLE
     return changes
 
@@ -60,35 +61,27 @@ def entrances(edge: Edge, run: PatchedRun) -> list[ir.Node]:
     """The variables through which the users read each node, in the outermost function that does."""
     found: dict[ir.Node, None] = {}
     for old, user in ((old, user) for old, users in edge.items() for user in users):
-        for site in reversed(list(user.site.stack())):
-            own = (it for it in run.reads_in(site.activation) if it.site.clock <= user.site.clock)
-            nodes = [
-                it.site.node
-                for it in own
-                if it.graphs == [old] and it.site.statement is site.statement
-            ]
-            places = [
-                each for each in nodes if spelling(each) and identifier(each.parent) not in INERT
-            ]
-            if places:
-                found |= dict.fromkeys(places)
-                break
+        parts = (walk(each.statement) for each in reversed(list(user.site.stack())))
+        places = ([e for e in each if _is_entrance(e, old, run)] for each in parts)
+        found |= dict.fromkeys(next(filter(None, places), ()))
     return [*found]
+
+
+def _is_entrance(node: ir.Node, old: Node, run: PatchedRun) -> bool:
+    holds_it = any(read.graphs == [old] for read in run.reads_of(node))
+    return holds_it and bool(spelling(node)) and identifier(node.parent) not in INERT
 
 
 def where_wasted(backward: Backward, edge: Edge, run: PatchedRun) -> Candidates:
     """If all that the backward sends past the edge is cleared unused, nothing is lost by a cut."""
-    behind = set(leaves_behind(*edge))
+    behind, places = set(leaves_behind(*edge)), entrances(edge, run)
     sent = [each for each in backward.contributions if each.leaf in behind and each.sure >= LIKELY]
     if sent and not any(each.used for each in sent):
-        title, places = "detach it in the loss that does not train it", entrances(edge, run)
-        yield Candidate(title, [it for each in places for it in detach(each, run)], [same_updates])
+        yield Candidate(KEEP_OUT, for_each(lambda each: detach(each, run), places), [same_updates])
         # A gradient penalty asks about what is computed from it.
         if not all(each.accumulates for each in run.trace.events(Backward)):
-            changes = [
-                it for each in places for it in expr.append(each, ".detach().requires_grad_()")
-            ]
-            yield Candidate(title, changes, [same_updates])
+            changes = for_each(lambda each: expr.append(each, ".detach().requires_grad_()"), places)
+            yield Candidate(KEEP_OUT, changes, [same_updates])
 
 
 def as_constants(backward: Backward, edge: Edge, run: PatchedRun) -> Candidates:
@@ -108,10 +101,8 @@ def _is_snapshot(backward: Backward, edge: Edge) -> bool:
     old = set(ancestors(edge))
     uses = [(node, it) for node in backward.reached for it in node.parents if isinstance(it, Leaf)]
     fresh = {(node.op, leaf) for node, leaf in uses if node not in old}
-    terms = {each.node for root in backward.roots for each in root.terms}
-    return terms.isdisjoint(edge) and all(
-        (node.op, leaf) in fresh for node, leaf in uses if node in old
-    )
+    is_a_term = any(each.node in edge for root in backward.roots for each in root.terms)
+    return not is_a_term and {(node.op, leaf) for node, leaf in uses} == fresh
 
 
 def whole_evaluation(graph: Node | None, run: PatchedRun) -> Candidates:
@@ -120,12 +111,10 @@ def whole_evaluation(graph: Node | None, run: PatchedRun) -> Candidates:
     calls = [each for each in trace.events(ModuleCall) if not behind.isdisjoint(each.outputs)]
     loops = {each.site.iteration.loop.node if each.site.iteration else None for each in calls}
     loop = loops.pop() if len(loops) == 1 else None
-    if not isinstance(loop, ir.For | ir.While) or trace.effects.of(loop) & (
-        Effect.BACKWARD | Effect.GRADIENT
-    ):
-        return
     # A generator would hand its grad mode to its caller.
-    if any(isinstance(each, ir.Yield) for each in walk(loop)):
+    if not isinstance(loop, ir.For | ir.While) or ir.Yield in map(type, walk(loop)):
+        return
+    if trace.effects.of(loop) & (Effect.BACKWARD | Effect.GRADIENT):
         return
     made = (e for e in trace.tape.nodes if any(it.loop.node is loop for it in e.site.iterations()))
     if not any(each.walked_by or trace.unseen.may_yet(Effect.BACKWARD, each) for each in made):

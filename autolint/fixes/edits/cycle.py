@@ -15,9 +15,9 @@ from autolint.interpreter.context import Site
 from autolint.syntax import ir
 from autolint.syntax.blocks import called_name
 
-ON_GRADIENTS = frozenset(
-    {"grad", "backward", "clip_grad_norm_", "clip_grad_norm", "clip_grad_value_", "unscale_"}
-)
+_CLIPPING = ("clip_grad_norm_", "clip_grad_norm", "clip_grad_value_", "unscale_")
+ON_GRADIENTS = frozenset({"grad", "backward", *_CLIPPING})
+OF_THE_CYCLE = ON_GRADIENTS | {"step", "zero_grad"}
 _TESTS_GRADIENTS = frozenset({"isfinite", "isnan", "isinf", "overflow"})
 
 

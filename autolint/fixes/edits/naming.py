@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterator
 from autolint.autograd.events import Applied
 from autolint.autograd.graph import Leaf
 from autolint.fixes.patched_run import PatchedRun
-from autolint.fixes.text import expr
+from autolint.fixes.text import expr, scope
 from autolint.fixes.text.expr import method_call, spelling
 from autolint.interpreter.context import Activation, Site
 from autolint.interpreter.values.base import Val, Value
@@ -43,6 +43,12 @@ def _variables(site: Site, run: PatchedRun) -> dict[Value, str]:
         owners = ((name, each) for each, name in found.items() if isinstance(each, Instance))
         named = [(f"{name}.{key}", it) for name, each in owners for key, it in each.attrs.items()]
     return found
+
+
+def common_block(one: Site, other: Site) -> tuple[ir.Stmt, ir.Stmt] | None:
+    """The statements that lead to each, in the innermost block that leads to both."""
+    sites = common_sites(one, other)
+    return sites and scope.siblings(sites[0].node, sites[1].node)
 
 
 def name_for(value: Val, site: Site, run: PatchedRun) -> str:

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from typing import TypeVar
 
 from autolint.syntax import ir
 from autolint.syntax.blocks import identifier
@@ -20,9 +21,15 @@ class Change:
     end: int
     text: str
 
+    @property
+    def is_import(self) -> bool:
+        return self.text.startswith("import ")
+
 
 # A candidate that holds this is dropped.
 IMPOSSIBLE = [Change(None, 0, 0, "")]
+
+Item = TypeVar("Item")
 
 PRIMARY = ir.Name | ir.Attribute | ir.Subscript | ir.Call
 _INERT = ir.Name | ir.Attribute | ir.Subscript | ir.Const | ir.Binary
@@ -107,6 +114,10 @@ def operand(node: ir.Node) -> str:
     text = text_of(node)
     is_bare = isinstance(node, PRIMARY | ir.Const) and "\n" not in text
     return text if is_bare else f"({text})"
+
+
+def for_each(edit: Callable[[Item], Iterable[Change]], items: Iterable[Item]) -> list[Change]:
+    return [change for each in items for change in edit(each)]
 
 
 def replace(node: ir.Node, text: str) -> list[Change]:

@@ -8,7 +8,7 @@ from itertools import chain, takewhile
 
 from autolint.fixes.text.expr import spelling
 from autolint.syntax import ir
-from autolint.syntax.blocks import blocks_of, enclosing, flat_targets, function_around
+from autolint.syntax.blocks import blocks_of, enclosing, flat_targets, function_around, identifier
 from autolint.syntax.walk import walk
 
 
@@ -36,6 +36,12 @@ def following(statement: ir.Stmt) -> ir.Block:
     return block[block.index(statement) + 1 :]
 
 
+def between(first: ir.Stmt, last: ir.Stmt) -> ir.Block:
+    """What follows the first in its block, up to the statement that is or holds the last."""
+    around = outward(last)
+    return (*takewhile(lambda each: each not in around, following(first)),)
+
+
 def run_around(statement: ir.Stmt, belongs: Callable[[ir.Stmt], object]) -> ir.Block:
     """The statement with the unbroken row of its neighbours that belong to it."""
     earlier = [*takewhile(belongs, preceding(statement))]
@@ -59,6 +65,10 @@ def is_docstring(statement: ir.Stmt) -> bool:
     return isinstance(statement, ir.Evaluate) and isinstance(statement.value, ir.Const)
 
 
+def first_statement(function: ir.Function) -> ir.Stmt:
+    return next((each for each in function.body if not is_docstring(each)), function.body[0])
+
+
 def targets_in(code: ir.Node | Sequence[ir.Node]) -> list[ir.Expr]:
     """All that the code assigns to or deletes."""
     found: list[ir.Expr] = []
@@ -68,6 +78,10 @@ def targets_in(code: ir.Node | Sequence[ir.Node]) -> list[ir.Expr]:
         elif isinstance(node, ir.Augment | ir.For | ir.Walrus | ir.With) and node.target:
             found += flat_targets([node.target])
     return found
+
+
+def assigned_in(code: ir.Node | Sequence[ir.Node]) -> list[str]:
+    return list(dict.fromkeys(map(spelling, targets_in(code))))
 
 
 def mentions(code: ir.Node | Sequence[ir.Node], place: str) -> list[ir.Node]:
@@ -103,22 +117,17 @@ def uses_of(place: str, statement: ir.Stmt) -> list[ir.Node]:
 def is_bound_before(name: str, statement: ir.Stmt) -> bool:
     """Whether the variable exists at the statement, whichever branches have been taken."""
     function = function_around(statement)
-    if function and (
-        name not in function.local_names or name in (p.name for p in function.parameters)
-    ):
+    if function and name not in function.local_names - set(map(identifier, function.parameters)):
         return True
     earlier = (each for around in outward(statement) for each in preceding(around))
-    return name in map(spelling, targets_in([e for e in earlier if isinstance(e, ir.Assign)]))
+    return name in assigned_in([each for each in earlier if isinstance(each, ir.Assign)])
 
 
-def with_its_holders(
-    statement: ir.Stmt, apart_from: ir.Stmt, *, conditions: bool = True
-) -> ir.Stmt:
-    """The statement, with the loops and conditions that hold nothing else."""
+def with_its_holders(statement: ir.Stmt, beside: ir.Stmt, *, ifs: bool = True) -> ir.Stmt:
+    """The statement, with the compound ones that hold nothing else and do not hold the other."""
     for holder in outward(statement)[1:]:
-        if holder in outward(apart_from) or [*chain(*blocks_of(holder))] != [statement]:
-            break
-        if isinstance(holder, ir.If) and not conditions:
+        is_barred = holder in outward(beside) or (isinstance(holder, ir.If) and not ifs)
+        if is_barred or [*chain(*blocks_of(holder))] != [statement]:
             break
         statement = holder
     return statement

@@ -3,13 +3,24 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
-from autolint.fixes.text.expr import IMPOSSIBLE, Change, end_of, spelling, start_of, text_of, unwrap
+from autolint.fixes.text.expr import (
+    IMPOSSIBLE,
+    Change,
+    end_of,
+    spelling,
+    start_of,
+    surround,
+    text_of,
+    unwrap,
+)
 from autolint.fixes.text.scope import block_of, following, preceding, targets_in
 from autolint.syntax import ir
 from autolint.syntax.blocks import blocks_of, called_name
 from autolint.syntax.walk import walk
+
+Insert = Callable[[ir.Stmt, str], list[Change]]
 
 _REST_OF_LINE = re.compile(r"[ \t]*;?([ \t]*#.*|[ \t]*)$", re.MULTILINE)
 _NEW_LINE = re.compile(r"\n(?=[ \t]*\S)")
@@ -32,13 +43,11 @@ def indent_of(node: ir.Node) -> str:
 
 
 def indent_unit(statement: ir.Stmt) -> str:
-    for node in (statement, *statement.module.body):
-        inner = next(
-            (each for each in walk(node) if isinstance(each, ir.Stmt) and each.parent), None
-        )
-        if inner and inner.parent and (unit := indent_of(inner)[len(indent_of(inner.parent)) :]):
-            return unit
-    return "    "
+    pairs = (
+        (e, e.parent) for e in walk((statement, *statement.module.body)) if isinstance(e, ir.Stmt)
+    )
+    units = (indent_of(inner)[len(indent_of(outer)) :] for inner, outer in pairs if outer)
+    return next(filter(None, units), "    ")
 
 
 def _begins_line(statement: ir.Stmt) -> bool:
@@ -48,6 +57,10 @@ def _begins_line(statement: ir.Stmt) -> bool:
 
 def _ends_line(statement: ir.Stmt) -> re.Match[str] | None:
     return _REST_OF_LINE.match(statement.module.source.text, end_of(statement))
+
+
+def _has_its_lines(statement: ir.Stmt) -> bool:
+    return _begins_line(statement) and _ends_line(statement) is not None
 
 
 def _is_clause(statement: ir.Stmt) -> bool:
@@ -65,12 +78,8 @@ def _spans_lines(statements: Sequence[ir.Stmt]) -> bool:
 
 def _later_lines(statements: Sequence[ir.Stmt]) -> list[int]:
     """Where the lines after the first begin, but for blank ones."""
-    text, start, end = (
-        statements[0].module.source.text,
-        start_of(statements[0]),
-        end_of(statements[-1]),
-    )
-    return [each.end() for each in _NEW_LINE.finditer(text, start, end)]
+    start, end = start_of(statements[0]), end_of(statements[-1])
+    return [each.end() for each in _NEW_LINE.finditer(statements[0].module.source.text, start, end)]
 
 
 def insert_before(statement: ir.Stmt, lines: str) -> list[Change]:
@@ -87,14 +96,11 @@ def insert_before(statement: ir.Stmt, lines: str) -> list[Change]:
 def insert_after(statement: ir.Stmt, lines: str) -> list[Change]:
     if _is_clause(statement) or isinstance(statement, ir.Return | ir.Jump | ir.Raise):
         return IMPOSSIBLE
-    if _begins_line(statement) and _ends_line(statement):
+    if _has_its_lines(statement):
         text, end = _NEW_LINE.sub(f"\n{indent_of(statement)}", f"\n{lines}"), _line_end(statement)
         return [Change(statement, end, end, text)]
-    is_simple, end = (
-        "\n" not in lines and ("#" not in lines or _ends_line(statement)),
-        end_of(statement),
-    )
-    return [Change(statement, end, end, f"; {lines}")] if is_simple else IMPOSSIBLE
+    is_simple = "\n" not in lines and ("#" not in lines or _ends_line(statement))
+    return surround(statement, "", f"; {lines}") if is_simple else IMPOSSIBLE
 
 
 def copy_of(statement: ir.Stmt) -> str:
@@ -103,16 +109,11 @@ def copy_of(statement: ir.Stmt) -> str:
 
 def _with_comments(statement: ir.Stmt) -> tuple[int, int]:
     """The lines of a statement that has them to itself, with a comment above that is only its."""
-    text, start, end = statement.module.source.text, _line_start(statement), _line_end(statement)
-    if not following(statement) or _END_OF_PARAGRAPH.match(text, end):
-        floor = max(
-            [
-                *map(_line_end, preceding(statement)[:1]),
-                *(a for a, _ in statement.module.source.units if a <= start),
-            ]
-        )
-        while (above := text.rfind("\n", 0, max(start - 1, 0)) + 1) > floor:
-            if not text.startswith(f"{indent_of(statement)}#", above):
+    source, start, end = statement.module.source, _line_start(statement), _line_end(statement)
+    floor = max(begin for begin, _ in source.units if begin <= start)
+    if not following(statement) or _END_OF_PARAGRAPH.match(source.text, end):
+        while (above := source.text.rfind("\n", 0, max(start - 1, 0)) + 1) > floor:
+            if not source.text.startswith(f"{indent_of(statement)}#", above):
                 break
             start = above
     return start, end
@@ -124,13 +125,11 @@ def move(statements: Sequence[ir.Stmt], anchor: ir.Stmt, *, before: bool = False
         return IMPOSSIBLE
     lines = []
     for each in statements:
-        if _begins_line(each) and _ends_line(each):
-            start, end = _with_comments(each)
-            whole = f"\n{each.module.source.text[start:end]}"
-            lines.append(whole.replace(f"\n{indent_of(each)}", "\n")[1:])
-        else:
-            lines.append(copy_of(each))
-    put = (insert_before if before else insert_after)(anchor, "\n".join(lines))
+        start, end = _with_comments(each) if _has_its_lines(each) else each.module.offsets(each)
+        lines.append(
+            f"\n{each.module.source.text[start:end]}".replace(f"\n{indent_of(each)}", "\n")
+        )
+    put = (insert_before if before else insert_after)(anchor, "".join(lines)[1:])
     return [*remove(statements, with_comments=True), *put]
 
 
@@ -155,25 +154,18 @@ def _removed(statement: ir.Stmt, all_: Sequence[ir.Stmt], with_comments: bool) -
         return [Change(statement, end_of(preceding(statement)[0]), end, "")]
     if "#" in rest[1] and not with_comments:
         return [Change(statement, start, text.index("#", end), "")]
-    start, end = (
-        _with_comments(statement) if with_comments else (_line_start(statement), rest.end())
-    )
-    end += isinstance(statement, ir.Define) and text.startswith("\n\n", end)
-    opens_unit = any(start == begin for begin, _ in statement.module.source.units)
-    return [
-        Change(
-            statement, *((start, min(end + 1, len(text))) if opens_unit else (start - 1, end)), ""
-        )
-    ]
+    start = _with_comments(statement)[0] if with_comments else _line_start(statement)
+    end = rest.end() + (isinstance(statement, ir.Define) and text.startswith("\n\n", rest.end()))
+    if any(start == begin for begin, _ in statement.module.source.units):
+        return [Change(statement, start, min(end + 1, len(text)), "")]
+    return [Change(statement, start - 1, end, "")]
 
 
 def _only_guards(holder: ir.If | ir.With) -> bool:
     if isinstance(holder, ir.With):
         return holder.target is None and not _is_clause(holder)
-    calls = (each for each in walk(holder.test) if isinstance(each, ir.Call | ir.Walrus))
-    return not (holder.otherwise or _is_clause(holder)) and all(
-        called_name(e) == "len" for e in calls
-    )
+    calls = {called_name(e) for e in walk(holder.test) if isinstance(e, ir.Call | ir.Walrus)}
+    return calls <= {"len"} and not (holder.otherwise or _is_clause(holder))
 
 
 def remove_decorator(decorator: ir.Expr) -> list[Change]:
@@ -209,28 +201,18 @@ def _unfolded(statements: Sequence[ir.Stmt], header: str, unit: str) -> list[Cha
     return changes
 
 
-def move_out(statement: ir.Stmt, *, alone: bool = False) -> list[Change]:
-    """End the block before this statement; if that is its first, the header goes.
-
-    If it leaves `alone`, the block is opened again after it.
-    """
-    holder, moved = statement.parent, (statement, *(() if alone else following(statement)))
+def move_out(statement: ir.Stmt) -> list[Change]:
+    """End the block before this statement; if that is its first, the header goes."""
+    holder, moved = statement.parent, (statement, *following(statement))
     if not isinstance(holder, ir.Stmt) or _is_clause(holder) or any(blocks_of(holder)[1:]):
         return IMPOSSIBLE
-    if _spans_lines(moved) or not (_begins_line(statement) and _ends_line(statement)):
+    if _spans_lines(moved) or not _begins_line(statement):
         return IMPOSSIBLE
     text, outer, inner = statement.module.source.text, indent_of(holder), indent_of(statement)
     begin = _line_start(statement) + len(outer) if preceding(statement) else start_of(holder)
-    rest = (
-        (at + len(outer), at + len(inner))
-        for at in _later_lines(moved)
-        if text.startswith(inner, at)
-    )
-    changes = [Change(statement, *each, "") for each in ((begin, start_of(statement)), *rest)]
-    if alone and following(statement):
-        header, end = text_of(holder).partition("\n")[0], _line_end(statement)
-        changes.append(Change(statement, end, end, f"\n{outer}{header}"))
-    return changes
+    lines = (at for at in _later_lines(moved) if text.startswith(inner, at))
+    gaps = [(begin, start_of(statement)), *((at + len(outer), at + len(inner)) for at in lines)]
+    return [Change(statement, start, end, "") for start, end in gaps]
 
 
 def without(call: ir.Node, kept: ir.Node) -> list[Change]:

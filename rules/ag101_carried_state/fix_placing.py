@@ -1,0 +1,119 @@
+"""Which variables carry the state, and where each can be rebound once its loss is done with it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from itertools import takewhile
+
+from autolint.analysis.failures import Failure
+from autolint.analysis.gradient_cycle import written_backwards
+from autolint.fixes.edits import cutting, cycle
+from autolint.fixes.edits.naming import name_for, seen_from
+from autolint.fixes.patched_run import PatchedRun
+from autolint.fixes.text import scope
+from autolint.fixes.text.expr import spelling, start_of
+from autolint.fixes.watching import Read
+from autolint.interpreter.context import Site
+from autolint.syntax import ir
+from autolint.syntax.blocks import called_name, identifier
+from autolint.syntax.walk import walk
+
+_IN_A_STEP = cycle.OF_THE_CYCLE - {"grad", "backward"} | {"update"}
+
+
+def old_reads(failure: Failure, run: PatchedRun) -> Iterator[Read]:
+    """Where the failing iteration reads a variable that holds the graph of an earlier one."""
+    now = failure.backward.site.iteration_of(failure.loop) if failure.loop else None
+    for read in run.reads_between(now.started, failure.backward.site.clock) if now else ():
+        is_old = not set(read.graphs).isdisjoint(failure.bridges)
+        if is_old and spelling(read.site.node) and not _is_inert(read.site.node):
+            yield read
+
+
+def _is_inert(node: ir.Node) -> bool:
+    """Whether what is done to the value at once, or to an item of it, passes no gradient."""
+    user = node.parent
+    if isinstance(user, ir.Subscript) and user.owner is node:
+        return _is_inert(user)
+    return identifier(user) in cutting.INERT or (
+        isinstance(user, ir.Binary) and "is" in user.op.split()
+    )
+
+
+def carriers(failure: Failure, run: PatchedRun) -> list[Site]:
+    """The last store to each variable through which the failing iteration gets the old graph."""
+    found: dict[ir.Node, Site] = {}
+    bindings = [each for node in failure.bridges for each in node.bindings]
+    for read in old_reads(failure, run):
+        node, name = read.site.node, identifier(read.site.node)
+        own = (
+            e.site for e in bindings if e.whole is read.value and e.site.clock <= read.site.clock
+        )
+        sites = [e for e in own if type(e.node) is type(node) and identifier(e.node) == name != ""]
+        if sites and (last := max(sites, key=lambda site: site.clock)).clock < failure.boundary:
+            found.setdefault(last.node, last)
+    # A write to a part of a tensor keeps a graph without giving it a name.
+    writes = (each.site for each in failure.bridges)
+    return [
+        *(found or {e.node: e for e in writes if e.node in scope.targets_in(e.statement)}).values()
+    ]
+
+
+def after_the_backward(
+    store: Site, state: ir.Node, failure: Failure, run: PatchedRun
+) -> Iterator[tuple[str, ir.Stmt, bool]]:
+    """The state's name, a statement to follow, and whether the store has surely run by then."""
+    sites = [
+        e.site for e in written_backwards(run.trace) if e.site.node is failure.backward.site.node
+    ]
+    within = [each for each in sites if seen_from(store.activation, each)]
+    backward = next(iter(within or (each for each in sites if each.clock > store.clock)), None)
+    for site in backward.stack() if backward else ():
+        name, stored = _spelled_at(site, state, store, run), seen_from(site.activation, store)
+        first = max(
+            [end_of_cycle(site.statement), *([stored.statement] if stored else [])], key=start_of
+        )
+        bodies = (
+            e for e in scope.outward(site.node) if failure.loop and e.parent is failure.loop.node
+        )
+        for anchor in (
+            dict.fromkeys([first, *(scope.block_of(e)[-1] for e in bodies)]) if name else ()
+        ):
+            around = _around_only(store, site, anchor)
+            is_sure = not any(isinstance(each, ir.If | ir.Try) for each in around)
+            exists = (
+                is_sure or not isinstance(state, ir.Name) or scope.is_bound_before(name, anchor)
+            )
+            # After its loop, `states[depth]` is only the last of the states.
+            counters = walk([each.target for each in around if isinstance(each, ir.For)])
+            index = state.index if isinstance(state, ir.Subscript) else ()
+            if exists and not any(scope.mentions(index, spelling(each)) for each in counters):
+                yield name, anchor, is_sure
+
+
+def _around_only(store: Site, site: Site, anchor: ir.Stmt) -> list[ir.Stmt]:
+    """The statements that lead to the store, and end before the anchor does."""
+    found: list[ir.Stmt] = []
+    for each in store.stack():
+        pair = scope.siblings(each.node, anchor) if each.activation is site.activation else None
+        if pair:
+            return found + scope.outward(each.node)[: scope.outward(each.node).index(pair[0]) + 1]
+        found += scope.outward(each.node)
+    return found
+
+
+def _spelled_at(site: Site, state: ir.Node, store: Site, run: PatchedRun) -> str:
+    function = store.activation.function
+    is_global = function and spelling(state) in function.global_names
+    if site.activation is store.activation or (is_global and not site.activation.function):
+        return spelling(state)
+    reads = run.reads_of(state.owner) if isinstance(state, ir.Attribute) else []
+    name = name_for(reads[0].value, site, run) if len({each.value for each in reads}) == 1 else ""
+    return name and f"{name}.{identifier(state)}"
+
+
+def end_of_cycle(backward: ir.Stmt) -> ir.Stmt:
+    def belongs(each: ir.Stmt) -> bool:
+        return isinstance(each, ir.Evaluate) and called_name(each.value) in _IN_A_STEP
+
+    return [backward, *takewhile(belongs, scope.following(backward))][-1]

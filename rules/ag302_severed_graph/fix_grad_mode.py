@@ -1,0 +1,69 @@
+"""Finds what has turned grad mode off at a site: a block, a decorator, or a switch left on."""
+
+from __future__ import annotations
+
+from itertools import pairwise
+
+from autolint.fixes.edits.naming import seen_from
+from autolint.fixes.patched_run import Edits, PatchedRun, Postcondition
+from autolint.fixes.text import expr, scope, stmt
+from autolint.fixes.text.expr import text_of
+from autolint.fixes.text.imports import without_grad
+from autolint.interpreter.context import Site
+from autolint.models.conventions import is_forward
+from autolint.syntax import ir
+from autolint.syntax.blocks import called_name, identifier
+from autolint.syntax.walk import walk
+
+
+def switched_on(cut: Site, run: PatchedRun) -> Edits:
+    for site in cut.stack():
+        for inner, block in pairwise(scope.outward(site.node)):
+            manager = block.manager if isinstance(block, ir.With) else None
+            if isinstance(manager, ir.Call) and called_name(manager) in (
+                "no_grad",
+                "inference_mode",
+            ):
+                if run.speaks_of(block, "enable_grad"):
+                    yield "use `no_grad` instead", expr.rename(manager.function, "no_grad")
+                # Only the tail of a block can leave it without a change of order.
+                elif all(map(_only_computes, (inner, *scope.following(inner)))):
+                    yield "compute this outside `no_grad`", stmt.move_out(inner)
+                return
+        if (function := site.activation.function) and not is_forward(function):
+            for each in function.decorators:
+                if called_name(each) == "no_grad" and _is_pure_and_seen(function, run):
+                    yield "drop the `no_grad` decorator", stmt.remove_decorator(each)
+    calls = (each.site for each in reversed(run.reads_between(0, cut.clock)))
+    last = next((each for each in calls if called_name(each.node) == "set_grad_enabled"), None)
+    if last and (owner := last.activation.function) and not seen_from(last.activation, cut):
+        rest, is_off = scope.following(last.statement), text_of(last.statement).endswith("(False)")
+        if is_off and rest and last.statement in owner.body and not owner.is_generator:
+            changes = [*stmt.remove([last.statement]), *without_grad(rest)]
+            yield "switch gradients off for that function only", changes
+
+
+def _only_computes(statement: ir.Stmt) -> bool:
+    return isinstance(statement, ir.Assign | ir.Return) or scope.is_docstring(statement)
+
+
+def _is_pure_and_seen(function: ir.Function, run: PatchedRun) -> bool:
+    """Whether it only computes a result, and every call of it has been executed."""
+    uses = (e for e in walk(run.code) if identifier(e) == function.name and e is not function)
+    is_seen = all(called_name(e.parent) == function.name and run.reads_of(e.parent) for e in uses)
+    is_local = all(name.isidentifier() for name in scope.assigned_in(function))
+    return is_seen and is_local and all(map(_only_computes, function.body))
+
+
+def only_for_this_call(cut: Site) -> Postcondition:
+    """No other call of an undecorated function gets a graph: it may have been there for that."""
+    runs = (each.activation for each in cut.stack())
+    calls = {
+        e.function.name: e.caller for e in runs if e.function and e.function.decorators and e.caller
+    }
+
+    def postcondition(before: PatchedRun, after: PatchedRun) -> bool:
+        results = (e for e in after.reads if called_name(e.site.node) in calls and e.graphs)
+        return {after.path(each.site) for each in results} <= set(map(before.path, calls.values()))
+
+    return postcondition
