@@ -15,7 +15,7 @@ from autolint.autograd.events import Step
 from autolint.autograd.graph import LIKELY, Binding, Leaf, Node
 from autolint.autograd.tape import AnyEvent
 from autolint.fixes.splicing import origin
-from autolint.fixes.text.expr import Change, start_of
+from autolint.fixes.text.expr import Change, end_of, start_of
 from autolint.fixes.text.scope import outward
 from autolint.fixes.watching import Packed, Read, Watcher, is_tensor
 from autolint.interpreter.context import Activation, Site
@@ -105,7 +105,8 @@ class PatchedRun:
         """The same for a node and for what it has become after any edits."""
         if node.module is not self.module:
             return node
-        offset = start_of(node)
+        # The name that a call calls outlasts any edit of its receiver.
+        offset = end_of(node.function) - 1 if isinstance(node, ir.Call) else start_of(node)
         for splices in reversed(self.steps):
             offset = origin(splices, offset)[0]
         return offset

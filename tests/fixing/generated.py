@@ -94,6 +94,8 @@ def main():
         counts["bad edit" if each.is_bad else each.outcome] += 1
         if each.is_bad:
             print(f"# {each.outcome}\n{each.program}# became\n{each.repaired.text}", flush=True)
+        if counts.total() % _BATCH == 0:
+            print(counts.total(), dict(counts), file=sys.stderr)
     for outcome in (RUNS, NEXT_BUG, NO_EDIT, "bad edit"):
         print(f"{counts[outcome]:6} {outcome}")
     return 1 if counts["bad edit"] else 0

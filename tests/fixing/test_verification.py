@@ -18,9 +18,11 @@ from tests.generated.verdicts import torch_error
 from tests.linting import default_codes
 
 UNCLEARED = f"""{PRELUDE}\
-for step, x in enumerate(data):
+loss = None
+for x in data:
     y = net(x)  # the trunk
-    head(y).mean().backward()
+    loss = head(y).mean()
+    loss.backward()
     opt.step()
 """
 CLEARED = {"opt.step()\n": "opt.step()\n    opt.zero_grad()\n"}
@@ -50,7 +52,7 @@ def is_offered(monkeypatch, program, replacements):
     "harm",
     [
         pytest.param({"head(y)": "head(y.detach())"}, id="ends the training of a layer"),
-        pytest.param({"head(y)": "head(y if step < 2 else y.detach())"}, id="ends it later"),
+        pytest.param({"head(y)": "head(y if loss is None else y.detach())"}, id="ends it later"),
         pytest.param({"net(x)": "nn.Linear(4, 4)(net(x))"}, id="rebuilds a layer"),
         pytest.param({"net(x)": "net(x) + 0 * y"}, id="reads an unbound variable"),
         pytest.param({"net(x)": "net(x) + len(x).detach()"}, id="detaches a number"),
