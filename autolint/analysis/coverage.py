@@ -12,7 +12,7 @@ from autolint.autograd.events import Backward
 from autolint.autograd.graph import CERTAIN, LIKELY, Leaf, Node
 from autolint.diagnostics.findings import Note
 from autolint.diagnostics.results import Sight
-from autolint.interpreter.machine import STEPS
+from autolint.interpreter.calls import STEPS
 from autolint.interpreter.signals import Raised
 from autolint.interpreter.values.base import Unknown, Val
 from autolint.interpreter.values.objects import Instance

@@ -15,8 +15,9 @@ from autolint.analysis.trace import Trace
 from autolint.autograd.events import Backward
 from autolint.autograd.graph import CERTAIN, LIKELY, NO, Leaf
 from autolint.config.options import Wrappers
+from autolint.interpreter.calls import STEPS
 from autolint.interpreter.effects import Effect
-from autolint.interpreter.machine import STEPS, Machine
+from autolint.interpreter.machine import Machine
 from autolint.interpreter.modules import Program
 from autolint.interpreter.options import Constant, Option
 from autolint.interpreter.path_condition import Overrides

@@ -207,7 +207,9 @@ class Goals:
             return self._of_import(binding, binding.member or "", words)
         if isinstance(binding, ir.Define) and isinstance(cls := binding.value, ir.Class):
             methods = (each.value for each in cls.body if isinstance(each, ir.Define))
-            is_layer = any(each.name == FORWARD for each in methods)
+            # A subclass of what the trace has run is another version of it.
+            is_variant = not self._ran.isdisjoint(map(identifier, cls.bases))
+            is_layer = is_variant or any(each.name == FORWARD for each in methods)
             return self._program.effects.own(cls) | (Effect.BUILD if is_layer else Effect.NONE)
         return Effect.NONE
 

@@ -7,16 +7,15 @@ from dataclasses import dataclass
 
 from autolint.analysis.goals import Goals, simple_statements
 from autolint.analysis.previews import Previews
+from autolint.analysis.switches import Switches, compared_name, texts_compared
 from autolint.analysis.trace import Trace
 from autolint.autograd.events import Backward
 from autolint.interpreter.effects import Effect
 from autolint.interpreter.modules import Program
 from autolint.interpreter.options import Constant, Option
-from autolint.interpreter.outline import switch_name
 from autolint.interpreter.path_condition import Decision, Overrides, negating, selecting
 from autolint.syntax import ir
-from autolint.syntax.blocks import blocks_of, ending, identifier
-from autolint.syntax.walk import walk
+from autolint.syntax.blocks import blocks_of, ending
 
 # The order of the leads. Within a rank, every option's first alternative precedes any second.
 TRAINING, RISKY, CONFIGURATION, GUESS = range(4)
@@ -62,7 +61,9 @@ class Leads:
         for option, value in path.candidates:
             turns[option] = turns.get(option, -1) + 1
             yield self._selecting(option, value, CONFIGURATION, turns[option])
-        yield from self._switches()
+        for option, values in Switches(self._program, self._trace, self._decides_something):
+            for turn, value in enumerate(values):
+                yield self._selecting(option, value, CONFIGURATION, turn)
 
     def _at(self, branch: ir.Node, decisions: list[Decision]) -> Iterator[Lead]:
         goals = list(self._goals_behind(branch)) if isinstance(branch, ir.If) else []
@@ -74,7 +75,7 @@ class Leads:
             # Clipping that is right for a plain backward may be wrong for a scaled one.
             clips = Effect.RESCALE in self._program.effects.own(branch)
             context = self._backwards() if clips else None
-            values = option.choices or _texts_compared(branch, _compared_name(decision.node))
+            values = option.choices or texts_compared(branch, compared_name(decision.node))
             for turn, value in enumerate(values):
                 yield self._selecting(option, value, rank, turn, context)
             if not values:
@@ -120,71 +121,6 @@ class Leads:
             blocks = blocks_of(parent) if isinstance(parent, ir.Stmt) else (branch.module.body,)
         return next((block[block.index(branch) + 1 :] for block in blocks if branch in block), ())
 
-    def _switches(self) -> Iterator[Lead]:
-        """A constant such as `PRETRAIN = False` settles its tests, so it leaves no decision."""
-        program, visits = self._program, self._trace.visits
-        declared = {option.node for option in self._trace.path_condition.values}
-        declared |= self._trace.overrides.keys()
-        for statement in visits:
-            if type(statement) is not ir.Assign or type(statement.value) is not ir.Const:
-                continue
-            if switch_name(statement) and statement in program.outline(statement.module).switches:
-                option, present = Option(statement, switch_name(statement)), statement.value.value
-                if statement not in declared and statement.annotation not in declared:
-                    values = self._values_of_switch(option.spelling, present)
-                    for turn, value in enumerate(each for each in values if each != present):
-                        yield self._selecting(option, value, CONFIGURATION, turn)
-
-    def _values_of_switch(self, name: str, present: object) -> Iterator[Constant]:
-        mentions = self._program.mentions
-        for user in self._trace.visits:
-            if isinstance(user, ir.If):
-                if name in mentions.of(user.test) and self._decides_something(user):
-                    yield from (
-                        (False, True) if isinstance(present, bool) else _texts_compared(user, name)
-                    )
-            elif isinstance(present, bool) and not blocks_of(user) and type(user) is not ir.Define:
-                if name in mentions.of(user) and self._passes_on(user, name):
-                    yield not present
-
-    def _passes_on(self, statement: ir.Stmt, name: str) -> bool:
-        """Whether the switch is an argument, or is stored, or decides something that matters."""
-        for node in walk(statement):
-            if identifier(node) == name and isinstance(node, ir.Name | ir.Attribute):
-                user = node.parent.parent if isinstance(node.parent, ir.Keyword) else node.parent
-                if isinstance(user, ir.Call):
-                    return not self._program.effects.own(user) & Effect.REPORT
-                if isinstance(user, ir.Assign):
-                    return user.value is node
-                return isinstance(user, ir.Conditional) and self._goals.matters(user)
-        return False
-
-    def _decides_something(self, branch: ir.If) -> bool:
-        return self._goals.matters(branch) or any(self._goals_behind(branch))
-
-
-def _compared_name(test: ir.Node) -> str:
-    sides = (test.left, test.right) if isinstance(test, ir.Binary) else ()
-    return next(filter(None, map(_name_in, sides)), "")
-
-
-def _name_in(side: ir.Expr) -> str:
-    """Of `args.arch`, and of `args.arch.lower()`."""
-    if isinstance(side, ir.Call) and isinstance(side.function, ir.Attribute) and not side.args:
-        side = side.function.owner
-    key = side.index if isinstance(side, ir.Subscript) else None
-    return str(key.value) if isinstance(key, ir.Const) else identifier(side)
-
-
-def _texts_compared(branch: ir.Node, name: str) -> tuple[Constant, ...]:
-    """The texts against which a branch, and the rest of its `elif` chain, test that name."""
-    tests = [branch.test] if isinstance(branch, ir.If | ir.Conditional) else []
-    while isinstance(branch, ir.If) and len(branch.otherwise) == 1:
-        if isinstance(branch := branch.otherwise[0], ir.If):
-            tests.append(branch.test)
-    binaries = (node for node in walk(tests) if isinstance(node, ir.Binary))
-    comparisons = (each for each in binaries if name and _compared_name(each) == name)
-    sides = [side for each in comparisons for side in (each.left, each.right)]
-    sides += [item for side in sides if isinstance(side, ir.Display) for item in side.items]
-    constants = (side.value for side in sides if isinstance(side, ir.Const))
-    return tuple(dict.fromkeys(each for each in constants if isinstance(each, str)))
+    def _decides_something(self, branch: ir.Node) -> bool:
+        has_goals = isinstance(branch, ir.If) and any(self._goals_behind(branch))
+        return has_goals or self._goals.matters(branch)

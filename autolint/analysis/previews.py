@@ -15,6 +15,7 @@ from autolint.syntax import ir
 _DEFINITION = re.compile(r"^(?:def|class) +(\w+)", re.MULTILINE)
 # Prose and keyword arguments use these words too; code calls them, or reads them as attributes.
 _USED = re.compile(r"\w+(?=[(.])|(?<=\.)\w+")
+_BASES = re.compile(r"\(([\w, ]+)\):\s*\n")
 _LONGEST_CHAIN = 4
 
 
@@ -57,7 +58,9 @@ class Previews:
             words = frozenset(_USED.findall(definitions[name]))
             found = self._program.effects.of_words(words)
             found |= Effect.BUILD if FORWARD in words else found
-            for word in sorted(words & definitions.keys()):
+            bases = _BASES.match(definitions[name])
+            inherited = re.findall(r"\w+", bases[1]) if bases else []
+            for word in (*sorted(words & definitions.keys()), *inherited):
                 found |= self._of(path, word, depth)
             return found
         for each in self._program.imports_of(path):

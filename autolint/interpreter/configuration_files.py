@@ -22,6 +22,7 @@ class ConfigurationFiles:
         self._script = script
         self._workspace = workspace
         self._listings: dict[Path, list[str]] = {}
+        self._searched: dict[tuple[Path, bytes], bool] = {}
         self._documents: dict[Path, object] = {}
         # The files that were found but not used, each with the reason.
         self.skipped: dict[Path, str] = {}
@@ -65,6 +66,11 @@ class ConfigurationFiles:
 
     def _is_ours(self, folder: Path) -> bool:
         return folder.is_relative_to(self._working_folders[-1])
+
+    def has(self, path: Path, text: bytes) -> bool:
+        if (path, text) not in self._searched:
+            self._searched[path, text] = text in self._workspace.peek(path)
+        return self._searched[path, text]
 
     def read(self, path: Path) -> object:
         """None if the file is skipped."""

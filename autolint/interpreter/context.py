@@ -1,4 +1,4 @@
-"""Where and when something happened: the node, the calls that led to it, the loop passes."""
+"""Where and when something happened: the node, the calls that led to it, the iterations."""
 
 from __future__ import annotations
 
@@ -13,9 +13,9 @@ from autolint.syntax import ir
 class Loop:
     """One run of a loop. `trips` is its real trip count, where that is known.
 
-    A loop that `repeats` stands for a caller who is out of sight, and has no loop in the source.
-    A `busy` loop trains, and a `periodic` one tests a counter: both get more passes.
-    `has_effects` says that a pass leaves something behind other than variables, and `left_early`
+    A loop that `repeats` stands for an unseen caller, and has no loop in the source.
+    A `busy` loop trains, and a `periodic` one tests a counter: both get more iterations.
+    `has_effects` says that an iteration leaves more behind than variables, and `left_early`
     that it may end by `break` or `return`.
     """
 
@@ -36,7 +36,7 @@ class Loop:
 
 
 class Iteration:
-    """One pass of a loop, within the passes of the loops around it."""
+    """One iteration of a loop, within the iterations of the loops around it."""
 
     __slots__ = ("depth", "index", "loop", "shortened_since", "started")
 
@@ -93,7 +93,7 @@ class Site:
         return next((each for each in self.iterations() if each.loop is loop), None)
 
     def loop_since(self, earlier: Site) -> Loop | None:
-        """The loop that has moved on to another pass since the earlier site."""
+        """The loop that has moved on to another iteration since the earlier site."""
         for now in self.iterations():
             if now.loop.started <= earlier.clock < now.started:
                 return now.loop

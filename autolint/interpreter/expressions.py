@@ -40,7 +40,7 @@ def _attribute(vm: Machine, node: ir.Attribute) -> Val:
 
 
 def _set_elsewhere(vm: Machine, place: ir.Expr) -> Val:
-    """An attribute that holds None, yet is used as an object, has been set by code out of sight."""
+    """An attribute that holds None, yet is used as an object, has been set by opaque code."""
     if isinstance(place, ir.Attribute) and isinstance(place.owner, ir.Name):
         holder = vm.evaluate(place.owner)
         if isinstance(holder, Instance) and holder.partial and place.name in holder.attrs:

@@ -1,4 +1,4 @@
-"""Loops: exact where they are short, and otherwise cut to between two and four passes."""
+"""Loops: exact where they are short, and otherwise cut to between two and four iterations."""
 
 from __future__ import annotations
 
@@ -60,7 +60,7 @@ def _wanted(loop: Loop) -> int:
         return 1
     if loop.periodic and (loop.busy or not loop.around_busy):
         return MORE_ITERATIONS
-    # State that starts without a graph fails in the third pass. Once seen, that need not recur.
+    # State that starts without a graph fails in the third iteration. Once is enough to see it.
     return _TRAINING_ITERATIONS if loop.busy and not loop.earlier_runs else FEW_ITERATIONS
 
 
@@ -142,7 +142,7 @@ def run_while(vm: Machine, node: ir.While) -> Flow | None:
 
 
 def repeat(vm: Machine, node: ir.Node, times: int, action: Callable[[], object]) -> None:
-    """Stand in for a caller, out of sight, who does this again and again."""
+    """Stand in for an unseen caller who does this again and again."""
     loop = begin(vm, node, shortened=True)
     loop.repeats = True
 

@@ -9,13 +9,14 @@ from typing import TypeVar
 
 from autolint.interpreter import lookups, loops, statements
 from autolint.interpreter.builtins import BUILTINS
+from autolint.interpreter.calls import STEPS, Calls
 from autolint.interpreter.context import Activation, Iteration, Loop, Site
 from autolint.interpreter.domain import Domain
 from autolint.interpreter.expressions import EVALUATORS
 from autolint.interpreter.modules import Deferred, Namespace, Program
 from autolint.interpreter.path_condition import Overrides, PathCondition
 from autolint.interpreter.registries import run_registrations
-from autolint.interpreter.signals import Flow, OutOfSteps, Raised
+from autolint.interpreter.signals import Flow, OutOfSteps
 from autolint.interpreter.values import text
 from autolint.interpreter.values.base import (
     MISSING,
@@ -29,28 +30,14 @@ from autolint.interpreter.values.base import (
     defaulted,
 )
 from autolint.interpreter.values.functions import Frame, Function
-from autolint.interpreter.values.objects import Class, Instance
+from autolint.interpreter.values.objects import Class
 from autolint.interpreter.values.sequences import Seq
 from autolint.syntax import ir
-from autolint.syntax.blocks import enclosing
 
 Result = TypeVar("Result")
 
-# Budgets count statements and loop passes, so that every machine gets the same answer.
-STEPS = 60_000
-STEPS_OF_IMPORTED_CALL = 3_000
-# For a call that builds an object, or evaluates a model.
-_STEPS_OF_IMPORTED_MODEL = 8_000
-_STEPS_OF_RECURSIVE_CALL = 5_000
-_STEPS_OF_DECORATOR = 200
-_DEEPEST_CALL = 40
 # Models call and iterate one another with no function between, as in a module that holds itself.
 _DEEPEST_DELEGATION = 250
-_DEEPEST_RECURSION = 4
-
-_ABSTRACT = "is abstract"
-_TOO_DEEP = "is called too deep in other calls"
-_TOO_LONG = "takes more than its share of the steps"
 
 
 class Machine:
@@ -79,10 +66,8 @@ class Machine:
         self.decorated: dict[ir.Function, Val] = {}
         self.called: set[ir.Function] = set()
         self._namespaces = {self.main.path: self.main}
-        self._spent: dict[ir.Function, int] = defaultdict(int)
-        self._running: dict[ir.Function, int] = defaultdict(int)
+        self._calls = Calls(self)
         self._delegations = 0
-        self._exempt_steps = 0
 
     # Time and place
 
@@ -104,7 +89,7 @@ class Machine:
         return self.iteration is not None and self.iteration.shortened_since > clock
 
     def want_more_iterations(self, periodic: bool = False) -> None:
-        """Ask for more passes of the innermost loop that is not run in full anyway."""
+        """Ask for more iterations of the innermost loop that is not run in full anyway."""
         innermost = True
         for each in self.iteration.outward() if self.iteration else ():
             loop = each.loop
@@ -177,113 +162,10 @@ class Machine:
         kwargs: Kwargs,
         on_yield: Callable[[Val], None] | None = None,
     ) -> Val:
-        node, caller = function.node, self.frame
-        depth = caller.activation.depth + 1
-        recursion = self._running[node]
-        too_deep = depth > _DEEPEST_CALL or recursion >= _DEEPEST_RECURSION
-        too_deep |= recursion > 1 and self._may_train(node)
-        is_abstract = len(node.body) == 1 and type(node.body[0]) is ir.Raise
-        if is_abstract and self._is_asked_to_refuse(node):
-            raise Raised(node.body[0])
-        if too_deep or is_abstract or node in self.program.too_long:
-            why = _ABSTRACT if is_abstract else _TOO_DEEP if too_deep else _TOO_LONG
-            return self._skip(function, args, kwargs, on_yield, why)
-        activation = Activation(node, self.site(), depth, args[0] if args else None)
-        frame = Frame(function.frame.namespace, function.bind(self, args, kwargs), activation)
-        frame.owner, frame.on_yield = function.owner, on_yield
-        outer_node, outer_limit = self.node, self.limit
-        started = self.steps
-        leaves_file = frame.namespace is not self.main and caller.namespace is self.main
-        is_bounded = (leaves_file or self.decorating or recursion) and not on_yield
-        share = self._share_of_steps(function, leaves_file) if is_bounded else None
-        if share is not None:
-            self.limit = min(outer_limit, started + share)
-        # Training is never given up because a caller, which knew nothing of it, has a small share.
-        is_exempt = outer_limit < STEPS and not self.decorating and self._may_train(node)
-        if is_exempt:
-            self.limit = STEPS
-        exempt_before, decided_before = self._exempt_steps, self.path_condition.latest
-
-        def limit_of_caller() -> int:
-            exempt = self.steps - started if is_exempt else self._exempt_steps - exempt_before
-            return min(outer_limit + exempt, max(outer_limit, STEPS))
-
-        dispensable = share is not None and leaves_file
-        if node.global_names:
-            self.oldest_change = 0
-        self.called.add(node)
-        self._running[node] += 1
-        self.frame = frame
-        try:
-            self.execute(node.body)
-            return frame.result
-        except OutOfSteps:
-            if self.steps > limit_of_caller():
-                raise
-            self.program.too_long.add(node)
-            why = _TOO_LONG
-        except Raised as raised:
-            # Likelier than a real error is a registry or a setting that is opaque.
-            if not dispensable:
-                raise
-            self.failed_calls += 1
-            if (latest := self.path_condition.latest) is not decided_before and latest:
-                self.path_condition.fatal.append(latest)
-            why = f"raises in {raised.statement.module.source.path.name}"
-        finally:
-            self.frame, self.node, self.limit = caller, outer_node, limit_of_caller()
-            if is_exempt:
-                self._exempt_steps = exempt_before + self.steps - started
-            self._running[node] -= 1
-            if dispensable:
-                self._spent[node] += self.steps - started
-        return self._skip(function, args, kwargs, on_yield, why)
-
-    def _is_asked_to_refuse(self, function: ir.Function) -> bool:
-        """Whether the caller tries a method that only raises, and has another way ready."""
-        is_tried = any(type(each) is ir.Try and each.handlers for each in enclosing(self.node))
-        return is_tried and "NotImplementedError" not in self.program.mentions.of(function)
-
-    def _share_of_steps(self, function: Function, leaves_file: bool) -> int | None:
-        """The budget of a call that can be given up, and then treated as opaque code."""
-        node = function.node
-        if self._may_train(node):
-            return None
-        if self.decorating:
-            return _STEPS_OF_DECORATOR
-        if not leaves_file:
-            return _STEPS_OF_RECURSIVE_CALL
-        if "eval" in self.program.mentions.of(node) or node.name == "__init__":
-            return _STEPS_OF_IMPORTED_MODEL
-        # A model's methods are called in every pass, but a plain function's calls add up.
-        return STEPS_OF_IMPORTED_CALL - (0 if function.owner else self._spent[node] // 2)
-
-    def _may_train(self, function: ir.Function) -> bool:
-        return self.program.effects.may_train((function,))
-
-    def _skip(
-        self,
-        function: Function,
-        args: Args,
-        kwargs: Kwargs,
-        on_yield: Callable[[Val], None] | None,
-        why: str,
-    ) -> Val:
-        """Treat a call that cannot be followed as one of opaque code."""
-        if on_yield is not None:
-            on_yield(Unknown())
-        name = function.node.name
-        callee: Val = Unknown(name)
-        if args and isinstance(function.owner, Class) and isinstance(receiver := args[0], Instance):
-            receiver.partial = True
-            callee = receiver.guessed.setdefault(f"{name}()", Unknown(name, receiver))
-            args = args[1:]
-        if isinstance(callee, Unknown):
-            callee.opaque_because = why
-        return self.call(callee, args, kwargs)
+        return self._calls.run(function, args, kwargs, on_yield)
 
     def uncertain_default(self, function: Function, parameter: ir.Parameter) -> Val:
-        """The value of a parameter that a caller out of sight may or may not have passed."""
+        """The value of a parameter that an unseen caller may or may not have passed."""
         return defaulted(function.default(self, parameter), parameter.name)
 
     def decide(self, value: Val, node: ir.Node, branch: ir.Node, prefer: bool) -> bool:

@@ -103,7 +103,7 @@ class PathCondition:
         return None if fact is None else fact[0] != negated
 
     def varies(self, decision: Decision) -> bool:
-        """Whether each pass of a loop asked about a new value."""
+        """Whether each iteration of a loop asked about a new value."""
         return self._times_in_loops[decision.node] > 1
 
     def choose(

@@ -96,6 +96,10 @@ class Registrations:
                 case ir.Assign(targets=[ir.Name(name=name)], value=ir.Name() | ir.Attribute()):
                     if not found.isdisjoint(mentions.of(statement)):
                         found.add(name)
+                case ir.Assign(targets=[ir.Name(name=name)], value=ir.Call(function=maker)):
+                    # An instance of a class that keeps the registry.
+                    if is_home and identifier(maker) in found:
+                        found.add(name)
                 case ir.Define(value=ir.Class(name=name, bases=bases, keywords=keywords)):
                     if not found.isdisjoint(mentions.of_block((*bases, *keywords))):
                         found.add(name)

@@ -11,8 +11,9 @@ from autolint.interpreter.effects import Effects
 from autolint.interpreter.expressions import holds
 from autolint.interpreter.modules import Deferred
 from autolint.interpreter.options import Option, choices_of
-from autolint.interpreter.outline import bound_name, switch_name
+from autolint.interpreter.outline import bound_name
 from autolint.interpreter.selection import setting
+from autolint.interpreter.settings import loosen
 from autolint.interpreter.signals import Flow, Raised
 from autolint.interpreter.values import counts
 from autolint.interpreter.values.base import MISSING, UNSUPPORTED, Unknown, Val, Value
@@ -131,9 +132,11 @@ def _assign(vm: Machine, node: ir.Assign) -> None:
     if node.value is None:
         return
     value = vm.evaluate(node.value)
-    if node in vm.path_condition.overrides and isinstance(value, bool | str):
-        name = switch_name(node)
-        value = setting(vm, Option(node, name, choices_of(value)), value, name)
+    if node in vm.path_condition.overrides:  # A replay has set this switch.
+        name = identifier(node.targets[0])
+        if isinstance(value, bool | str):
+            value = setting(vm, Option(node, name, choices_of(value)), value, name)
+        loosen(vm, value, node, name)
     if type(node.value) is ir.Display:
         computed = ir.Binary in map(type, node.value.items)
     else:

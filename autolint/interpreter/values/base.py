@@ -46,7 +46,7 @@ class Items:
     drive: Callable[[Callable[[Val], None]], None] | None = None
     # Whether a driven iterable may be run ahead of its consumer.
     eager: bool = False
-    # Whether the items count the passes, and so are made anew when it is known which is the last.
+    # Whether the items count the iterations, and so are made anew once the last is known.
     numbered: bool = False
     # Told when a consumer has taken every item.
     done: Callable[[], None] | None = None

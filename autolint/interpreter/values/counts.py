@@ -27,10 +27,10 @@ class PartialLength(Plain):
 
 
 class Count(Plain):
-    """A counter. `stand_in` counts the passes that ran, and gives periodic tests their phase.
+    """A counter. `stand_in` counts the iterations that ran, and sets a periodic test's phase.
 
-    `origin` is its real value in the first pass. `end` is the bound that its loop runs up to, and
-    `to_end` its distance from there: exact in the last pass, and otherwise a lower bound.
+    `origin` is its real value in the first iteration. `end` is the bound that its loop runs up to,
+    and `to_end` its distance from there: exact in the last iteration, and otherwise a lower bound.
     """
 
     def __init__(self, stand_in: int, origin: int | None = None) -> None:
@@ -71,7 +71,7 @@ class Count(Plain):
         if op in COMPARISONS and (pair := self._comparable(other)):
             return COMPARISONS[op](*(pair[::-1] if reflected else pair))
         if op in ("eq", "ne") and self.end is not None and isinstance(other, int | Plain):
-            # A loop's index meets a given number at most once: let that be in the last pass.
+            # A loop's index meets a given number at most once: let that be the last time.
             if not isinstance(other, Count) and not self.last:
                 return op == "ne"
         return UNSUPPORTED
@@ -114,7 +114,7 @@ class Phase(Count):
 
 
 def loop_index(start: Val, stop: Val, index: int, last: bool) -> Count:
-    """The counter of `range(start, stop)` in one pass."""
+    """The counter of `range(start, stop)` in one iteration."""
     origin = start if isinstance(start, int) else None
     count = Count((origin or 0) + index, origin)
     count.end, count.to_end, count.last = stop, 1 if last else 2, last

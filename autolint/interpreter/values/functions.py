@@ -85,7 +85,7 @@ class Function(Value):
         return vm.run(self, args, kwargs)
 
     def bind(self, vm: Machine, args: Args, kwargs: Kwargs) -> Scope:
-        """A call that lacks arguments, as under a decorator out of sight, gets unknown ones."""
+        """A call that lacks arguments, as under an opaque decorator, gets unknown ones."""
         scope = Scope(self.closure, self.node)
         variables, position = scope.variables, 0
         open_ended = UNKNOWN_REST in kwargs

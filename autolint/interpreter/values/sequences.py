@@ -143,7 +143,7 @@ class Seq(Value):
             return
         self.items[position] = value
         if isinstance(index, Count) and index.last and position >= 0:
-            self._blur(vm, position + 1)  # The passes that were left out write the rest.
+            self._blur(vm, position + 1)  # The iterations left out write the rest.
 
     def _blur(self, vm: Machine, start: int) -> None:
         vm.domain.escape(vm, self.items[start:])

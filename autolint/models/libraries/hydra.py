@@ -6,7 +6,7 @@ import os
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from autolint.interpreter.options import Option
+from autolint.interpreter.options import Constant, Option
 from autolint.interpreter.values.base import (
     MISSING,
     Args,
@@ -41,7 +41,8 @@ class _Composer:
         self._root = root
         self._files_read = 0
 
-    def compose(self, folder: Path, name: str) -> _Document:
+    def compose(self, folder: Path, name: str, package: str = "") -> _Document:
+        """The file and what it includes, under its package unless its header says otherwise."""
         files = self._vm.program.files
         found = (files.find(name.removesuffix(each) + each, folder) for each in YAML)
         path = next(filter(None, found), None)
@@ -55,33 +56,34 @@ class _Composer:
         result: _Document = {}
         for entry in entries if "_self_" in entries else [*entries, "_self_"]:
             result = _merged(result, own if entry == "_self_" else self._entry(path.parent, entry))
-        return result
+        return result if files.has(path, b"@package _global_") else _nested(package, result)
 
     def _entry(self, folder: Path, entry: object) -> _Document:
         if isinstance(entry, str):
             group, _, name = entry.rpartition("/")
-            return _nested(group.strip("/"), self.compose(self._folder(folder, group), name))
+            return self.compose(self._folder(folder, group), name, group)
         result: _Document = {}
         for key, default in entry.items() if isinstance(entry, dict) else ():
             group, _, package = str(key).split(" ")[-1].partition("@")
-            if isinstance(default, str) and not group.startswith("hydra"):
+            if isinstance(default, str | None) and not group.startswith("hydra"):
                 inner = self._folder(folder, group)
-                chosen = self.compose(inner, self._choose(inner, group, default))
-                result = _merged(result, _nested(package or group.strip("/"), chosen))
+                if isinstance(chosen := self._choose(inner, group, default), str):
+                    result = _merged(result, self.compose(inner, chosen, package or group))
         return result
 
     def _folder(self, folder: Path, group: str) -> Path:
         return (self._root if group.startswith("/") else folder) / group.strip("/")
 
-    def _choose(self, folder: Path, group: str, default: str) -> str:
-        vm = self._vm
-        names = [
-            Path(each).stem for each in vm.program.files.names_in(folder) if each.endswith(YAML)
-        ]
+    def _choose(self, folder: Path, group: str, default: str | None) -> Constant:
+        vm, files = self._vm, self._vm.program.files
+        paths = [folder / each for each in files.names_in(folder) if each.endswith(YAML)]
+        if default is None:  # Most groups that are off by default only log or debug.
+            paths = [each for each in paths if files.has(each, b"model")]
+        names = [each.stem for each in paths]
         option, is_open = Option(vm.node, group.strip("/")), default == "???"
         vm.path_condition.offer(option, names)
-        first = names[0] if is_open and names else default.removesuffix(".yaml")
-        return str(vm.path_condition.configure(option, first, assumed=is_open))
+        first = names[0] if is_open and names else default and default.removesuffix(".yaml")
+        return vm.path_condition.configure(option, first, assumed=is_open)
 
 
 def _nested(package: str, document: _Document) -> _Document:

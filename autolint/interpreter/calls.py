@@ -1,0 +1,137 @@
+"""Runs the project's own functions, and gives up on those that go over their budget."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
+from autolint.interpreter.context import Activation
+from autolint.interpreter.signals import OutOfSteps, Raised
+from autolint.interpreter.values.base import Args, Kwargs, Unknown, Val
+from autolint.interpreter.values.functions import Frame, Function
+from autolint.interpreter.values.objects import Class, Instance
+from autolint.syntax import ir
+from autolint.syntax.blocks import enclosing
+
+if TYPE_CHECKING:
+    from autolint.interpreter.machine import Machine
+
+# Budgets count statements and loop iterations, so that every machine gets the same answer.
+STEPS = 60_000
+STEPS_OF_IMPORTED_CALL = 3_000
+# For a call that builds an object, or evaluates a model.
+_STEPS_OF_IMPORTED_MODEL = 8_000
+_STEPS_OF_RECURSIVE_CALL = 5_000
+_STEPS_OF_DECORATOR = 200
+_DEEPEST_CALL = 40
+_DEEPEST_RECURSION = 4
+
+_TOO_LONG = "takes more than its share of the steps"
+
+OnYield = Callable[[Val], None] | None
+
+
+class Calls:
+    def __init__(self, vm: Machine) -> None:
+        self._vm = vm
+        self._spent: dict[ir.Function, int] = defaultdict(int)
+        self._running: dict[ir.Function, int] = defaultdict(int)
+        # The steps that count against no caller's share.
+        self._exempt_steps = 0
+
+    def run(self, function: Function, args: Args, kwargs: Kwargs, on_yield: OnYield) -> Val:
+        vm, node = self._vm, function.node
+        if why := self._why_not_to_run(node):
+            return self._skip(function, args, kwargs, on_yield, why)
+        caller, outer_node, outer_limit = vm.frame, vm.node, vm.limit
+        depth = caller.activation.depth + 1
+        activation = Activation(node, vm.site(), depth, args[0] if args else None)
+        frame = Frame(function.frame.namespace, function.bind(vm, args, kwargs), activation)
+        frame.owner, frame.on_yield = function.owner, on_yield
+        started, exempt_before = vm.steps, self._exempt_steps
+        leaves_file = frame.namespace is not vm.main and caller.namespace is vm.main
+        is_bounded = (leaves_file or vm.decorating or self._running[node]) and not on_yield
+        share = self._share_of_steps(function, leaves_file) if is_bounded else None
+        # Training is never given up because a caller, which knew nothing of it, has a small share.
+        is_exempt = outer_limit < STEPS and not vm.decorating and self._may_train(node)
+        if is_exempt or share is not None:
+            vm.limit = STEPS if share is None else min(outer_limit, started + share)
+        dispensable, decided_before = share is not None and leaves_file, vm.path_condition.latest
+        if node.global_names:
+            vm.oldest_change = 0
+        vm.called.add(node)
+        self._running[node] += 1
+        vm.frame = frame
+        stop: Raised | OutOfSteps
+        try:
+            vm.execute(node.body)
+            return frame.result
+        except (Raised, OutOfSteps) as error:
+            stop = error
+        finally:
+            if is_exempt:
+                self._exempt_steps = exempt_before + vm.steps - started
+            if exempt := self._exempt_steps - exempt_before:
+                outer_limit = min(outer_limit + exempt, STEPS)
+            vm.frame, vm.node, vm.limit = caller, outer_node, outer_limit
+            self._running[node] -= 1
+            if dispensable:
+                self._spent[node] += vm.steps - started - exempt
+        if isinstance(stop, OutOfSteps) and vm.steps <= outer_limit:
+            vm.program.too_long.add(node)
+            return self._skip(function, args, kwargs, on_yield, _TOO_LONG)
+        if isinstance(stop, OutOfSteps) or not dispensable:
+            raise stop
+        # Likelier than a real error is a registry or a setting that is opaque.
+        vm.failed_calls += 1
+        if (latest := vm.path_condition.latest) and latest is not decided_before:
+            vm.path_condition.fatal.append(latest)
+        why = f"raises in {stop.statement.module.source.path.name}"
+        return self._skip(function, args, kwargs, on_yield, why)
+
+    def _why_not_to_run(self, function: ir.Function) -> str:
+        vm, recursion = self._vm, self._running[function]
+        if len(function.body) == 1 and type(function.body[0]) is ir.Raise:
+            # A caller that tries such a method has another way ready.
+            is_tried = any(type(each) is ir.Try and each.handlers for each in enclosing(vm.node))
+            if is_tried and "NotImplementedError" not in vm.program.mentions.of(function):
+                raise Raised(function.body[0])
+            return "is abstract"
+        too_deep = vm.frame.activation.depth >= _DEEPEST_CALL or recursion >= _DEEPEST_RECURSION
+        if too_deep or (recursion > 1 and self._may_train(function)):
+            return "is called too deep in other calls"
+        return _TOO_LONG if function in vm.program.too_long else ""
+
+    def _share_of_steps(self, function: Function, leaves_file: bool) -> int | None:
+        """The budget of a call that can be given up, and then treated as opaque code."""
+        node = function.node
+        if self._may_train(node):
+            return None
+        if self._vm.decorating:
+            return _STEPS_OF_DECORATOR
+        if not leaves_file:
+            return _STEPS_OF_RECURSIVE_CALL
+        if node.name == "__init__" or "eval" in self._vm.program.mentions.of(node):
+            return _STEPS_OF_IMPORTED_MODEL
+        # A model's methods are called in every iteration, but a plain function's calls add up.
+        return STEPS_OF_IMPORTED_CALL - (0 if function.owner else self._spent[node] // 2)
+
+    def _may_train(self, function: ir.Function) -> bool:
+        return self._vm.program.effects.may_train((function,))
+
+    def _skip(
+        self, function: Function, args: Args, kwargs: Kwargs, on_yield: OnYield, why: str
+    ) -> Val:
+        """Treat a call that cannot be followed as one of opaque code."""
+        if on_yield is not None:
+            on_yield(Unknown())
+        name = function.node.name
+        callee: Val = Unknown(name)
+        if args and isinstance(function.owner, Class) and isinstance(receiver := args[0], Instance):
+            receiver.partial = True
+            callee = receiver.guessed.setdefault(f"{name}()", Unknown(name, receiver))
+            args = args[1:]
+        if isinstance(callee, Unknown):
+            callee.opaque_because = why
+        return self._vm.call(callee, args, kwargs)
