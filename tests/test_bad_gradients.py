@@ -230,3 +230,11 @@ def test_the_ranges_and_singular_points_match_the_installed_torch():
 )
 def test_a_layer_its_function_and_its_method_are_one_op(spellings):
     assert {canonical(each) for each in spellings.split()} == {spellings.split()[0]}
+
+
+@pytest.mark.parametrize(
+    "number", ["1" + "0" * 400, "1e308", "math.inf", "math.nan", "1j", "torch.tensor(-1)", "None"]
+)
+def test_an_extreme_constant_gets_no_verdict_on_a_guard_about_something_else(number):
+    code = f"n = {number}; y = torch.where(labels > n, (x.abs() + 1) ** n / n, x.exp().clamp(n))"
+    assert codes(code) == []

@@ -16,10 +16,10 @@ from autolint.autograd.events import Applied, Backward
 from autolint.autograd.graph import LIKELY, Node, Tensor
 from autolint.autograd.op_names import canonical
 from autolint.interpreter.context import Site
-from autolint.interpreter.values.base import Condition, Slice, Val, Value, likely
+from autolint.interpreter.values.base import Condition, Slice, Val, Value
 from autolint.interpreter.values.objects import Instance
 from autolint.interpreter.values.sequences import Seq
-from autolint.models.tensor.values import known_usage
+from autolint.models.tensor.values import known_usage, number_in
 
 # These keep every element as it is, and only move or repeat it.
 ARRANGING = frozenset(
@@ -163,8 +163,8 @@ def _of(value: Val, at: Site, known: _Known) -> Formula:
             op = _NEGATED[question[0]] if value.negated else question[0]
             sides = {"input": value.subject, "other": question[1]}
             return Formula(op, _arguments=sides, _at=at, _known=known)
-    if isinstance(number := likely(value), int | float):
-        return Formula("number", value, number=float(number))
+    if (number := number_in(value)) is not None:
+        return Formula("number", value, number=number)
     return known.setdefault(value, Formula("input", value))
 
 

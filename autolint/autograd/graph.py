@@ -203,7 +203,7 @@ class Tensor(Value):
         self.op = op
         self.storage = storage or Storage()
         self.own_node = own_node
-        # Whether it has one element; None if that is doubtful.
+        # Whether it has one element; None if that is not known.
         self.scalar = scalar
         self.cuts = cuts
 

@@ -38,7 +38,7 @@ def samples_in(value: Any) -> list[Sample]:
     return [item for item in items if isinstance(item, Sample)]
 
 
-class Trial:
+class Run:
     """One forward pass on fresh tensors, of which only `tracked` requires grad."""
 
     def __init__(self, call: Call, originals: Mapping[Place, Tensor], tracked: Place | None):
@@ -79,7 +79,7 @@ def _flatten(result: Any) -> list[Tensor]:
 
 
 class Probe:
-    """All the trials of one call."""
+    """All the runs of one call."""
 
     def __init__(self, call: Call) -> None:
         torch.default_generator.manual_seed(0)
@@ -92,7 +92,7 @@ class Probe:
         if not self.originals:
             raise Rejected("no tensor among the arguments")
         try:
-            self.plain = self.trial(None)
+            self.plain = self.run(None)
         except REFUSALS as error:
             raise Rejected(str(error)) from error
         if self.plain.result is NotImplemented:
@@ -100,8 +100,8 @@ class Probe:
         self.names = list(dict.fromkeys(name for name, _ in self.originals))
         self.gradients: list[Literal["yes", "zero", "no"]] = ["no"] * len(self.plain.outputs)
 
-    def trial(self, tracked: Place | None) -> Trial:
-        return Trial(self.call, self.originals, tracked)
+    def run(self, tracked: Place | None) -> Run:
+        return Run(self.call, self.originals, tracked)
 
     def op(self, parameters: tuple[str, ...], many: bool) -> Op:
         operands = {
@@ -137,13 +137,13 @@ class Probe:
         if not _differentiable(self.originals[place]):
             return []
         try:
-            outputs = self.trial(place).outputs
+            outputs = self.run(place).outputs
         except REFUSALS:
             return []  # class weights and running statistics may not require grad
-        return [self.walk(place, i) for i, output in enumerate(outputs) if output.requires_grad]
+        return [self.measure(place, i) for i, output in enumerate(outputs) if output.requires_grad]
 
-    def walk(self, place: Place, position: int) -> Operand:
-        control = self.trial(place)
+    def measure(self, place: Place, position: int) -> Operand:
+        control = self.run(place)
         error = control.backward(position)
         gradient = control.leaf.grad
         # A backward that raises shows nothing, but `//` is a step function all the same.
@@ -165,10 +165,10 @@ class Probe:
     def is_checked(self, name: str, tracked: Place, position: int) -> bool:
         """Whether a write to `name`, or to any one tensor of that list, breaks the backward."""
         for place in [place for place in self.originals if place[0] == name] or [None]:
-            trial = self.trial(tracked)
-            written = trial.tensors[place] if place else trial.outputs[int(name[len("out") :])]
+            run = self.run(tracked)
+            written = run.tensors[place] if place else run.outputs[int(name[len("out") :])]
             increment_version(written)
-            if STALE not in trial.backward(position):
+            if STALE not in run.backward(position):
                 return False
         return True
 
@@ -183,7 +183,7 @@ class Probe:
             return "maybe"
         if _differentiable(first):
             try:
-                self.trial(next(iter(self.originals))).outputs[position].add_(1)
+                self.run(next(iter(self.originals))).outputs[position].add_(1)
             except RuntimeError as error:
                 if "is a view and is being modified inplace" in str(error):
                     return "split"

@@ -11,7 +11,6 @@ from autolint.interpreter.values.base import (
     Unknown,
     Val,
     argument,
-    likely,
 )
 from autolint.interpreter.values.sequences import Seq
 from autolint.models.state import state
@@ -23,6 +22,7 @@ from autolint.models.tensor.values import (
     contents,
     cut_from,
     cuts_of,
+    number_in,
     tensors_in,
 )
 
@@ -31,11 +31,6 @@ if TYPE_CHECKING:
 
 _INTEGRAL = frozenset({"randint", "randperm", "tril_indices", "triu_indices"})
 _FILLED = {"zeros": 0.0, "ones": 1.0}
-
-
-def _number(value: Val) -> float | None:
-    number = likely(value)
-    return number if isinstance(number, int | float) else None
 
 
 def fresh(
@@ -70,7 +65,7 @@ def integers(vm: Machine, name: str) -> TensorValue:
 
 def full(tensor: TensorValue, args: Args, kwargs: Kwargs) -> TensorValue:
     """Completes `full`, `full_like` or `new_full`."""
-    tensor.filled = _number(argument(args, kwargs, 1, "fill_value"))
+    tensor.filled = number_in(argument(args, kwargs, 1, "fill_value"))
     return tensor
 
 
@@ -91,7 +86,7 @@ def from_data(vm: Machine, args: Args, kwargs: Kwargs, name: str = "tensor") -> 
     elif not isinstance(data, Seq):
         tensor.scalar = data.scalar if isinstance(data, TensorValue) else None
     if len(numbers) == 1 and (name == "tensor" or isinstance(data, Seq)):
-        tensor.filled = _number(numbers[0])
+        tensor.filled = number_in(numbers[0])
     return tensor
 
 

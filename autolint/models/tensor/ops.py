@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from functools import partial
 from typing import TYPE_CHECKING
 
@@ -23,8 +23,9 @@ from autolint.interpreter.values.base import (
 )
 from autolint.interpreter.values.sequences import Seq, is_tangled
 from autolint.models.state import state, tape
-from autolint.models.tensor import layout, optable, summands
+from autolint.models.tensor import layout, optable, saving, summands
 from autolint.models.tensor.optable import Kind, Op, Output
+from autolint.models.tensor.saving import Operands
 from autolint.models.tensor.values import (
     Severed,
     TensorValue,
@@ -41,8 +42,6 @@ from autolint.models.tensor.values import (
 
 if TYPE_CHECKING:
     from autolint.interpreter.machine import Machine
-
-Operands = Mapping[str, list[TensorValue]]
 
 
 class Pieces(Value):
@@ -194,7 +193,7 @@ def apply(vm: Machine, name: str, op: Op, given: Kwargs) -> Val:
         results.append(_result(vm, applied, each, inputs, cuts))
     if node is not None:
         node.blocks = output.gradient != "yes" and all(o.gradient != "yes" for o in op.outputs)
-        _save(vm, node, op, given, operands, results)
+        saving.save(vm, node, op, given, operands, results)
     if op.result == "tuple":
         packed = Seq("tuple", list(results), born=vm.clock)
         packed.fields = op.fields
@@ -231,36 +230,6 @@ def _result(
     return result
 
 
-def _save(
-    vm: Machine, node: Node, op: Op, given: Kwargs, operands: Operands, results: list[TensorValue]
-) -> None:
-    context = state(vm)
-    if context.unchecked_depth:
-        node.holds_for = (node,)
-        return
-    # Under autocast, these ops save cast copies.
-    casts = context.autocast_depth and (node.op in layout.MAKING_DENSE or "conv" in node.op.lower())
-    for key, tensors in operands.items():
-        operand = op.operands[key]
-        if not (operand.holds or operand.saves):
-            continue
-        reason = None
-        for tensor in tensors:
-            if (each := tensor.node) and (reason is None or each.exists > reason.exists):
-                reason = each
-        if reason is None:
-            continue
-        if operand.holds:
-            node.holds_for += (reason,)
-        for saved in () if casts else operand.saves:
-            if saved in op.operands:
-                for tensor in operands.get(saved, ()):
-                    if not layout.saves_a_copy(node.op, saved, tensor, given):
-                        node.save(tensor, reason)
-            else:
-                node.save(results[int(saved[3:])], reason, True)
-
-
 def _relate(
     vm: Machine, result: TensorValue, first: TensorValue, name: str, output: Output
 ) -> None:
@@ -294,7 +263,7 @@ def _in_place(vm: Machine, applied: Applied, op: Op, operands: Operands) -> Tens
     before = len(target.storage.writes)
     if node is not None:
         node.blocks = op.outputs[0].gradient == "zero"
-        _save(vm, node, op, applied.arguments, operands, [target])
+        saving.save(vm, node, op, applied.arguments, operands, [target])
     plain = name.removesuffix("_")
     keeps = plain in summands.KEEPING_TERMS
     terms = summands.terms(site, plain, [target, *sources[:1]]) if keeps else ()

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, TypeGuard
@@ -18,6 +19,7 @@ from autolint.interpreter.values.base import (
     Unknown,
     Val,
     Value,
+    likely,
 )
 from autolint.interpreter.values.mappings import Map
 from autolint.interpreter.values.objects import Instance
@@ -167,6 +169,14 @@ def usage(value: Unknown) -> Usage:
 def known_usage(value: Val) -> Usage | None:
     """None unless the value is opaque and has been put to some use."""
     return value.usage if isinstance(value, Unknown) and isinstance(value.usage, Usage) else None
+
+
+def number_in(value: Val) -> float | None:
+    """The number that the value is, or that it is by default."""
+    number = likely(value)
+    if isinstance(number, int):
+        return float(number) if abs(number) < sys.float_info.max else None
+    return number if isinstance(number, float) else None
 
 
 def may_be_tensor(value: Val) -> TypeGuard[Unknown]:
