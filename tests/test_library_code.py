@@ -287,7 +287,8 @@ SILENT = {
         class Project(nn.Module):
             def __init__(self):
                 super().__init__()
-                self.register_buffer("basis", torch.einsum("ij,j->ij", elsewhere.grid(), torch.ones(3)))
+                basis = torch.einsum("ij,j->ij", elsewhere.grid(), torch.ones(3))
+                self.register_buffer("basis", basis)
             def forward(self, v):
                 self.last = v.shape
                 return elsewhere.transform(v) @ self.basis
