@@ -276,6 +276,26 @@ SILENT = {
                 (slope,) = torch.autograd.grad(energy.sum(), v)
                 return energy - slope
     """,
+    "an assertion looks at the gradient of a result": """
+        def check(v):
+            out = nn.Linear(3, 3)(v)
+            out.sum().backward()
+            assert out.grad is None
+    """,
+    "an option may not go with a setting that is unknown": """
+        import argparse, elsewhere
+        parser = argparse.ArgumentParser()
+        parser.add_argument("--agent", default="plain", choices=["plain", "soft"])
+        args = parser.parse_args()
+        net = nn.Linear(3, 3)
+        if args.agent == "plain":
+            action = net(torch.ones(3)).detach()
+        else:
+            action = net(torch.ones(3))
+            action.sum().backward()
+        if elsewhere.settings(args.agent).on_policy:
+            elsewhere.step(action.numpy())
+    """,
     "one network is hidden in a list on purpose": """
         class Student(nn.Module):
             def __init__(self):

@@ -36,6 +36,10 @@ def is_call(site: Site) -> bool:
     return isinstance(site.node, ir.Call)
 
 
+def is_asserted(site: Site) -> bool:
+    return isinstance(site.statement, ir.Assert)
+
+
 def writes_items(site: Site) -> bool:
     node = site.node
     return isinstance(node.target if isinstance(node, ir.Augment) else node, ir.Subscript)

@@ -96,9 +96,7 @@ def _survivors(explorer: Explorer, trace: Trace, suspects: dict[Key, Report]) ->
         _decisions_to_negate(trace, suspects.values())[:_MOST_NEGATIONS] if suspects else ()
     ):
         varies = trace.path_condition.varies(decision)
-        # A script that fails as its author offers it fails, whatever another flag would do.
-        is_setting = decision.option or (decision.by_default and trace.entry.function is None)
-        as_shipped = is_setting and trace.path_condition.is_offered
+        as_shipped = _is_as_shipped(trace, decision)
         tested = [
             report
             for report in suspects.values()
@@ -120,9 +118,23 @@ def _survivors(explorer: Explorer, trace: Trace, suspects: dict[Key, Report]) ->
                     (report.rule.paths == "all" and trace.is_library_code)
                     or _runs_as_often(report, trace, replay)
                     or (varies and _both_arms_backward(trace, decision))
+                    or (not varies and _may_exclude_the_options(trace, decision, report))
                 ):
                     del suspects[report.key]
     return suspects
+
+
+def _is_as_shipped(trace: Trace, decision: Decision) -> bool:
+    """A program that fails as its author offers it fails, whatever another flag would do."""
+    is_setting = decision.option or (decision.by_default and trace.entry.function is None)
+    return bool(is_setting) and trace.path_condition.is_offered
+
+
+def _may_exclude_the_options(trace: Trace, decision: Decision, report: Report) -> bool:
+    """Whether the bug stands under an unknown condition that may never go with these options."""
+    is_guess = not (decision.option or decision.by_default)
+    is_chosen = bool(trace.path_condition.configuration)
+    return is_guess and is_chosen and _guards(trace, decision, report)
 
 
 def _is_unknown_rhythm(trace: Trace, report: Report) -> bool:

@@ -2,6 +2,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from autolint.analysis import places
 from autolint.analysis.rule import Report
 from autolint.analysis.trace import Trace
 from autolint.analysis.wording import is_row, name_of, owner, quoted
@@ -20,6 +21,8 @@ _USES = {"optimised": "the optimizer gets it here", "grad read": "its `.grad` is
 def check(trace: Trace) -> Iterator[Report]:
     replaced = trace.events(LeafReplaced)
     for use in trace.events(NonLeafUse):
+        if use.use == "grad read" and places.is_asserted(use.site):
+            continue
         update = next((each for each in replaced if each.tensor is use.tensor), None)
         bound = use.node.bindings[0].site if use.node.bindings else use.node.site
         cause = update.site if update else use.node.site
