@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Container, Iterable, Mapping
+from collections.abc import Container, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 from autolint.diagnostics.findings import Finding
@@ -29,6 +29,13 @@ class Bug:
     def program(self) -> str:
         """The path of the program whose story is told."""
         return self.detections[0].finding.span.path
+
+
+def upheld(analyses: Sequence[Analysis]) -> list[Detection]:
+    """What one program only assumes falls if another shows the statement to be harmless."""
+    acquitted = {cause for each in analyses for cause in each.acquitted}
+    found = (detection for each in analyses for detection in each.detections)
+    return [each for each in found if not (each.finding.assumption and each.cause in acquitted)]
 
 
 def placed(detection: Detection, checked: Container[str]) -> Finding:

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import Literal, NamedTuple
+from typing import Literal
 
 from autolint.diagnostics.findings import Finding, Note
 from autolint.source.spans import Span
 
 
-class Cause(NamedTuple):
+@dataclass(frozen=True)
+class Cause:
     """The same for a bug in every program that shows it."""
 
     code: str
@@ -65,3 +66,5 @@ class Analysis:
     untried: tuple[Note, ...] = ()
     # The configuration files that were named but not used, and why.
     skipped_files: tuple[Note, ...] = ()
+    # What it shows to be harmless. No finding there may rest on an assumption.
+    acquitted: tuple[Cause, ...] = ()

@@ -6,6 +6,7 @@ from collections.abc import Container, Iterable, Iterator
 from dataclasses import replace
 
 from autolint.analysis import placing
+from autolint.analysis.acquittals import Acquittals
 from autolint.analysis.coverage import Coverage
 from autolint.analysis.exploration import Explorer
 from autolint.analysis.rule import Report
@@ -56,6 +57,8 @@ class Inspection:
             return Analysis(self._problems)
         coverage = Coverage(explorer)
         traces = map(coverage.observe, self._until_cancelled(explorer.all(summarised=True)))
+        acquittals = Acquittals(options.codes)
+        traces = map(acquittals.observe, traces)
         self._confirmed = validate(explorer, traces, options.codes, options.strict)
         advice = [Fix(report.advice, sketch=report.sketch) for report, _ in self._confirmed]
         return Analysis(
@@ -66,6 +69,7 @@ class Inspection:
             coverage.sights(),
             coverage.untried(),
             coverage.skipped_files(),
+            tuple(acquittals.causes),
         )
 
     def _fixed(self, wanted: Container[Cause], options: Options) -> tuple[Detection, ...]:

@@ -13,7 +13,7 @@ from pathlib import Path
 from autolint.diagnostics.baseline import Baseline
 from autolint.diagnostics.filtering import Filter, Filtered
 from autolint.diagnostics.findings import Finding
-from autolint.diagnostics.merging import Bug, merged_coverage
+from autolint.diagnostics.merging import Bug, merged_coverage, upheld
 from autolint.diagnostics.noqa import Suppressions
 from autolint.diagnostics.outcome import FileReport, RunReport, StaleEntry
 from autolint.diagnostics.results import Detection
@@ -74,7 +74,7 @@ class Run:
         sieve = Filter(
             self.checked, self.codes, self.comments, baseline_of, self._is_settled, heeds_noqa
         )
-        found = (each for result in self.results.values() for each in result.analysis.detections)
+        found = upheld([result.analysis for result in self.results.values()])
         return sieve.apply(found, self._unused_comments)
 
     def sound_results(self) -> dict[Path, Result]:

@@ -1,0 +1,81 @@
+"""A program that hands in its real network settles what a module alone only assumes."""
+
+import json
+
+import pytest
+
+import autolint
+from autolint.diagnostics.results import Analysis, Cause
+from autolint.runner import plain_data
+from autolint.source.spans import Span
+
+FITTING = """\
+import torch
+
+
+def fit(net, optimizer, batches):
+    for x in batches:
+        optimizer.zero_grad()
+        net(x).square().mean().backward()
+        optimizer.step()
+        net.eval()
+        with torch.no_grad():
+            print(net(x))
+"""
+PROBE = """\
+from torch import nn
+
+
+class Probe(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.trunk, self.head = nn.Linear(4, 4), nn.Linear(4, 1)
+        self.trunk.requires_grad = False
+
+    def forward(self, x):
+        out = self.head(self.trunk(x))
+        out += 1
+        return out
+"""
+FITS = """\
+import torch
+from torch import nn
+from library import fit
+
+net = nn.Sequential(nn.Linear(4, 4), nn.{}())
+fit(net, torch.optim.SGD(net.parameters(), lr=0.1), torch.randn(8, 2, 4))
+"""
+PROBES = """\
+import torch
+from library import Probe
+
+net = Probe()
+optimizer = torch.optim.SGD({}.parameters(), lr=0.1)
+for x in torch.randn(8, 2, 4):
+    optimizer.zero_grad()
+    net(x).sum().backward()
+    optimizer.step()
+"""
+
+
+@pytest.mark.parametrize(
+    ("library", "program", "codes"),
+    [
+        (FITTING, "", ["AG503"]),
+        (FITTING, FITS.format("Dropout"), ["AG503"]),
+        (FITTING, FITS.format("Tanh"), []),
+        (PROBE, "", ["AG307"]),
+        (PROBE, PROBES.format("net"), ["AG307"]),
+        (PROBE, PROBES.format("net.head"), []),
+    ],
+)
+def test_the_program_has_the_last_word(tmp_path, library, program, codes):
+    (tmp_path / "library.py").write_text(library)
+    (tmp_path / "train.py").write_text(program)
+    for target in (tmp_path, tmp_path / "library.py"):
+        assert [each.code for each in autolint.check_paths([target])] == codes
+
+
+def test_an_acquittal_survives_the_cache():
+    analysis = Analysis(acquitted=(Cause("AG503", Span("library.py", 9, 9, 9, 19)),))
+    assert plain_data.load(Analysis, json.loads(json.dumps(analysis, default=vars))) == analysis
