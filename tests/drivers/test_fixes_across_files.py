@@ -1,5 +1,6 @@
 """Edits of an imported module, which only a program that imports it calls for."""
 
+import importlib.util
 import json
 import os
 import re
@@ -69,6 +70,8 @@ def texts():
 
 
 def runs(script):
+    if importlib.util.find_spec("torch") is None:
+        pytest.skip("torch is not installed")
     return subprocess.run([sys.executable, "-B", script], check=False).returncode == 0
 
 
