@@ -20,6 +20,8 @@ from autolint.interpreter.values.base import (
     Unknown,
     Val,
     Value,
+    argument,
+    likely,
 )
 from autolint.interpreter.values.sequences import Seq, is_tangled
 from autolint.models.state import state, tape
@@ -42,6 +44,8 @@ from autolint.models.tensor.values import (
 
 if TYPE_CHECKING:
     from autolint.interpreter.machine import Machine
+
+_NORMS = ("torch.norm", "Tensor.norm")
 
 
 class Pieces(Value):
@@ -85,6 +89,8 @@ def kind_of(value: Val) -> Kind:
 
 def call(vm: Machine, name: str, args: Args, kwargs: Kwargs) -> Val:
     """Call the op that the table has under this name."""
+    if name in _NORMS:
+        args, kwargs = _with_default_order(args, kwargs)
     kinds = [*map(kind_of, args)]
     if kinds[1:] == ["unknown"] and name.endswith((".max", ".min")) and _is_computed(args[1]):
         kinds[1] = "tensor"  # and so not an axis
@@ -99,6 +105,13 @@ def call(vm: Machine, name: str, args: Args, kwargs: Kwargs) -> Val:
     if op is None:
         return unmodelled(vm, name, args, kwargs)
     return apply(vm, name.rpartition(".")[2], op, bind(op, args, kwargs))
+
+
+def _with_default_order(args: Args, kwargs: Kwargs) -> tuple[Args, Kwargs]:
+    """The usual norms save what the default one does. The table says what all orders agree on."""
+    if likely(argument(args, kwargs, 1, "p", None)) not in (1, 2, "fro"):
+        return args, kwargs
+    return ([args[0], None, *args[2:]], kwargs) if args[1:] else (args, {**kwargs, "p": None})
 
 
 def _is_computed(value: Val) -> bool:
