@@ -6,8 +6,8 @@ from why_support import ask, log_of, places, program, unseen_causes
 PROGRAMS = unseen_causes()
 # Two flags each turn on a write that would give this very message.
 UNDECIDABLE = {"renormalise-flag"}
-# No rule reports these, so the answer is in words alone.
-KNOWN_MISSES = {"frozen-by-a-flag", "layers-in-a-list-leave-no-parameters"}
+# No rule reports this, so the answer is in words alone.
+KNOWN_MISSES = {"frozen-by-a-flag"}
 
 
 def answer_to(text, folder, *words):
