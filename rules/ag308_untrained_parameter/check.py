@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from autolint.analysis.gradient_cycle import written_backwards
 from autolint.analysis.networks import optimised, parts_of, weights_of
+from autolint.analysis.places import forward_calls
 from autolint.analysis.rule import Report
 from autolint.analysis.trace import Trace
 from autolint.analysis.wording import name_of_optimizer, quoted
@@ -151,6 +152,10 @@ def _never_handed_over(trace: Trace, missed: Missed) -> Iterator[Report]:
             if head := next((each for each in parts if weights_of(each) == left), None):
                 yield from _left_out(trace, head, _weights_named(head), left, missed)
     for leaf in sorted(fresh - in_modules, key=lambda each: each.serial):
+        # One that is lent to a module may only stand in for the weights of some other layer.
+        users = (node for node in missed[leaf][0].reached if leaf in node.parents)
+        if any(forward_calls(node.site) for node in users):
+            continue
         if _is_declared(leaf) and leaf.site.activation.receiver is None and leaf.bindings:
             subject = f"the values of {quoted(leaf.bindings[0].site.node)}"
             yield from _left_out(trace, leaf, subject, [leaf], missed)
