@@ -188,7 +188,7 @@ class Goals:
         outline = self._program.outline(statement.module)
         known = self._program.effects.by_name(statement.module)
         found = {known[word] for word in words & known.keys()}
-        bindings = (each for word in words for each in outline.bindings.get(word, ()))
+        bindings = (each for word in sorted(words) for each in outline.bindings.get(word, ()))
         found.update(self._of_binding(each, words) for each in (statement, *bindings))
         for call in walk(statement) if outline.stars else ():
             if isinstance(call, ir.Call) and isinstance(call.function, ir.Name):

@@ -11,7 +11,7 @@ from autolint.interpreter.modules import Program
 from autolint.interpreter.options import Constant, Option
 from autolint.interpreter.outline import switch_name
 from autolint.syntax import ir
-from autolint.syntax.blocks import blocks_of, identifier
+from autolint.syntax.blocks import identifier
 from autolint.syntax.walk import walk
 
 _Values = tuple[Option, list[Constant]]
@@ -64,16 +64,24 @@ class Switches:
         return found
 
     def _values_of_switch(self, name: str, present: object) -> Iterator[Constant]:
-        mentions = self._program.mentions
-        for user in self._trace.visits:
+        for user in self._users.get(name, ()):
             if isinstance(user, ir.If):
-                if name in mentions.of(user.test) and self._matters(user):
+                if self._matters(user):
                     yield from (
                         (False, True) if isinstance(present, bool) else texts_compared(user, name)
                     )
-            elif isinstance(present, bool) and not blocks_of(user) and type(user) is not ir.Define:
-                if name in mentions.of(user) and self._passes_on(user, name):
-                    yield not present
+            elif isinstance(present, bool) and self._passes_on(user, name):
+                yield not present
+
+    @cached_property
+    def _users(self) -> dict[str, list[ir.Stmt]]:
+        """The tests and simple statements that the trace ran, by the names that they mention."""
+        found: dict[str, list[ir.Stmt]] = {}
+        for each in self._trace.visits:
+            if isinstance(each, ir.If | ir.Assign | ir.Return | ir.Evaluate):
+                for word in self._program.mentions.of(each.test if type(each) is ir.If else each):
+                    found.setdefault(word, []).append(each)
+        return found
 
     def _passes_on(self, statement: ir.Stmt, name: str) -> bool:
         """Whether the switch is an argument, or is stored, or decides something that matters."""
