@@ -11,6 +11,7 @@ from autolint.syntax.blocks import functions_of, identifier, statements_of
 
 # With these, a function shows for itself what its tensors are for.
 _RUNS_A_MODEL = Effect.TRAIN | Effect.STEP | Effect.SET_MODE
+_WITHOUT_GRAD = frozenset({"no_grad", "inference_mode"})
 _OF_OTHER_WORK = frozenset({"grad", "optim"})
 
 
@@ -54,7 +55,7 @@ class LibraryCode:
         """Whether nothing in its file uses it for another purpose, as an evaluation would."""
         asked.add(function)
         for user in self._program.users_of(self._program.main, function.name):
-            if user is None:
+            if user is None or not _WITHOUT_GRAD.isdisjoint(self._program.mentions.of(user)):
                 return False
             if user in asked or user.name == "__init__" or conventions.is_forward(user):
                 continue

@@ -7,7 +7,7 @@ from autolint.analysis.failures import failures
 from autolint.analysis.rule import Report
 from autolint.analysis.trace import Trace
 from autolint.analysis.wording import aliasing, quoted, written
-from autolint.autograd.graph import Tensor, Write
+from autolint.autograd.graph import CERTAIN, Tensor, Write
 from autolint.diagnostics.torch_errors import MODIFIED
 from autolint.interpreter.context import Site
 from autolint.interpreter.effects import Effect
@@ -37,6 +37,7 @@ def check(trace: Trace) -> Iterator[Report]:
         saving = (error.node.site, f"`{error.node.op}` saves {operand} for the backward pass")
         if not backward.implied:
             story.append((backward.site, "needs the saved value, and finds it changed"))
+        is_fused = saved.needed_for.op == "fused kernel" and backward.reached[error.node] == CERTAIN
         yield Report(
             cause,
             what,
@@ -47,6 +48,7 @@ def check(trace: Trace) -> Iterator[Report]:
             told=[*_sharing(trace, saved.tensor, write), saving, *story],
             torch_error=MODIFIED,
             sure=error.sure,
+            assumption="attention runs a fused kernel, which saves its inputs" if is_fused else "",
             evidence=(failure,),
         )
 

@@ -31,5 +31,6 @@ def check(trace: Trace) -> Iterator[Report]:
             story=[(write.tensor.site, f"the {piece}s are taken here; they are not copies")],
             torch_error=SPLIT_WRITE,
             sure=write.sure,
+            assumption="" if write.tensor.view == "split" else "the reshape makes no copy",
             evidence=(write,),
         )
