@@ -59,8 +59,12 @@ def _overlooked(trace: Trace, event: Overlooked, fed: Contribution | None) -> It
         # A list or a dict is a bug whether or not the rest of the model is seen to train.
         if empty := _left_empty(trace, event):
             story = [(empty, "the optimizer gets no parameters at all")]
-        elif backward is None and not _is_meant_to_train(trace, event):
-            return
+        elif backward is None:
+            if not _is_meant_to_train(trace, event):
+                return
+            made = next(each.site for each in event.leaves if each.exists == CERTAIN)
+            if made.statement is not event.site.statement:
+                story = [(made, "one of the layers is made here")]
         assumption = "" if backward or empty else "these layers are meant to be trained"
         kind = "ModuleDict" if isinstance(event.container, Map) else "ModuleList"
         message = f"{name} is a plain container, so `parameters()` misses the layers in it"
