@@ -1,4 +1,4 @@
-"""Sorts the faults of a backward by their cause, so that one bug is reported by one rule."""
+"""Sorts the errors of a backward by their cause, so that one bug is reported by one rule."""
 
 from __future__ import annotations
 
@@ -127,7 +127,7 @@ def _updates(write: Write) -> bool:
 
 
 def _earlier_iteration(backward: Backward, node: Node) -> Loop | None:
-    """The loop in an earlier pass of which the node was made, if it was."""
+    """The loop in an earlier iteration of which the node was made, if it was."""
     if (loop := backward.site.loop_since(node.site)) is not None:
         return loop
     # The same function, called again by hand, is a loop in all but name.
@@ -168,7 +168,7 @@ def _retained_across_steps(backward: Backward) -> list[BackwardError]:
 
 
 def _boundary(backward: Backward, error: BackwardError, loop: Loop) -> int:
-    """When the first pass began that this backward is the first to walk."""
+    """When the first iteration began that this backward is the first to walk."""
     backwards = [each.site.clock for each in error.node.walked_by if each is not backward]
     now = backward.site.iteration_of(loop)
     if now is None:

@@ -1,4 +1,4 @@
-"""Which functions of a file may be losses or layers whose callers are out of sight."""
+"""Which functions of a file may be losses or layers whose callers are not seen."""
 
 from __future__ import annotations
 

@@ -36,7 +36,7 @@ class Trace:
     failed_calls: int
     # Whether the entry has also been seen at work, with its real arguments.
     is_second_look: bool = False
-    # Whether it took shortcuts, so that it can raise a suspicion but not bear one out.
+    # Whether it used call summaries, so that it can raise a suspicion but not bear one out.
     is_summarised: bool = False
 
     def events(self, kind: type[AnyEvent]) -> list[AnyEvent]:

@@ -138,7 +138,7 @@ def _may_exclude_the_options(trace: Trace, decision: Decision, report: Report) -
 
 
 def _is_unknown_rhythm(trace: Trace, report: Report) -> bool:
-    """Whether both the step and a clearing come only in some passes, and it is not known which."""
+    """Whether both the step and a clearing come only in some iterations, not known which."""
     varying = [
         d
         for d in trace.path_condition.decisions.values()

@@ -202,7 +202,7 @@ class Torch(State):
             mode.exit(vm)
 
     def decorate_unknown(self, vm: Machine, decorator: Val, function: Val) -> Val:
-        """A decorator out of sight is taken to call the function, perhaps with grad mode off."""
+        """An opaque decorator is taken to call the function, perhaps with grad mode off."""
         name = _maker_name(decorator) if isinstance(decorator, Unknown) else ""
         if "property" in name:
             return Unknown()

@@ -70,7 +70,7 @@ def _dropped_cut(trace: Trace, failure: Failure) -> Site | None:
 
 
 def _keeper(failure: Failure, trace: Trace) -> Site | None:
-    """The assignment through which the old graph outlives its pass."""
+    """The assignment through which the old graph outlives its iteration."""
     bridge = _threaded_first(failure)
     used = min(
         (

@@ -74,7 +74,7 @@ def _cause(event: Grew) -> Site:
 
 
 def _is_backpropagated(event: Grew) -> bool:
-    """Whether a backward uses the pile: the sum itself, or an item after its own pass."""
+    """Whether a backward uses the pile: the sum itself, or an item after its own iteration."""
     if event.container is None:
         return bool(event.node.walked_by)
     later = [each for each in event.node.walked_by if each.site.clock > event.site.clock]

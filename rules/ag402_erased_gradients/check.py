@@ -37,7 +37,7 @@ def _emptied_steps(steps: list[Step]) -> Iterator[Report]:
 def _erased_backwards(trace: Trace, steps: list[Step]) -> Iterator[Report]:
     for backwards in by_place(written_backwards(trace)):
         erased = [(each, clear) for each in backwards if (clear := _eraser(each))]
-        # What a warm-up pass or a remainder loses is lost on purpose.
+        # What a warm-up iteration or a remainder loses is lost on purpose.
         later = [pair for pair in erased if _iteration_index(pair[0]) > 0]
         if not erased or not (later or len(erased) == len(backwards) > 1):
             continue
@@ -69,7 +69,7 @@ def _applied_before(backward: Backward, clear: Clear) -> bool:
 
 def _eraser(backward: Backward) -> Clear | None:
     sure = [each for each in backward.contributions if each.sure >= LIKELY]
-    # A walk that keeps its graph is a side computation, whose results a hook may gather.
+    # A backward pass that keeps its graph is a side computation, whose results a hook may gather.
     if not sure or backward.retains or any(each.used for each in sure):
         return None
     clears = [each.erased_by for each in sure if each.erased_by]

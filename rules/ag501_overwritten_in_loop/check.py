@@ -49,7 +49,7 @@ def check(trace: Trace) -> Iterator[Report]:
 
 
 def _overwritten(loop: Loop, nodes: list[Node], backward: Backward) -> tuple[Site, int] | None:
-    """The last variable of the loop's own function that every pass assigns anew."""
+    """The last variable of the loop's own function that every iteration assigns anew."""
     for node in nodes:
         for binding in reversed(node.bindings):
             site = binding.site
@@ -58,7 +58,7 @@ def _overwritten(loop: Loop, nodes: list[Node], backward: Backward) -> tuple[Sit
                 continue
             if not places.runs_in_every_iteration(site, loop):
                 if site.statement is not node.site.statement:
-                    return None  # One pass is picked out, such as the one with the largest loss.
+                    return None  # One iteration is picked out, as by its loss.
                 continue
             cuts = (cut for tensor in tensors_of(binding.whole) for cut in tensor.cuts)
             if any(cut.site.iteration_of(loop) for cut in cuts):

@@ -276,7 +276,7 @@ def _affect_receiver(vm: Machine, callee: Unknown) -> None:
 
 
 def _call_inherited(vm: Machine, callee: Unknown, receiver: Instance) -> None:
-    """A method that the object has from a base class out of sight."""
+    """A method that the object has from an opaque base class."""
     if callee.name not in receiver.attrs and callee.name != "__init__":
         _lend_object(vm, callee, receiver)
         if is_module(receiver) and callee.name not in (FORWARD, "__call__"):

@@ -55,7 +55,7 @@ def infer_graph(vm: Machine, root: Node | None) -> None:
     waiting, budget = [root, *reversed(_criterion_terms(root))] if root else [], _LONGEST_PATH
     while waiting and (budget := budget - 1):
         node = waiting.pop()
-        # What an earlier walk passed without needing it is not where the graph comes from.
+        # What an earlier backward pass reached but did not need is not the source of the graph.
         if node.walked_by:
             continue
         if node.exists < ASSUMED and (node.call or node.flows > MAYBE) and _leads_to_call(node):
@@ -85,7 +85,7 @@ def _infer_call(vm: Machine, node: Node, call: OpaqueCall) -> list[Node]:
     if not callee.path.startswith("torch."):
         known.trainable = True
         if not attach_parameter(vm, node, callee) and not surely_fed and not sources:
-            # It was seen frozen, so a part of it must have been thawed out of sight.
+            # It was seen frozen, so a part of it must have been thawed by opaque code.
             frozen = parameter_of(vm, callee if known.parameter else home(callee))
             tape(vm).make_leaf(frozen, frozen.site)
             attach_parameter(vm, node, callee)
