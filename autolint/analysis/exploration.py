@@ -38,6 +38,7 @@ _REPLAYS_TO_TRAIN = 6
 FEWEST_ALTERNATIVES = 2
 MOST_ALTERNATIVES = 48
 STEPS_OF_ALTERNATIVES = 24_000
+_STEPS_OF_GUESSES = 10_000
 _STEPS_OF_A_FILE = 12 * STEPS
 
 
@@ -159,7 +160,7 @@ class Explorer:
             if lead.key in self._tried or lead.goal in self.visited:
                 continue
             is_free = lead.rank == TRAINING and free_replays > 0
-            if not is_free and not self._can_afford(lead, usual_steps):
+            if not is_free and not self._can_afford(entry, lead, usual_steps):
                 self._left_out.append(lead)
                 continue
             self._tried.add(lead.key)
@@ -177,14 +178,17 @@ class Explorer:
                 if each.setting is None or each.setting not in values.items():
                     heapq.heappush(waiting, (each.rank, each.turn, next(order), each))
 
-    def _can_afford(self, lead: Lead, steps: int) -> bool:
+    def _can_afford(self, entry: EntryPoint, lead: Lead, steps: int) -> bool:
         """However long the program, a few replays go to what is likeliest to hold a bug."""
         spent = self._alternatives
         if steps > STEPS:
             return False
         if lead.rank <= RISKY and len(spent) < FEWEST_ALTERNATIVES:
             return True
-        return sum(spent) + steps <= STEPS_OF_ALTERNATIVES and len(spent) < MOST_ALTERNATIVES
+        # Without its caller, a function's other configurations are only guesses.
+        is_guess = entry.function is not None and lead.rank > RISKY
+        budget = _STEPS_OF_GUESSES if is_guess else STEPS_OF_ALTERNATIVES
+        return sum(spent) + steps <= budget and len(spent) < MOST_ALTERNATIVES
 
     @property
     def untried(self) -> list[tuple[Option, Constant]]:
