@@ -51,8 +51,9 @@ def propose(report: Report, run: PatchedRun) -> Candidates:
     yield from cutting.where_wasted(second, edge, run)
     steps = [each for each in run.after(first.site, Step) if each.site.clock < second.site.clock]
     if first.root_nodes != second.root_nodes:
-        changes = _summed(first.site.statement, second.site.statement, run)
-        yield Candidate("add up the losses for one backward", changes)
+        yield Candidate(
+            "add up the losses for one backward", [] if steps else _summed(first, second, run)
+        )
     elif first.accumulates and not steps and (sites := common_sites(second.site, first.site)):
         if "backward" in identifier(method_call(sites[0].statement)):
             yield Candidate("remove the second backward", stmt.remove([sites[0].statement]))
@@ -78,14 +79,17 @@ def _loss_of(statement: ir.Stmt) -> ir.Expr | None:
     return method.owner if method and not arguments(method.parent) else None
 
 
-def _summed(one: ir.Stmt, other: ir.Stmt, run: PatchedRun) -> list[Change]:
-    """Two plain calls, between which nothing changes the first loss or looks at a gradient."""
+def _summed(first: Backward, second: Backward, run: PatchedRun) -> list[Change]:
+    """Two plain calls, between which nothing changes the first loss or touches its gradients."""
+    one, other = first.site.statement, second.site.statement
     left, right = _loss_of(one), _loss_of(other)
     if not (
         left and right and other in scope.following(one) and refreshing.means_the_same([one], other)
     ):
         return []
-    if any(run.speaks_of(each, *cycle.OF_THE_CYCLE) for each in scope.between(one, other)):
+    clears = (each.erased_by.site for each in first.contributions if each.erased_by)
+    is_read = any(run.speaks_of(each, *cycle.ON_GRADIENTS) for each in scope.between(one, other))
+    if is_read or any(each.clock < second.site.clock for each in clears):
         return []
     terms = (text_of(e) if isinstance(e, ir.Binary) else expr.operand(e) for e in (left, right))
     return [*stmt.remove([one]), Change(right, *expr.extent(right), f"({' + '.join(terms)})")]

@@ -11,7 +11,8 @@ from autolint.fixes.edits.detaching import detach, detach_operands
 from autolint.fixes.edits.postconditions import same_graphs
 from autolint.fixes.patched_run import Candidate, Candidates, PatchedRun
 from autolint.fixes.text import expr
-from autolint.fixes.text.expr import Change, spelling
+from autolint.fixes.text.expr import Change, for_each, spelling
+from autolint.fixes.watching import is_tensor
 from autolint.interpreter.context import Site
 from autolint.syntax import ir
 
@@ -19,11 +20,16 @@ from autolint.syntax import ir
 def propose(report: Report, run: PatchedRun) -> Candidates:
     growth = report.fact(Grew)
     yield from cutting.whole_evaluation(growth.node, run)
-    for site in dict.fromkeys((report.cause, growth.site)):
-        for changes in _cuts(site, run):
-            yield Candidate(
-                "store the value detached", changes, [same_graphs], safe=True, cuts=True
-            )
+    cuts = [it for site in dict.fromkeys((report.cause, growth.site)) for it in _cuts(site, run)]
+    for changes in (*cuts, _where_packed(growth, run)):
+        yield Candidate("store the value detached", changes, [same_graphs], safe=True, cuts=True)
+
+
+def _where_packed(growth: Grew, run: PatchedRun) -> list[Change]:
+    """For a tensor inside an object, the last expression that held it bare."""
+    reads = run.reads_between(growth.node.site.clock, growth.site.clock)
+    bare = [e.site.node for e in reads if e.graphs == [growth.node] and is_tensor(e.value)]
+    return for_each(lambda each: detach(each, run), bare[-1:])
 
 
 def _cuts(site: Site, run: PatchedRun) -> Iterator[list[Change]]:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from itertools import pairwise
 
+from autolint.analysis.wording import quoted
 from autolint.fixes.edits.naming import seen_from
 from autolint.fixes.patched_run import Edits, PatchedRun, Postcondition
 from autolint.fixes.text import expr, scope, stmt
@@ -26,7 +27,12 @@ def switched_on(cut: Site, run: PatchedRun) -> Edits:
             ):
                 if run.speaks_of(block, "enable_grad"):
                     yield "use `no_grad` instead", expr.rename(manager.function, "no_grad")
-                # Only the tail of a block can leave it without a change of order.
+                # Only the head or the tail of a block can leave it without a change of order.
+                elif scope.following(inner) and not scope.preceding(inner):
+                    yield (
+                        f"compute {quoted(inner)} before `no_grad`",
+                        stmt.move([inner], block, before=True),
+                    )
                 elif all(map(_only_computes, (inner, *scope.following(inner)))):
                     yield "compute this outside `no_grad`", stmt.move_out(inner)
                 return

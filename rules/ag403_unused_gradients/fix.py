@@ -51,9 +51,8 @@ def _add_backward(step: Site, run: PatchedRun) -> Candidates:
     for node, site, value in ((node, each.site, tracked(each.whole)) for node, each in stores):
         is_near = (site.activation, site.iteration) == (step.activation, step.iteration)
         if is_near and site.clock < step.clock and value and value.scalar is not False:
-            if Hint.CRITERION in hints(identifier(site.node)) and not totals & set(
-                ancestors([node])
-            ):
+            is_a_loss = Hint.CRITERION in hints(identifier(site.node)) | hints(node.op)
+            if is_a_loss and totals.isdisjoint(ancestors([node])):
                 losses[node] = f"{spelling(site.node)}.backward()"
     parts = set(ancestors(parent for node in losses for parent in node.parents))
     lines = [line for node, line in losses.items() if node not in parts]

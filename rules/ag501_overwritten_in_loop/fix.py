@@ -58,7 +58,7 @@ def propose(report: Report, run: PatchedRun) -> Candidates:
 
 def _is_zero(value: ir.Expr) -> bool:
     number = arguments(value)[0] if called_name(value) == "tensor" else value
-    return isinstance(number, ir.Const) and number.value == 0
+    return (isinstance(number, ir.Const) and number.value == 0) or "zeros" in called_name(value)
 
 
 def _only_input(stores: list[ir.Assign], loop: ir.For, run: PatchedRun) -> ir.Name | None:

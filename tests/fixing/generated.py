@@ -6,6 +6,7 @@ python -m tests.fixing.generated --count 5000
 import argparse
 import contextlib
 import itertools
+import random
 import sys
 import warnings
 from collections import Counter
@@ -15,11 +16,11 @@ from unittest import mock
 import torch
 
 from tests.fixing.repairs import Repaired, leaves_in, repair
-from tests.generated.programs import distinct_programs
+from tests.generated.programs import Writer
 from tests.generated.verdicts import INVALID, kind_of
 
 NO_EDIT, RUNS, NEXT_BUG = "no edit", "runs", "stops at a bug that is left to its author"
-_BATCH = 250
+_REPORT_EVERY = 250
 
 
 def run(program):
@@ -70,17 +71,17 @@ def _outcome(error, trained, repaired):
     return NEXT_BUG if remaining else RUNS
 
 
-def results(seed, batch=_BATCH):
+def results(seed):
     """For each valid program with a finding, without end."""
-    seen = set()
-    for number in itertools.count(1000 * seed):
-        for program in (each for each in distinct_programs(batch, number) if each not in seen):
+    chance, seen = random.Random(seed), set()
+    while True:
+        program = Writer(chance).program()
+        if program not in seen:
             seen.add(program)
-            error, trained = run(program)
-            if not (error and kind_of(error) == INVALID):
-                repaired = repair(program)
-                if repaired.applied or repaired.left:
-                    yield Result(program, repaired, _outcome(error, trained, repaired))
+            repaired = repair(program)
+            error, trained = run(program) if repaired.applied or repaired.left else (None, None)
+            if error is not None and not (error and kind_of(error) == INVALID):
+                yield Result(program, repaired, _outcome(error, trained, repaired))
 
 
 def main():
@@ -94,7 +95,7 @@ def main():
         counts["bad edit" if each.is_bad else each.outcome] += 1
         if each.is_bad:
             print(f"# {each.outcome}\n{each.program}# became\n{each.repaired.text}", flush=True)
-        if counts.total() % _BATCH == 0:
+        if counts.total() % _REPORT_EVERY == 0:
             print(counts.total(), dict(counts), file=sys.stderr)
     for outcome in (RUNS, NEXT_BUG, NO_EDIT, "bad edit"):
         print(f"{counts[outcome]:6} {outcome}")

@@ -80,7 +80,10 @@ def leaves_in(names):
     for name, value in names.items():
         if isinstance(value, torch.nn.Module):
             found |= {f"{name}.{key}": each for key, each in value.named_parameters()}
-        elif torch.is_tensor(value) and value.is_leaf and value.requires_grad:
+        # To ask a view of a changed tensor whether it is a leaf may raise.
+        elif (
+            torch.is_tensor(value) and value._base is None and value.is_leaf and value.requires_grad
+        ):
             found[name] = value
     return found
 

@@ -12,7 +12,7 @@ COUNT = 60
 
 @pytest.fixture(scope="module")
 def sample():
-    return list(islice(results(seed=0, batch=2 * COUNT), COUNT))
+    return list(islice(results(seed=0), COUNT))
 
 
 def test_an_edited_program_runs_and_trains_what_it_trained(sample):

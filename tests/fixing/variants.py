@@ -1171,6 +1171,40 @@ second = shared.square().mean()
 >>(first + second).backward()
 opt.step()
 
+# AG201 a function of torch that writes in place
+chances = net(x).softmax(1)
+<<torch.clamp_(chances, min=0.1)
+>>chances = torch.clamp(chances, min=0.1)
+chances.log().sum().backward()
+
+# AG201 a slice that is scaled by another
+boxes = net(x) + 1
+<<boxes[:, 2:] *= boxes[:, :2]
+>>boxes[:, 2:] *= boxes[:, :2].clone()
+boxes.square().sum().backward()
+
+# AG302 a loss at the head of a block that reports
+scores = head(x)
+>>loss = scores.square().mean()
+with torch.no_grad():
+<<    loss = scores.square().mean()
+    print(scores.max())
+loss.backward()
+opt.step()
+
+# AG104 a loss inside an object
+class Result:
+    def __init__(self, loss):
+<<        self.loss = loss
+>>        self.loss = loss.detach()
+results = []
+for x in data:
+    loss = head(x).square().mean()
+    opt.zero_grad()
+    loss.backward()
+    opt.step()
+    results.append(Result(loss))
+
 # AG202 an actor's loss that is computed before its critic's step
 one, two = torch.optim.SGD(net.parameters(), lr=0.1), torch.optim.SGD(head.parameters(), lr=0.1)
 for x in data:

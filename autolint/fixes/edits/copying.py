@@ -10,13 +10,13 @@ from autolint.fixes.edits import cutting
 from autolint.fixes.edits.postconditions import same_leaves
 from autolint.fixes.patched_run import Candidate, Candidates, PatchedRun
 from autolint.fixes.text import expr, scope, stmt
-from autolint.fixes.text.expr import Change, end_of, method_call, spelling, start_of
+from autolint.fixes.text.expr import Change, end_of, for_each, method_call, spelling, start_of
 from autolint.fixes.watching import Packed, Read
 from autolint.interpreter.context import Site
 from autolint.models.tensor import optable
 from autolint.models.tensor.values import Severed, TensorValue
 from autolint.syntax import ir
-from autolint.syntax.blocks import identifier, statements_of
+from autolint.syntax.blocks import called_name, identifier, statements_of
 from autolint.syntax.walk import walk
 
 SYMBOLS = {
@@ -31,7 +31,7 @@ _READ_NO_VALUE = cutting.LAYOUT | {"new_zeros", "new_ones", "append", "clear"}
 def out_of_place(site: Site, tensor: Tensor, run: PatchedRun) -> Candidates:
     """Each candidate rebinds the name, and so holds only if no alias is read afterwards."""
     node, statement = site.node, site.statement
-    root = target = _written(node)
+    root = target = _written(node, run)
     while isinstance(root, ir.Subscript) and run.is_tensor(root.owner):
         root = root.owner
     own = [read for each in walk(node) for read in run.reads_of(each)]
@@ -47,15 +47,15 @@ def out_of_place(site: Site, tensor: Tensor, run: PatchedRun) -> Candidates:
         yield Candidate(f"write to a clone of {quoted(root)}", changes, postconditions, safe=safe)
 
 
-def _written(node: ir.Node) -> ir.Expr | None:
-    if (method := method_call(node)) and method.name.endswith("_"):
-        return _written(method.owner) if method_call(method.owner) else method.owner
-    if isinstance(node, ir.Augment):
-        return node.target
-    return node if isinstance(node, ir.Subscript) else None
+def _written(node: ir.Node, run: PatchedRun) -> ir.Node | None:
+    if not isinstance(node, ir.Call):
+        return node.target if isinstance(node, ir.Augment) else node
+    tensors = (each for each in expr.operands(node) if any(it.tensors for it in run.reads_of(each)))
+    first = next(tensors, None) if called_name(node).endswith("_") else None
+    return _written(first, run) if isinstance(first, ir.Call) else first
 
 
-def _may_rebind(root: ir.Expr, tensor: Tensor, run: PatchedRun) -> bool:
+def _may_rebind(root: ir.Node, tensor: Tensor, run: PatchedRun) -> bool:
     if not spelling(root) or any(isinstance(read.held, Packed) for read in run.reads_of(root)):
         return False
     if isinstance(root, ir.Subscript):
@@ -75,7 +75,7 @@ def _keeps_its_type(write: ir.Node, tensor: Tensor, run: PatchedRun) -> bool:
     )
 
 
-def _has_no_unseen_alias(root: ir.Expr, tensor: Tensor, run: PatchedRun) -> bool:
+def _has_no_unseen_alias(root: ir.Node, tensor: Tensor, run: PatchedRun) -> bool:
     """Code that the execution did not run may hold the tensor too, and count on the write."""
     whole = tensor.base or tensor
     nodes = {
@@ -150,15 +150,16 @@ def save_a_copy(node: Node, storage: Storage, run: PatchedRun) -> Candidates:
         return any(e.storage is storage for read in run.reads_of(part) for e in read.tensors)
 
     op = node.site.node
-    operands = list(filter(holds_it, expr.operands(op)))
-    if holds_it(op):
-        cloned, title = [] if operands else [op], "clone the result of"
-    else:
-        writes_itself = any(each.site.node is op for each in storage.writes)
-        cloned, title = [] if writes_itself else operands, "read a clone of"
-    if cloned and all(map(run.is_tensor, cloned)):
-        changes = [change for each in cloned for change in expr.append(each, ".clone()")]
-        yield Candidate(f"{title} {quoted(cloned[0])}", changes, [same_leaves], safe=True)
+    given, title = list(filter(holds_it, expr.operands(op))), "read a clone of"
+    if any(each.site.node is op for each in storage.writes):
+        given = [
+            each for each in given if each is not _written(op, run) and type(op) is not ir.Subscript
+        ]
+    elif holds_it(op):
+        given, title = [] if given else [op], "clone the result of"
+    if given and all(map(run.is_tensor, given)):
+        changes = for_each(lambda each: expr.append(each, ".clone()"), given)
+        yield Candidate(f"{title} {quoted(given[0])}", changes, [same_leaves], safe=True)
 
 
 def old_value_is_dead(before: PatchedRun, after: PatchedRun) -> bool:
