@@ -296,6 +296,16 @@ SILENT = {
         if elsewhere.settings(args.agent).on_policy:
             elsewhere.step(action.numpy())
     """,
+    "a mask is narrowed after an opaque model has used it": """
+        def train(model, optimizer, batches):
+            for batch in batches:
+                mask = F.pad(torch.ones(3) > 0, (1, 1))
+                loss = model(batch, mask).sum()
+                mask &= torch.rand(5) > 0.5
+                optimizer.zero_grad()
+                loss.backward()
+                optimizer.step()
+    """,
     "one network is hidden in a list on purpose": """
         class Student(nn.Module):
             def __init__(self):

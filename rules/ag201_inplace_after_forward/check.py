@@ -19,6 +19,8 @@ def check(trace: Trace) -> Iterator[Report]:
         write, saved = error.write, error.saved
         if write is None or saved is None or (backward.implied and _updates_a_cache(trace, write)):
             continue
+        if error.node.call and write.op.startswith(("bitwise_", "logical_")):
+            continue  # It is a mask, which opaque code is likely to invert or cast before use.
         cause, story = write.site, []
         if write.layer is not None:
             cause = write.layer
