@@ -163,7 +163,7 @@ class Checker:
             was_shown = document.shown(), document.error
             if not _is_half_typed(document, report):
                 self._accept(document, report, reach if users is None else document.reach | reach)
-                if users is not None and len(users) < len(document.reach.users):
+                if users is not None:
                     self._unfinished.append(document)
             new_error = report.error if report.error != document.error else ""
             document.error = report.error

@@ -205,6 +205,16 @@ async def test_in_a_large_project_an_edit_is_answered_before_all_users_have_run(
 
 
 @asynchronous
+async def test_a_comment_that_an_edit_makes_stale_is_reported(tmp_path):
+    (tmp_path / "pyproject.toml").write_text('[tool.autolint]\nextend-select = ["AG002"]\n')
+    uri = (tmp_path / "a.py").as_uri()
+    async with connected() as editor:
+        assert await editor.open(uri, NUMPY_BUG.rstrip() + "  # noqa: AG301\n") == []
+        editor.type(NUMPY_FIXED.rstrip() + "  # noqa: AG301\n")
+        await editor.until(uri, ["AG002"])
+
+
+@asynchronous
 async def test_an_unsaved_loop_refreshes_the_module_that_it_starts_to_use(tmp_path):
     (tmp_path / "model.py").write_text(CARRYING_MODEL)
     (tmp_path / "train.py").touch()
