@@ -2,12 +2,14 @@
 
 import os
 import re
+from importlib.util import find_spec
 
 import pytest
 from why_support import HERE
 
 manager = pytest.importorskip("jupyter_client.manager")
 pytest.importorskip("ipykernel")
+pytestmark = pytest.mark.skipif(not find_spec("torch"), reason="the cells need torch")
 
 SETUP = """\
 import torch
