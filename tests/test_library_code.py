@@ -306,6 +306,15 @@ SILENT = {
                 loss.backward()
                 optimizer.step()
     """,
+    "an opaque model hands back its running baseline": """
+        def train(model, optimizer, batches):
+            baseline = None
+            for batch in batches:
+                optimizer.zero_grad()
+                loss, baseline = model(batch, baseline)
+                loss.backward()
+                optimizer.step()
+    """,
     "one network is hidden in a list on purpose": """
         class Student(nn.Module):
             def __init__(self):

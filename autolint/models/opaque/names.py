@@ -30,7 +30,7 @@ class Hint(enum.Enum):
     # Its `backward` takes the loss.
     ENGINE = "accelerator accel fabric engine *model optim optimizer strategy trainer booster self"
     # By custom, a model cuts the graph of what it returns under these names.
-    CUT_INSIDE = "mem memory memories past cache stat statistic metric log info"
+    CUT_INSIDE = "mem memory memories past cache stat statistic metric log info baseline reward"
 
     GIVES_DATA = "step reset sample load next pop copy tensor *batch data *loader create build make"
     RESETS = "reset detach clear zero init initialize reinit repackage flush"
