@@ -5,9 +5,9 @@ import pytest
 from autolint.analysis.exploration import Explorer
 from autolint.config.options import Wrappers
 from autolint.diagnostics.findings import Fix
+from autolint.fixes import choosing
 from autolint.models.nn import call_summaries
 from autolint.project.workspace import Workspace
-from autolint.runner import engine
 from autolint.source.reading import source_from_text
 from tests.cases import BUGS
 from tests.linting import lint_text
@@ -73,7 +73,7 @@ def test_a_bug_that_starts_in_a_late_pass_is_found(eager, before, after, code):
 
 
 def test_no_fixture_gets_other_findings(monkeypatch, tmp_path, request):
-    monkeypatch.setattr(engine, "fixes_for", lambda found, *_: [Fix("")] * len(found))
+    monkeypatch.setattr(choosing, "fixes_for", lambda found, *_: [Fix("")] * len(found))
     staged = [(case, case.stage("bad", tmp_path / str(case))) for case in BUGS]
     in_full = [case.lint(main) for case, main in staged]
     request.getfixturevalue("eager")

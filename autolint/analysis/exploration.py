@@ -7,12 +7,13 @@ import itertools
 from collections.abc import Hashable, Iterator
 
 from autolint.analysis import entry_points, harness
+from autolint.analysis.budget import Budget
 from autolint.analysis.entry_points import EntryPoint
 from autolint.analysis.goals import simple_statements
-from autolint.analysis.leads import RISKY, TRAINING, Lead, Leads
+from autolint.analysis.leads import TRAINING, Lead, Leads
 from autolint.analysis.previews import Previews
 from autolint.analysis.trace import Trace
-from autolint.autograd.events import Backward
+from autolint.autograd.events import Backward, Optimizer
 from autolint.autograd.graph import CERTAIN, LIKELY, NO, Leaf
 from autolint.config.options import Wrappers
 from autolint.interpreter.calls import STEPS
@@ -35,10 +36,6 @@ from autolint.syntax.walk import walk
 _RETRIES_AFTER_A_RAISE = 4
 # Each entry point gets these, to reach its backward passes and steps. The file shares the rest.
 _REPLAYS_TO_TRAIN = 6
-FEWEST_ALTERNATIVES = 2
-MOST_ALTERNATIVES = 48
-STEPS_OF_ALTERNATIVES = 24_000
-_STEPS_OF_GUESSES = 10_000
 _STEPS_OF_A_FILE = 12 * STEPS
 
 
@@ -51,12 +48,14 @@ class Explorer:
         self._tried: set[Hashable] = set()
         self._taken: set[tuple[Option, Constant]] = set()
         self._left_out: list[Lead] = []
-        # The steps of each replay that drew on the file's budget for alternatives.
-        self._alternatives: list[int] = []
+        self._budget = Budget()
         # Where the executions of an entry point ended, if not at its end.
         self.stops: dict[EntryPoint, Raised | OutOfSteps] = {}
         # The answers that a class's `__init__` has been found to need, or it raises.
         self._to_construct: dict[ir.Class | None, Overrides] = {}
+        self._last_raise: ir.Stmt | None = None
+        # Whether a call may be summarised before a backward pass has gone through it.
+        self._on_credit = True
         self.mode_is_off = False
         self.steps = 0
 
@@ -100,9 +99,12 @@ class Explorer:
 
     def execute(self, entry: EntryPoint, overrides: Overrides, summarised: bool = False) -> Trace:
         domain = self.new_domain()
-        domain.call_summaries = CallSummaries() if summarised else None
+        summaries = domain.call_summaries = CallSummaries(self._on_credit) if summarised else None
         trace = self.run(Machine(self.program, domain, overrides), entry, overrides)
-        trace.is_summarised = bool(domain.call_summaries and domain.call_summaries.taken)
+        if summaries and summaries.may_hide_a_bug():
+            self._on_credit = False
+            return self.execute(entry, overrides, summarised)
+        trace.is_summarised = bool(summaries and summaries.taken)
         return trace
 
     def in_full(self, trace: Trace) -> Trace:
@@ -121,6 +123,7 @@ class Explorer:
         except (Raised, OutOfSteps) as stop:
             complete, raised = False, isinstance(stop, Raised)
             self.stops.setdefault(entry, stop.with_traceback(None))
+            self._last_raise = stop.statement if isinstance(stop, Raised) else None
         self.steps += vm.steps
         return Trace(
             entry, overrides, tape(vm), vm.loops, vm.visits, vm.called, vm.path_condition,
@@ -128,9 +131,17 @@ class Explorer:
         )  # fmt: skip
 
     def without_raising(
-        self, entry: EntryPoint, overrides: Overrides, summarised: bool = False
+        self,
+        entry: EntryPoint,
+        overrides: Overrides,
+        summarised: bool = False,
+        *,
+        insist: bool = True,
     ) -> Trace:
-        """A path that raises is dropped for one that negates its last decision."""
+        """A path that raises is dropped for one that negates its last decision.
+
+        Unless told to `insist`, it gives up when the same statement raises again.
+        """
         first = trace = self.execute(entry, overrides, summarised)
         for _ in range(_RETRIES_AFTER_A_RAISE):
             open_decisions = [
@@ -144,7 +155,9 @@ class Explorer:
             overrides = negating(overrides, decision)
             if is_early and not first.overrides:
                 self._to_construct[entry.cls] = overrides
-            trace = self.execute(entry, overrides, summarised)
+            before, trace = self._last_raise, self.execute(entry, overrides, summarised)
+            if self._last_raise is before and not insist:
+                break
         if trace.raised:
             self._to_construct.pop(entry.cls, None)
         elif trace.complete:
@@ -154,20 +167,23 @@ class Explorer:
     def _explore(self, entry: EntryPoint, summarised: bool) -> Iterator[Trace]:
         first = Lead(self._to_construct.get(entry.cls, {}), entry, TRAINING)
         waiting, order = [(first.rank, first.turn, 0, first)], itertools.count(1)
-        free_replays, usual_steps = _REPLAYS_TO_TRAIN + 1, 0
+        free_replays, usual_steps, trains = _REPLAYS_TO_TRAIN + 1, 0, False
         while waiting:
             lead = heapq.heappop(waiting)[-1]
             if lead.key in self._tried or lead.goal in self.visited:
                 continue
             is_free = lead.rank == TRAINING and free_replays > 0
-            if not is_free and not self._can_afford(entry, lead, usual_steps):
+            if not is_free and not self._budget.allows(entry, lead, usual_steps, trains=trains):
                 self._left_out.append(lead)
                 continue
             self._tried.add(lead.key)
             steps = self.steps
-            trace = self.without_raising(entry, lead.overrides, summarised)
+            trace = self.without_raising(entry, lead.overrides, summarised, insist=lead is first)
             free_replays, usual_steps = free_replays - is_free, usual_steps or trace.steps
-            self._alternatives += [] if is_free else [self.steps - steps]
+            trains = trains or bool(trace.events(Backward) or trace.events(Optimizer))
+            self._budget.observe(lead, trace)
+            if not is_free:
+                self._budget.charge(self.steps - steps)
             self.visited.update(trace.visits)
             if lead is first or not trace.raised:
                 yield trace
@@ -177,18 +193,6 @@ class Explorer:
             for each in Leads(self.program, self._previews, trace, self.visited):
                 if each.setting is None or each.setting not in values.items():
                     heapq.heappush(waiting, (each.rank, each.turn, next(order), each))
-
-    def _can_afford(self, entry: EntryPoint, lead: Lead, steps: int) -> bool:
-        """However long the program, a few replays go to what is likeliest to hold a bug."""
-        spent = self._alternatives
-        if steps > STEPS:
-            return False
-        if lead.rank <= RISKY and len(spent) < FEWEST_ALTERNATIVES:
-            return True
-        # Without its caller, a function's other configurations are only guesses.
-        is_guess = entry.function is not None and lead.rank > RISKY
-        budget = _STEPS_OF_GUESSES if is_guess else STEPS_OF_ALTERNATIVES
-        return sum(spent) + steps <= budget and len(spent) < MOST_ALTERNATIVES
 
     @property
     def untried(self) -> list[tuple[Option, Constant]]:

@@ -44,6 +44,8 @@ class Leads:
         self._trace = trace
         self._visited = visited
         self._goals = Goals(program, previews, trace)
+        backwards = trace.events(Backward)
+        self._is_program = trace.entry.function is None or not all(e.implied for e in backwards)
 
     def __iter__(self) -> Iterator[Lead]:
         path = self._trace.path_condition
@@ -55,17 +57,24 @@ class Leads:
             yield from self._at(node.module.statement(node), [Decision(node, answer)])
         backwards = self._trace.events(Backward) if path.fatal else []
         if not backwards or any(node.call for node in backwards[0].reached):
-            for each in path.fatal:
+            for each in (each for each in path.fatal if self._is_in_scope(each.node)):
                 yield Lead(negating(path.overrides, each), (each.node, None), CONFIGURATION)
         turns: dict[Option, int] = {}
         for option, value in path.candidates:
             turns[option] = turns.get(option, -1) + 1
-            yield self._selecting(option, value, CONFIGURATION, turns[option])
+            if self._is_in_scope(option.node):
+                yield self._selecting(option, value, CONFIGURATION, turns[option])
         for option, values in Switches(self._program, self._trace, self._decides_something):
             for turn, value in enumerate(values):
                 yield self._selecting(option, value, CONFIGURATION, turn)
 
+    def _is_in_scope(self, node: ir.Node) -> bool:
+        """A function that trains nothing leaves the choices of other files to their own checks."""
+        return self._is_program or node.module is self._program.main
+
     def _at(self, branch: ir.Node, decisions: list[Decision]) -> Iterator[Lead]:
+        if not (self._is_in_scope(branch) or self._program.effects.may_train((branch,))):
+            return
         goals = list(self._goals_behind(branch)) if isinstance(branch, ir.If) else []
         rank = min((RISKY, *(rank for _, rank in goals))) if goals else CONFIGURATION
         offered = [(each, each.option) for each in decisions if each.option]
@@ -122,5 +131,7 @@ class Leads:
         return next((block[block.index(branch) + 1 :] for block in blocks if branch in block), ())
 
     def _decides_something(self, branch: ir.Node) -> bool:
+        if not self._is_in_scope(branch):
+            return False
         has_goals = isinstance(branch, ir.If) and any(self._goals_behind(branch))
         return has_goals or self._goals.matters(branch)

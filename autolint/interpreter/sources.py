@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import re
 from collections import defaultdict
 from pathlib import Path
@@ -16,6 +17,11 @@ from autolint.syntax.blocks import functions_of
 from autolint.syntax.module import Module
 
 _STAR_IMPORT = re.compile(r"import[\s\\]*\*")
+
+
+@functools.lru_cache(maxsize=640)  # Neighbouring programs search the same packages.
+def _imports_in(text: str, path: Path) -> tuple[Import, ...]:
+    return outline_of(source_from_text(text, path)).imports
 
 
 class Sources:
@@ -56,7 +62,7 @@ class Sources:
 
     def imports_of(self, path: Path) -> tuple[Import, ...]:
         if path not in self._imports:
-            self._imports[path] = outline_of(source_from_text(self.text(path), path)).imports
+            self._imports[path] = _imports_in(self.text(path), path)
         return self._imports[path]
 
     def users_of(self, module: Module, word: str) -> list[ir.Function | None]:

@@ -2,7 +2,7 @@
 
 import pytest
 
-from autolint.analysis.exploration import MOST_ALTERNATIVES
+from autolint.analysis.budget import MOST_ALTERNATIVES
 from tests.sight.projects import explorer_of, findings, write
 
 SCRIPT = """

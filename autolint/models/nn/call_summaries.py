@@ -40,9 +40,20 @@ _MOST_SUMMARIES = 3
 
 
 class CallSummaries:
-    def __init__(self) -> None:
+    """A bug within a call shows in a backward pass, so a summary waits until one has been there.
+
+    `on_credit` it does not wait, which serves code that never trains.
+    """
+
+    def __init__(self, on_credit: bool) -> None:
         self.taken = 0
+        self._on_credit = on_credit
         self._summaries: dict[Hashable, list[_Summary]] = defaultdict(list)
+        self._followed: set[_Summary] = set()
+
+    def may_hide_a_bug(self) -> bool:
+        """Whether a backward pass went through a summary, and never through the call itself."""
+        return any(each.is_trained() and not each.is_tested() for each in self._followed)
 
     def call(
         self, vm: Machine, module: Instance, args: Args, kwargs: Kwargs, run: Callable[[], Val]
@@ -55,8 +66,9 @@ class CallSummaries:
         context = tape(vm).mode, state(vm).autocast_depth, state(vm).unchecked_depth
         summaries = self._summaries[module, context, tuple(kwargs), _shape(given, inputs)]
         for summary in summaries if vm.steps > STEPS_BEFORE_THE_FIRST else ():
-            if summary.holds():
+            if (self._on_credit or summary.is_tested()) and summary.holds():
                 self.taken += 1
+                self._followed.add(summary)
                 return summary.follow(vm, inputs)
         steps, earlier = vm.steps, vm.oldest_change
         vm.oldest_change = started = vm.tick()
@@ -127,10 +139,15 @@ class _Summary:
         self._nodes = {each: node for each in outputs if (node := each.node)}
         self._parts = contents([module], _DEEPEST_PART, objects=True)
         self._state = _state_of(self._parts)
+        self._trunks: list[Node] = []
+
+    def is_tested(self) -> bool:
+        return not self._nodes or any(node.walked_by for node in self._nodes.values())
+
+    def is_trained(self) -> bool:
+        return any(trunk.walked_by for trunk in self._trunks)
 
     def holds(self) -> bool:
-        if self._nodes and not any(node.walked_by for node in self._nodes.values()):
-            return False  # A bug within the call would not have shown yet.
         return self._reach is not None and self._state == _state_of(self._parts)
 
     @cached_property
@@ -179,6 +196,7 @@ class _Summary:
                 trunk.save(each, trunk)
         if self._nodes:
             tape(vm).nodes.append(trunk)
+            self._trunks.append(trunk)
         return self._like(vm, self._result, trunk, saved, cuts_of(tensors))
 
     def _like(
