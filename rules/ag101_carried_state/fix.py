@@ -26,7 +26,7 @@ from autolint.models.tensor.values import tracked
 from autolint.syntax import ir
 from autolint.syntax.blocks import called_name, identifier
 
-from .fix_placing import after_the_backward, carriers, end_of_cycle, old_reads
+from .fix_placing import after_the_backward, carriers, end_of_cycle, ways_in
 
 _SAMPLING = ("sample", "choice", "choices")
 
@@ -67,13 +67,8 @@ def _cuts(stores: list[Site], failure: Failure, run: PatchedRun) -> Edits:
     for state in (states[0], *containers):
         for changes in _ways(stores[0], state, failure, run):
             yield f"detach {quoted(state)} for the next iteration", changes
-    # Or where the failing iteration first reads it.
-    nodes = (
-        each.site.node for each in old_reads(failure, run) if each.site.node.module is run.module
-    )
-    whole = next((e for e in nodes if not isinstance(e.parent, ir.Subscript | ir.Attribute)), None)
-    if whole and not _layer_is_a_choice(failure, run):
-        yield title, detach(whole, run)
+    if not _layer_is_a_choice(failure, run):
+        yield title, for_each(lambda each: detach(each, run), ways_in(failure, run)[:1])
 
 
 def _state(node: ir.Node, run: PatchedRun) -> ir.Node:

@@ -21,7 +21,7 @@ from autolint.syntax.walk import walk
 _IN_A_STEP = cycle.OF_THE_CYCLE - {"grad", "backward"} | {"update"}
 
 
-def old_reads(failure: Failure, run: PatchedRun) -> Iterator[Read]:
+def _old_reads(failure: Failure, run: PatchedRun) -> Iterator[Read]:
     """Where the failing iteration reads a variable that holds the graph of an earlier one."""
     now = failure.backward.site.iteration_of(failure.loop) if failure.loop else None
     for read in run.reads_between(now.started, failure.backward.site.clock) if now else ():
@@ -40,11 +40,20 @@ def _is_inert(node: ir.Node) -> bool:
     )
 
 
+def ways_in(failure: Failure, run: PatchedRun) -> list[ir.Node]:
+    """The reads by which the failing iteration's ops take the old graph up."""
+    users = (e for e in failure.backward.reached if not set(e.parents).isdisjoint(failure.bridges))
+    statements = {site.statement for each in users for site in each.site.stack()}
+    sites = (each.site for each in _old_reads(failure, run) if each.site.statement in statements)
+    whole = (e.node for e in sites if not isinstance(e.node.parent, ir.Subscript | ir.Attribute))
+    return [each for each in whole if each.module is run.module]
+
+
 def carriers(failure: Failure, run: PatchedRun) -> list[Site]:
     """The last store to each variable through which the failing iteration gets the old graph."""
     found: dict[ir.Node, Site] = {}
     bindings = [each for node in failure.bridges for each in node.bindings]
-    for read in old_reads(failure, run):
+    for read in _old_reads(failure, run):
         node, name = read.site.node, identifier(read.site.node)
         own = (
             e.site for e in bindings if e.whole is read.value and e.site.clock <= read.site.clock

@@ -1205,6 +1205,39 @@ for x in data:
     opt.step()
     results.append(Result(loss))
 
+# AG101 a buffer that is read and stored by its name
+class Smooth(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.register_buffer("mean", None)
+    def forward(self, new):
+        old = getattr(self, "mean")
+        if is_set(old):
+<<            new = 0.9 * old + 0.1 * new
+>>            new = 0.9 * old.detach() + 0.1 * new
+        self.register_buffer("mean", new)
+        return new
+def is_set(value):
+    return value is not None
+smooth = Smooth()
+for x in data:
+    opt.zero_grad()
+    smooth(net(x).tanh()).square().mean().backward()
+    opt.step()
+
+# AG702 options before starred gradients
+class Total(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx, scale, name, *terms):
+        ctx.count = len(terms)
+        return scale * sum(terms)
+    @staticmethod
+    def backward(ctx, grad):
+        grads = [grad] * ctx.count
+<<        return None, *grads
+>>        return None, None, *grads
+Total.apply(1.0, "fit", net(x), net(-x)).sum().backward()
+
 # AG202 an actor's loss that is computed before its critic's step
 one, two = torch.optim.SGD(net.parameters(), lr=0.1), torch.optim.SGD(head.parameters(), lr=0.1)
 for x in data:

@@ -9,8 +9,6 @@ from autolint.fixes.text import expr
 from autolint.fixes.text.expr import IMPOSSIBLE, Change, spelling
 from autolint.fixes.text.imports import imported
 from autolint.fixes.watching import Held, Packed, is_tensor
-from autolint.interpreter.values.base import Plain
-from autolint.interpreter.values.counts import Count
 from autolint.syntax import ir
 from autolint.syntax.blocks import called_name
 from autolint.syntax.walk import walk
@@ -29,16 +27,14 @@ _HOLE = "\0"
 def _kind(held: Held) -> str:
     if isinstance(held, Packed):
         return held.kind
-    if isinstance(held, int | float | str | Plain | Count):
-        return "plain"
-    return "none" if held is None else "tensor" if is_tensor(held) else "unknown"
+    return "none" if held is None else "tensor" if is_tensor(held) else "other"
 
 
 def _detached(text: str, values: Sequence[Held], torch: str, depth: int = 0) -> str:
     """One expression that suits all the values, if there is one."""
     kinds = set(map(_kind, values))
-    others = [each for each in values if _kind(each) not in ("tensor", "none", "plain")]
-    if "none" in kinds and "plain" not in kinds:
+    others = [each for each in values if isinstance(each, Packed)]
+    if "none" in kinds and "other" not in kinds:
         inner = _detached(text, [each for each in values if each is not None], torch, depth)
         return inner and f"None if {text} is None else {inner}"
     if kinds == {"tensor"}:
@@ -48,7 +44,7 @@ def _detached(text: str, values: Sequence[Held], torch: str, depth: int = 0) -> 
         return inner and f"{text}.detach() if {torch}.is_tensor({text}) else {inner}"
     if len(kinds) != 1 or not (form := _REBUILT.get(kinds.pop())) or depth >= len(_ITEM_NAMES):
         return ""
-    items = [item for each in others if isinstance(each, Packed) for item in each.items]
+    items = [item for each in others for item in each.items]
     inner = _detached(_ITEM_NAMES[depth], items, torch, depth + 1)
     return inner and form.format(inner, _ITEM_NAMES[depth], text)
 
