@@ -11,6 +11,7 @@ import contextlib
 import io
 import os
 import re
+import shlex
 import sys
 from pathlib import Path
 
@@ -28,7 +29,11 @@ GRAPH_VIEWS = (
 
 # For each page, the arguments whose output goes between `<!-- name -->` and `<!-- /name -->`.
 BLOCKS = {
-    "README.md": {"finding": [EXAMPLE], "graph": ["--graph", EXAMPLE]},
+    "README.md": {
+        "finding": [EXAMPLE],
+        "why": ["--why", "Trying to backward through the graph a second time", "examples/"],
+        "graph": ["--graph", EXAMPLE],
+    },
     "docs/graph.md": {
         **{name: ["--graph", f"fixtures/clean/graph-view/{name}/good.py"] for name in GRAPH_VIEWS},
         "mermaid": ["--graph", EXAMPLE, "--output-format", "mermaid"],
@@ -46,7 +51,7 @@ def block_for(arguments: list[str]) -> str:
         undo.callback(os.chdir, Path.cwd())
         os.chdir(ROOT)
         status = autolint([*arguments, "--isolated", "--no-cache", "--color", "never"])
-    command = " ".join(["autolint", *arguments])
+    command = shlex.join(["autolint", *arguments])
     if status not in (0, 1):
         raise Trouble(f"`{command}` exited with {status}")
     if "mermaid" in arguments:

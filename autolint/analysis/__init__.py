@@ -1,1 +1,1 @@
-"""Rehearses one file and turns what happened into findings."""
+"""Executes one program, and turns what happened into findings."""

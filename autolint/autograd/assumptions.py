@@ -1,4 +1,4 @@
-"""What a harness takes for granted about callers that are out of sight."""
+"""What a harness takes for granted about unseen callers."""
 
 from __future__ import annotations
 

@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections import deque
 from dataclasses import dataclass, field
 
-from autolint.analysis.exploration import Explorer, negating
+from autolint.analysis.exploration import Explorer
 from autolint.analysis.trace import Trace
 from autolint.graph.places import excerpt
 from autolint.graph.series import Chain, Series, series_by_chain
-from autolint.interpreter.path_condition import Decision
+from autolint.interpreter.path_condition import Decision, negating
 from autolint.syntax import ir
 
 _MOST_REPLAYS = 48

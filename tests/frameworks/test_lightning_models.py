@@ -60,7 +60,7 @@ def test_state_carried_across_steps(package):
     check(module(CARRIED.format("  # expect: AG101"), imports=imports))
 
 
-def test_the_class_is_rehearsed_though_a_trainer_fits_it():
+def test_the_class_is_executed_though_a_trainer_fits_it():
     fit = "import lightning\nlightning.Trainer().fit(Model())\n"
     check(module(CARRIED.format("  # expect: AG101")) + fit)
 

@@ -14,7 +14,7 @@ def main():
     parser = argparse.ArgumentParser(
         prog="python -m tests.generated",
         description="Compare autolint with torch on random training programs. The exit status is "
-        "1 after a false alarm or an internal fault.",
+        "1 after a false alarm or an internal error.",
     )
     parser.add_argument("--count", type=int, default=1000, help="how many programs")
     parser.add_argument("--seed", type=int, default=1, help="the test suite uses 0")

@@ -54,7 +54,7 @@ class Survey:
         lines = [
             f"programs: {len(self.verdicts)} ({self.kinds['']} run, {len(self.failing)} raise an "
             f"autograd error, {self.kinds[INVALID]} raise another and are left out)",
-            f"internal faults: {self.disagreements[CRASH]}",
+            f"internal errors: {self.disagreements[CRASH]}",
             f"said to raise, but run: {self.disagreements[FALSE_ALARM]}",
             f"autograd errors found: {_share(len(self.found), len(self.failing))}",
             *(

@@ -1,4 +1,4 @@
-"""Fuzz the whole analysis, and print a small program for each kind of internal fault."""
+"""Fuzz the whole analysis, and print a small program for each kind of internal error."""
 
 import argparse
 import itertools
