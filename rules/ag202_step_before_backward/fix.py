@@ -15,8 +15,9 @@ from autolint.syntax import ir
 
 
 def propose(report: Report, run: PatchedRun) -> Candidates:
-    backward, write = report.fact(Failure).backward, report.fact(Failure).error.write
-    if not (backward.errors and write):
+    backward = report.fact(Failure).backward
+    writes = (each.write for each in backward.errors if each.write)
+    if not (write := min(writes, key=lambda each: each.site.clock, default=None)):
         return
     stale = {each.node for each in backward.errors}
     earlier = next((e for e in run.trace.events(Backward) if stale <= e.reached.keys()), backward)

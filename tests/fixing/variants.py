@@ -1216,7 +1216,7 @@ class Smooth(nn.Module):
 <<            new = 0.9 * old + 0.1 * new
 >>            new = 0.9 * old.detach() + 0.1 * new
         self.register_buffer("mean", new)
-        return new
+        return self.mean
 def is_set(value):
     return value is not None
 smooth = Smooth()
