@@ -38,7 +38,7 @@ class Detection:
     @property
     def placements(self) -> tuple[Finding, ...]:
         """Where it can be shown, the best place first."""
-        return tuple(filter(None, (self.at_cause, self.at_failure, self.finding)))
+        return tuple(filter(None, (self.at_cause or self.finding, self.at_failure, self.finding)))
 
 
 @dataclass(frozen=True)
