@@ -123,8 +123,16 @@ class Goals:
             runs = (each.activation for each in site.stack())
             hot.update(run.function for run in runs if run.caller and run.caller.iteration)
         if trace.entry.is_library_code:
-            hot |= {trace.entry.function, *trace.builders}
+            hot |= {trace.entry.function, *self._builders_of_the_call()}
         return hot
+
+    def _builders_of_the_call(self) -> Iterator[ir.Function | None]:
+        """Without the constructors, whose only ops are those that set the first weights."""
+        assumed = self._trace.differentiated
+        began = assumed.site.clock if assumed else 0
+        sites = (node.site for node in self._trace.tape.nodes if node.site.clock > began)
+        for site in {site.activation: site for site in sites}.values():
+            yield from (each.activation.function for each in site.stack())
 
     @cached_property
     def _graph_names(self) -> set[str]:

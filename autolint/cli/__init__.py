@@ -70,7 +70,7 @@ def _run(arguments: Sequence[str] | None) -> int:
 def _rare_collections() -> Iterator[None]:
     """Parsing makes millions of objects that live on, which the collector would keep rescanning."""
     thresholds = gc.get_threshold()
-    gc.set_threshold(200_000, 5, 1_000)
+    gc.set_threshold(700_000, 5, 1_000)
     try:
         yield
     finally:

@@ -116,7 +116,11 @@ class Effects:
         module = block[0].module
         if module not in self._trains:
             self._trains[module] = any(word in module.source.text for word in self._training)
-        return self._trains[module] and any(self.of(each) & Effect.TRAIN for each in block)
+        return self._trains[module] and any(map(self._has_training, block))
+
+    def _has_training(self, node: ir.Node) -> bool:
+        # Asked at every call, where the arithmetic of flags is ten times slower than that of ints.
+        return bool(int.__and__(self.of(node), Effect.TRAIN))
 
     def only_reports(self, branch: ir.Node | None) -> bool:
         """Whether it is an `if` that does nothing but log, save or draw."""

@@ -34,6 +34,8 @@ if TYPE_CHECKING:
 def _attribute(vm: Machine, node: ir.Attribute) -> Val:
     owner = vm.evaluate(node.owner)
     vm.node = node
+    if type(owner) is Instance and node.name in owner.attrs:  # Most are `self.something`.
+        return owner.attrs[node.name]
     if isinstance(owner, Value):
         return owner.get_attr(vm, node.name)
     return vm.get_attr(_set_elsewhere(vm, node.owner) if owner is None else owner, node.name)
@@ -75,7 +77,7 @@ def _spread(vm: Machine, nodes: tuple[ir.Expr, ...]) -> tuple[Args, bool]:
 
 def _call(vm: Machine, node: ir.Call) -> Val:
     function = vm.evaluate(node.function)
-    args, exact = _spread(vm, node.args)
+    args, exact = _spread(vm, node.args) if node.args else ([], True)
     kwargs: Kwargs = {} if exact else {UNKNOWN_REST: "*"}
     for keyword in node.keywords:
         value = vm.evaluate(keyword.value)

@@ -199,7 +199,7 @@ class Machine:
     def variables_for(self, name: str) -> dict[str, Val]:
         """Where an assignment to the name goes."""
         scope = self.frame.scope
-        if scope is not None and (scope.function is None or name in scope.function.local_names):
+        if scope is not None and (scope.function is None or name in scope.local_names):
             return scope.variables
         while scope is not None:
             function = scope.function
@@ -220,7 +220,7 @@ class Machine:
                 return value
             function = scope.function
             if function is not None:
-                if name in function.local_names:
+                if name in scope.local_names:
                     return scope.variables.setdefault(name, Unknown(name))
                 if name in function.global_names:
                     break

@@ -41,7 +41,9 @@ def assign(vm: Machine, target: ir.Expr, value: Val, computed: bool, quietly: bo
     if type(target) is ir.Name:
         variables = vm.variables_for(target.name)
         previous = variables.get(target.name)
-        variables[target.name] = value = _as_stored(vm, target.name, value, previous, computed)
+        if computed or isinstance(value, _NAMED):
+            value = _as_stored(vm, target.name, value, previous, computed)
+        variables[target.name] = value
         vm.node = target
         if not quietly and isinstance(value, Value):
             vm.domain.assigned(vm, target, value, previous)

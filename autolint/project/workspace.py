@@ -19,7 +19,7 @@ from autolint.syntax.parsing import Store, parse, parse_cached
 IMPORTED_BYTES = 6_000_000
 """How much source that files import is kept in lowered form."""
 
-CHECKED_BYTES = 100_000
+CHECKED_BYTES = 500_000
 """How much is kept that was only checked. Most is never asked for again, unless by a neighbour."""
 
 _ENTRY_BYTES = 500  # so that empty and unreadable files count as well

@@ -40,6 +40,11 @@ class Inspection:
         with workspace.running(source):
             self.analysis = deep_stack.run(self._inspect, options)
 
+    @property
+    def steps_kept(self) -> int:
+        """The length of the traces that it holds on to, for the sake of their fixes."""
+        return sum(trace.steps for trace in {trace for _, trace in self._confirmed})
+
     def with_fixes(self, wanted: Container[Cause], options: Options) -> Analysis:
         """The analysis with only the `wanted` findings, each with its verified fix."""
         with self._workspace.running(self._source):

@@ -26,7 +26,9 @@ if TYPE_CHECKING:
     from autolint.runner.engine import Inspection
 
 # Programs with findings whose traces are kept, in case their fixes are asked for next.
-_MOST_KEPT = 4
+_FEWEST_KEPT, _MOST_KEPT = 4, 32
+# A step leaves about a kilobyte in its trace.
+_STEPS_KEPT = 100_000
 
 
 class Worker:
@@ -41,14 +43,13 @@ class Worker:
         self._sweeper = Sweeper()
 
     def perform(self, task: Task) -> Result:
+        self._sweeper.sweep()  # Before a task, since after the last the process may just end.
         try:
             return self._perform(task)
         except OSError as error:
             return Result(error=describe_os_error(error))
         except Exception as error:
             return Result(error=describe_internal_error(error))
-        finally:
-            self._sweeper.sweep()
 
     def has_traces_of(self, path: Path) -> bool:
         return path in self._kept
@@ -71,9 +72,15 @@ class Worker:
                 return Result(inspection.with_fixes(frozenset(task.wanted), task.options), seen)
         if inspection.analysis.detections:
             self._kept[task.path] = task.options, workspace, seen, inspection
-            for oldest in list(self._kept)[:-_MOST_KEPT]:
-                del self._kept[oldest]
+            self._forget_the_oldest()
         return Result(inspection.analysis, seen)
+
+    def _forget_the_oldest(self) -> None:
+        steps = 0
+        for count, (path, (*_, inspection)) in enumerate(reversed([*self._kept.items()])):
+            steps += inspection.steps_kept
+            if count >= _MOST_KEPT or (count >= _FEWEST_KEPT and steps > _STEPS_KEPT):
+                del self._kept[path]
 
     def _inspection(
         self, task: Task, source: Source, workspace: Workspace, seen: Dependencies

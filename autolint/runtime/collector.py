@@ -10,6 +10,8 @@ from contextlib import contextmanager
 # Between two full collections, in blocks of memory and as a multiple of what the run has kept.
 _LEAST_GROWTH = 80_000
 _GROWTH = 2
+# So many young objects are not yet worth a collection.
+_FEWEST_YOUNG = 20_000
 
 
 @contextmanager
@@ -31,6 +33,9 @@ class Sweeper:
         self._at_start = self._alive = sys.getallocatedblocks()
 
     def sweep(self) -> None:
+        young, middle_aged, _ = gc.get_count()
+        if young < _FEWEST_YOUNG and not middle_aged:
+            return
         gc.collect(1)
         allowance = max(_LEAST_GROWTH, _GROWTH * (self._alive - self._at_start))
         if sys.getallocatedblocks() > self._alive + allowance:

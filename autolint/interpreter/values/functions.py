@@ -20,12 +20,13 @@ if TYPE_CHECKING:
 class Scope:
     """Local variables. A scope with no `function` is a class body or a comprehension."""
 
-    __slots__ = ("function", "is_class", "outer", "variables")
+    __slots__ = ("function", "is_class", "local_names", "outer", "variables")
 
     def __init__(self, outer: Scope | None, function: ir.Function | None = None) -> None:
         self.variables: dict[str, Val] = {}
         self.outer = outer
         self.function = function
+        self.local_names = function.local_names if function else frozenset()
         self.is_class = False
 
 

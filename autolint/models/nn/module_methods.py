@@ -58,6 +58,8 @@ _SINGLES_OUT = Effect.GRADIENT | Effect.STORE | Effect.CUT | Effect.SET_MODE
 def _call(vm: Machine, module: Instance, args: Args, kwargs: Kwargs) -> Val:
     context, node = state(vm), vm.node
     is_outermost, switches = not context.module_depth, modes.switches_of(vm, module)
+    if not (is_outermost or switches or module.notes):  # Nine calls in ten.
+        return _forward(vm, module, args, kwargs)
 
     def run() -> Val:
         forward = functools.partial(_forward, vm, module)

@@ -43,6 +43,8 @@ Method = Callable[["Machine", Instance, Args, Kwargs], Val]
 # Its methods are in `module_methods`, since they need all that is defined here.
 MODULE = Class("torch.nn.Module", [], {})
 _MAY_BE_MEMBERS = (TensorValue, Instance, Unknown)
+# Most attributes are these, which `isinstance` is slow to rule out.
+_CONSTANTS = frozenset({int, bool, float, str, type(None)})
 
 
 @dataclass
@@ -91,7 +93,7 @@ def tree(vm: Machine, root: Instance) -> Tree:
         if module.partial or module.cls.unknown_bases or has_more:
             found.exact = False
         for name, value in members(module):
-            if not isinstance(value, _MAY_BE_MEMBERS) or value in seen:
+            if type(value) in _CONSTANTS or not isinstance(value, _MAY_BE_MEMBERS) or value in seen:
                 continue
             seen.add(value)
             if isinstance(value, TensorValue):

@@ -22,7 +22,10 @@ def is_strided(op: str, given: Kwargs, inputs: list[TensorValue]) -> bool:
     """Whether the code has put the result's axes out of order. Most ops keep the order."""
     if op in _STRIDING or "memory_format" in given:
         return True
-    return op not in MAKING_DENSE and any(tensor.strided for tensor in inputs)
+    for tensor in inputs:
+        if tensor.strided:
+            return op not in MAKING_DENSE
+    return False
 
 
 def is_piece_by_heads(tensor: TensorValue) -> bool:
