@@ -6,7 +6,6 @@ import os
 import subprocess
 import sys
 import tempfile
-import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
@@ -23,7 +22,6 @@ _MAXRSS_PER_MB = 2**20 if sys.platform == "darwin" else 2**10
 class Cost:
     """`cpu` includes the command's workers, and `megabytes` is the peak of its largest process."""
 
-    wall: float
     cpu: float
     megabytes: float
     stdout: str
@@ -33,10 +31,8 @@ class Cost:
 def measure(*command: str | Path, allowed: tuple[int, ...] = (0, 1)) -> Cost:
     """The command's status must be among the `allowed`: a run that fails is no measurement."""
     with tempfile.TemporaryFile() as out, tempfile.TemporaryFile() as err:
-        start = time.perf_counter()
         process = subprocess.Popen(command, cwd=_ROOT, stdout=out, stderr=err)
         _, status, usage = os.wait4(process.pid, 0)
-        wall = time.perf_counter() - start
         process.returncode = os.waitstatus_to_exitcode(status)
         out.seek(0)
         err.seek(0)
@@ -45,12 +41,12 @@ def measure(*command: str | Path, allowed: tuple[int, ...] = (0, 1)) -> Cost:
         words = " ".join(map(str, command))[:200]
         raise ValueError(f"`{words}` exited with {process.returncode}: {stderr.strip()[-500:]}")
     cpu = usage.ru_utime + usage.ru_stime
-    return Cost(wall, cpu, usage.ru_maxrss / _MAXRSS_PER_MB, stdout, stderr)
+    return Cost(cpu, usage.ru_maxrss / _MAXRSS_PER_MB, stdout, stderr)
 
 
 def best(times: int, *command: str | Path) -> Cost:
     """The quickest of several runs, since noise only ever adds time."""
-    return min((measure(*command) for _ in range(times)), key=lambda cost: cost.wall)
+    return min((measure(*command) for _ in range(times)), key=lambda cost: cost.cpu)
 
 
 def side_by_side(*measurements: Callable[[], T]) -> list[T]:

@@ -15,7 +15,6 @@ from pathlib import Path
 import libcst
 
 from autolint.config.settings import SettingsFinder
-from autolint.project.discovery import shows_pytorch
 from autolint.runner.editing import EditorSession
 from autolint.runner.planning import plan
 from autolint.source.reading import read_source
@@ -43,12 +42,8 @@ def files(folder: Path) -> object:
 
 
 def parse(folder: Path) -> object:
-    """CPU seconds in `parse_module` alone: for all files, and for those that show PyTorch."""
-    total = with_torch = 0.0
-    for path, text in _sources(folder):
-        total += (seconds := _seconds(libcst.parse_module, text))
-        with_torch += seconds * shows_pytorch(path.read_bytes())
-    return total, with_torch
+    """CPU seconds in `parse_module` alone, for all files."""
+    return sum(_seconds(libcst.parse_module, text) for _, text in _sources(folder))
 
 
 def script(folder: Path) -> object:

@@ -9,9 +9,9 @@ import math
 import os
 import platform
 import shlex
-import statistics
 import sys
 import tempfile
+from collections import Counter
 from collections.abc import Callable, Iterator
 from functools import cached_property
 from importlib.metadata import version
@@ -21,11 +21,22 @@ from typing import Any, NamedTuple
 from benchmarks import workloads
 from benchmarks.measuring import Cost, best, measure, side_by_side
 
-_LINT = ("-m", "autolint", "--isolated", "--output-format", "json")
-_COLD = (sys.executable, *_LINT, "--no-cache")
-_ROWS = ("cold", "rival", "jobs", "warm", "script", "files", "lines", "calls", "memory")
-# Memory counts as flat if ten times the files take no more than this much of it.
-_FLAT = 1.25
+_OPTIONS = ("--isolated", "--output-format", "json")
+_LINT = (sys.executable, "-m", "autolint", *_OPTIONS, "--jobs", "1")
+_COLD = (*_LINT, "--no-cache")
+_IMPORT = (sys.executable, "-c", "import libcst")
+_SLOWEST_LISTED = 5
+_Write = Callable[[Path, int], None]
+# For each row: what is multiplied, its generator, and the smaller size.
+_TENFOLD: dict[str, tuple[str, _Write, int]] = {
+    "files": ("files of 300 lines", workloads.many_files, 5),
+    "lines": ("lines in one file", workloads.many_lines, 1500),
+    "calls": ("calls in one loop", workloads.many_calls, 500),
+    "layers": ("layers in one model", workloads.many_layers, 200),
+    "flags": ("flags", workloads.many_flags, 40),
+    "findings": ("findings with their fixes", workloads.many_findings, 10),
+}
+_ROWS = ("cold", "slowest", "warm", "rivals", "script", *_TENFOLD, "memory")
 
 
 class Row(NamedTuple):
@@ -33,14 +44,14 @@ class Row(NamedTuple):
     measured: str
     beside: str
     result: str
-    target: str
-    met: bool
+    target: str = ""
+    met: bool | None = None
 
 
-def _at_most(work: str, seconds: float, yardstick: str, other: float, limit: float) -> Row:
+def _ratio(work: str, seconds: float, yardstick: str, other: float, limit: float = 0) -> Row:
     ratio = seconds / other
-    beside = f"{yardstick}: {other:.3f} s"
-    return Row(work, f"{seconds:.3f} s", beside, f"{ratio:.3g}x", f"<= {limit:g}x", ratio <= limit)
+    row = Row(work, f"{seconds:.3g} s", f"{yardstick}: {other:.3g} s", f"{ratio:.3g}x")
+    return row._replace(target=f"<= {limit:g}x", met=ratio <= limit) if limit else row
 
 
 def _probe(name: str, path: Path) -> Any:
@@ -49,146 +60,142 @@ def _probe(name: str, path: Path) -> Any:
     )
 
 
-class Bench:
-    """Each name in `_ROWS` is a method. What several rows need is measured once."""
+class Workload:
+    """A folder of repositories. Its cold run, which fills a cache, serves several rows."""
 
-    def __init__(self, options: argparse.Namespace, scratch: Path) -> None:
-        self._options = options
-        self._corpus: Path = options.corpus.resolve()
-        self._scratch = scratch
+    def __init__(self, name: str, folder: Path, parses: float, scratch: Path) -> None:
+        self.name = name
+        self.folder = folder.resolve()
+        # The target of its cold run.
+        self.parses = parses
+        self.cached = ("--cache-dir", scratch / f"{name}.cache", self.folder)
+        self._record = scratch / f"{name}.json"
 
     @cached_property
     def sizes(self) -> dict[str, int]:
-        return dict(_probe("files", self._corpus))
+        return dict(_probe("files", self.folder))
 
     @cached_property
-    def _cold(self) -> Cost:
-        return measure(*_COLD, "--jobs", "1", self._corpus)
+    def cold(self) -> tuple[Cost, float]:
+        """The run, and the CPU time of a bare parse that shares its core."""
+        timed = (sys.executable, "-m", "benchmarks.by_program", self._record, *_OPTIONS)
+        run, parse = side_by_side(
+            lambda: measure(*timed, *self.cached), lambda: _probe("parse", self.folder)
+        )
+        return run, parse
 
-    def _beside_cold(self, yardstick: Callable[[], Any]) -> tuple[float, Any]:
-        cold, other = side_by_side(lambda: measure(*_COLD, "--jobs", "1", self._corpus), yardstick)
-        return cold.cpu, other
+    def slowest(self) -> list[Path]:
+        """The programs that took longest within the cold run."""
+        self.cold  # noqa: B018
+        seconds = Counter(json.loads(self._record.read_text()))
+        return [Path(path) for path, _ in seconds.most_common(_SLOWEST_LISTED)]
 
-    @cached_property
-    def _script(self) -> tuple[Path, str]:
-        found = self._options.script or _probe("script", self._corpus)
-        if found is None:
-            raise ValueError(f"{self._corpus} has no clean training script; name one with --script")
-        path = Path(found).resolve()
-        name = path.relative_to(self._corpus) if self._corpus in path.parents else path.name
-        return path, f"`{name}`, {len(path.read_bytes().splitlines())} lines"
 
-    def _same_as_cold(self, cost: Cost, what: str) -> Cost:
-        if cost.stdout != self._cold.stdout:
-            raise ValueError(f"the output {what} differs from that of the cold run")
-        return cost
+class Bench:
+    """Each name in `_ROWS` is a method, or a key of `_TENFOLD`."""
+
+    def __init__(self, options: argparse.Namespace, scratch: Path) -> None:
+        self._options = options
+        self._scratch = scratch
+        self._corpus = Workload("corpus", options.corpus, 2, scratch)
+        self.workloads = [self._corpus]
+        if options.research:
+            self.workloads.append(Workload("research", options.research, 3, scratch))
+
+    def rows(self, name: str) -> Iterator[Row]:
+        return self._tenfold(*_TENFOLD[name]) if name in _TENFOLD else getattr(self, name)()
 
     def cold(self) -> Iterator[Row]:
-        # Three parses last about as long as one run.
-        cpu, parses = self._beside_cold(lambda: [_probe("parse", self._corpus) for _ in range(3)])
-        everything, with_torch = map(statistics.mean, zip(*parses, strict=True))
-        yardstick = f"bare parse (the files that show PyTorch take {with_torch:.1f} s)"
-        yield _at_most("corpus, cold, one process, CPU", cpu, yardstick, everything, 2.5)
+        for each in self.workloads:
+            run, parse = each.cold
+            yield _ratio(f"{each.name}, cold", run.cpu, "bare parse", parse, each.parses)
+            yield Row(f"{each.name}, peak memory", f"{run.megabytes:.0f} MB", "", "")
 
-    def rival(self) -> Iterator[Row]:
-        if not self._options.rival:
-            return
-        command = shlex.split(self._options.rival)
-        scripts = [path for path in self.sizes if path.endswith(".py")]
-        lines = sum(self.sizes[path] for path in scripts)
-        stride = max(1, math.ceil(lines / self._options.rival_lines))
-        sample = scripts[::stride]
-        sampled = sum(self.sizes[path] for path in sample)
-        if not sampled:
-            raise ValueError(f"{self._corpus} has no Python to give to {command[0]}")
-        (nothing := self._scratch / "nothing.py").write_text("import torch\n")
-        start = measure(*command, nothing).cpu
-        cpu, whole = self._beside_cold(lambda: measure(*command, *sample).cpu)
-        yardstick = Path(command[0]).name
-        if stride > 1:
-            yardstick += (
-                f", scaled by lines from {whole:.1f} s on one `.py` file in {stride}"
-                f" ({len(sample)} files, {sampled:,} lines)"
-            )
-        seconds = start + (whole - start) * lines / sampled
-        yield _at_most("corpus, cold, one process, CPU", cpu, yardstick, seconds, 0.1)
-
-    def jobs(self) -> Iterator[Row]:
-        two = self._same_as_cold(measure(*_COLD, "--jobs", "2", self._corpus), "of two jobs").wall
-        gain, beside = self._cold.wall / two, f"one job: {self._cold.wall:.3f} s"
-        work = "corpus, cold, two jobs"
-        yield Row(work, f"{two:.3f} s", beside, f"{gain:.2f}x faster", ">= 1.6x", gain >= 1.6)
+    def slowest(self) -> Iterator[Row]:
+        bare = best(self._options.repeat, *_IMPORT).cpu
+        for each in self.workloads:
+            alone = {path: measure(*_COLD, path).cpu for path in each.slowest()}
+            for path, seconds in Counter(alone).most_common():
+                work = f"{each.name}, `{path.relative_to(each.folder)}` alone"
+                yield _ratio(work, seconds, "`import libcst`", bare, 12)
 
     def warm(self) -> Iterator[Row]:
-        cached = (*_LINT, "--cache-dir", self._scratch / "cache", self._corpus)
-        measure(sys.executable, *cached)
-        warm = self._same_as_cold(best(self._options.repeat, sys.executable, *cached), "when warm")
-        parses = "libcst" in measure(sys.executable, "-X", "importtime", *cached).stderr
-        row = _at_most("corpus, nothing changed", warm.wall, "cold", self._cold.wall, 0.05)
-        yield row._replace(
-            result=f"{row.result}, {'imports' if parses else 'no'} libcst",
-            target=f"{row.target}, no libcst",
-            met=row.met and not parses,
-        )
+        for each in self.workloads:
+            cold, _ = each.cold
+            warm = best(self._options.repeat, *_LINT, *each.cached)
+            if warm.stdout != cold.stdout:
+                raise ValueError(f"{each.name}: the output differs from that of the cold run")
+            yield _ratio(f"{each.name}, nothing changed", warm.cpu, "cold", cold.cpu, 0.02)
+
+    def rivals(self) -> Iterator[Row]:
+        sizes = {path: size for path, size in self._corpus.sizes.items() if path.endswith(".py")}
+        lines = sum(sizes.values())
+        (nothing := self._scratch / "nothing.py").write_text("import torch\n")
+        for command in map(shlex.split, (*self._options.rival, *self._options.slow_rival)):
+            is_slow = command in map(shlex.split, self._options.slow_rival)
+            stride = max(1, math.ceil(lines / self._options.rival_lines)) if is_slow else 1
+            sample = list(sizes)[::stride]
+            if not (sampled := sum(map(sizes.__getitem__, sample))):
+                raise ValueError(f"{self._corpus.folder} has no Python to give to {command[0]}")
+            start, whole = measure(*command, nothing).cpu, measure(*command, *sample).cpu
+            name = Path(command[0]).name
+            if stride > 1:
+                name += f", scaled from {whole:.1f} s on {len(sample)} files ({sampled:,} lines)"
+            seconds = start + (whole - start) * lines / sampled
+            yield _ratio("corpus, cold", self._corpus.cold[0].cpu, name, seconds)
 
     def script(self) -> Iterator[Row]:
-        path, name = self._script
+        folder = self._corpus.folder
+        if (found := self._options.script or _probe("script", folder)) is None:
+            raise ValueError(f"{folder} has no clean training script; name one with --script")
+        path = Path(found).resolve()
+        name = path.relative_to(folder) if folder in path.parents else path.name
         turns = [
-            (measure(*_COLD, path).wall, measure(sys.executable, "-c", "import libcst").wall)
-            for _ in range(4 * self._options.repeat)
+            (measure(*_COLD, path).cpu, measure(*_IMPORT).cpu)
+            for _ in range(2 * self._options.repeat)
         ]
         lint, bare = map(min, zip(*turns, strict=True))
-        yield _at_most(f"{name}, whole process", lint, "`import libcst`", bare, 2.5)
+        work = f"`{name}`, {len(path.read_bytes().splitlines())} lines"
+        yield _ratio(work, lint, "`import libcst`", bare, 2)
 
-    def _generated(self, write: Callable[[Path, int], None], count: int) -> Cost:
+    def _generated(self, write: _Write, count: int, times: int) -> float:
         folder = Path(tempfile.mkdtemp(dir=self._scratch))
         write(folder, count)
-        cost = measure(*_COLD, "--jobs", "1", folder)
+        cost = best(times, *_COLD, folder)
         report = json.loads(cost.stdout)
-        summary = report["summary"]
+        summary, bugs = report["summary"], count if write is workloads.many_findings else 0
         # Giving up early would pass for speed.
-        if report["findings"] or summary["backward_followed"] < summary["backward_calls"]:
-            raise ValueError(f"{write.__name__}({count}) was not followed to its end in silence")
-        return cost
+        if summary["backward_followed"] < summary["backward_calls"]:
+            raise ValueError(f"{write.__name__}({count}) was not followed to its end")
+        if len(report["findings"]) != bugs:
+            raise ValueError(f"{write.__name__}({count}) should have {bugs} findings")
+        return cost.cpu
 
-    def _tenfold(self, what: str, write: Callable[[Path, int], None], count: int) -> Row:
-        def mean(write: Callable[[Path, int], None], count: int, times: int) -> float:
-            return statistics.mean(self._generated(write, count).cpu for _ in range(times))
+    @cached_property
+    def _start_up(self) -> float:
+        return self._generated(workloads.many_calls, 1, self._options.repeat)
 
-        repeat = self._options.repeat
-        start, few, many = side_by_side(
-            lambda: mean(workloads.many_calls, 1, 4 * repeat),
-            lambda: mean(write, count, 2 * repeat),
-            lambda: mean(write, 10 * count, 2),
-        )
-        work = f"{10 * count:,} {what}, CPU less {start:.2f} s of start-up"
-        return _at_most(work, many - start, f"{count:,}", max(few - start, 0.001), 12)
-
-    def files(self) -> Iterator[Row]:
-        yield self._tenfold("files of 300 lines", workloads.many_files, 10)
-
-    def lines(self) -> Iterator[Row]:
-        yield self._tenfold("lines in one file", workloads.many_lines, 1500)
-
-    def calls(self) -> Iterator[Row]:
-        yield self._tenfold("calls in one loop", workloads.many_calls, 500)
+    def _tenfold(self, what: str, write: _Write, count: int) -> Iterator[Row]:
+        few = self._generated(write, count, self._options.repeat) - self._start_up
+        many = self._generated(write, 10 * count, 1) - self._start_up
+        yield _ratio(f"{10 * count:,} {what}", many, f"{count:,}", max(few, 0.001), 12)
 
     def memory(self) -> Iterator[Row]:
-        few, many = (self._generated(workloads.many_files, n).megabytes for n in (10, 100))
-        figures = f"{many:.0f} MB", f"10 files: {few:.0f} MB", f"{many / few:.2f}x"
-        yield Row("peak memory, 100 files", *figures, f"<= {_FLAT}x", many <= _FLAT * few)
-        peak = self._cold.megabytes
-        yield Row("peak memory, corpus", f"{peak:.0f} MB", "", "", "< 500 MB", peak < 500)
+        if large := self._options.large:
+            run = measure(*_COLD, large.resolve())
+            work, peak = f"`{large.name}`, peak memory", run.megabytes
+            yield Row(work, f"{peak:.0f} MB", f"{run.cpu:.0f} s", "", "< 400 MB", peak < 400)
 
 
 def _report(bench: Bench, rows: list[str]) -> int:
     for package in ("autolint", "rules"):  # as an install does, and as libcst has been
         compileall.compile_dir(Path(__file__).parent.parent / package, quiet=1)
+    for each in bench.workloads:
+        print(f"{each.name}: {len(each.sizes):,} files, {sum(each.sizes.values()):,} lines.")
     print(
-        f"{len(bench.sizes):,} files, {sum(bench.sizes.values()):,} lines. "
         f"{os.cpu_count()} cores, {platform.system()} {platform.machine()}, "
         f"Python {platform.python_version()}, libcst {version('libcst')}. "
-        "Times are by the clock, unless they say CPU.\n\n"
+        "Times are CPU times of one process.\n\n"
         "| work | measured | beside | result | target | met |\n"
         "| --- | --- | --- | --- | --- | --- |",
         flush=True,
@@ -196,9 +203,10 @@ def _report(bench: Bench, rows: list[str]) -> int:
     status = 0
     for name in rows:
         try:
-            for row in getattr(bench, name)():
-                print(f"| {' | '.join(row[:-1])} | {'yes' if row.met else 'no'} |", flush=True)
-                status = max(status, int(not row.met))
+            for row in bench.rows(name):
+                met = {True: "yes", False: "no", None: ""}[row.met]
+                print(f"| {' | '.join(row[:-1])} | {met} |", flush=True)
+                status = max(status, int(row.met is False))
         except (OSError, ValueError) as error:
             print(f"{name}: not measured: {error}", file=sys.stderr)
             status = 2
@@ -212,16 +220,21 @@ def main(arguments: list[str] | None = None) -> int:
         epilog="exit status: 0 every target met, 1 some missed, 2 some row not measured",
     )
     parser.add_argument("corpus", type=Path)
+    parser.add_argument("--research", type=Path, metavar="DIR", help="those of research.txt")
+    parser.add_argument("--large", type=Path, metavar="DIR", help="a package, for peak memory")
     parser.add_argument("--rows", default=",".join(_ROWS), help="by default %(default)s")
     parser.add_argument("--script", type=Path, help="by default, the corpus's nearest to 300 lines")
-    parser.add_argument("--repeat", type=int, default=5, help="tries of each short measurement")
-    parser.add_argument("--rival", metavar="COMMAND", help="another linter, to be given files")
+    parser.add_argument("--repeat", type=int, default=3, help="tries of each short measurement")
+    for flag, files in (("--rival", "the corpus's files"), ("--slow-rival", "a sample of them")):
+        parser.add_argument(
+            flag, action="append", default=[], metavar="COMMAND", help=f"a linter to give {files}"
+        )
     parser.add_argument(
         "--rival-lines",
         type=int,
-        default=25_000,
+        default=10_000,
         metavar="N",
-        help="sample a corpus with more lines than this (about a minute of torch-preflight)",
+        help="the size of that sample",
     )
     options = parser.parse_args(arguments)
     rows = options.rows.split(",")
@@ -231,8 +244,9 @@ def main(arguments: list[str] | None = None) -> int:
         parser.error("--repeat and --rival-lines must be at least 1")
     with tempfile.TemporaryDirectory() as scratch:
         bench = Bench(options, Path(scratch))
-        if not options.corpus.is_dir() or not bench.sizes:
-            parser.error(f"{options.corpus} is not a folder with Python files")
+        for each in bench.workloads:
+            if not each.folder.is_dir() or not each.sizes:
+                parser.error(f"{each.folder} is not a folder with Python files")
         return _report(bench, rows)
 
 

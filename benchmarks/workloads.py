@@ -1,4 +1,4 @@
-"""Correct training programs of any size, to show how the time grows."""
+"""Training programs of any size, to show how the time grows. All but the last are correct."""
 
 from __future__ import annotations
 
@@ -30,6 +30,18 @@ def train{n}(loader, epochs):
     return total
 
 """
+_MODEL = """import torch
+
+
+class Net(torch.nn.Module):
+    def __init__(self):
+        super().__init__()
+{made}
+    def forward(self, x):
+{applied}        return x
+
+
+"""
 _LOOP = """import torch
 
 layer = torch.nn.Linear(8, 8)
@@ -59,3 +71,26 @@ def many_lines(folder: Path, count: int) -> None:
 
 def many_calls(folder: Path, count: int) -> None:
     (folder / "train.py").write_text(_LOOP.format(calls="    x = layer(x)\n" * count))
+
+
+def many_layers(folder: Path, count: int) -> None:
+    made = "".join(f"        self.layer{n} = torch.nn.Linear(8, 8)\n" for n in range(count))
+    applied = "".join(f"        x = torch.relu(self.layer{n}(x))\n" for n in range(count))
+    model = _MODEL.format(made=made, applied=applied)
+    loop = _LOOP.format(calls="    x = layer(x)\n").replace("torch.nn.Linear(8, 8)", "Net()")
+    (folder / "train.py").write_text(model + loop)
+
+
+def many_flags(folder: Path, count: int) -> None:
+    """Each flag adds a term to the loss, so each is worth an execution."""
+    flags = "".join(f'parser.add_argument("--f{n}", action="store_true")\n' for n in range(count))
+    terms = "".join(f"    if args.f{n}:\n        x = x + layer(x)\n" for n in range(count))
+    parser = f"import argparse\n\nparser = argparse.ArgumentParser()\n{flags}"
+    loop = _LOOP.format(calls=f"    x = layer(x)\n{terms}")
+    (folder / "train.py").write_text(f"{parser}args = parser.parse_args()\n{loop}")
+
+
+def many_findings(folder: Path, count: int) -> None:
+    """Each trainer has one bug, with a fix to verify."""
+    text = _module(count * _TRAINER.count("\n"))
+    (folder / "train.py").write_text(text.replace("            optimizer.zero_grad()\n", ""))

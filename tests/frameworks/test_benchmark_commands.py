@@ -67,13 +67,24 @@ def test_a_rival_that_crashes_gets_no_score(tmp_path, capsys):
 
 def test_speed_prints_the_rows_that_are_asked_for(tmp_path, capsys):
     (tmp_path / "train.py").write_text(CLEAN)
-    assert speed.main([str(tmp_path), "--rows", "server"]) in (0, 1)
+    assert speed.main([str(tmp_path), "--rows", "slowest,warm", "--repeat", "1"]) in (0, 1)
     rows = [line for line in capsys.readouterr().out.splitlines() if line.startswith("|")]
-    assert len(rows) == 3 and "`train.py`, 7 lines, 0 findings" in rows[2]
+    assert [row.split(" | ")[0] for row in rows[2:]] == [
+        "| corpus, `train.py` alone",
+        "| corpus, nothing changed",
+    ]
 
 
-@pytest.mark.parametrize("write", [workloads.many_lines, workloads.many_calls])
+@pytest.mark.parametrize(
+    "write",
+    [workloads.many_lines, workloads.many_calls, workloads.many_layers, workloads.many_flags],
+)
 def test_the_generated_workloads_are_correct_programs(write, tmp_path):
     write(tmp_path, 60)
     assert "backward" in (tmp_path / "train.py").read_text()
     assert lint_file(tmp_path / "train.py") == []
+
+
+def test_the_workload_of_findings_has_as_many_as_asked(tmp_path):
+    workloads.many_findings(tmp_path, 3)
+    assert [each.code for each in lint_file(tmp_path / "train.py")] == ["AG401"] * 3
