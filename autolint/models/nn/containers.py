@@ -21,7 +21,14 @@ from autolint.interpreter.values.base import (
 from autolint.interpreter.values.mappings import Map
 from autolint.interpreter.values.objects import Class, Instance
 from autolint.interpreter.values.sequences import Seq
-from autolint.models.nn.modules import MODULE, Method, is_module, methods
+from autolint.models.nn.modules import (
+    MODULE,
+    Method,
+    is_module,
+    methods,
+    replace_layer,
+    settle_replacements,
+)
 from autolint.models.tensor import factories
 from autolint.models.tensor.values import (
     TensorValue,
@@ -34,6 +41,8 @@ if TYPE_CHECKING:
 def _held(vm: Machine, module: Instance, kind: type = Seq) -> Seq | Map:
     if not isinstance(module.payload, Seq | Map):
         module.payload = Seq("list", [], born=vm.clock) if kind is Seq else Map(vm.clock)
+    if isinstance(module.payload, Seq):
+        settle_replacements(module, module.payload)
     return module.payload
 
 
@@ -123,7 +132,11 @@ def _fill_sequential(vm: Machine, module: Instance, args: Args, kwargs: Kwargs) 
 
 def _add_named(vm: Machine, module: Instance, args: Args, kwargs: Kwargs) -> None:
     name, layer = argument(args, kwargs, 0, "name"), argument(args, kwargs, 1, "module")
-    vm.call_method(_held(vm, module), "append", layer)
+    held = _held(vm, module)
+    if isinstance(name, str) and isinstance(held, Seq) and held.exact:
+        if replace_layer(module, held, name, layer):
+            return
+    vm.call_method(held, "append", layer)
     if isinstance(name, str):
         module.guessed[name] = layer
 

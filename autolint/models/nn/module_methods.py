@@ -144,10 +144,20 @@ def _buffers(found: Tree) -> dict[str, Val]:
     }
 
 
+class _Submodules(Map):
+    """`module._modules`. What is stored in it is registered."""
+
+    owner: Val = None
+
+    def set_item(self, vm: Machine, index: Val, value: Val) -> None:
+        super().set_item(vm, index, value)
+        vm.call_method(self.owner, "add_module", index, value)
+
+
 def _submodules(vm: Machine, args: Args, kwargs: Kwargs) -> Val:
-    """`module._modules`, for reading."""
-    result = Map.of(_children(tree(vm, args[0])) if is_module(args[0]) else {}, vm.clock)
-    result.exact = False
+    result = _Submodules(vm.clock, exact=False)
+    result.owner = args[0]
+    result.entries = Map.of(_children(tree(vm, args[0])) if is_module(args[0]) else {}).entries
     return result
 
 

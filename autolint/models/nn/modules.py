@@ -67,11 +67,30 @@ def members(module: Instance) -> Iterable[tuple[str, Val]]:
     """What is registered on the module itself."""
     own, held = module.attrs.items(), module.payload
     if isinstance(held, Seq):
+        settle_replacements(module, held)
         return [*own, *((str(index), item) for index, item in enumerate(held.items))]
     if isinstance(held, Map):
         named = ((str(likely(key)), value) for key, value in held.entries.values())
         return [*own, *(entry for entry in named if entry[0] not in module.attrs)]
     return own
+
+
+def replace_layer(container: Instance, held: Seq, name: str, layer: Val) -> bool:
+    """Put the layer in the place of the one that has this name or number, if there is one."""
+    named = container.guessed.get(name, MISSING)
+    for index, old in enumerate(held.items):
+        if old is named or name == str(index):
+            held.items[index] = layer
+            container.guessed.update({k: layer for k, v in container.guessed.items() if v is old})
+            return True
+    return False
+
+
+def settle_replacements(container: Instance, held: Seq) -> None:
+    """An attribute that has been set under a layer's name replaces that layer."""
+    for name in [name for name in container.attrs if name.isdigit() or name in container.guessed]:
+        if replace_layer(container, held, name, container.attrs[name]):
+            container.guessed[name] = container.attrs.pop(name)
 
 
 def _may_be_module(value: Val) -> bool:
