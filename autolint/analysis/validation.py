@@ -132,9 +132,15 @@ def _is_as_shipped(trace: Trace, decision: Decision) -> bool:
 
 def _may_exclude_the_options(trace: Trace, decision: Decision, report: Report) -> bool:
     """Whether the bug stands under an unknown condition that may never go with these options."""
-    is_guess = not (decision.option or decision.by_default)
-    is_chosen = bool(trace.path_condition.configuration)
-    return is_guess and is_chosen and _guards(trace, decision, report)
+    if decision.option or decision.by_default or not trace.path_condition.configuration:
+        return False
+    # A replay that changes no option has only turned a flag, which a user can turn too.
+    options = {each.node for each in trace.path_condition.decisions.values() if each.option}
+    changes_an_option = any(
+        node in options or not isinstance(told, bool) for node, told in trace.overrides.items()
+    )
+    is_turned = decision.node in trace.overrides and not changes_an_option
+    return not is_turned and _guards(trace, decision, report)
 
 
 def _is_unknown_rhythm(trace: Trace, report: Report) -> bool:
@@ -191,7 +197,7 @@ def _both_arms_backward(trace: Trace, decision: Decision) -> bool:
 
 
 def _decisions_to_negate(trace: Trace, suspects: Iterable[Report]) -> list[Decision]:
-    """The decisions to negate, those in the reports' own functions first."""
+    """The decisions to negate, those that skip training in the reports' own functions first."""
     near = {site.activation.function for report in suspects for site in _places(report)}
     files = {site.node.module for report in suspects for site in _places(report)}
 
@@ -201,6 +207,8 @@ def _decisions_to_negate(trace: Trace, suspects: Iterable[Report]) -> list[Decis
             return 3
         if near.isdisjoint(map(function_around, branches)):
             return 2
+        if any(_skips_training(trace, each) for each in branches):
+            return -1
         loops = (isinstance(n, ir.For | ir.While) for each in branches for n in enclosing(each))
         return 0 if any(loops) else 1
 
@@ -209,6 +217,12 @@ def _decisions_to_negate(trace: Trace, suspects: Iterable[Report]) -> list[Decis
         d for d in decisions if not all(map(trace.effects.only_reports, _branches(trace, d)))
     )
     return sorted(telling, key=distance)
+
+
+def _skips_training(trace: Trace, branch: ir.Node) -> bool:
+    arms = (branch.then, branch.otherwise) if isinstance(branch, ir.If) else ()
+    skipped = (arm for arm in arms if arm and arm[0] not in trace.visits)
+    return any(trace.effects.own_of(arm) & (Effect.TRAIN | Effect.STEP) for arm in skipped)
 
 
 def _is_expected(report: Report, trace: Trace) -> bool:
