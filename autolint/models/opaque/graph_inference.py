@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
+from autolint.autograd.events import Backward, Optimizer, Step
 from autolint.autograd.graph import ASSUMED, LIKELY, MAYBE, Node, OpaqueCall, ancestors
 from autolint.interpreter.values.base import Unknown
 from autolint.interpreter.values.objects import Instance
@@ -48,6 +49,27 @@ def attach_parameter(vm: Machine, node: Node, module: Unknown) -> bool:
         node.parents.append(leaf)
         node.save(parameter, node)
     return True
+
+
+def optimizers_of_the_judged(vm: Machine, critic: Unknown) -> set[Optimizer]:
+    """The opaque optimizers of another network, whose output this one is applied to.
+
+    Two losses show that: one goes through both networks, and one has the other's output detached.
+    """
+    steps = [each for each in tape(vm).events(Step) if each.optimizer and each.optimizer.opaque]
+    backwards = tape(vm).events(Backward) if steps else []
+    cuts = (cut for each in backwards for root in each.roots for cut in root.cuts)
+    kept_out = {cut.source.call.callee for cut in cuts if cut.how == "detach" and cut.source.call}
+    judged: dict[Optimizer, bool] = {}
+    for step in steps if kept_out - {critic} else ():
+        earlier = [each for each in backwards if each.site.clock < step.site.clock]
+        calls = (node for each in earlier[-1:] for node in each.reached if node.call)
+        inputs = (p for n in calls if n.call and n.call.callee is critic for p in n.parents)
+        is_judged = any(each.call and each.call.callee in kept_out - {critic} for each in inputs)
+        if step.optimizer:
+            judged[step.optimizer] = is_judged and judged.get(step.optimizer, True)
+    # The critic must be seen to have an optimizer of its own.
+    return set() if all(judged.values()) else {each for each in judged if judged[each]}
 
 
 def infer_graph(vm: Machine, root: Node | None) -> None:

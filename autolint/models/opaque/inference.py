@@ -25,7 +25,7 @@ from autolint.models.nn import optimizers
 from autolint.models.nn.modules import leaves_of, set_training
 from autolint.models.nn.opaque_methods import OPAQUE_METHODS
 from autolint.models.opaque import calls
-from autolint.models.opaque.graph_inference import home, parameter_of
+from autolint.models.opaque.graph_inference import home, optimizers_of_the_judged, parameter_of
 from autolint.models.opaque.names import Hint, hints
 from autolint.models.state import state, tape
 from autolint.models.tensor import gradients, protocol
@@ -175,6 +175,8 @@ def _step(vm: Machine, owner: Unknown, args: Args, kwargs: Kwargs) -> Val:
 def _zero_grad(vm: Machine, owner: Unknown, args: Args, kwargs: Kwargs) -> Val:
     if optimizers.looks_like_one(owner) and (usage(owner).optimizer or usage(owner).cleared):
         optimizers.zero_grad(vm, optimizers.adopt(vm, owner), args, kwargs)
+    elif others := optimizers_of_the_judged(vm, owner):
+        gradients.clear_opaque(vm, sparing=others)
     else:
         gradients.clear_opaque(vm)
         gradients.clear(vm, leaves_of(vm, home(owner)), args, kwargs)

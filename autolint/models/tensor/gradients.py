@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Container
 from typing import TYPE_CHECKING
 
 from autolint.autograd.events import Backward, Contribution, NonLeafUse, Optimizer
@@ -183,9 +184,11 @@ def clear(
     tape(vm).clear(vm.site(), leaves, by, to_zeros=to_none is False)
 
 
-def clear_opaque(vm: Machine, by: Optimizer | None = None) -> None:
+def clear_opaque(
+    vm: Machine, by: Optimizer | None = None, sparing: Container[Optimizer] = ()
+) -> None:
     """Something unknown has been cleared. If it is an optimizer, the other ones are not it."""
-    optimizers = [each for each in tape(vm).events(Optimizer) if each is not by]
+    optimizers = [e for e in tape(vm).events(Optimizer) if e is not by and e not in sparing]
     unseen = tape(vm).unseen
     leaves: list[Leaf] = []
     for optimizer in optimizers:
