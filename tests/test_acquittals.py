@@ -56,6 +56,39 @@ for x in torch.randn(8, 2, 4):
     net(x).sum().backward()
     optimizer.step()
 """
+STANDARDISING = """\
+import torch
+
+
+def standardise(values):
+    centred = values - values.mean()
+    centred.div_(torch.sqrt(centred.pow(2).mean() + 1e-8))
+    return centred
+"""
+WEIGHS = """\
+import torch
+from library import standardise
+
+net = torch.nn.Linear(4, 1)
+for x in torch.randn(8, 2, 4):
+    (net(x) * standardise({})).sum().backward()
+"""
+SOLVER = """\
+class Solver:
+    def update(self, loss):
+        loss.backward()
+        self.optimizer.step()
+"""
+SOLVES = """\
+import torch
+from library import Solver
+
+net, solver = torch.nn.Linear(4, 1), Solver()
+solver.optimizer = torch.optim.SGD(net.parameters(), lr=0.1)
+for x in torch.randn(8, 2, 4):
+    {}
+    solver.update(net(x).sum())
+"""
 
 
 @pytest.mark.parametrize(
@@ -67,6 +100,11 @@ for x in torch.randn(8, 2, 4):
         (PROBE, "", ["AG307"]),
         (PROBE, PROBES.format("net"), ["AG307"]),
         (PROBE, PROBES.format("net.head"), []),
+        (STANDARDISING, "", ["AG201"]),
+        (STANDARDISING, WEIGHS.format("net(x)"), ["AG201"]),
+        (STANDARDISING, WEIGHS.format("x"), []),
+        (SOLVER, SOLVES.format("pass"), ["AG401"]),
+        (SOLVER, SOLVES.format("solver.optimizer.zero_grad()"), []),
     ],
 )
 def test_the_program_has_the_last_word(tmp_path, library, program, codes):

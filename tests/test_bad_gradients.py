@@ -97,6 +97,7 @@ AT_THE_EDGE = [
     "s = x.pow(2).sum(1, True).expand(6, 6); y = (s + s.t()).addmm_(x, x.t(), alpha=-2).sqrt()",
 ]
 FINITE = [
+    "y = 1 / (1 + (x * x + 1).prod(1).sqrt()); y[y != y] = 0",
     "y = torch.where(x > 0, x.clamp(min=eps).log(), x)",
     "y = torch.where(x > 0, x.relu().sqrt(), x)",
     "y = torch.where(x > 0, torch.where(x > 0, x, 0.0).sqrt(), x)",
@@ -203,9 +204,13 @@ def test_probabilities_for_logits_are_reported_in_any_spelling(code):
     assert codes(code) == ["AG603"]
 
 
-@pytest.mark.parametrize(("strict", "found"), [("false", []), ("true", ["AG602"])])
-def test_the_root_of_any_sum_of_squares_needs_the_strict_setting(strict, found, tmp_path):
-    code = "y = (x * x).sum(1).sqrt()"
+@pytest.mark.parametrize("strict", ["false", "true"])
+@pytest.mark.parametrize(
+    ("code", "rule"),
+    [("y = (x * x).sum(1).sqrt()", "AG602"), ("y = torch.where(x > 1, 1 / x, x)", "AG601")],
+)
+def test_what_only_unlucky_data_spoils_needs_the_strict_setting(code, rule, strict, tmp_path):
+    found = [rule] if strict == "true" else []
     assert not is_finite(code)
     (tmp_path / "pyproject.toml").write_text(f"[tool.autolint]\nstrict = {strict}\n")
     (tmp_path / "train.py").write_text(program(code))

@@ -315,6 +315,13 @@ SILENT = {
                 loss.backward()
                 optimizer.step()
     """,
+    "only a second result, which is for the log, needs the old value": """
+        def embed(v):
+            points = v @ v.T
+            sizes = points.norm(dim=1)
+            points[0] = 0
+            return points, sizes
+    """,
     "one network is hidden in a list on purpose": """
         class Student(nn.Module):
             def __init__(self):

@@ -141,3 +141,28 @@ def test_a_module_that_imports_itself_as_a_script_keeps_its_definitions(tmp_path
     main = tmp_path / "main.py"
     main.write_text("import torch\nfrom layer import Layer\nLayer(1, 1)(torch.ones(1)).numpy()\n")
     assert [each.code for each in lint_file(main)] == ["AG301"]
+
+
+@pytest.mark.parametrize(("cleared", "codes"), [("d", ["AG401"]), ("g", []), ("both", [])])
+def test_clearing_the_critic_does_not_clear_the_network_that_it_judges(cleared, codes):
+    text = f"""import torch
+def fit(g, d, both, g_optimizer, d_optimizer, batches):
+    for z in batches:
+        {cleared}.zero_grad()
+        d(g(z)).sum().backward()
+        g_optimizer.step()
+        d.zero_grad()
+        d(g(z).detach()).sum().backward()
+        d_optimizer.step()
+"""
+    assert [each.code for each in lint_text(text)] == codes
+
+
+def test_a_finding_that_rests_on_a_fused_kernel_says_so():
+    text = HEAD + textwrap.dedent("""
+        q = elsewhere.make().train()(elsewhere.x) * 2
+        q += nn.functional.scaled_dot_product_attention(q, q, q)
+        q.sum().backward()
+    """)
+    (finding,) = lint_text(text)
+    assert finding.assumption.startswith("attention runs a fused kernel")

@@ -36,6 +36,16 @@ class Failure:
         return _bridges(self.backward, self.error, self.boundary) if self.loop else ()
 
     @property
+    def assumption(self) -> str:
+        """What it rests on, if that is more than what opaque code does."""
+        saved = self.error.saved
+        if saved is None or saved.needed_for.op != "fused kernel":
+            return ""
+        fused = "attention runs a fused kernel, which saves its inputs"
+        is_sure = self.backward.reached[self.error.node] == CERTAIN
+        return fused if is_sure else f"{fused}, and they require grad"
+
+    @property
     def torch_error(self) -> str:
         write = self.error.write
         if write is None:

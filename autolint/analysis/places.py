@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Hashable
 
 from autolint.interpreter.context import Loop, Site
-from autolint.models.conventions import is_forward
+from autolint.models.conventions import is_forward, is_test
 from autolint.models.nn.modules import is_module
 from autolint.syntax import ir
 from autolint.syntax.blocks import called_name, enclosing
@@ -38,6 +38,10 @@ def is_call(site: Site) -> bool:
 
 def is_asserted(site: Site) -> bool:
     return isinstance(site.statement, ir.Assert)
+
+
+def is_in_test(site: Site) -> bool:
+    return any(is_test(each.activation.function) for each in site.stack())
 
 
 def writes_items(site: Site) -> bool:

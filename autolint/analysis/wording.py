@@ -67,6 +67,8 @@ def is_row(tensor: Tensor) -> bool:
 
 def holder(target: ir.Node) -> ir.Node:
     """The variable or container that an assignment, or a call such as `append`, puts a value in."""
+    if isinstance(target, ir.Call) and called_name(target) == "register_buffer":
+        return target
     if isinstance(target, ir.Call) and isinstance(target.function, ir.Attribute):
         return target.function.owner
     return target.owner if isinstance(target, ir.Subscript) else target

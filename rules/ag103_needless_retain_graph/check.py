@@ -2,6 +2,7 @@ from __future__ import annotations
 
 from collections.abc import Hashable, Iterator
 
+from autolint.analysis import places
 from autolint.analysis.gradient_cycle import without_data
 from autolint.analysis.rule import Report
 from autolint.analysis.trace import Trace
@@ -22,7 +23,7 @@ def check(trace: Trace) -> Iterator[Report]:
             continue
         if trace.left_out(first.site) & (Effect.BACKWARD | Effect.GRADIENT):
             continue
-        if not first.site.iteration:
+        if not first.site.iteration or places.is_in_test(first.site):
             continue
         yield Report(
             first.site,

@@ -32,7 +32,7 @@ def check(trace: Trace) -> Iterator[Report]:
         if first.site.node in useful or first.node.exists < ASSUMED:
             continue
         loop = _piling_loop(trace, events, is_lent=first.site.node in lent)
-        if loop is None:
+        if loop is None or _gathers_a_loss(trace, loop):
             continue
         cause = _cause(first)
         name = quoted(subject(holder(cause.node)))
@@ -125,6 +125,14 @@ def _piling_loop(trace: Trace, events: list[Grew], is_lent: bool) -> Loop | None
     calls = [each for each in trace.events(ModuleCall) if each.site.iteration_of(loop)]
     evaluates = any(not each.training for each in calls)
     return loop if trains or evaluates or (calls and first.is_scalar) else None
+
+
+def _gathers_a_loss(trace: Trace, loop: Loop) -> bool:
+    """Whether another pile keeps the loop's graphs anyway, for a backward that comes after it."""
+    if any(each.accumulates and each.site.iteration_of(loop) for each in trace.events(Backward)):
+        return False
+    kept = (each.node for each in trace.events(Grew) if each.site.iteration_of(loop))
+    return any(not each.site.iteration_of(loop) for node in kept for each in node.walked_by)
 
 
 def _is_over_networks(trace: Trace, loop: Loop, born: int) -> bool:

@@ -38,6 +38,7 @@ def check(trace: Trace) -> Iterator[Report]:
             told=[(_forward_call(error.node.site, backward.site), saves), ending],
             torch_error=failure.torch_error,
             sure=error.sure,
+            assumption=failure.assumption,
             evidence=(failure,),
         )
 

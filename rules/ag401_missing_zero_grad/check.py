@@ -2,6 +2,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from autolint.analysis.gradient_cycle import by_place
 from autolint.analysis.rule import Report
 from autolint.analysis.trace import Trace
 from autolint.analysis.wording import name_of_optimizer, quoted, written
@@ -62,6 +63,18 @@ def check(trace: Trace) -> Iterator[Report]:
             assumption="" if old.sure == CERTAIN else assumption,
             evidence=(step, old),
         )
+
+
+def acquit(trace: Trace) -> Iterator[Site]:
+    """The program brings the optimizer that a step takes for granted, and clears it each time."""
+    for steps in by_place(trace.events(Step)):
+        is_seen = all(each.optimizer and not each.optimizer.opaque for each in steps)
+        if is_seen and len(steps) > 1 and all(e.applied and not e.repeated for e in steps):
+            clock = steps[0].site.clock
+            clears = (each for each in trace.events(Clear) if each.site.clock > clock)
+            if any(each.optimizer is steps[0].optimizer for each in clears):
+                # A wrapper's `step` looks like an optimizer's to code that cannot see inside it.
+                yield from steps[0].site.stack()
 
 
 def _was_undone(trace: Trace, step: Step, old: Contribution) -> bool:

@@ -8,13 +8,14 @@ from autolint.analysis.formulas import ARRANGING, Formula, differentiated, formu
 from autolint.analysis.rule import Report
 from autolint.analysis.trace import Trace
 from autolint.analysis.wording import quoted
-from autolint.autograd.edges import Edges
+from autolint.autograd.edges import Edges, Interval
 from autolint.autograd.events import Applied, Backward
 
 _CHOOSING = frozenset({"where", "masked_fill", "setitem", "mul", "index", "masked_select"})
 _LONGEST_BRANCH = 10
 _LONGEST_BEFORE_A_TEST = 3
 _LARGE = 1e4
+_NEAR_ZERO = 0.5
 # Only these turn an operand into NaN, and its gradient with it.
 _GIVING_NAN = frozenset({"div", "sqrt", "rsqrt", "pow", "acos", "asin"})
 
@@ -113,9 +114,19 @@ def _tested_afterwards(guard: Guard) -> Formula | None:
     bounds = Bounds()
     for risky, edges, operand in _risks(guard.branch, _LONGEST_BEFORE_A_TEST):
         has_epsilon = operand.op in ("add", "clamp")
-        if risky.op in _GIVING_NAN and not has_epsilon and edges.may_fail(bounds.of(operand)):
-            return risky if _sends_nan(risky, bounds) else None
+        if risky.op in _GIVING_NAN:
+            fails = not has_epsilon and edges.may_fail(bounds.of(operand))
+            return risky if fails and _sends_nan(risky, bounds) else None
     return None
+
+
+def _is_about_something_else(guard: Guard, risky: Formula) -> bool:
+    """Whether a division, which fails only at 0, is chosen by a limit that is far from 0."""
+    found, taken = hazard(risky), cases(guard.condition, guard.taken)
+    if risky.op != "div" or found is None or not (taken and all(taken)):
+        return False
+    near_zero = Interval(-_NEAR_ZERO, _NEAR_ZERO)
+    return all(Bounds(case).of(found[1]).meet(near_zero).is_empty for case in taken)
 
 
 def _report(guard: Guard, risky: Formula, op: Applied, backward: Backward) -> Report:
@@ -136,4 +147,5 @@ def _report(guard: Guard, risky: Formula, op: Applied, backward: Backward) -> Re
         ],
         sure=op.node.exists if op.node else 0,
         evidence=(guard, Unguarded(op, operand, safe), backward),
+        strict=_is_about_something_else(guard, risky),
     )

@@ -84,7 +84,8 @@ def differentiate(
     outputs = [each for each in tensors_in([result]) if _is_differentiable_value(each, assumed)]
     assumed.holds = bool(outputs) and not _are_data(vm, predictions, assumed)
     if assumed.holds:
-        _backward(vm, function, outputs)
+        # Further results that are no losses are likely for the log.
+        _backward(vm, function, [outputs[0], *(each for each in outputs[1:] if each.scalar)])
 
 
 def with_annotated_layers(vm: Machine, function: ir.Function) -> Kwargs:

@@ -1,0 +1,53 @@
+"""Which decisions are negated to confirm a report, and which refute it."""
+
+from tests.linting import lint_file, lint_text
+
+HEAD = """\
+import argparse, math, torch, elsewhere
+net = torch.nn.Sequential(torch.nn.Linear(3, 3), torch.nn.Dropout())
+optimizer = torch.optim.SGD(net.parameters(), lr=0.1)
+"""
+
+
+def test_a_skipped_step_is_tried_before_many_other_decisions():
+    others = "".join(f"    if elsewhere.flag{n}:\n        count = {n}\n" for n in range(30))
+    text = f"""{HEAD}
+def update(loss):
+    loss.backward()
+    if math.isnan(loss.item()):
+        elsewhere.complain()
+    else:
+        optimizer.step()
+for x in elsewhere.data():
+    optimizer.zero_grad()
+    update(net(x).sum())
+{others}"""
+    assert lint_text(text) == []
+
+
+def test_a_flag_that_is_turned_on_goes_with_a_name_that_any_run_needs():
+    text = f"""{HEAD}
+def fit(kind, evaluates=False):
+    head = {{"wide": torch.nn.Linear, "lazy": torch.nn.LazyLinear}}[kind](3, 3)
+    for x in elsewhere.data():
+        optimizer.zero_grad()
+        net(x).sum().backward()
+        optimizer.step()
+        if evaluates:
+            net.eval()
+            with torch.no_grad():
+                print(head(net(x)))
+"""
+    assert [each.code for each in lint_text(text)] == ["AG503"]
+
+
+def test_a_test_may_retain_its_graph(tmp_path):
+    text = """import torch
+def test_slopes():
+    net = torch.nn.Linear(3, 3)
+    for x in torch.rand(8, 3):
+        net(x).sum().backward(retain_graph=True)
+"""
+    for name, codes in (("test_net.py", []), ("net.py", ["AG103"])):
+        (tmp_path / name).write_text(text)
+        assert [each.code for each in lint_file(tmp_path / name, ["AG103"])] == codes
