@@ -72,6 +72,25 @@ def test_a_bug_that_starts_in_a_late_pass_is_found(eager, before, after, code):
     assert [each.code for each in lint_text(PROGRAM.format(before=before, after=after))] == [code]
 
 
+def _executions(text, folder):
+    workspace = Workspace()
+    module = workspace.parse(source_from_text(text, folder / "train.py"))
+    return Explorer(module, workspace, Wrappers()).all(summarised=True)
+
+
+def test_a_loop_that_never_trains_takes_summaries_too(eager, tmp_path):
+    text = PROGRAM.format(before="pass", after="pass").replace("out.sum().backward()", "pass")
+    assert next(_executions(text, tmp_path)).is_summarised
+
+
+def test_a_bug_within_a_call_is_found_if_only_a_later_call_is_trained(eager):
+    text = PROGRAM.format(before="out.sum().backward()", after="pass")
+    text = text.replace("\n    out.sum().backward()", "").replace(
+        "self.shift)", "self.shift).mul_(2)"
+    )
+    assert [each.code for each in lint_text(text)] == ["AG201"]
+
+
 def test_no_fixture_gets_other_findings(monkeypatch, tmp_path, request):
     monkeypatch.setattr(choosing, "fixes_for", lambda found, *_: [Fix("")] * len(found))
     staged = [(case, case.stage("bad", tmp_path / str(case))) for case in BUGS]

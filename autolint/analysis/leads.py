@@ -4,18 +4,20 @@ from __future__ import annotations
 
 from collections.abc import Hashable, Iterator
 from dataclasses import dataclass
+from functools import cached_property
 
 from autolint.analysis.goals import Goals, simple_statements
 from autolint.analysis.previews import Previews
 from autolint.analysis.switches import Switches, compared_name, texts_compared
 from autolint.analysis.trace import Trace
 from autolint.autograd.events import Backward
+from autolint.autograd.graph import LIKELY
 from autolint.interpreter.effects import Effect
 from autolint.interpreter.modules import Program
 from autolint.interpreter.options import Constant, Option
 from autolint.interpreter.path_condition import Decision, Overrides, negating, selecting
 from autolint.syntax import ir
-from autolint.syntax.blocks import blocks_of, ending
+from autolint.syntax.blocks import blocks_of, ending, function_around
 
 # The order of the leads. Within a rank, every option's first alternative precedes any second.
 TRAINING, RISKY, CONFIGURATION, GUESS = range(4)
@@ -62,18 +64,32 @@ class Leads:
         turns: dict[Option, int] = {}
         for option, value in path.candidates:
             turns[option] = turns.get(option, -1) + 1
-            if self._is_in_scope(option.node):
+            if self._is_in_scope(option.node) or self._writes_in_place:
                 yield self._selecting(option, value, CONFIGURATION, turns[option])
         for option, values in Switches(self._program, self._trace, self._decides_something):
             for turn, value in enumerate(values):
                 yield self._selecting(option, value, CONFIGURATION, turn)
 
     def _is_in_scope(self, node: ir.Node) -> bool:
-        """A function that trains nothing leaves the choices of other files to their own checks."""
-        return self._is_program or node.module is self._program.main
+        """A function that trains nothing leaves the choices of other files to their own checks.
+
+        But a layer that can train itself gets no harness there, and is seen only through others.
+        """
+        if self._is_program or node.module is self._program.main:
+            return True
+        return self._program.effects.may_train((function_around(node) or node,))
+
+    @cached_property
+    def _writes_in_place(self) -> bool:
+        """Whether a write in this file could spoil what a layer that is chosen by name saves."""
+        return any(
+            node.op.endswith("_") and node.exists >= LIKELY
+            for node in self._trace.tape.nodes
+            if node.site.node.module is self._program.main
+        )
 
     def _at(self, branch: ir.Node, decisions: list[Decision]) -> Iterator[Lead]:
-        if not (self._is_in_scope(branch) or self._program.effects.may_train((branch,))):
+        if not self._is_in_scope(branch):
             return
         goals = list(self._goals_behind(branch)) if isinstance(branch, ir.If) else []
         rank = min((RISKY, *(rank for _, rank in goals))) if goals else CONFIGURATION

@@ -7,6 +7,7 @@ When it is read, the statements that register something in it are found and run.
 from __future__ import annotations
 
 import contextlib
+import os
 import re
 from collections.abc import Iterator
 from pathlib import Path
@@ -45,6 +46,7 @@ class Registrations:
     def __init__(self, program: Sources) -> None:
         self._program = program
         self._imported: dict[tuple[Path, ...], list[Path]] = {}
+        self._files: dict[tuple[str, str, int], Path | None] = {}
         self._found: dict[object, list[ir.Stmt]] = {}
 
     def of(
@@ -144,13 +146,22 @@ class Registrations:
         text = self._program.text(path)
         for each in self._program.imports_of(path):
             parts = each.module.split(".") if each.module else []
-            if each.level or not parts or self._program.find(path, parts[0], 0):
+            if each.level or not parts or self._find(path, parts[:1], 0):
                 names = [parts[: count + 1] for count in range(len(parts))] or [[]]
-                names += [[*parts, name] for name in each.names if name != "*"]
-                found = (self._program.find(path, ".".join(name), each.level) for name in names)
-                yield from filter(None, found)
+                yield from filter(None, (self._find(path, name, each.level) for name in names))
+                source = self._find(path, parts, each.level)
+                if source and (source.name == "__init__.py" or source.suffix != ".py"):
+                    members = ([*parts, name] for name in each.names if name != "*")
+                    yield from filter(None, (self._find(path, it, each.level) for it in members))
         if _IMPORTS_BY_NAME.search(text) and _LISTS_FILES.search(text):
             yield from self.files_below(path.parent)
+
+    def _find(self, importer: Path, parts: list[str], level: int) -> Path | None:
+        """The files of one folder mostly import the same things, and find them in one place."""
+        key = os.path.dirname(importer), ".".join(parts), level
+        if key not in self._files:
+            self._files[key] = self._program.find(importer, key[1], level)
+        return self._files[key]
 
     def files_below(self, folder: Path, depth: int = _DEEPEST_SCAN) -> Iterator[Path]:
         for name in self._program.workspace.names_in(folder):
