@@ -67,6 +67,7 @@ def test_the_options_of_a_part_that_can_train_itself_are_tried_through_its_user(
         def forward(self, x):
             if self.learns:
                 x.sum().backward()
+            x = x * 2
             if self.gated:
                 x = x.sigmoid().mul_(2)
             return x
