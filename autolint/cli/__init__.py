@@ -26,8 +26,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
     try:
         with _rare_collections(), _orderly_termination():
             status = _run(arguments)
-        if arguments is None:
-            gc.freeze()  # the process is about to end, and need not sweep its trees first
+            if arguments is None:
+                gc.freeze()  # the process is about to end, and need not sweep its trees first
         return status
     except _Terminated as request:
         return _SIGNALLED + request.number

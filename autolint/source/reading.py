@@ -7,8 +7,7 @@ import os
 import stat
 from pathlib import Path
 
-from autolint.source.decoding import decode, from_text
-from autolint.source.notebook import Notebook
+from autolint.source.decoding import Decoded, decode, from_text
 from autolint.source.script import Script
 from autolint.source.text import Source, Unreadable
 
@@ -35,7 +34,7 @@ def source_from_bytes(data: bytes, path: Path) -> Source:
     path = Path(os.path.abspath(path))
     _check_size(len(data), path)
     if _is_notebook(path):
-        return Notebook(path, decode(data, path, honour_cookie=False))
+        return _notebook(path, decode(data, path, honour_cookie=False))
     return Script(path, decode(data, path, honour_cookie=True))
 
 
@@ -43,8 +42,14 @@ def source_from_text(text: str, path: Path) -> Source:
     path = Path(os.path.abspath(path))
     _check_size(len(text), path)
     if _is_notebook(path):
-        return Notebook(path, from_text(text, path, honour_cookie=False))
+        return _notebook(path, from_text(text, path, honour_cookie=False))
     return Script(path, from_text(text, path, honour_cookie=True))
+
+
+def _notebook(path: Path, decoded: Decoded) -> Source:
+    from autolint.source.notebook import Notebook  # Most runs have none, and start sooner.
+
+    return Notebook(path, decoded)
 
 
 def _is_notebook(path: Path) -> bool:
