@@ -50,23 +50,26 @@ class ImportIndex:
                 for word in {*each.module.split("."), *each.names}:
                     self._by_word[word].append((path, each))
         self._importers = functools.cache(self._find_importers)
+        self._importers_by_name = functools.cache(self._find_importers_by_name)
         self._meaning = functools.cache(self._resolve)
 
     def users(self, module: Path) -> Iterator[User]:
         """The files whose imports lead by name to something of the module's, the nearest first."""
         offers: dict[Path, _Offered] = {module: None}
-        waiting, done = [User(0, module)], set()
+        # Ordered by their parts, since paths are slow to compare.
+        waiting, nearest = [(0, module.parts, User(0, module))], {module: 0}
         while waiting:
-            used = heapq.heappop(waiting)
-            if used.path in done:
+            used = heapq.heappop(waiting)[-1]
+            if used.distance > nearest[used.path]:
                 continue
-            done.add(used.path)
             if used.path != module:
                 yield used
             distance = used.distance + (used.path == module or not _is_package(used.path))
             for importer, names in self._takers(used.path, offers[used.path]):
                 offers[importer] = self._offered(importer, names, offers)
-                heapq.heappush(waiting, User(distance, importer))
+                if distance < nearest.get(importer, distance + 1):
+                    nearest[importer] = distance
+                    heapq.heappush(waiting, (distance, importer.parts, User(distance, importer)))
 
     def loaders(self, module: Path) -> Iterator[User]:
         """The files that may make Python load the module, the nearest first.
@@ -132,25 +135,31 @@ class ImportIndex:
     def _resolve(self, importer: Path, dotted: str, level: int) -> Path | None:
         return self._resolver(importer).find(importer, dotted, level)
 
-    def _importers_by_name(self, path: Path) -> Iterator[Path]:
+    def _find_importers_by_name(self, path: Path) -> list[Path]:
         """A file that imports by name reaches what it scans, and what a string names from there."""
         own = self.outlines.get(path)
         if not self._dynamic or (own and own.is_training_script):
-            return
+            return []
         parts = _module_parts(path)
-        bases = [
-            Path(*parts[: start - (parts[start - 1] == "src")])
+        bases = tuple(
+            os.path.join(*parts[: start - (parts[start - 1] == "src")], "")
             for start in range(1, len(parts))
             if not self._named.isdisjoint((".".join(parts[start:]), ".".join(parts[start:-1])))
+        )
+        return [
+            each
+            for each, scanned in self._dynamic.items()
+            if str(each).startswith(bases) or (scanned and str(path).startswith(scanned))
         ]
-        for each in self._dynamic:
-            scans = self.outlines[each].scans or _is_package(each)
-            if any(map(each.is_relative_to, bases)) or (scans and path.is_relative_to(each.parent)):
-                yield each
 
     @functools.cached_property
-    def _dynamic(self) -> list[Path]:
-        return [path for path, outline in self.outlines.items() if outline.imports_by_name]
+    def _dynamic(self) -> dict[Path, str]:
+        """The files that import by name, each with the folder that it scans, if any."""
+        return {
+            path: os.path.join(path.parent, "") if outline.scans or _is_package(path) else ""
+            for path, outline in self.outlines.items()
+            if outline.imports_by_name
+        }
 
     @functools.cached_property
     def _named(self) -> set[str]:

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from autolint.config.catalogue import rule_about
 from autolint.config.selection import default_codes
+from autolint.project.discovery import SOURCE_SUFFIXES
 from autolint.project.index import ImportIndex
 from autolint.project.snapshot import Snapshot
 from autolint.runner.planning import Request
@@ -31,6 +32,7 @@ class Programs:
         self._index = functools.cache(lambda root: projects.index(root, request.finder, files))
         self._roots: dict[Path, Path] = {}
         self._is_whole = functools.cache(self._lies_in_a_named_folder)
+        self._has_other_programs = functools.cache(self._holds_unchecked_source)
         self._matters = functools.cache(self._can_matter)
         self.users = functools.cache(self._users)
 
@@ -45,7 +47,7 @@ class Programs:
             if self._request.only_users is not None:
                 self.passed_over[path] = []
                 chosen |= {each: self.task(each) for each in self.users(path)}
-            elif not self.is_searched(path):
+            elif not self.is_searched(path) and self._has_other_programs(self._root(path)):
                 users = (each for each in self._within_budget(path) if each not in chosen)
                 chosen |= {each: self.task(each) for each in users}
         return list(chosen.values())
@@ -89,6 +91,13 @@ class Programs:
 
     def _lies_in_a_named_folder(self, root: Path) -> bool:
         return any(folder == root or folder in root.parents for folder in self._request.folders)
+
+    def _holds_unchecked_source(self, root: Path) -> bool:
+        """Ranking the users of every file of a large package is dear, and often to no purpose."""
+        sources = (
+            each for each in self._index(root).outlines if each.suffix.lower() in SOURCE_SUFFIXES
+        )
+        return any(each not in self._request.files and self._matters(each) for each in sources)
 
     def _can_matter(self, path: Path) -> bool:
         settings = self._request.settings(path)

@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 import autolint
+from autolint import cli
 from autolint.config.settings import SettingsFinder
 from autolint.project.snapshot import Snapshot
 from autolint.runner import projects
@@ -290,3 +291,18 @@ def test_a_finding_names_its_configuration_unless_some_program_needs_none(lint):
     write({"b.py": SHOW})
     done = lint("shown.py")
     assert done.codes == ["AG301"] and "--mode" not in done.out
+
+
+def test_no_users_are_ranked_when_the_named_folder_holds_every_program(tmp_path, monkeypatch):
+    (tmp_path / "pyproject.toml").touch()
+    (package := tmp_path / "package").mkdir()
+    (package / "layers.py").write_text("import torch\nlayer = torch.nn.Linear(2, 2)\n")
+    ranked = []
+    monkeypatch.setattr(
+        "autolint.runner.programs.ranked_users", lambda _, path: ranked.append(path) or []
+    )
+    cli.main(["--isolated", "--no-cache", str(package)])
+    assert ranked == []
+    (tmp_path / "train.py").write_text("import torch\nfrom package import layers\n")
+    cli.main(["--isolated", "--no-cache", str(package)])
+    assert ranked == [package / "layers.py"]
