@@ -64,6 +64,7 @@ class Run:
             for path, result in results.items()
             if result.error or any(is_unreadable(it.finding) for it in result.analysis.detections)
         }
+        self._broken_outside = self._broken - request.files.keys()
 
     def filtered(self, baselines: dict[Path, Baseline]) -> Filtered:
         def baseline_of(path: str) -> Baseline | None:
@@ -79,18 +80,21 @@ class Run:
 
     def sound_results(self) -> dict[Path, Result]:
         """Without those of the users that could not be run."""
-        left_out = self._broken - self.request.files.keys()
-        return {path: each for path, each in self.results.items() if path not in left_out}
+        return {path: it for path, it in self.results.items() if path not in self._broken_outside}
 
     def unchecked_users(self, path: Path) -> list[Path]:
-        broken = [each for each in self.programs.users(path) if each in self._broken]
+        """Those outside the checked files that could not be run, or were beyond the budget."""
+        broken = self._users_among(self._broken_outside, path)
         return [*broken, *self.programs.passed_over.get(path, ())]
+
+    def _users_among(self, programs: set[Path], path: Path) -> list[Path]:
+        return [each for each in self.programs.users(path) if each in programs] if programs else []
 
     def _settled(self, name: str) -> bool:
         path = Path(name)
         if path in self._broken or path in self.programs.passed_over or name in self._beside_broken:
             return False
-        return not (self._broken and self.unchecked_users(path))
+        return not self._users_among(self._broken, path)
 
     @functools.cached_property
     def _beside_broken(self) -> set[str]:
@@ -182,10 +186,7 @@ class Outcome:
         )
         if self.run.programs.is_searched(path):
             return report
-        users = (
-            each for each in self.run.unchecked_users(path) if each not in self.run.request.files
-        )
-        return replace(report, unchecked_users=tuple(map(str, users)))
+        return replace(report, unchecked_users=tuple(map(str, self.run.unchecked_users(path))))
 
 
 def _baselines(request: Request) -> dict[Path, Baseline]:
