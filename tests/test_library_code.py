@@ -322,6 +322,17 @@ SILENT = {
             points[0] = 0
             return points, sizes
     """,
+    "a recurrent model keeps a state only while it acts": """
+        class Agent(nn.Module):
+            def __init__(self):
+                super().__init__()
+                self.cell, self.state = nn.GRUCell(3, 3), torch.zeros(3)
+            def forward(self, v, is_acting):
+                if is_acting:
+                    self.state = self.cell(v, self.state)
+                    return self.state
+                return self.cell(v)
+    """,
     "one network is hidden in a list on purpose": """
         class Student(nn.Module):
             def __init__(self):

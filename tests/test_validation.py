@@ -51,3 +51,25 @@ def test_slopes():
     for name, codes in (("test_net.py", []), ("net.py", ["AG103"])):
         (tmp_path / name).write_text(text)
         assert [each.code for each in lint_file(tmp_path / name, ["AG103"])] == codes
+
+
+def test_two_guessed_names_need_not_go_together():
+    text = """import torch, elsewhere
+from torch import nn
+def saving():
+    return nn.Sequential(nn.Linear(3, 3), nn.Sigmoid())
+def plain():
+    return nn.Linear(3, 3)
+def head():
+    return nn.Linear(3, 1)
+settings = elsewhere.read()
+first = {"saving": saving, "plain": plain}[settings.first]()
+SECOND
+out = first(torch.rand(3))
+out += 1
+second(out).backward()
+"""
+    alone = text.replace("SECOND", "second = head()")
+    both = text.replace("SECOND", 'second = {"a": head, "b": head}[settings.second]()')
+    assert [each.code for each in lint_text(alone)] == ["AG201"]
+    assert lint_text(both) == []

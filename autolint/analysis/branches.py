@@ -55,6 +55,12 @@ def _varies(trace: Trace, branch: ir.Node) -> bool:
     return any(trace.path_condition.varies(d) or (ran_once and not d.by_default) for d in decisions)
 
 
+def is_under_a_guess(trace: Trace, site: Site) -> bool:
+    """Whether a test around it was answered with nothing to go by."""
+    guards = trace.path_condition.guards
+    return any(not d.by_default for each in enclosing(site.node) for d in guards.get(each, ()))
+
+
 def is_within(site: Site, branch: Site) -> bool:
     return any(branch.node in enclosing(frame.node) for frame in site.stack())
 

@@ -50,13 +50,19 @@ def is_constant_on_purpose(trace: Trace, term: Term, terms: tuple[Term, ...]) ->
     last = term.cuts[-1]
     if last.how != "autograd.grad" and any(last.source is each.node for each in terms):
         return True
-    if any(isinstance(cut.source, Leaf) and cut.source.tensor.is_parameter for cut in term.cuts):
+    if any(map(_is_of_weights, term.cuts)):
         if term.node is None and all(cut.how == "data" for cut in term.cuts):
             return False  # A penalty on the weights that is made of their `.data`.
+        if last.how == "detach" and _is_of_weights(last) and last.site.activation.receiver:
+            return True  # A layer holds its own weights fixed, to train something else.
     stops = (cut.site for cut in term.cuts if cut.how in _STOPS)
     if term.node is None and any(site.statement is term.site.statement for site in stops):
         return True
     return last.of_scalar and last.how in _DELIBERATE and not _is_a_number(trace, term)
+
+
+def _is_of_weights(cut: Cut) -> bool:
+    return isinstance(cut.source, Leaf) and cut.source.tensor.is_parameter
 
 
 def _is_a_number(trace: Trace, term: Term) -> bool:

@@ -100,6 +100,15 @@ def is_for_loop(loop: Loop) -> bool:
     return isinstance(loop.node, ir.For)
 
 
+def ignores_its_items(loop: Loop) -> bool:
+    """Whether it only counts, as `for _ in range(n)` does."""
+    node = loop.node
+    if not isinstance(node, ir.For) or not isinstance(node.target, ir.Name):
+        return False
+    names = (each.name for each in walk(node.body) if isinstance(each, ir.Name))
+    return called_name(node.iterable) == "range" and node.target.name not in names
+
+
 def runs_in_every_iteration(site: Site, loop: Loop) -> bool:
     """Whether it stands in the loop's own body, under no condition."""
     around = (each for each in enclosing(site.node) if each is loop.node or type(each) is ir.If)

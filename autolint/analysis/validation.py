@@ -13,7 +13,7 @@ from autolint.autograd.graph import ASSUMED, CERTAIN
 from autolint.config.catalogue import all_rules
 from autolint.interpreter.context import Site
 from autolint.interpreter.effects import Effect
-from autolint.interpreter.path_condition import Decision, negating
+from autolint.interpreter.path_condition import Decision, negating, selecting
 from autolint.syntax import ir
 from autolint.syntax.blocks import called_name, enclosing, function_around
 
@@ -22,6 +22,7 @@ Key = tuple[str, ir.Stmt]
 
 _MOST_NEGATIONS = 24
 _STEPS_TO_CONFIRM = 40_000
+_MOST_GUESSES = 3
 _SHORT_TRY = 3
 _EXPECTING = frozenset({"raises", "assertRaises", "assertRaisesRegex", "suppress"})
 _CATCHING = frozenset({"RuntimeError", "Exception", "BaseException", "ValueError", "TypeError"})
@@ -77,7 +78,7 @@ def validate(
             if report.key not in confirmed and report.key not in refuted:
                 if not _is_expected(report, trace):
                     fresh.setdefault(report.key, report)
-        survivors = _survivors(explorer, trace, fresh)
+        survivors = _survivors(explorer, trace, _in_any_combination(explorer, trace, fresh))
         refuted.update(fresh.keys() - survivors.keys())
         confirmed.update({key: (report, trace) for key, report in survivors.items()})
     causes = [report for report, _ in confirmed.values() if report.rule.supersedes]
@@ -124,6 +125,33 @@ def _survivors(explorer: Explorer, trace: Trace, suspects: dict[Key, Report]) ->
     return suspects
 
 
+def _in_any_combination(
+    explorer: Explorer, trace: Trace, suspects: dict[Key, Report]
+) -> dict[Key, Report]:
+    """Names that were guessed one by one may not go together, as a loss in a network's place.
+
+    A report falls if, with another candidate for one of them, it still runs and all is well.
+    """
+    path = trace.path_condition
+    configuration = path.configuration if suspects else ""
+    others = {
+        option: value
+        for option, value in reversed(path.candidates)
+        if not option.choices and option in path.values and value != path.values[option]
+        if option.given(path.values[option]) in configuration
+    }
+    for option, value in list(others.items())[:_MOST_GUESSES] if len(others) > 1 else ():
+        replay = explorer.execute(trace.entry, selecting(trace.overrides, option, value))
+        again = list(reports(replay, {each.code for each in suspects.values()}, strict=True))
+        suspects = {
+            key: report
+            for key, report in suspects.items()
+            if any(_same_bug(report, other) for other in again)
+            or not (replay.complete and _runs_as_often(report, trace, replay, with_story=False))
+        }
+    return suspects
+
+
 def _is_as_shipped(trace: Trace, decision: Decision) -> bool:
     """A program that fails as its author offers it fails, whatever another flag would do."""
     is_setting = decision.option or (decision.by_default and trace.entry.function is None)
@@ -167,8 +195,8 @@ def _places(report: Report) -> list[Site]:
     return [each for site in (report.cause, report.failure) if site for each in site.stack()]
 
 
-def _runs_as_often(report: Report, trace: Trace, replay: Trace) -> bool:
-    sites = [report.cause, report.failure, *(site for site, _ in report.story)]
+def _runs_as_often(report: Report, trace: Trace, replay: Trace, with_story: bool = True) -> bool:
+    sites = [report.cause, report.failure, *(site for site, _ in report.story if with_story)]
     statements = {site.statement for site in sites if site}
     return all(
         replay.visits.get(each, 0) >= min(trace.visits.get(each, 0), 3) for each in statements

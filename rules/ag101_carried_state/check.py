@@ -3,6 +3,8 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from autolint.analysis import places
+from autolint.analysis.branches import is_under_a_guess
+from autolint.analysis.cuts import passes_a_network
 from autolint.analysis.failures import Failure, failures
 from autolint.analysis.rule import Report
 from autolint.analysis.trace import Trace
@@ -49,7 +51,18 @@ def check(trace: Trace) -> Iterator[Report]:
             assumption=assumption,
             sketch=sketch,
             evidence=(failure,),
+            strict=bool(assumption) and _is_run_by_caller(trace, failure, cause),
         )
+
+
+def _is_run_by_caller(trace: Trace, failure: Failure, keeper: Site) -> bool:
+    """Whether a network's input is kept in a list, or only in a mode that its caller chooses."""
+    if not (trace.entry.is_forward and (places.is_call(keeper) or is_under_a_guess(trace, keeper))):
+        return False
+    backward = failure.backward
+    users = (node for node in backward.reached if node.site.clock >= failure.boundary)
+    entries = (node for node in users if not set(failure.bridges).isdisjoint(node.parents))
+    return any(passes_a_network(backward, node) for node in entries)
 
 
 def _repair(name: str, keeper: Site | None, bridge: Node) -> tuple[str, str]:

@@ -121,10 +121,24 @@ def _piling_loop(trace: Trace, events: list[Grew], is_lent: bool) -> Loop | None
         return None
     if container is None and not trains and not first.is_scalar:
         return None  # Likelier the state of a decoder, whose cure is `no_grad` and not a cut.
+    if container is not None and not trains and _is_one_pass(loop, events):
+        return None
     # Elsewhere, only a pile of losses or of predictions is surely not meant for a backward.
     calls = [each for each in trace.events(ModuleCall) if each.site.iteration_of(loop)]
     evaluates = any(not each.training for each in calls)
     return loop if trains or evaluates or (calls and first.is_scalar) else None
+
+
+def _is_one_pass(loop: Loop, events: list[Grew]) -> bool:
+    """Whether the loop draws samples for one input, or has a state that keeps its graphs anyway."""
+    within = [each for each in events if each.site.iteration_of(loop)]
+    if not within:
+        return False
+    if places.ignores_its_items(loop) and not within[0].is_scalar:
+        return True
+    last = within[-1]
+    iterations = (each.site.iteration_of(loop) for each in ancestors([last.node]) if each.parents)
+    return any(each and each is not last.site.iteration_of(loop) for each in iterations)
 
 
 def _gathers_a_loss(trace: Trace, loop: Loop) -> bool:
