@@ -87,6 +87,8 @@ class Switches:
         """Whether the switch is an argument, or is stored, or decides something that matters."""
         for node in walk(statement):
             if identifier(node) == name and isinstance(node, ir.Name | ir.Attribute):
+                if isinstance(node.parent, ir.Keyword) and node.parent.name == "inplace":
+                    continue  # Where it would do harm, that is why it is off.
                 user = node.parent.parent if isinstance(node.parent, ir.Keyword) else node.parent
                 if isinstance(user, ir.Call):
                     return not self._program.effects.own(user) & Effect.REPORT

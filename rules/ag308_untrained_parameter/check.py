@@ -8,7 +8,7 @@ from autolint.analysis.places import forward_calls
 from autolint.analysis.rule import Report
 from autolint.analysis.trace import Trace
 from autolint.analysis.wording import name_of_optimizer, quoted
-from autolint.autograd.events import Applied, Backward, ModuleCall, Optimizer, Step
+from autolint.autograd.events import Applied, Backward, ModuleCall, Optimizer, Overlooked, Step
 from autolint.autograd.graph import CERTAIN, Leaf, Node, Tensor, leaves_behind
 from autolint.autograd.weights import Frozen, Thawed, WeightsUsed
 from autolint.diagnostics.torch_errors import NO_GRAPH
@@ -85,7 +85,8 @@ def _missed(trace: Trace) -> Missed:
     if any(each.opaque or not each.leaves for each in optimizers):
         return {}
     found: Missed = {}
-    used = optimised(trace)
+    # A layer that is replaced or hidden is AG304's.
+    used = optimised(trace).union(*(each.leaves for each in trace.events(Overlooked)))
     for backward in trace.events(Backward):
         steps = (step for each in backward.contributions for step in each.applied_by)
         step = next((each for each in steps if each.optimizer), None)
