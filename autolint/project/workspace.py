@@ -16,8 +16,8 @@ from autolint.source.text import Source, Unreadable
 from autolint.syntax.module import Module
 from autolint.syntax.parsing import Store, parse, parse_cached
 
-IMPORTED_BYTES = 6_000_000
-"""How much source that files import is kept in lowered form."""
+IMPORTED_BYTES = 3_000_000
+"""How much source that files import is kept in lowered form, which is forty times as large."""
 
 CHECKED_BYTES = 500_000
 """How much is kept that was only checked. Most is never asked for again, unless by a neighbour."""

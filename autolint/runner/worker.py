@@ -28,7 +28,7 @@ if TYPE_CHECKING:
 # Programs with findings whose traces are kept, in case their fixes are asked for next.
 _FEWEST_KEPT, _MOST_KEPT = 4, 32
 # A step leaves about a kilobyte in its trace.
-_STEPS_KEPT = 100_000
+_STEPS_KEPT = 60_000
 
 
 class Worker:

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 # Between two full collections, in blocks of memory and as a multiple of what the run has kept.
-_LEAST_GROWTH = 80_000
+_LEAST_GROWTH, _MOST_GROWTH = 80_000, 500_000
 _GROWTH = 2
 # So many young objects are not yet worth a collection.
 _FEWEST_YOUNG = 20_000
@@ -38,6 +38,6 @@ class Sweeper:
             return
         gc.collect(1)
         allowance = max(_LEAST_GROWTH, _GROWTH * (self._alive - self._at_start))
-        if sys.getallocatedblocks() > self._alive + allowance:
+        if sys.getallocatedblocks() > self._alive + min(allowance, _MOST_GROWTH):
             gc.collect()  # for the modules that the workspace has let go
             self._alive = sys.getallocatedblocks()
