@@ -103,6 +103,7 @@ for x in torch.randn(8, 2, 4):
         (STANDARDISING, "", ["AG201"]),
         (STANDARDISING, WEIGHS.format("net(x)"), ["AG201"]),
         (STANDARDISING, WEIGHS.format("x"), []),
+        (SOLVER, "", []),
         (SOLVER, SOLVES.format("pass"), ["AG401"]),
         (SOLVER, SOLVES.format("solver.optimizer.zero_grad()"), []),
     ],

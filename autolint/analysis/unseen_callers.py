@@ -105,6 +105,11 @@ class UnseenCaller:
             is_lent = isinstance(value.owner, Unknown | Instance) and value.owner.name != "self"
             if is_argument or is_lent or (classes and classes[0].unknown_bases):
                 return True
+            # One that no method stores comes from a subclass or an owner, who may clear it too.
+            words = (self._vm.program.mentions.of(cls.node) for cls in classes if cls.node)
+            is_attribute = classes and value.owner is self._receiver
+            if is_attribute and all(stored(value.name) not in each for each in words):
+                return True
         blocks = [cls.node.body for cls in classes if cls.node] or [self._function.module.body]
         return any(Effect.CLEAR in self._left_out(block) for block in blocks)
 
