@@ -93,7 +93,7 @@ for x in torch.randn(8, 2):
         {"AG202"},
     )
     assert noted(finding) == [10, 14]
-    assert finding.fix.title.startswith("compute `score, total` again")
+    assert finding.fix.title.startswith("recompute `score, total` just before")
 
 
 def test_a_skipped_step_of_another_optimizer_is_not_blamed():

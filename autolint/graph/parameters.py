@@ -166,12 +166,18 @@ class _Absence:
         place = series.cut_place(cut) if cut else None
         caveat = "" if frozen else self._caveat(name, leaves, cut is not None)
         words = {*re.findall(r"\w+", name), *(_THAWING if frozen else ())} - _COMMON_WORDS
-        if not self._never_run.isdisjoint(words):
+        if not self._never_run.isdisjoint(words) or (frozen and self._may_thaw_later()):
             caveat = "not every iteration was followed"
         if caveat:
             seen = f"the known path is {reason}" if cut else "frozen" if frozen else "no known path"
             return Fate("unknown", False, f"{seen}, but {caveat}", place)
         return Fate("no", True, reason, place)
+
+    def _may_thaw_later(self) -> bool:
+        """Whether a shortened loop sets `requires_grad`, perhaps of other layers each time."""
+        trace = self._series.trace
+        mentioned = (trace.effects.mentions.of(each.node) for each in trace.loops if each.shortened)
+        return any(not words.isdisjoint(_THAWING) for words in mentioned)
 
     def is_of_one_iteration(self, leaves: list[Leaf], loop: Loop) -> bool:
         users = (node for leaf in leaves for node in self._users.get(leaf, ()))

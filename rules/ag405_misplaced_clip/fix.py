@@ -8,6 +8,7 @@ from autolint.fixes.edits.naming import common_sites
 from autolint.fixes.patched_run import Candidate, Candidates, PatchedRun
 from autolint.fixes.text import scope, stmt
 from autolint.interpreter.context import Site
+from autolint.syntax import ir
 
 
 def propose(report: Report, run: PatchedRun) -> Candidates:
@@ -22,6 +23,9 @@ def propose(report: Report, run: PatchedRun) -> Candidates:
     if not steps:
         yield Candidate("clip just after the backward", stmt.move([clip], anchor))
     elif "backward" not in run.words(anchor) and not _is_in_another_turn(report.cause, run):
+        # An update by hand loops over the parameters, which are to be clipped once.
+        while isinstance(loop := anchor.parent, ir.For) and "backward" not in run.words(loop):
+            anchor = loop
         yield Candidate("clip just before the step", stmt.move([clip], anchor, before=True))
 
 
