@@ -243,3 +243,15 @@ def test_a_layer_its_function_and_its_method_are_one_op(spellings):
 def test_an_extreme_constant_gets_no_verdict_on_a_guard_about_something_else(number):
     code = f"n = {number}; y = torch.where(labels > n, (x.abs() + 1) ** n / n, x.exp().clamp(n))"
     assert codes(code) == []
+
+
+def test_an_epsilon_outside_a_root_needs_training_in_sight():
+    layer = (
+        "import torch\n"
+        "class Unit(torch.nn.Module):\n"
+        "    def forward(self, x):\n"
+        "        return x / (torch.sqrt(torch.sum(x**2, dim=1)) + 1e-10)\n"
+    )
+    training = "Unit()(torch.nn.Linear(2, 2)(torch.ones(2, 2))).sum().backward()\n"
+    assert lint_text(layer) == []
+    assert [each.code for each in lint_text(layer + training)] == ["AG602"]

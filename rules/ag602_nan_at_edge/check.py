@@ -1,7 +1,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from autolint.analysis.bounds import Bounds, hazard, point
 from autolint.analysis.formulas import Formula, differentiated, formula_of, may_use_doubles
@@ -37,7 +37,9 @@ def check(trace: Trace) -> Iterator[Report]:
     for epsilon, backward in differentiated(trace, _PADDING) if roots else ():
         root = _padded(formula_of(epsilon))
         if root and root.applied in roots and root.applied and _may_be_zero(root["input"]):
-            yield _report(Edge(root.applied, None, epsilon), backward)
+            report = _report(Edge(root.applied, None, epsilon), backward)
+            # With no training in sight, this form is as often in a metric as in a loss.
+            yield replace(report, strict=trace.is_library_code)
     for applied, backward in passes.items():
         landing = _singular_landing(formula_of(applied))
         if landing and not (landing.lost and may_use_doubles(trace, applied.site)):
