@@ -53,6 +53,8 @@ def rewrites(monkeypatch):
             return Analysis(tuple(detections))
 
         class Inspection:
+            steps_kept = 0
+
             def __init__(self, source, workspace, options):
                 try:
                     workspace.parse(source)

@@ -15,6 +15,7 @@ def test_check_writes_nothing_and_a_refresh_keeps_the_prose(tmp_path, monkeypatc
     monkeypatch.delitem(readme_examples.BLOCKS, "docs/graph.md")
     page = tmp_path / "README.md"
     stale = "a\n<!-- finding -->\nold\n<!-- /finding -->\nb\n<!-- graph --><!-- /graph -->\nc\n"
+    stale += "<!-- why --><!-- /why -->\n"
     page.write_text(stale, encoding="utf-8")
     assert readme_examples.main(["--check"], tmp_path) == 1
     assert page.read_text(encoding="utf-8") == stale
