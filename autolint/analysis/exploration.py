@@ -21,8 +21,7 @@ from autolint.interpreter.effects import Effect
 from autolint.interpreter.machine import Machine
 from autolint.interpreter.modules import Program
 from autolint.interpreter.options import Constant, Option
-from autolint.interpreter.path_condition import Overrides
-from autolint.interpreter.path_condition import negating as negating
+from autolint.interpreter.path_condition import Overrides, negating
 from autolint.interpreter.signals import Exited, OutOfSteps, Raised
 from autolint.models.conventions import EFFECTS, is_forward
 from autolint.models.domain import Torch
