@@ -43,6 +43,8 @@ class Report:
     explains: Sequence[Site] = ()
     # Too often harmless to be shown without the `strict` setting.
     strict: bool = False
+    # Never shown. The same calls are harmless on this path, which does not refute another path.
+    is_moot: bool = False
     code: str = ""
 
     @property

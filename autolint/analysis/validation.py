@@ -36,10 +36,13 @@ def _check_of(code: str) -> Check | None:
 
 
 def reports(trace: Trace, codes: Iterable[str], strict: bool = False) -> Iterator[Report]:
+    suspicions = _suspicions(trace, codes)
+    return (each for each in suspicions if not each.is_moot and (strict or not each.strict))
+
+
+def _suspicions(trace: Trace, codes: Iterable[str]) -> Iterator[Report]:
     for code in sorted(codes):
         for report in check(trace) if (check := _check_of(code)) else ():
-            if report.strict and not strict:
-                continue
             report.code = code
             assumed = trace.differentiated
             if assumed is None or assumed.holds or report.sure == CERTAIN:
@@ -112,7 +115,7 @@ def _survivors(explorer: Explorer, trace: Trace, suspects: dict[Key, Report]) ->
             continue
         if written_backwards(trace) and not written_backwards(replay):
             continue  # A path that trains nothing says nothing about training.
-        again = list(reports(replay, {report.code for report in tested}, strict=True))
+        again = list(_suspicions(replay, {report.code for report in tested}))
         for report in tested:
             if not any(_same_bug(report, other) for other in again):
                 if (
@@ -142,7 +145,7 @@ def _in_any_combination(
     }
     for option, value in list(others.items())[:_MOST_GUESSES] if len(others) > 1 else ():
         replay = explorer.execute(trace.entry, selecting(trace.overrides, option, value))
-        again = list(reports(replay, {each.code for each in suspects.values()}, strict=True))
+        again = list(_suspicions(replay, {each.code for each in suspects.values()}))
         suspects = {
             key: report
             for key, report in suspects.items()

@@ -2,17 +2,24 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator
+from dataclasses import replace
 
 from autolint.analysis.branches import periodic_loop
 from autolint.analysis.conditioning import caller_intervenes
-from autolint.analysis.networks import name_of_receiver, opaque_step_on, step_on, trains_only
+from autolint.analysis.networks import (
+    name_of_receiver,
+    opaque_step_on,
+    step_on,
+    trains_only,
+    trains_only_embeddings,
+)
 from autolint.analysis.rule import Report
 from autolint.analysis.trace import Trace
 from autolint.autograd.events import Backward, ModuleCall, Step
 from autolint.autograd.graph import ASSUMED, CERTAIN, NO
 from autolint.autograd.modes import EvalCall, ModeSet
 from autolint.autograd.weights import StateTaken, WeightsUsed
-from autolint.interpreter.context import Site
+from autolint.interpreter.context import Activation, Site
 from autolint.interpreter.effects import Effect
 from autolint.interpreter.values.base import Unknown
 
@@ -27,7 +34,7 @@ def check(trace: Trace) -> Iterator[Report]:
         if (switch.site.node, call.site.node) in judged:
             continue
         judged.add((switch.site.node, call.site.node))
-        if switch.matters < ASSUMED or switch.is_layer or _may_be_undone(trace, call, step):
+        if switch.is_layer or _may_be_undone(trace, call, step):
             continue
         others = {each for _, each in trained.values()}
         began_in_training = any(
@@ -36,11 +43,12 @@ def check(trace: Trace) -> Iterator[Report]:
             if each not in others
         )
         evaluations = [each for each in calls if each not in trained]
-        if all(
+        is_left_over = all(
             _is_for_evaluation(trace, each, call, evaluations, began_in_training)
-            for each in call.switches
-        ):
-            yield _report(switch, call, backward, step)
+            for each in _purposeful(call)
+        )
+        report = _report(switch, call, backward, step)
+        yield report if is_left_over else replace(report, is_moot=True)
 
 
 def acquit(trace: Trace) -> Iterator[Site]:
@@ -55,7 +63,7 @@ def _in_the_last_iteration(trace: Trace, evaluations: list[EvalCall]) -> Iterato
         loop, iteration = periodic_loop(switch.site), switch.site.iteration
         if loop is None or iteration is None or iteration.index < loop.iterations - 1:
             continue
-        if not loop.shortened or switch.matters < ASSUMED or switch.is_layer:
+        if not loop.shortened or switch.is_layer:
             continue
         within = [each for each in trace.events(ModeSet) if each.site.iteration_of(loop)]
         if any(each.training is not False for each in within) or _is_handed_over(
@@ -113,6 +121,19 @@ def _is_handed_over(trace: Trace, switch: ModeSet, until: float) -> bool:
     )
 
 
+def _running(site: Site) -> set[Activation]:
+    return {each.activation for each in site.stack()}
+
+
+def _purposeful(call: EvalCall) -> Iterator[ModeSet]:
+    """The switches, less those with which a helper only repeats its own `eval()`."""
+    running, returned = _running(call.site), set[Activation]()
+    for switch in call.switches:
+        if switch.site.activation not in returned:
+            yield switch
+        returned |= _running(switch.site) - running
+
+
 def _is_for_evaluation(
     trace: Trace, switch: ModeSet, call: EvalCall, others: list[EvalCall], began_in_training: bool
 ) -> bool:
@@ -123,9 +144,8 @@ def _is_for_evaluation(
     work = [site for site in work if switch.site.clock < site.clock < call.site.clock]
     if began_in_training:
         return bool(work)
-    running = {each.activation for each in call.site.stack()}
-    helpers = {each.activation for each in switch.site.stack()} - running
-    if any(each.activation in helpers for site in work for each in site.stack()):
+    helpers = _running(switch.site) - _running(call.site)
+    if any(not helpers.isdisjoint(_running(site)) for site in work):
         return True
     is_meant_to_train = _was_set_to_train(trace, switch) or (
         switch.matters == CERTAIN and switch.site.iteration is not None
@@ -151,7 +171,8 @@ def _report(switch: ModeSet, call: EvalCall, backward: Backward, step: Step) -> 
             (call.site, f"a training pass, in which {lost} as in inference"),
             (step.site, "updates the weights from that pass"),
         ],
-        sure=switch.matters,
+        sure=max(switch.matters, ASSUMED),
         assumption="" if is_sure else f"`{name}` has dropout or batch norm",
         evidence=(switch, call, backward, step),
+        is_moot=switch.matters < ASSUMED or (not is_sure and trains_only_embeddings(step)),
     )
