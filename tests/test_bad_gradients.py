@@ -54,6 +54,8 @@ GUARDED = [
     "y = torch.where(x > 1, (x**2 - 1).sqrt(), x)",
     "y = x / x.sum(1, keepdim=True); y[y.isnan()] = 0",
     "y = x.sqrt(); y = torch.where(torch.isnan(y), 0.0, y)",
+    "y = 1 / x; y[torch.isinf(y)] = 0",
+    "y = x.abs().sum(1).pow(-0.5); y = y.masked_fill(y == math.inf, 0)",
     "y = torch.where(x.detach() > 0, x.sqrt(), x)",
     "n = x.abs().sum(1); y = torch.where((n > 0)[:, None], x / n.unsqueeze(1), x)",
 ]
@@ -91,6 +93,8 @@ AT_THE_EDGE = [
     "y = (a**2 + b**2).sqrt()",
     "s = torch.stft(x.repeat(1, 4), 4, return_complex=True); y = (s.real**2 + s.imag**2).sqrt()",
     "y = x.softmax(1).clamp(0, 1).log()",
+    "y = torch.max(x, torch.zeros(1).expand(6, 2)).sqrt()",
+    "s = (x * x).sum(1); y = (s[:, None] + s - 2 * torch.einsum('id,jd->ij', x, x)).sqrt()",
     "y = x.clamp(min=0).pow(3).mean(1).pow(1 / 3)",
     "z = F.normalize(x, dim=1); y = torch.sqrt(2 - 2 * z @ z.T)",
     "g = x @ x.t(); s = g.diag(); y = torch.sqrt(s[:, None] + s[None, :] - 2 * g)",
@@ -98,6 +102,7 @@ AT_THE_EDGE = [
 ]
 FINITE = [
     "y = 1 / (1 + (x * x + 1).prod(1).sqrt()); y[y != y] = 0",
+    "y = (x.abs() + 1).sum(1).pow(-0.5); y[y.isinf()] = 0",
     "y = torch.where(x > 0, x.clamp(min=eps).log(), x)",
     "y = torch.where(x > 0, x.relu().sqrt(), x)",
     "y = torch.where(x > 0, torch.where(x > 0, x, 0.0).sqrt(), x)",
@@ -151,6 +156,9 @@ SQUASHED = [
     "y = nn.BCEWithLogitsLoss()(nn.Sigmoid()(x).squeeze().T[0], labels.float())",
     "y = nn.BCELoss()(torch.sigmoid((x * 1).sigmoid_()), torch.ones(6, 2))",
     "y = nn.MultiLabelSoftMarginLoss()(x.sigmoid(), torch.ones(6, 2))",
+    "y = F.cross_entropy(x.softmax(1).clamp(min=eps), labels)",
+    "p = torch.zeros(6, 2); p[:3] = x[:3].softmax(1); p[3:] = x[3:].softmax(1); "
+    "y = F.cross_entropy(p, labels)",
     "y = F.cross_entropy(torch.stack([row.softmax(0) for row in x]), labels)",
     "e = (x / 9).exp(); y = F.cross_entropy(e / e.sum(1, keepdim=True), labels)",
     "y = F.binary_cross_entropy_with_logits(1 / (1 + torch.exp(-x / 9)), torch.ones(6, 2))",
@@ -159,6 +167,7 @@ SQUASHED = [
 SQUASHED_ONCE = [
     "y = F.cross_entropy(x.log_softmax(1), labels)",
     "y = F.cross_entropy(x, x.softmax(1))",
+    "p = torch.zeros(6, 2); p[:3] = x[:3].softmax(1); p[3] = x[3]; y = F.cross_entropy(p, labels)",
     "y = F.cross_entropy(10 * x.softmax(1), labels)",
     "y = F.nll_loss((x.softmax(1) + eps).log(), labels)",
     "p = x.softmax(1).clone(); p.add_(eps).log_(); y = F.nll_loss(p, labels)",
@@ -217,6 +226,24 @@ def test_what_only_unlucky_data_spoils_needs_the_strict_setting(code, rule, stri
     command = [sys.executable, "-m", "autolint", "--no-cache", "--output-format", "concise", "."]
     output = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=False)
     assert re.findall(r" (AG\d+) ", output.stdout) == found
+
+
+def test_a_choice_between_two_branches_that_fail_alike_is_no_guard():
+    assert codes("y = torch.where(x < 0.5, torch.expm1(x), torch.exp(x) - 1)") == []
+    assert codes("y = torch.where(x < 0.5, torch.expm1(x), x)") == ["AG601"]
+
+
+def test_a_function_that_cleans_its_result_in_place_needs_training_in_sight():
+    function = (
+        "import torch\n"
+        "def share(pred):\n"
+        "    y = pred / pred.sum(1, keepdim=True)\n"
+        "    y[torch.isnan(y)] = 0\n"
+        "    return y\n"
+    )
+    training = "share(torch.zeros(2, 2, requires_grad=True)).sum().backward()\n"
+    assert lint_text(function) == []
+    assert [each.code for each in lint_text(function + training)] == ["AG601"]
 
 
 def test_a_value_that_a_long_loop_carries_has_no_bounds():

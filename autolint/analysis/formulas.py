@@ -65,7 +65,7 @@ class Formula:
         """By parameter name. The members of a list are numbered after it, as "tensors0"."""
         found: dict[str, Val] = {}
         for name, value in self._arguments.items():
-            if name == "tensors" and isinstance(value, Seq):
+            if name in ("tensors", "*operands") and isinstance(value, Seq):
                 found |= {f"{name}{index}": item for index, item in enumerate(value.items)}
             elif value is not None and name != "self":
                 found[name] = value

@@ -18,6 +18,8 @@ from autolint.syntax import ir
 from autolint.syntax.blocks import called_name, enclosing, flat_targets, identifier
 from autolint.syntax.walk import walk
 
+_LISTING_MODULES = frozenset({"children", "modules", "named_children", "named_modules"})
+
 
 def parts_of(module: Val) -> list[Val]:
     """The module and all that is registered on it or its submodules, as the execution left them."""
@@ -44,6 +46,15 @@ def is_network(value: Val) -> bool:
     return known.is_module and not known.is_tensor if known else is_module(value)
 
 
+def parent_of(value: Val) -> Val:
+    """The opaque module whose `children()` or `modules()` have given this value, if any."""
+    while isinstance(value, Unknown) and value.owner is not None and value.key != value.name:
+        value = value.owner
+    known = known_usage(value)
+    call = known.tensor.node.call if known and known.tensor and known.tensor.node else None
+    return call.callee.owner if call and call.callee.name in _LISTING_MODULES else None
+
+
 def optimised(trace: Trace) -> set[Leaf]:
     return {leaf for optimizer in trace.events(Optimizer) for leaf in optimizer.leaves}
 
@@ -68,6 +79,12 @@ def trains_only(backward: Backward, leaves: Collection[Leaf]) -> bool:
     """Whether no other network is seen to get a gradient from it."""
     others = (each for each in backward.contributions if each.leaf not in leaves)
     return not any(each.sure >= LIKELY and each.leaf.tensor.is_parameter for each in others)
+
+
+def trains_only_embeddings(step: Step) -> bool:
+    """`SparseAdam` refuses the dense gradients of any other layer."""
+    value = step.optimizer.value if step.optimizer else None
+    return isinstance(value, Instance) and value.cls.name == "SparseAdam"
 
 
 def is_read_by_program(event: FlagStored) -> bool:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
 from autolint.autograd.events import Event
@@ -25,6 +25,8 @@ class FunctionBypassed(Event):
     definition: Site
     legacy: bool
     sure: int
+    # The nodes of what a `forward` returns, which may be an argument itself.
+    results: list[Node] = field(default_factory=list)
 
 
 @dataclass(frozen=True)

@@ -2,4 +2,4 @@ from autolint.config.catalogue import Rule
 
 from .errors import NO_PARAMETERS
 
-RULE = Rule(errors=(NO_PARAMETERS,), symptoms=("flat-loss", "nan"))
+RULE = Rule(paths="some", errors=(NO_PARAMETERS,), symptoms=("flat-loss", "nan"))

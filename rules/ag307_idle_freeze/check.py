@@ -5,11 +5,11 @@ from collections.abc import Iterator
 
 from autolint.analysis.gradient_cycle import by_place
 from autolint.analysis.networks import (
-    is_network,
     is_read_by_program,
     name_of_receiver,
     opaque_step_on,
     optimised,
+    parent_of,
     step_on,
     weights_of,
 )
@@ -47,12 +47,16 @@ def _idle(trace: Trace, event: FlagStored) -> Report | None:
         (e.site.clock for e in stores if e.value is True and e.site.clock > since), math.inf
     )
     later = (each for each in trace.events(Backward) if since < each.site.clock < until)
-    for backward in later if leaves else ():
+    # The layers of an opaque network are lost from sight once they are put in another.
+    is_child = event.value is False and parent_of(event.owner) is not None
+    for backward in later if leaves or is_child else ():
         fed = {c.leaf for c in backward.contributions if c.leaf in leaves and c.sure >= LIKELY}
         if step := step_on(backward, fed):
             return _report(event, step, "")
         is_library = backward.implied and not trace.events(Optimizer)
-        if (step := opaque_step_on(trace, backward, fed)) or (fed and is_library):
+        is_called = any(each.call and each.call.callee is event.owner for each in backward.reached)
+        is_used = fed or is_called or is_child
+        if (step := opaque_step_on(trace, backward, fed)) or (is_library and is_used):
             return _report(event, step, "the optimizer has these weights")
     return None
 
@@ -67,7 +71,7 @@ def _meant(event: FlagStored) -> list[Leaf]:
     ):
         return []  # It only keeps an option.
     if not isinstance(owner, Tensor):
-        return weights_of(owner) if is_network(owner) else []
+        return weights_of(owner if (parent := parent_of(owner)) is None else parent)
     if event.name != _FLAG:
         return [owner.leaf] if owner.leaf else []
     is_alias = owner.op == "state_dict" or (owner.op == "data" and is_attribute(owner.site))

@@ -2,14 +2,24 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from autolint.analysis.formulas import ARRANGING, SELECTING, Formula, formula_of
 from autolint.analysis.gradient_cycle import written_backwards
-from autolint.analysis.networks import optimised, parts_of, weights_of
-from autolint.analysis.places import forward_calls
+from autolint.analysis.networks import is_network, optimised, parts_of, weights_of
+from autolint.analysis.places import forward_calls, place_of
 from autolint.analysis.rule import Report
 from autolint.analysis.trace import Trace
 from autolint.analysis.wording import name_of_optimizer, quoted
-from autolint.autograd.events import Applied, Backward, ModuleCall, Optimizer, Overlooked, Step
+from autolint.autograd.events import (
+    Applied,
+    Backward,
+    Contribution,
+    ModuleCall,
+    Optimizer,
+    Overlooked,
+    Step,
+)
 from autolint.autograd.graph import CERTAIN, Leaf, Node, Tensor, leaves_behind
+from autolint.autograd.op_names import canonical
 from autolint.autograd.weights import Frozen, Thawed, WeightsUsed
 from autolint.diagnostics.torch_errors import NO_GRAPH
 from autolint.interpreter.effects import Effect
@@ -22,6 +32,7 @@ _CLASSIFYING = frozenset(
     "cross_entropy CrossEntropyLoss nll_loss NLLLoss binary_cross_entropy BCELoss "
     "binary_cross_entropy_with_logits BCEWithLogitsLoss".split()
 )
+_FITTING = frozenset({"mse_loss", "l1_loss", "smooth_l1_loss", "huber_loss"})
 
 Missed = dict[Leaf, tuple[Backward, Step]]
 
@@ -91,7 +102,7 @@ def _missed(trace: Trace) -> Missed:
         steps = (step for each in backward.contributions for step in each.applied_by)
         step = next((each for each in steps if each.optimizer), None)
         for each in backward.contributions:
-            if each.used:
+            if each.used and not _is_only_cleared(each, step):
                 used.add(each.leaf)
             elif step and each.sure == CERTAIN and each.leaf.tensor.is_parameter:
                 found.setdefault(each.leaf, (backward, step))
@@ -100,6 +111,13 @@ def _missed(trace: Trace) -> Missed:
         for leaf, pair in found.items()
         if leaf not in used and not trace.unseen.may_yet(Effect.STEP, leaf)
     }
+
+
+def _is_only_cleared(given: Contribution, step: Step | None) -> bool:
+    """After its own step, all that a framework does unseen is to clear the gradients."""
+    if step is None or not step.implied or given.applied_by or given.read:
+        return False
+    return given.havoc is not None and given.havoc.site.node is step.site.node
 
 
 def _thawed_too_late(trace: Trace, missed: Missed) -> Iterator[Report]:
@@ -143,9 +161,7 @@ def _never_handed_over(trace: Trace, missed: Missed) -> Iterator[Report]:
         if not left or not all(each.training for each in own):
             continue
         if len(left) == len(weights):
-            inputs = set(leaves_behind(*own[0].outputs)) & owned
-            is_downstream = any(leaf.tensor.is_parameter for leaf in inputs)
-            if is_downstream and (any(map(_is_declared, left)) or _is_head(trace, left)):
+            if _is_meant_to_learn(trace, own, left, owned):
                 yield from _left_out(trace, module, _weights_named(module), left, missed)
         elif loaded.issuperset(set(weights) - fresh) and _is_head(trace, left):
             # All the rest is pretrained, so only this part has anything new to learn.
@@ -157,9 +173,26 @@ def _never_handed_over(trace: Trace, missed: Missed) -> Iterator[Report]:
         users = (node for node in missed[leaf][0].reached if leaf in node.parents)
         if any(forward_calls(node.site) for node in users):
             continue
-        if _is_declared(leaf) and leaf.site.activation.receiver is None and leaf.bindings:
+        if _is_declared(leaf) and not is_network(leaf.site.activation.receiver) and leaf.bindings:
             subject = f"the values of {quoted(leaf.bindings[0].site.node)}"
             yield from _left_out(trace, leaf, subject, [leaf], missed)
+
+
+def _is_meant_to_learn(
+    trace: Trace, calls: list[ModuleCall], weights: list[Leaf], optimised: set[Leaf]
+) -> bool:
+    """Whether a module that works on the results of the trained weights is more than a judge."""
+    behind = set(leaves_behind(*calls[0].outputs)) & optimised
+    trained = [leaf for leaf in behind if leaf.tensor.is_parameter]
+    if trained and any(map(_is_declared, weights)):
+        return True
+    # Where only a free tensor is trained, the network is the fixed one of an attack.
+    if all(map(_is_declared, trained)):
+        return False
+    # A perceptual loss calls its network on the target too.
+    every_call = [each for each in trace.events(ModuleCall) if each.module is calls[0].module]
+    places = {place_of(each.site) for each in every_call if each.outputs}
+    return _is_head(trace, weights) or (len(places) == 1 and _is_decoder(trace, weights))
 
 
 def _is_as_initialised(leaf: Leaf) -> bool:
@@ -182,6 +215,20 @@ def _is_head(trace: Trace, weights: list[Leaf]) -> bool:
     losses = (each for each in trace.events(Applied) if each.op in _CLASSIFYING)
     scores = (each.arguments.get("input") for each in losses)
     return any(isinstance(e, Tensor) and _last_weight(e.node) in weights for e in scores)
+
+
+def _is_decoder(trace: Trace, weights: list[Leaf]) -> bool:
+    """Whether they are the last before a regression on data, which random weights cannot give."""
+    losses = (formula_of(each) for each in trace.events(Applied) if canonical(each.op) in _FITTING)
+    return any(_last_weight(e["input"].node) in weights and _is_data(e["target"]) for e in losses)
+
+
+def _is_data(formula: Formula) -> bool:
+    """Whether no network is seen to have had a hand in it."""
+    while formula.op in ARRANGING | SELECTING:
+        formula = formula["input"]
+    is_cut = isinstance(formula.value, Tensor) and formula.value.cuts
+    return formula.op == "input" and not (formula.has_graph or is_cut)
 
 
 def _last_weight(node: Node | None) -> Leaf | None:

@@ -1,6 +1,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from itertools import chain
 
 from autolint.analysis.conditioning import (
     backwards_into,
@@ -12,11 +13,14 @@ from autolint.analysis.conditioning import (
 from autolint.analysis.gradient_cycle import by_place
 from autolint.analysis.rule import Report
 from autolint.analysis.trace import Trace
-from autolint.analysis.wording import callee
+from autolint.analysis.wording import callee, name_of_optimizer
 from autolint.autograd.conditioning import Clip
-from autolint.autograd.events import Backward, Clear, Event, Havoc, Step
+from autolint.autograd.events import Backward, Clear, Event, Havoc, Optimizer, Step
 
 _ADVICE = "clip after the backward and before the step"
+
+# Each call at one place, with the events before it and after it.
+Place = list[tuple[Clip, list[Event], list[Event]]]
 
 
 def check(trace: Trace) -> Iterator[Report]:
@@ -27,9 +31,13 @@ def check(trace: Trace) -> Iterator[Report]:
     # Beside a clip that does its work, a second one is idle but harmless.
     covered = {leaf for place in in_time for clip, _, _ in place for leaf in clip.leaves}
     for place in places:
-        if place in in_time or (in_time and covered.issuperset(place[0][0].leaves)):
+        if place in in_time:
             continue
-        reports = (_misplaced(*each) for each in place)
+        is_spare = in_time and covered.issuperset(place[0][0].leaves)
+        reports = chain(
+            (_of_other_weights(trace, clip, in_time) for clip, _, _ in place),
+            () if is_spare else (_misplaced(*each) for each in place),
+        )
         if report := next(filter(None, reports), None):
             yield report
 
@@ -99,3 +107,28 @@ def _misplaced(clip: Clip, before: list[Event], after: list[Event]) -> Report | 
         ],
         evidence=(clip, backward, *steps),
     )
+
+
+def _of_other_weights(trace: Trace, clip: Clip, in_time: list[Place]) -> Report | None:
+    """It stands between a backward and its step, none of whose gradients anything clips."""
+    turns: list[Backward | Step] = [*trace.events(Backward), *trace.events(Step)]
+    turns.sort(key=lambda each: each.site.clock)
+    index = sum(each.site.clock < clip.site.clock for each in turns)
+    match turns[max(index - 1, 0) : index + 1]:
+        case [Backward() as backward, Step(optimizer=Optimizer() as optimizer) as step] if (
+            clip.complete and not clip.measures and step.site.loop_since(backward.site) is None
+        ):
+            others = [each for place in in_time for each, _, _ in place]
+            if not step.applied or any(may_concern(step, each) for each in (clip, *others)):
+                return None
+            name = name_of_optimizer(optimizer, step.site)
+            return Report(
+                clip.site,
+                f"{callee(clip.site)} is given none of the parameters that `{name}` then updates",
+                f"clip the parameters of `{name}`",
+                label="clips no gradient that a step applies",
+                failure=step.site,
+                story=[(step.site, "applies its gradients as they are")],
+                evidence=(clip, backward, step),
+            )
+    return None

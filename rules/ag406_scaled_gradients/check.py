@@ -23,9 +23,8 @@ from autolint.interpreter.effects import Effect
 
 
 def check(trace: Trace) -> Iterator[Report]:
-    for scaler, calls in scaler_calls(trace).items():
-        is_lent = trace.unseen.may_yet(Effect.STEP, scaler.factor)
-        for place in [] if is_lent else by_place(clips(trace)):
+    for calls in scaler_calls(trace).values():
+        for place in by_place(clips(trace)):
             reports = (_scaled(trace, clip, calls) for clip in place)
             if report := next(filter(None, reports), None):
                 yield report
@@ -40,7 +39,7 @@ def _scaled(trace: Trace, clip: Clip, calls: list[ScalerCall]) -> Report | None:
         return None
     if any(backward.site.clock < each.site.clock < now for each in _endings(trace, clip)):
         return None
-    if _limit_may_be_scaled(clip, backward, calls):
+    if _limit_may_be_scaled(clip, backward, calls) or _may_be_unscaled(trace, scaling, clip):
         return None
     later = (each for each in trace.events(Step) if each.site.clock > now)
     steps = [each for each in later if may_concern(each, clip)][:1]
@@ -71,6 +70,14 @@ def _endings(trace: Trace, clip: Clip) -> Iterator[Event]:
     turns: list[Step | Clear] = [*trace.events(Step), *trace.events(Clear)]
     yield from (each for each in turns if may_concern(each, clip))
     yield from opaque_updates(trace)
+
+
+def _may_be_unscaled(trace: Trace, scaling: ScalerCall, clip: Clip) -> bool:
+    """Whether opaque code has the scaler, and any opaque code runs before the clip."""
+    since, until = scaling.site.clock, clip.site.clock
+    return trace.unseen.may_have(Effect.STEP, scaling.scaler.factor, since, until) and any(
+        since < node.site.clock < until for node in trace.tape.nodes if node.call
+    )
 
 
 def _limit_may_be_scaled(clip: Clip, backward: Backward, calls: list[ScalerCall]) -> bool:

@@ -63,7 +63,8 @@ def _out_of_order(trace: Trace, window: list[ScalerCall]) -> Iterator[Report]:
     for index, call in enumerate(done):
         earlier = [each for each in done[:index] if each.given is call.given]
         if earlier and (earlier[-1].method == "step" or call.method == "unscale_"):
-            yield _repeated(earlier[-1], call, window)
+            if not _is_set_aside(trace, window):
+                yield _repeated(earlier[-1], call, window)
     last = window[-1]
     if last.method != "update" or last.given is not None:
         return
@@ -79,6 +80,13 @@ def _out_of_order(trace: Trace, window: list[ScalerCall]) -> Iterator[Report]:
             torch_error=NOTHING_TO_UPDATE,
             evidence=(last, window[0]),
         )
+
+
+def _is_set_aside(trace: Trace, window: list[ScalerCall]) -> bool:
+    """A path on which other code steps in the scaler's place seldom enables the scaler too."""
+    if not assumption_about(window[0].scaler) or any(each.method == "step" for each in window):
+        return False
+    return Effect.STEP in trace.left_out_nearby(window[0].site)
 
 
 def _repeated(first: ScalerCall, second: ScalerCall, window: list[ScalerCall]) -> Report:

@@ -1,7 +1,8 @@
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from autolint.analysis.bounds import ELEMENTWISE, Bounds, Case, cases, hazard, is_mask, point
 from autolint.analysis.formulas import ARRANGING, Formula, differentiated, formula_of
@@ -10,6 +11,7 @@ from autolint.analysis.trace import Trace
 from autolint.analysis.wording import quoted
 from autolint.autograd.edges import Edges, Interval
 from autolint.autograd.events import Applied, Backward
+from autolint.autograd.op_names import canonical
 
 _CHOOSING = frozenset({"where", "masked_fill", "setitem", "mul", "index", "masked_select"})
 _LONGEST_BRANCH = 10
@@ -28,6 +30,7 @@ class Guard:
     condition: Formula
     branch: Formula
     taken: bool
+    other_branch: Formula | None = None
 
 
 @dataclass(frozen=True)
@@ -43,15 +46,22 @@ def check(trace: Trace) -> Iterator[Report]:
     for choice, backward in differentiated(trace, _CHOOSING):
         for guard in _guards(choice):
             if (risky := _tested_afterwards(guard) or _guarded(guard)) and risky.applied:
-                yield _report(guard, risky, risky.applied, backward)
+                report = _report(guard, risky, risky.applied, backward)
+                yield replace(report, strict=report.strict or _may_be_data(trace, choice))
                 break
+
+
+def _may_be_data(trace: Trace, choice: Applied) -> bool:
+    """A function that cleans its result in place is as often for data as for a loss."""
+    is_in_place = choice.op in ("setitem", "masked_fill_")
+    return is_in_place and trace.is_library_code and not trace.entry.is_forward
 
 
 def _guards(choice: Applied) -> Iterator[Guard]:
     formula = formula_of(choice)
     if formula.op == "where":
-        yield Guard(choice, formula["condition"], formula["input"], True)
-        yield Guard(choice, formula["condition"], formula["other"], False)
+        yield Guard(choice, formula["condition"], formula["input"], True, formula["other"])
+        yield Guard(choice, formula["condition"], formula["other"], False, formula["input"])
         return
     for mask, branch in (
         ("index", "input"),
@@ -85,8 +95,16 @@ def _guarded(guard: Guard) -> Formula | None:
             continue
         for witness in (each for case in others for each in _witnesses(case)):
             if edges.must_fail(witness.of(operand)) and _sends_nan(risky, witness):
-                return risky
+                if not _fails_anyway(guard, witness):
+                    return risky
     return None
+
+
+def _fails_anyway(guard: Guard, witness: Bounds) -> bool:
+    """Whether the branch that is taken there fails too, so that the choice is no guard."""
+    is_where = canonical(guard.choice.op) == "where"
+    risks = _risks(guard.other_branch, _LONGEST_BRANCH) if guard.other_branch and is_where else ()
+    return any(edges.must_fail(witness.of(operand)) for _, edges, operand in risks)
 
 
 def _witnesses(case: Case) -> Iterator[Bounds]:
@@ -104,20 +122,27 @@ def _sends_nan(risky: Formula, bounds: Bounds) -> bool:
 
 
 def _tested_afterwards(guard: Guard) -> Formula | None:
-    """The op whose own result is searched for NaN, as in `y[y.isnan()] = 0`."""
+    """The op whose own result is searched for NaN or infinity, as in `y[y.isnan()] = 0`."""
     test, keeps = guard.condition.plain, guard.taken
     if test.op == "logical_not":
         test, keeps = test["input"].plain, not keeps
-    finds_nan = test.op == "isnan" or (test.op == "ne" and test["input"].same(test["other"]))
-    if not (test.op == "isfinite" if keeps else finds_nan) or not test["input"].same(guard.branch):
+    is_cleaning = test.op == "isfinite" if keeps else _finds_bad_values(test)
+    if not is_cleaning or not test["input"].same(guard.branch):
         return None
     bounds = Bounds()
     for risky, edges, operand in _risks(guard.branch, _LONGEST_BEFORE_A_TEST):
-        has_epsilon = operand.op in ("add", "clamp")
+        summed = operand["input"] if operand.op == "sum" else operand
+        has_epsilon = summed.op in ("add", "clamp")
         if risky.op in _GIVING_NAN:
             fails = not has_epsilon and edges.may_fail(bounds.of(operand))
             return risky if fails and _sends_nan(risky, bounds) else None
     return None
+
+
+def _finds_bad_values(test: Formula) -> bool:
+    if test.op == "eq":
+        return test["other"].number in (math.inf, -math.inf)
+    return test.op in ("isnan", "isinf") or (test.op == "ne" and test["input"].same(test["other"]))
 
 
 def _is_about_something_else(guard: Guard, risky: Formula) -> bool:

@@ -102,9 +102,9 @@ class Landings:
             yield from self._combined(formula, by, depth)
 
     def _limited(self, formula: Formula, by: Applied, depth: int) -> Iterator[Landing]:
-        operands = formula.operands.values()
-        limits = [each.number for each in operands if each.number is not None]
-        values = [each for each in operands if each.number is None]
+        ranges = {each: self._bounds.of(each) for each in formula.operands.values()}
+        limits = [low for low, high in ranges.values() if low == high]
+        values = [each for each, (low, high) in ranges.items() if low != high]
         if len(values) != 1 or not self._bounds.passes_nan(values[0]):
             return
         for limit in limits:

@@ -64,9 +64,10 @@ def _terms(formula: Formula, depth: int = 5) -> list[tuple[float, Formula]]:
 
 def _gram(product: Formula) -> tuple[float, Formula] | None:
     """The weight and the x of a product of x with its own transpose."""
-    if product.op not in ("matmul", "addmm"):
+    if product.op not in ("matmul", "addmm", "einsum"):
         return None
-    names = ("mat1", "mat2") if product.op == "addmm" else product.operands
+    tensors = [name for name, each in product.operands.items() if each.has_graph]
+    names = ("mat1", "mat2") if product.op == "addmm" else tensors
     factors = [term for name in names for term in _terms(product[name])]
     if len(factors) != 2 or not factors[0][1].same(factors[1][1]):
         return None

@@ -16,6 +16,7 @@ from autolint.analysis.rule import Report
 from autolint.analysis.trace import Trace
 from autolint.analysis.wording import callee, quoted
 from autolint.autograd.events import Applied, Backward
+from autolint.autograd.graph import Tensor
 from autolint.interpreter.values.base import likely
 
 # For each loss: the squashing that it must not be given, and what it expects.
@@ -66,12 +67,23 @@ def _origin(formula: Formula, op: str, depth: int = DEEPEST) -> Formula | None:
         return None
     if formula.op == "exp" and _origin(formula["input"], _logarithmic(op), depth - 1):
         return formula
-    if formula.op in ("cat", "stack"):
-        parts = (each for name, each in formula.operands.items() if name.startswith("tensors"))
+    if parts := _parts(formula):
         origins = [_origin(each, op, depth // 2) for each in parts]
-        return origins[0] if origins and all(origins) else None
-    is_kept = formula.op in ARRANGING | SELECTING | _RESIZING
+        return origins[0] if all(origins) else None
+    is_kept = formula.op in ARRANGING | SELECTING | _RESIZING | {"clamp"}
     return _origin(formula["input"], op, depth - 1) if is_kept else None
+
+
+def _parts(formula: Formula) -> list[Formula]:
+    """What is joined, or written piece by piece into a tensor that had no graph."""
+    if formula.op in ("cat", "stack"):
+        return [each for name, each in formula.operands.items() if name.startswith("tensors")]
+    whole = formula.applied.arguments.get("input") if formula.applied else formula.value
+    if formula.op not in ("input", "where") or not isinstance(whole, Tensor) or whole.made_by:
+        return []
+    writes = [each.by for each in whole.storage.writes]
+    pieces = [formula_of(each)["input"] for each in writes if each and each.op == "setitem"]
+    return pieces if len(pieces) == len(writes) else []
 
 
 def _by_hand(formula: Formula) -> str | None:

@@ -55,7 +55,9 @@ def _direct(trace: Trace, call: FunctionBypassed) -> Report | None:
             return _report(call, conversion.site, "so this gets a tensor with a graph", NUMPY)
     for backward in trace.events(Backward):
         sites = [cut.site for root in backward.roots for cut in root.cuts]
-        if any(_is_within(site, call) for site in sites + [node.site for node in backward.fed]):
+        sites += [node.site for node in backward.fed]
+        is_passed_on = backward.site.clock > call.site.clock and backward.fed & {*call.results}
+        if is_passed_on or any(_is_within(site, call) for site in sites):
             error = NO_GRAPH if backward.rootless and not backward.implied else ""
             return _report(call, backward.site, "this differentiates the ops inside instead", error)
     return None

@@ -51,6 +51,27 @@ ON_ARGUMENTS = {
             amp.step(optimizer)
             amp.update()
         """,
+    "a scaler that opaque code only keeps": """
+        scaler = torch.amp.GradScaler()
+        args.checkpointer.register(scaler)
+        for x in loader:
+            optimizer.zero_grad()
+            scaler.scale(model(x).sum()).backward()
+            nn.utils.clip_grad_norm_(model.parameters(), 1.0)  # expect: AG406
+            scaler.step(optimizer)
+            scaler.update()
+        """,
+    "an engine that steps in the scaler's place": """
+        for x in loader:
+            amp.scale(model(x).sum()).backward()
+            amp.unscale_(optimizer)
+            if args.on_tpu:
+                args.engine_step(optimizer)
+            else:
+                amp.step(optimizer)
+                amp.update()
+            optimizer.zero_grad()
+        """,
     "a scaler that a setting enables": """
         scaler = torch.cuda.amp.GradScaler(enabled=args.amp)
         for x in loader:
@@ -92,6 +113,15 @@ ON_ARGUMENTS = {
                 model.eval()  # expect: AG503
                 with torch.no_grad():
                     print(model.generate(x))
+        """,
+    "an evaluation of what can only be embeddings": f"""
+        optimizer = torch.optim.SparseAdam(list(model.parameters()))
+        model.train()
+        for x in loader:
+            {STEP.replace("    ", " " * 12)}
+            model.eval()
+            with torch.no_grad():
+                print(model(x))
         """,
     "an evaluation by opaque code": f"""
         model.train()
@@ -224,6 +254,43 @@ SAMPLE = "with torch.no_grad():\n    print(self.maker(torch.ones(2, 4)))"
 def test_lightning_calls_the_hooks_in_its_own_order(step, hook):
     hook = hook.replace("SAMPLE", textwrap.indent(SAMPLE, "    "))
     check(program(MODULE, methods=f"{program(AUTOMATIC, step=step)}\n{hook}"))
+
+
+@pytest.mark.parametrize(
+    "given", ["self.parameters())", "self.maker.parameters())  # expect: AG308"]
+)
+def test_lightning_steps_only_what_its_optimizer_has(given):
+    methods = f"""
+        def configure_optimizers(self):
+            return torch.optim.Adam({given}
+
+        def training_step(self, batch, index):
+            return nn.functional.cross_entropy(self.judge(self.maker(batch[0])), batch[1])
+        """
+    check(program(MODULE, methods=methods))
+
+
+TRUNK = """
+from torch import nn
+
+class Encoder(nn.Module):
+    def __init__(self, build):
+        super().__init__()
+        layers = list(build().children())[:-1]
+        for layer in layers:
+            {freeze}
+        self.trunk = nn.Sequential(*layers)
+
+    def forward(self, x):
+        return self.trunk(x)
+"""
+
+
+@pytest.mark.parametrize(
+    "freeze", ["layer.requires_grad = False  # expect: AG307", "layer.requires_grad_(False)"]
+)
+def test_the_children_of_an_opaque_network_are_modules(freeze):
+    check(program(TRUNK, freeze=freeze))
 
 
 MANUAL = """

@@ -175,6 +175,8 @@ def map_(vm: Machine, args: Args, kwargs: Kwargs) -> Val:
     def keep(row: Val, on_item: Callable[[Val], None]) -> None:
         on_item(vm.call(args[0], vm.unpack(row, len(args) - 1), {}))
 
+    if len(args) == 2:  # Unlike `zip`, this takes every item of an iterator.
+        return mapped(vm, args[1], lambda item, on_item: on_item(vm.call(args[0], [item], {})))
     return mapped(vm, zip_(vm, args[1:], {}), keep) if len(args) > 1 else Unknown()
 
 

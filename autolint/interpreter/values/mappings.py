@@ -195,7 +195,7 @@ class Map(Value):
             result = self.copy(vm)
             result.update(vm, [other], {})
             return result
-        return Plain() if op in ("eq", "ne") else UNSUPPORTED
+        return Plain() if op in ("eq", "ne") and other is not None else UNSUPPORTED
 
     def get_attr(self, vm: Machine, name: str) -> Val:
         if name == "update":

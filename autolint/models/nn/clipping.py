@@ -13,6 +13,8 @@ from autolint.models.nn.optimizers import optimizer_of
 from autolint.models.state import tape
 from autolint.models.tensor.values import TensorValue
 from autolint.syntax import ir
+from autolint.syntax.blocks import function_around
+from autolint.syntax.walk import walk
 
 if TYPE_CHECKING:
     from autolint.interpreter.machine import Machine
@@ -27,7 +29,8 @@ def clip_parameters(vm: Machine, args: Args, kwargs: Kwargs) -> Val:
     vm.node = node
     tensors = [each for each in items if isinstance(each, TensorValue)]
     leaves = [each.leaf for each in tensors if each.leaf]
-    return _clip(vm, leaves, exact and len(tensors) == len(items), args[1:], kwargs)
+    # A list of the parameters that have a gradient is empty before the backward.
+    return _clip(vm, leaves, exact and 0 < len(tensors) == len(items), args[1:], kwargs)
 
 
 def clip_for_optimizer(vm: Machine, args: Args, kwargs: Kwargs) -> Val:
@@ -49,6 +52,11 @@ def _clip(vm: Machine, leaves: list[Leaf], complete: bool, args: Args, kwargs: K
 
 
 def _is_taken(site: Site) -> bool:
-    """Whether the call's result goes anywhere, beyond being returned to a caller who drops it."""
+    """Whether the call's result goes anywhere, beyond a caller or a variable that drops it."""
     users = (each.node.parent for each in site.stack())
-    return not isinstance(next((u for u in users if type(u) is not ir.Return), None), ir.Evaluate)
+    match user := next((each for each in users if type(each) is not ir.Return), None):
+        case ir.Assign(targets=[ir.Name(name=name) as target]):
+            scope = function_around(user) or user.module
+            names = (each for each in walk(scope.body) if isinstance(each, ir.Name))
+            return any(each.name == name and each is not target for each in names)
+    return not isinstance(user, ir.Evaluate)

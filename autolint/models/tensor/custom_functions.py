@@ -47,9 +47,12 @@ class _Forward(Value):
         self._function = function
 
     def call(self, vm: Machine, args: Args, kwargs: Kwargs) -> Val:
-        if tape(vm).mode and self._cls.find("backward") is not MISSING:
-            _note_bypass(vm, self._cls, "forward", [*args, *kwargs.values()])
-        return vm.call(self._function, args, kwargs)
+        if not tape(vm).mode or self._cls.find("backward") is MISSING:
+            return vm.call(self._function, args, kwargs)
+        bypass = _note_bypass(vm, self._cls, "forward", [*args, *kwargs.values()])
+        result = vm.call(self._function, args, kwargs)
+        bypass.results = [node for each in tensors_in([result]) if (node := each.node)]
+        return result
 
 
 def class_defined(cls: Class) -> None:
@@ -61,12 +64,14 @@ def class_defined(cls: Class) -> None:
         cls.attrs[FORWARD] = _Forward(cls, forward)
 
 
-def _note_bypass(vm: Machine, cls: Class, how: Literal["instance", "forward"], args: Args) -> None:
+def _note_bypass(
+    vm: Machine, cls: Class, how: Literal["instance", "forward"], args: Args
+) -> FunctionBypassed:
     site = vm.site()
     sure = min(tape(vm).mode, max((each.requires_grad for each in tensors_in(args)), default=NO))
     legacy = cls.find("__init__") is not MISSING or not isinstance(cls.find(FORWARD), Descriptor)
     definition = replace(site, node=cls.node or site.node)
-    tape(vm).emit(FunctionBypassed(site, how, definition, legacy, sure))
+    return tape(vm).emit(FunctionBypassed(site, how, definition, legacy, sure))
 
 
 def _call_instance(vm: Machine, args: Args, kwargs: Kwargs) -> Val:
