@@ -36,8 +36,20 @@ def is_call(site: Site) -> bool:
     return isinstance(site.node, ir.Call)
 
 
-def is_asserted(site: Site) -> bool:
-    return isinstance(site.statement, ir.Assert)
+def may_be_none(site: Site) -> bool:
+    """Whether the author allows for None here: it is tested, asserted on, or a cell's output."""
+    node, statement = site.node, site.statement
+    if isinstance(statement, ir.Assert):
+        return True
+    if isinstance(statement, ir.Evaluate) and statement.displayed and statement.value is node:
+        return True
+    tests = (each.test for each in enclosing(node) if isinstance(each, ir.If | ir.Conditional))
+    return any(
+        isinstance(each, ir.Binary)
+        and each.op in ("is", "is not")
+        and node.module.text(each.left) == node.module.text(node)
+        for each in walk([node.parent or node, *tests])
+    )
 
 
 def is_in_test(site: Site) -> bool:

@@ -21,7 +21,7 @@ _USES = {"optimised": "the optimizer gets it here", "grad read": "its `.grad` is
 def check(trace: Trace) -> Iterator[Report]:
     replaced = trace.events(LeafReplaced)
     for use in trace.events(NonLeafUse):
-        if use.use == "grad read" and places.is_asserted(use.site):
+        if use.use == "grad read" and places.may_be_none(use.site):
             continue
         update = next((each for each in replaced if each.tensor is use.tensor), None)
         bound = use.node.bindings[0].site if use.node.bindings else use.node.site
