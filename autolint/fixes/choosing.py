@@ -18,6 +18,7 @@ from autolint.diagnostics.findings import Fix
 from autolint.fixes.dependents import Chain, Dependent
 from autolint.fixes.patched_run import Candidate, Candidates, PatchedRun
 from autolint.fixes.splicing import composed
+from autolint.fixes.text.expr import IMPOSSIBLE
 from autolint.fixes.titles import joined
 from autolint.fixes.verifier import FixVerifier, edits_of, key_of, splices_of
 from autolint.project.workspace import Workspace
@@ -90,15 +91,21 @@ def _reported(trace: Trace, code: str) -> dict[Hashable, Report]:
     return {each.key: each for each in reversed(list(reports(trace, [code])))}
 
 
-def _candidates(report: Report, run: PatchedRun) -> Candidates:
-    """The rule's proposals that can be made in the module."""
-    fix, tried = report.rule.load("fix"), []
+def _proposals(report: Report, run: PatchedRun) -> Candidates:
+    """The rule's candidates that can be written, each once."""
+    fix, seen = report.rule.load("fix"), []
     for each in fix.propose(report, run) if fix else ():
-        if {it.near and it.near.module for it in each.changes} == {
-            run.module
-        } and each not in tried:
-            tried.append(each)
+        if each.changes and IMPOSSIBLE[0] not in each.changes and each not in seen:
+            seen.append(each)
             yield each
+
+
+def _is_within(edit: Candidate, module: Module) -> bool:
+    return all(each.near and each.near.module is module for each in edit.changes)
+
+
+def _candidates(report: Report, run: PatchedRun) -> Candidates:
+    return (each for each in _proposals(report, run) if _is_within(each, run.module))
 
 
 class _Chooser:
@@ -118,16 +125,33 @@ class _Chooser:
         plans = list(self._independent(found)) if len(found) >= _FEWEST_TOGETHER else []
         offers = {each.report: _Offer(_as_fix([each])) for each in self._together(plans)}
         for report in [each for each in found if each not in offers]:
-            tries = (self._alone(report, found[report], each) for each in self._places(report))
+            tries = (
+                self._alone(report, found[report], each)
+                for each in self._places(report, found[report])
+            )
             if offer := next(filter(None, tries), None):
                 offers[report] = offer
         return offers
 
-    def _places(self, report: Report) -> list[CrossFileFix | None]:
-        """An edit of this file comes first, unless the module needs one by itself."""
+    def _places(self, report: Report, trace: Trace) -> list[CrossFileFix | None]:
+        """An edit of this file comes first, unless a module needs one by itself or for others."""
         allowed = (each for each in self._options.cross_file_fixes if each.code == report.code)
         own = [each for each in allowed if each.cause == span_of(report.cause)]
-        return [*(each for each in own if each.alone), None, *(e for e in own if not e.alone)]
+        first = [each for each in own if each.alone or self._serves_others(report, trace, each)]
+        return [*first, None, *(each for each in own if each not in first)]
+
+    def _serves_others(self, report: Report, trace: Trace, place: CrossFileFix) -> bool:
+        """Whether the best edit is in a helper of that module, which has further callers."""
+        run = self._original(trace, place)
+        same = self._reported(run.trace, report.code).get(report.key)
+        best = same and next(_proposals(same, run), None)
+        if not best or not _is_within(best, run.module):
+            return False
+        helper = report.cause.activation.function
+        calls = {
+            run.path(e.caller) for e in run.machine.frames if e.caller and e.function is helper
+        }
+        return bool(place.users) or len(calls) > 1
 
     def _original(self, trace: Trace, place: CrossFileFix | None) -> PatchedRun:
         module = (place and self._explorer.program.load(place.path)) or self._main
@@ -152,7 +176,7 @@ class _Chooser:
             run = self._original(trace, None)
             same = (
                 None
-                if self._places(report)[0]
+                if self._places(report, trace)[0]
                 else self._reported(run.trace, report.code).get(report.key)
             )
             if same and (best := next(_candidates(same, run), None)):
@@ -203,11 +227,13 @@ class _Chooser:
         self, report: Report, before: PatchedRun, tolerated: Container[Hashable], made: list[_Step]
     ) -> Iterator[tuple[list[_Step], PatchedRun]]:
         """An edit may uncover the next write or the next bug, which is then repaired with it."""
-        place = before.place(report.cause.node)
         # An edit that has been made here already has not helped.
-        tried = [e.candidate.title for e in made if e.run.place(e.report.cause.node) == place]
+        tried = {_spot(each.candidate, each.run) for each in made}
         for candidate in islice(_candidates(report, before), _MOST_CANDIDATES):
-            if candidate.title in tried or min(self._runs_left, self._verifier.budget) <= 0:
+            if (
+                _spot(candidate, before) in tried
+                or min(self._runs_left, self._verifier.budget) <= 0
+            ):
                 return
             self._runs_left -= 1
             module = self._verifier.edited(candidate.changes, before.module)
@@ -219,6 +245,10 @@ class _Chooser:
                 yield from self._repairs(left[0], after, tolerated, steps)
             elif not left and all(aim(e.run, after) for e in steps for aim in e.candidate.aims):
                 yield steps, after
+
+
+def _spot(edit: Candidate, run: PatchedRun) -> Hashable:
+    return edit.title, frozenset(run.origin(each.start) for each in edit.changes)
 
 
 def _as_fix(steps: list[_Step], place: CrossFileFix | None = None) -> Fix:

@@ -7,6 +7,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Literal
 
 from autolint.analysis.exploration import Explorer
 from autolint.analysis.gradient_cycle import stepped_leaves
@@ -106,7 +107,10 @@ class PatchedRun:
         if node.module is not self.module:
             return node
         # The name that a call calls outlasts any edit of its receiver.
-        offset = end_of(node.function) - 1 if isinstance(node, ir.Call) else start_of(node)
+        return self.origin(end_of(node.function) - 1 if type(node) is ir.Call else start_of(node))
+
+    def origin(self, offset: int) -> int:
+        """Where a place in the module's text was before all the steps."""
         for splices in reversed(self.steps):
             offset = origin(splices, offset)[0]
         return offset
@@ -170,14 +174,16 @@ class PatchedRun:
 Postcondition = Callable[[PatchedRun, PatchedRun], bool]
 """Something that must hold between the runs before and after an edit."""
 
+Harm = Literal["freezes weights", "unsets a value"]
+
 
 @dataclass(frozen=True)
 class Candidate:
     """An edit that may repair a finding.
 
     Its `postconditions` must hold in any execution of the edited code; its `aims`, in that of the
-    bug. One that `cuts` a graph is `safe` only if the finding rests on no assumption. Only one
-    that `freezes` weights, as their author meant to, may end their training.
+    bug. One that `cuts` a graph is `safe` only if the finding rests on no assumption. What it
+    `intends` is not held against it.
     """
 
     title: str
@@ -186,7 +192,7 @@ class Candidate:
     aims: Sequence[Postcondition] = ()
     safe: bool = False
     cuts: bool = False
-    freezes: bool = False
+    intends: Sequence[Harm] = ()
 
 
 Candidates = Iterator[Candidate]

@@ -2,36 +2,36 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable
+from collections.abc import Container, Hashable
 
 from autolint.analysis.exploration import is_followed
 from autolint.autograd.events import Backward, LeafReplaced, Optimizer
 from autolint.autograd.graph import LIKELY, Leaf
-from autolint.fixes.patched_run import PatchedRun
+from autolint.fixes.patched_run import Harm, PatchedRun
 from autolint.fixes.text.expr import keyword
 from autolint.fixes.watching import Packed, Read
 from autolint.interpreter.context import Site
 from autolint.interpreter.values.base import Plain, Unknown
 from autolint.models.nn.modules import is_module
-from autolint.models.tensor.values import TensorValue, known_usage
+from autolint.models.tensor.values import Severed, TensorValue, known_usage
 from autolint.syntax import ir
 from autolint.syntax.blocks import called_name, identifier
 
 _OF_TENSORS = frozenset({"detach", "clone", "item", "backward", "requires_grad_", "retain_grad"})
 _OF_GRAPHS = frozenset({"retain_grad", "register_hook"})
-_OF_ARRAYS = frozenset({"astype", "copy", "tobytes"})
+OF_ARRAYS = frozenset({"astype", "copy", "tobytes"})
 
 
-def has_regression(before: PatchedRun, after: PatchedRun, may_freeze: bool) -> bool:
+def has_regression(before: PatchedRun, after: PatchedRun, waived: Container[Harm]) -> bool:
     return (
         before.trace.complete > after.trace.complete
         or before.trace.raised < after.trace.raised
         or not after.machine.unbound <= before.machine.unbound
         or _unfollowed(before) < _unfollowed(after)
         or not _misuses(after) <= _misuses(before)
-        or _loses_values(before, after)
+        or ("unsets a value" not in waived and _loses_values(before, after))
         or any(old < new for old, new in zip(_builds(before), _builds(after), strict=True))
-        or (not may_freeze and _stops_training(before, after))
+        or ("freezes weights" not in waived and _stops_training(before, after))
     )
 
 
@@ -40,6 +40,17 @@ def fed_leaves(backward: Backward) -> set[Leaf]:
     return {
         n for n, sure in reached if isinstance(n, Leaf) and sure >= LIKELY and n in backward.fed
     }
+
+
+def is_stored_in_an_array(read: Read, run: PatchedRun) -> bool:
+    store = read.site.node.parent
+    targets = (
+        store.targets if isinstance(store, ir.Assign) and store.value is read.site.node else ()
+    )
+    owners = (
+        it.value for e in targets if isinstance(e, ir.Subscript) for it in run.reads_of(e.owner)
+    )
+    return any(isinstance(each, Severed) and each.is_array for each in owners)
 
 
 def _stops_training(before: PatchedRun, after: PatchedRun) -> bool:
@@ -80,6 +91,8 @@ def _builds(run: PatchedRun) -> tuple[int, int]:
         if isinstance(read.site.node, ir.Call)
         if (is_module(read.value) and read.value.cls.node is read.value.payload is None)
         or ((usage := known_usage(read.value)) and usage.is_module)
+        # A method such as `to` or `requires_grad_` only hands its module back.
+        if run.holders_of(read.value)[0] is read
     }
     parameters = {
         e.tensor.storage
@@ -97,7 +110,9 @@ def _unfollowed(run: PatchedRun) -> int:
 
 def _misuses(run: PatchedRun) -> set[Hashable]:
     """The places where Python or torch would raise, and the execution just carries on."""
-    return {run.place(read.site.node) for read in run.reads if _is_misused(read)}
+    stored = (each for each in run.reads if is_stored_in_an_array(each, run) and each.graphs)
+    found = {run.place(each.site.statement) for each in stored if not each.tensors[0].scalar}
+    return found | {run.place(read.site.node) for read in run.reads if _is_misused(read)}
 
 
 def _is_misused(read: Read) -> bool:
@@ -117,7 +132,7 @@ def _is_misused(read: Read) -> bool:
         return plain and user.name in _OF_TENSORS
     if user.name == "requires_grad" and isinstance(user.parent, ir.Assign):
         return user in user.parent.targets and any(each.parents for each in read.graphs)
-    return user.name in _OF_ARRAYS or (not read.graphs and user.name in _OF_GRAPHS)
+    return user.name in OF_ARRAYS or (not read.graphs and user.name in _OF_GRAPHS)
 
 
 def _loses_values(before: PatchedRun, after: PatchedRun) -> bool:

@@ -12,6 +12,7 @@ from autolint.analysis.exploration import Explorer
 from autolint.analysis.rule import Report
 from autolint.analysis.trace import Trace
 from autolint.analysis.validation import reports, validate
+from autolint.autograd.events import Backward
 from autolint.config.catalogue import all_rules
 from autolint.fixes.patched_run import Candidate, PatchedRun
 from autolint.fixes.regressions import has_regression
@@ -93,16 +94,20 @@ class FixVerifier:
             after.explorer.mode_is_off = before.explorer.mode_is_off
             after.trace, after.machine = self._watch(after.explorer, entry, overrides, before.trace)
         kept = all(postcondition(before, after) for postcondition in edit.postconditions)
-        return after if kept and not has_regression(before, after, edit.freezes) else None
+        return after if kept and not has_regression(before, after, edit.intends) else None
 
     def suspected(self, run: PatchedRun) -> dict[Hashable, Report]:
         """What the rules report, but for symptoms in the module: a repair must end those too."""
         found, kept = list(reports(run.trace, self._codes)), dict[Hashable, Report]()
         causes = [each for each in found if each.rule.supersedes]
         for each in found:
-            if each.cause.node.module is not run.module or not any(
-                e.supersedes(each) for e in causes
-            ):
+            if each.cause.node.module is run.module:
+                is_left_out = any(cause.supersedes(each) for cause in causes)
+            else:  # A flag that the repair has made needless is for the next fix, in its own file.
+                is_left_out = each.rule.tidies and any(
+                    e.always_retains for e in each.facts(Backward)
+                )
+            if not is_left_out:
                 kept.setdefault(key_of(each, run), each)
         return kept
 

@@ -20,7 +20,7 @@ from autolint.runner.session import Outcome
 from autolint.runner.tasks import Result, Stage
 from autolint.source.writing import CHANGED
 
-# Each is run with the edit. If more files use a module, no caller's finding gets to edit it.
+# The nearest files that use a module are run with its edit.
 _MOST_USERS = 24
 
 _Wanted = dict[Path, dict[Cause, list[CrossFileFix]]]
@@ -112,8 +112,7 @@ class _Verification:
             if name != bug.program and self._may_edit(name, code):
                 users = [each for each in self._users(Path(name)) if str(each) != bug.program]
                 own = alone if alone and alone.edits and name == cause.span.path else None
-                if len(users) <= _MOST_USERS:
-                    yield CrossFileFix(code, cause.span, Path(name), tuple(users), own)
+                yield CrossFileFix(code, cause.span, Path(name), tuple(users[:_MOST_USERS]), own)
 
     def _find_users(self, module: Path) -> tuple[Path, ...]:
         """Checked or not, and with or without a sign of PyTorch, an edit must suit them all."""

@@ -6,10 +6,18 @@ from collections.abc import Iterator
 
 from autolint.analysis.failures import Failure
 from autolint.analysis.rule import Report
-from autolint.analysis.wording import quoted
+from autolint.analysis.wording import callee, quoted
 from autolint.autograd.events import Grew, Optimizer
 from autolint.autograd.graph import leaves_behind
 from autolint.fixes.edits import refreshing
+from autolint.fixes.edits.carrying import (
+    Spot,
+    after_the_backward,
+    carriers,
+    end_of_cycle,
+    fields_of_a_record,
+    ways_in,
+)
 from autolint.fixes.edits.detaching import detach, detach_operands, detached
 from autolint.fixes.edits.naming import name_for
 from autolint.fixes.edits.postconditions import same_own_graphs
@@ -25,8 +33,6 @@ from autolint.interpreter.values.sequences import Seq
 from autolint.models.tensor.values import tracked
 from autolint.syntax import ir
 from autolint.syntax.blocks import called_name, identifier
-
-from .fix_placing import after_the_backward, carriers, end_of_cycle, ways_in
 
 _SAMPLING = ("sample", "choice", "choices")
 
@@ -53,7 +59,7 @@ def propose(report: Report, run: PatchedRun) -> Candidates:
 
 def _cuts(stores: list[Site], failure: Failure, run: PatchedRun) -> Edits:
     target, states = stores[0].node, [_state(each.node, run) for each in stores]
-    title = joined([f"detach {quoted(each)} for the next iteration" for each in states])
+    title = joined([_title(*each) for each in zip(stores, states, strict=True)])
     olds = {it.leaf for each in run.bindings_at(target) if (it := tracked(each.previous))}
     if any(olds.intersection(each.leaves) for each in run.trace.events(Optimizer)):
         yield f"stop overwriting the learned {quoted(target)}", _dropped(target, run)
@@ -66,9 +72,17 @@ def _cuts(stores: list[Site], failure: Failure, run: PatchedRun) -> Edits:
     containers = (each.owner for each in states[:1] if isinstance(each, ir.Subscript))
     for state in (states[0], *containers):
         for changes in _ways(stores[0], state, failure, run):
-            yield f"detach {quoted(state)} for the next iteration", changes
-    if not _layer_is_a_choice(failure, run):
-        yield title, for_each(lambda each: detach(each, run), ways_in(failure, run)[:1])
+            yield _title(stores[0], state), changes
+    yield from fields_of_a_record(failure, run)
+    for read in [] if _layer_is_a_choice(failure, run) else ways_in(failure, run)[:1]:
+        yield f"detach {quoted(read)} where the next iteration takes it up", detach(read, run)
+
+
+def _title(store: Site, state: ir.Node) -> str:
+    """A call such as `register_buffer` or `append` stores a value, and is not the state itself."""
+    if expr.arguments(store.node):
+        return f"detach what {callee(store)} is given"
+    return f"detach {quoted(state)} for the next iteration"
 
 
 def _state(node: ir.Node, run: PatchedRun) -> ir.Node:
@@ -95,12 +109,11 @@ def _ways(store: Site, state: ir.Node, failure: Failure, run: PatchedRun) -> Ite
     """As it is stored; or, if its own iteration's loss still needs it, once that is done."""
     name, either = spelling(state), _layer_is_a_choice(failure, run)
 
-    def rebound(
-        place: str, values: list[Held], anchor: ir.Stmt, insert: stmt.Insert
-    ) -> list[Change]:
+    def rebound(spot: Spot, values: list[Held], *, before: bool = False) -> list[Change]:
         forms = [form for each in values for form in _of_any_layer(each)] if either else values
-        cut, imports = detached(place, forms, anchor)
-        return [*imports, *insert(anchor, f"{place} = {cut}")]
+        cut, imports = detached(spot.name, forms, spot.anchor)
+        line = f"{spot.name} = {cut}"
+        return [*imports, *(stmt.insert_before(spot.anchor, line) if before else spot.assign(cut))]
 
     given = [] if either else expr.stored_values(store.node)
     ways = [for_each(lambda each: detach_operands(each, run, name), given)]
@@ -110,14 +123,14 @@ def _ways(store: Site, state: ir.Node, failure: Failure, run: PatchedRun) -> Ite
         seen = [each.held for each in reads]
         kept = [packed(e.whole) for e in run.bindings_at(state) if e.site.clock == store.clock]
         later = [
-            rebound(place, kept if is_sure and kept else kept + seen, anchor, stmt.insert_after)
-            for place, anchor, is_sure in after_the_backward(store, state, failure, run)
+            rebound(spot, kept if spot.is_set and kept and not spot.headers else kept + seen)
+            for spot in after_the_backward(store, state, failure, run)
         ]
         ways = later + ways if _is_still_needed(store, reads, failure) else ways + later
         if store.activation.function and not isinstance(state, ir.Name):
-            ways.append(rebound(name, seen, scope.outward(uses[0])[0], stmt.insert_before))
+            ways.append(rebound(Spot(name, scope.outward(uses[0])[0], False), seen, before=True))
         elif either and len(scope.mentions(store.statement, name)) > 1:
-            ways.append(rebound(name, seen, store.statement, stmt.insert_before))
+            ways.append(rebound(Spot(name, store.statement, False), seen, before=True))
     return (each for each in ways if each and IMPOSSIBLE[0] not in each)
 
 
@@ -174,9 +187,8 @@ def _reset(store: Site, start: int | None, failure: Failure, run: PatchedRun) ->
     stores = scope.mentions(scope.scope_of(store.node), spelling(store.node))
     bindings = [each for target in stores for each in run.bindings_at(target)]
     if bindings and min(bindings, key=lambda each: each.site.clock).previous == start:
-        for name, anchor, _ in after_the_backward(store, store.node, failure, run):
-            changes = stmt.insert_after(anchor, f"{name} = {start}")
-            yield Candidate(f"reset `{name}` after each backward", changes)
+        for spot in after_the_backward(store, store.node, failure, run):
+            yield Candidate(f"reset `{spot.name}` after each backward", spot.assign(str(start)))
 
 
 def _emptied(store: Site, failure: Failure, run: PatchedRun) -> Candidates:

@@ -9,7 +9,6 @@ from autolint.analysis.rule import Report
 from autolint.autograd.events import Backward, Step
 from autolint.autograd.graph import Leaf, leaves_behind
 from autolint.fixes.edits import cutting, cycle, refreshing
-from autolint.fixes.edits.detaching import detach
 from autolint.fixes.edits.naming import common_sites
 from autolint.fixes.patched_run import Candidate, Candidates, PatchedRun
 from autolint.fixes.text import expr, scope, stmt
@@ -17,7 +16,6 @@ from autolint.fixes.text.expr import (
     Change,
     arguments,
     end_of,
-    for_each,
     method_call,
     start_of,
     text_of,
@@ -25,7 +23,7 @@ from autolint.fixes.text.expr import (
 from autolint.fixes.text.imports import imported
 from autolint.models.tensor.values import cuts_of
 from autolint.syntax import ir
-from autolint.syntax.blocks import identifier
+from autolint.syntax.blocks import identifier, statements_of
 
 
 def propose(report: Report, run: PatchedRun) -> Candidates:
@@ -41,8 +39,10 @@ def propose(report: Report, run: PatchedRun) -> Candidates:
         users = (each for node in edge for each in node.walked_by if each.accumulates)
         if not all(each.site.same_place(second.site) for each in users):
             yield from cutting.where_wasted(second, edge, run)
-        yield from refreshing.recompute(second, run)
-        yield Candidate("hand all the losses to one backward", _at_once(second.site.statement, run))
+        loop, again = second.site.loop_since(first.site), [*refreshing.recompute(second, run)]
+        at_once = Candidate("hand all the losses to one backward", _at_once(first, second, run))
+        # The graphs of a few heads fit in memory together; those of all the batches may not.
+        yield from (*again, at_once) if loop and loop.shortened else (at_once, *again)
         return
     cuts = (it for each in run.after(first.site, Backward) for it in cuts_of(each.roots))
     if isinstance(call := first.site.node, ir.Call) and call in (each.site.node for each in cuts):
@@ -58,9 +58,7 @@ def propose(report: Report, run: PatchedRun) -> Candidates:
         if "backward" in identifier(method_call(sites[0].statement)):
             yield Candidate("remove the second backward", stmt.remove([sites[0].statement]))
     if _has_its_own_optimizer(second, set(leaves_behind(*edge)), steps, run):
-        yield Candidate(
-            cutting.KEEP_OUT, for_each(lambda each: detach(each, run), cutting.entrances(edge, run))
-        )
+        yield cutting.keep_out(second, edge, run)
 
 
 def _has_its_own_optimizer(
@@ -95,19 +93,29 @@ def _summed(first: Backward, second: Backward, run: PatchedRun) -> list[Change]:
     return [*stmt.remove([one]), Change(right, *expr.extent(right), f"({' + '.join(terms)})")]
 
 
-def _at_once(call: ir.Stmt, run: PatchedRun) -> list[Change]:
-    """For a loop that does nothing but call `backward()` on one loss after another.
+def _at_once(first: Backward, second: Backward, run: PatchedRun) -> list[Change]:
+    """For a loop that calls `backward()` on one loss after another, and leaves gradients alone.
 
     Like the loop, and unlike a sum, `torch.autograd.backward` does nothing if there is no loss.
     """
-    loop, loss = call.parent, _loss_of(call)
-    if not (loss and isinstance(loop, ir.For) and loop.body == (call,)) or loop.otherwise:
+    call, repeating = second.site.statement, second.site.loop_since(first.site)
+    loop, loss = repeating and repeating.node, _loss_of(call)
+    if not (loss and isinstance(loop, ir.For) and loop in scope.outward(call)) or loop.otherwise:
         return []
+    others = [each for each in statements_of(loop.body) if each not in scope.outward(call)]
+    if any(run.speaks_of(each, *cycle.OF_THE_CYCLE) or type(each) is ir.Return for each in others):
+        return []
+    torch, imports = imported("torch", loop)
     uses = (each for name in scope.assigned_in(loop) for each in scope.uses_of(name, loop))
-    if any(start_of(each) > end_of(loop) and run.reads_of(each) for each in uses):
-        return []
+    if loop.body != (call,) or any(start_of(e) > end_of(loop) and run.reads_of(e) for e in uses):
+        losses = scope.free_name(loop, "losses", "all_losses", "pending_losses")
+        return [
+            *imports,
+            *stmt.insert_before(loop, f"{losses} = []"),
+            *expr.replace(call, f"{losses}.append({text_of(loss)})"),
+            *stmt.insert_after(loop, f"{torch}.autograd.backward({losses})"),
+        ]
     term, target, losses = text_of(loss), text_of(loop.target), expr.operand(loop.iterable)
     if term != target or not run.is_list_of_tensors(loop.iterable):
         losses = f"[{term} for {target} in {losses}]"
-    torch, imports = imported("torch", loop)
     return [*imports, *expr.replace(loop, f"{torch}.autograd.backward({losses})")]

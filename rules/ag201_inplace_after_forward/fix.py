@@ -41,7 +41,7 @@ def propose(report: Report, run: PatchedRun) -> Candidates:
     alike = [it for each in storages for it in each.writes if (it.layer or it.site).node is maker]
     if all(copying.result_is_used(each.site.node) for each in alike):
         # Whoever reads the input afterwards has so far seen the result instead.
-        safe = not any(_is_read_again(each, run) for each in alike)
+        safe = not any(copying.is_read_again(each.site, each.tensor, run) for each in alike)
         changes = copying.not_in_place(maker)
         yield Candidate("compute a new tensor instead", changes, [same_leaves], safe=safe)
     yield from copying.save_a_copy(failure.error.node, saved.storage, run)
@@ -76,19 +76,3 @@ def _changes_an_alias_by_accident(write: Write, run: PatchedRun) -> bool:
         return True
     others = (each for each in walk(node.value) if isinstance(each, ir.Name) and each.name != name)
     return any(read.value is write.tensor for each in others for read in run.reads_of(each))
-
-
-def _is_read_again(write: Write, run: PatchedRun) -> bool:
-    """Whether a name that held the tensor before the write is read after it, and not rebound."""
-    held, clock = set(), write.site.clock
-    for read in run.reads:
-        name, storages = spelling(read.site.node), [each.storage for each in read.tensors]
-        stores = (each.site for graph in read.graphs for each in graph.bindings)
-        if not name or write.tensor.storage not in storages:
-            continue
-        if read.site.clock < clock:
-            held.add((read.site.activation, name))
-        elif (read.site.activation, name) in held:
-            if not any(each.clock > clock and spelling(each.node) == name for each in stores):
-                return True
-    return False

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from itertools import pairwise
 
 from autolint.analysis.failures import Failure
@@ -56,6 +57,12 @@ def _update_around(statement: ir.Stmt, run: PatchedRun) -> ir.Block:
 
 
 def _mixes_no_losses(*runs: PatchedRun) -> bool:
-    """The steps apply as many backward passes as they did."""
-    steps = (each.trace.events(Step) for each in runs)
-    return len({sum(len({it.backward for it in e.applied}) for e in own) for own in steps}) == 1
+    """Each step applies as many backward passes as it did."""
+    before, after = (
+        Counter(
+            (e.optimizer and run.path(e.optimizer.site), len({it.backward for it in e.applied}))
+            for e in run.trace.events(Step)
+        )
+        for run in runs
+    )
+    return before <= after

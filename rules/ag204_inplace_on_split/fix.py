@@ -10,6 +10,9 @@ from autolint.fixes.patched_run import Candidate, Candidates, PatchedRun
 
 def propose(report: Report, run: PatchedRun) -> Candidates:
     write = report.fact(ForbiddenWrite)
-    yield from copying.out_of_place(write.site, write.tensor, run)
-    if copying.result_is_used(write.site.node):
-        yield Candidate("compute a new tensor instead", copying.not_in_place(write.site.node))
+    call, rebindings = write.site.node, [*copying.out_of_place(write.site, write.tensor, run)]
+    changes = copying.not_in_place(call) if copying.result_is_used(call) else []
+    twin = Candidate("compute a new tensor instead", changes)
+    # Only a rebinding lets a later read of the piece see the change.
+    is_needed = copying.is_read_again(write.site, write.tensor, run)
+    yield from (*rebindings, twin) if is_needed else (twin, *rebindings)

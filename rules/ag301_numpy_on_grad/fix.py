@@ -8,38 +8,67 @@ from collections.abc import Iterator, Sequence
 
 from autolint.analysis.rule import Report
 from autolint.autograd.events import Backward, NumpyConversion
+from autolint.autograd.graph import Tensor, Term
 from autolint.fixes.edits import cutting
 from autolint.fixes.edits.detaching import detach, detach_operands
 from autolint.fixes.edits.postconditions import same_graphs
 from autolint.fixes.edits.torch_twins import in_torch
 from autolint.fixes.patched_run import Candidate, Candidates, PatchedRun
+from autolint.fixes.regressions import OF_ARRAYS, is_stored_in_an_array
 from autolint.fixes.text import expr
-from autolint.fixes.text.expr import Change, method_call
-from autolint.fixes.watching import Read
+from autolint.fixes.text.expr import Change, method_call, spelling
+from autolint.fixes.watching import Read, is_tensor
 from autolint.interpreter.values.base import Val, Value
 from autolint.models.conventions import is_forward
 from autolint.models.opaque.names import Hint, hints
 from autolint.models.tensor.values import Severed, cuts_of
 from autolint.syntax import ir
 from autolint.syntax.blocks import identifier
-from autolint.syntax.walk import children
+from autolint.syntax.walk import children, walk
 
 
 def propose(report: Report, run: PatchedRun) -> Candidates:
     event = report.fact(NumpyConversion)
     derived = _derived(run)[event.site.node]
-    if not _may_feed_a_loss(derived, run):
+    feeds_a_loss = _may_feed_a_loss(derived, run)
+    if not feeds_a_loss and (stores := _stores_of_an_array(event, run)):
+        changes = expr.for_each(lambda each: expr.append(each, ".detach().cpu().numpy()"), stores)
+        yield Candidate("store it as an array", changes, [same_graphs])
+        return
+    if not feeds_a_loss:
         yield from cutting.whole_evaluation(event.node, run)
+    # An array that outlasts the step, such as a table of priorities, can keep no graph.
+    if not feeds_a_loss or any(is_stored_in_an_array(each, run) for each in derived):
         for title, changes in _cuts(event, run):
-            yield Candidate(title, changes, [same_graphs], safe=True, cuts=True)
+            yield Candidate(title, changes, [same_graphs], safe=not feeds_a_loss, cuts=True)
     elif not _meets_an_array(derived, run):
-        yield Candidate(
-            "use torch's own function",
-            in_torch(event.site.node, run),
-            [same_graphs],
-            safe=True,
-            cuts=True,
-        )
+        changes, safe = in_torch(event.site.node, run), not _may_be_a_weight(event, run)
+        yield Candidate("use torch's own function", changes, [same_graphs], safe=safe, cuts=True)
+
+
+def _stores_of_an_array(event: NumpyConversion, run: PatchedRun) -> list[ir.Expr]:
+    """The value that a name was given, if its readers go on to call an array's methods."""
+    names = {spelling(each.site.node) for each in run.holders_of(event.tensor)} - {""}
+    users = (
+        each.site.node.parent
+        for each in run.reads_between(event.site.clock, run.machine.clock)
+        if is_tensor(each.value)
+    )
+    arrays = [each for each in users if each and identifier(each) in OF_ARRAYS]
+    taken = names & {spelling(each) for each in walk(arrays)}
+    stores = [
+        e.site.node
+        for e in (event.node.bindings if event.node else ())
+        if spelling(e.site.node) in taken
+    ]
+    return expr.stored_values(stores[-1]) if stores else []
+
+
+def _may_be_a_weight(event: NumpyConversion, run: PatchedRun) -> bool:
+    """In a term that has a graph without it, the value may be meant as a constant."""
+    roots = (root for each in run.after(event.site, Backward) for root in each.roots)
+    terms: Iterator[Term | Tensor] = (term for root in roots for term in root.terms or [root])
+    return any(e.node and any(it.site.node is event.site.node for it in e.cuts) for e in terms)
 
 
 def _cuts(event: NumpyConversion, run: PatchedRun) -> Iterator[tuple[str, list[Change]]]:

@@ -23,7 +23,8 @@ def propose(report: Report, run: PatchedRun) -> Candidates:
         yield Candidate("update it in place", _in_place(updates[0], run))
         yield from _new_leaf(expr.stored_values(updates[0].site.node), run)
     elif use:
-        yield Candidate(LEAF_LAST, leaf_last(use.node, via_variable=use.use != "grad read"))
+        result = (isinstance(use.node, Leaf) and use.tensor.moved) or use.node
+        yield Candidate(LEAF_LAST, leaf_last(result, via_variable=use.use != "grad read"))
         if use.use == "grad read":
             is_one_op = all(isinstance(each, Leaf) for each in use.node.parents)
             yield from _new_leaf([use.node.site.node] if is_one_op else [], run)

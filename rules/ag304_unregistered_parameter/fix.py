@@ -10,10 +10,10 @@ from autolint.autograd.graph import Tensor
 from autolint.fixes.edits import naming
 from autolint.fixes.patched_run import Candidate, Candidates, PatchedRun
 from autolint.fixes.text import expr, scope, stmt
-from autolint.fixes.text.expr import Change, for_each, start_of, text_of
+from autolint.fixes.text.expr import IMPOSSIBLE, Change, for_each, method_call, start_of, text_of
 from autolint.fixes.text.imports import imported
 from autolint.interpreter.context import Site
-from autolint.interpreter.values.base import Unknown
+from autolint.interpreter.values.base import Unknown, Val
 from autolint.interpreter.values.mappings import Map
 from autolint.interpreter.values.objects import Instance
 from autolint.interpreter.values.sequences import Seq
@@ -46,42 +46,54 @@ def _as_a_parameter(value: ir.Expr) -> list[Change]:
     """It requires grad by itself, so the flag goes."""
     nn, changes = imported("torch.nn", value)
     for call in (each for each in walk(value) if isinstance(each, ir.Call)):
-        changes += (
-            expr.remove_argument(call, flag)
-            if (flag := expr.keyword(call, "requires_grad"))
-            else []
-        )
+        if method := method_call(call, "requires_grad_"):
+            changes.append(Change(call, expr.extent(method.owner)[1], expr.end_of(call), ""))
+        elif flag := expr.keyword(call, "requires_grad"):
+            changes += expr.remove_argument(call, flag)
     if isinstance(value, ir.Call) and called_name(value) == "Variable":
         return changes + expr.replace(value.function, f"{nn}.Parameter")
     return changes + expr.surround(value, f"{nn}.Parameter(", ")")
 
 
 def _container(container: Seq | Map, target: ir.Node, run: PatchedRun) -> Candidates:
-    keys = [key for key, _ in container.entries.values()] if isinstance(container, Map) else []
-    items = container.values() if isinstance(container, Map) else container.items
-    are_tensors = bool(items) and all(isinstance(e, Tensor) and e.is_parameter for e in items)
-    fits = are_tensors or all(is_module(each) or type(each) is Unknown for each in items)
-    are_names = all(isinstance(e, Unknown) or (isinstance(e, str) and "." not in e) for e in keys)
     users = [each.parent for each in walk(run.code) if identifier(each) == identifier(target)]
     uses = {
         e.op if isinstance(e, ir.Binary) else e.name
         for e in users
         if isinstance(e, ir.Binary | ir.Attribute)
     }
-    nn, imports = imported("torch.nn", target)
-    kind = ("Parameter" if are_tensors else "Module") + (
-        "Dict" if type(container) is Map else "List"
-    )
-    for value in expr.stored_values(target) if fits and are_names and uses <= _SHARED else ():
-        text = text_of(value)
-        text = f"[{text}]" if isinstance(value, ir.Display) and text[0] not in "[(" else text
-        text = "" if text in ("[]", "{}", "list()", "dict()") else text
-        changes = (
-            expr.surround(value, f"{nn}.{kind}(", ")")
-            if text == text_of(value)
-            else expr.replace(value, f"{nn}.{kind}({text})")
-        )
-        yield Candidate(f"keep them in an `nn.{kind}`", [*imports, *changes])
+    for value in expr.stored_values(target) if uses <= _SHARED else ():
+        title = f"keep them in an `nn.{_counterpart(container)}`"
+        yield Candidate(title, _registered(container, value, run))
+
+
+def _items(container: Seq | Map) -> list[Val]:
+    return container.values() if isinstance(container, Map) else container.items
+
+
+def _counterpart(container: Seq | Map) -> str:
+    items = _items(container)
+    are_tensors = bool(items) and all(isinstance(e, Tensor) and e.is_parameter for e in items)
+    shape = "Dict" if isinstance(container, Map) else "List"
+    return ("Parameter" if are_tensors else "Module") + shape
+
+
+def _registered(container: Seq | Map, value: ir.Node, run: PatchedRun) -> list[Change]:
+    """Wrap the expression that makes the container, and those that make the ones in it."""
+    keys = [key for key, _ in container.entries.values()] if isinstance(container, Map) else []
+    kind, (nn, changes) = _counterpart(container), imported("torch.nn", value)
+    if not all(isinstance(e, Unknown) or (isinstance(e, str) and "." not in e) for e in keys):
+        return IMPOSSIBLE
+    for item in _items(container) if kind.startswith("Module") else ():
+        if isinstance(item, Seq | Map) and (reads := run.holders_of(item)):
+            changes += _registered(item, reads[0].site.node, run)
+        elif not (is_module(item) or type(item) is Unknown):
+            return IMPOSSIBLE
+    if text_of(value) in ("[]", "{}", "list()", "dict()"):
+        return changes + expr.replace(value, f"{nn}.{kind}()")
+    is_bare = isinstance(value, ir.Display) and text_of(value)[0] not in "[("
+    opening, closing = expr.surround(value, f"{nn}.{kind}({'[' * is_bare}", f"{']' * is_bare})")
+    return [opening, *changes, closing]
 
 
 def _derived(helper: ir.Class) -> list[Change]:

@@ -34,7 +34,7 @@ def propose(report: Report, run: PatchedRun) -> Candidates:
             "go through the parameters themselves",
             _parameters_for(event.owner.site.node),
         )
-    yield Candidate(title, changes, aims=[_leaves_a_graph], freezes=True)
+    yield Candidate(title, changes, aims=[_leaves_a_graph], intends=["freezes weights"])
 
 
 def _parameters_for(state_dict: ir.Node) -> list[Change]:

@@ -3,54 +3,44 @@
 from __future__ import annotations
 
 from autolint.analysis.rule import Report
-from autolint.autograd.conditioning import Clip, ScalerCall
+from autolint.autograd.conditioning import Clip, Scaler, ScalerCall
 from autolint.fixes.edits import naming
 from autolint.fixes.edits.naming import common_sites, name_for
 from autolint.fixes.patched_run import Candidate, Candidates, PatchedRun
 from autolint.fixes.text import expr, scope, stmt
 from autolint.fixes.text.expr import text_of
+from autolint.interpreter.context import Site
 from autolint.syntax import ir
 from autolint.syntax.walk import walk
 
 
 def propose(report: Report, run: PatchedRun) -> Candidates:
     clip, scaler = report.fact(Clip), report.fact(ScalerCall).scaler
-    later = (each for each in run.trace.events(ScalerCall) if each.site.clock > clip.site.clock)
-    own = (each for each in later if each.scaler is scaler and each.method in ("unscale_", "step"))
-    call = next(
-        (
-            e
-            for e in own
-            if not e.optimizer
-            or not clip.leaves
-            or set(clip.leaves) & set(e.optimizer.leaves)
-            or not e.optimizer.complete
-        ),
-        None,
-    )
-    sites = call and common_sites(clip.site, call.site)
-    if scaler.managed or not call or not sites:
+    calls = _next_calls(clip, scaler, run)
+    pairs = [pair for each in calls if (pair := common_sites(clip.site, each.site))]
+    if scaler.managed or not pairs or len(pairs) < len(calls):
         return
-    clipping, anchor = (
-        scope.with_its_holders(sites[0].statement, sites[1].statement),
-        sites[1].statement,
-    )
-    if call.method == "unscale_" and sites[1] is call.site:
-        yield Candidate("unscale before clipping", stmt.move([anchor], clipping, before=True))
+    site, later = pairs[0]
+    clipping = scope.with_its_holders(site.statement, later.statement)
+    anchors = [*dict.fromkeys(_own_loop(each, clipping) or each.statement for _, each in pairs)]
+    if all(
+        e.method == "unscale_" and e.site is it for e, (_, it) in zip(calls, pairs, strict=True)
+    ):
+        yield Candidate("unscale before clipping", stmt.move(anchors, clipping, before=True))
         return
-    names = naming.receiver_of(call.site, sites[0], run), name_for(call.given, sites[0], run)
-    line = f"{names[0]}.unscale_({names[1]})" if all(names) else ""
-    title, guards = (
-        f"call `{line}` before clipping",
-        [e for e in scope.outward(anchor)[1:] if e not in scope.outward(clipping)],
-    )
+    name, anchor = naming.receiver_of(calls[0].site, site, run), anchors[0]
+    lines = [_unscaling(name, each, site, clipping, run) for each in calls]
+    line = "\n".join(dict.fromkeys(lines)) if name and all(lines) else ""
+    title = "unscale each optimizer" if "\n" in line else f"call `{line}`"
+    title += " before clipping"
+    guards = [each for each in scope.outward(anchor)[1:] if each not in scope.outward(clipping)]
     branch = next((each for each in guards if isinstance(each, ir.If)), None)
-    if line and branch and (branch.otherwise or scope.mentions(branch.test, names[0])):
+    if line and branch and (branch.otherwise or scope.mentions(branch.test, name)):
         # The scaler may be there in one mode only.
         is_then = anchor in walk(branch.then)
         guard = text_of(branch.test) if is_then else _negated(branch.test)
         yield Candidate(
-            title, stmt.insert_before(clipping, f"if {guard}:\n{stmt.indent_unit(branch)}{line}")
+            title, stmt.insert_before(clipping, stmt.nested(branch, f"if {guard}:", line))
         )
     elif line and branch and not clip.measures:
         # Under accumulation, only the last micro-batch of a window may unscale.
@@ -58,6 +48,36 @@ def propose(report: Report, run: PatchedRun) -> Candidates:
         yield Candidate(f"{title}, just before the step", changes)
     elif line:
         yield Candidate(title, stmt.insert_before(clipping, line))
+
+
+def _next_calls(clip: Clip, scaler: Scaler, run: PatchedRun) -> list[ScalerCall]:
+    """For each optimizer that may have clipped gradients, the call that unscales them too late."""
+    found: dict[object, ScalerCall] = {}
+    for each in (each for each in run.after(clip.site, ScalerCall) if each.scaler is scaler):
+        known = each.optimizer if each.optimizer and each.optimizer.complete else None
+        if found and each.method in ("scale", "update"):
+            break
+        if each.method in ("unscale_", "step"):
+            if not (known and clip.leaves and set(known.leaves).isdisjoint(clip.leaves)):
+                found.setdefault(each.optimizer or each.site.node, each)
+    return [*found.values()]
+
+
+def _own_loop(call: Site, clipping: ir.Stmt) -> ir.For | None:
+    """One that goes through several optimizers, after the clipping."""
+    loop = call.statement.parent
+    return loop if isinstance(loop, ir.For) and loop not in scope.outward(clipping) else None
+
+
+def _unscaling(
+    scaler: str, call: ScalerCall, site: Site, clipping: ir.Stmt, run: PatchedRun
+) -> str:
+    loop = _own_loop(call.site, clipping) if call.site.activation is site.activation else None
+    name = name_for(call.given, call.site if loop else site, run)
+    line = name and f"{scaler}.unscale_({name})"
+    if line and loop:
+        return stmt.nested(loop, f"for {text_of(loop.target)} in {text_of(loop.iterable)}:", line)
+    return line
 
 
 def _negated(test: ir.Expr) -> str:

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from autolint.analysis.rule import Report
 from autolint.autograd.modes import EvalCall, ModeSet
 from autolint.fixes.edits.naming import common_sites, name_for, seen_from
-from autolint.fixes.patched_run import Candidate, Candidates, PatchedRun
+from autolint.fixes.patched_run import Candidate, Candidates, PatchedRun, Postcondition
 from autolint.fixes.text import scope, stmt
 from autolint.interpreter.context import Site
 from autolint.models.conventions import is_forward
@@ -26,8 +26,9 @@ def propose(report: Report, run: PatchedRun) -> Candidates:
         return
     for site, anchor, insert in _places(switch.site, call.site):
         if name := name_for(switch.module, site, run):
+            line = f"{name}.train()"
             yield Candidate(
-                f"call `{name}.train()`", insert(anchor, f"{name}.train()"), [_evaluates_as_before]
+                f"call `{line}`", insert(anchor, line), [_evaluates_as_before(call, run)]
             )
 
 
@@ -44,13 +45,16 @@ def _places(switch: Site, training: Site) -> Iterator[tuple[Site, ir.Stmt, stmt.
             yield site, scope.outward(site.node)[-1], stmt.insert_before
 
 
-def _evaluates_as_before(before: PatchedRun, after: PatchedRun) -> bool:
-    """No call whose result trains nothing leaves eval mode."""
-    calls = (
-        each
-        for each in before.trace.events(EvalCall)
-        if not any(it.walked_by for it in each.outputs)
-    )
-    return {before.path(each.site) for each in calls} <= {
-        after.path(each.site) for each in after.trace.events(EvalCall)
-    }
+def _evaluates_as_before(training: EvalCall, run: PatchedRun) -> Postcondition:
+    """No other call whose result trains nothing leaves eval mode."""
+    own = {run.place(each.node) for each in training.site.stack()}
+
+    def postcondition(before: PatchedRun, after: PatchedRun) -> bool:
+        calls = before.trace.events(EvalCall)
+        idle = (each.site for each in calls if not any(it.walked_by for it in each.outputs))
+        others = {
+            before.path(e) for e in idle if not own <= {before.place(it.node) for it in e.stack()}
+        }
+        return others <= {after.path(each.site) for each in after.trace.events(EvalCall)}
+
+    return postcondition

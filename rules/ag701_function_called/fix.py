@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+
 from autolint.analysis.rule import Report
 from autolint.autograd.function_events import FunctionBypassed
 from autolint.fixes.patched_run import Candidate, Candidates, PatchedRun
 from autolint.fixes.text import expr, scope, stmt
 from autolint.fixes.text.expr import IMPOSSIBLE, Change, method_call, text_of
 from autolint.syntax import ir
-from autolint.syntax.blocks import functions_of, statements_of
+from autolint.syntax.blocks import called_name, functions_of, identifier, statements_of
 from autolint.syntax.walk import walk
 
 
@@ -18,6 +20,9 @@ def propose(report: Report, run: PatchedRun) -> Candidates:
         return
     method = method_call(call, "forward")
     callee = method.owner if method else call.function
+    for maker in () if event.legacy or method else _makers(callee, run):
+        title = f"keep `{text_of(maker.function)}.apply` instead of an instance"
+        yield Candidate(title, expr.replace(maker, f"{text_of(maker.function)}.apply"))
     # A static `forward` is handed a stand-in for `ctx`.
     has_context = method and not (event.legacy and isinstance(callee, ir.Call))
     given = [*call.args[bool(has_context) :], *expr.arguments(callee)]
@@ -26,6 +31,16 @@ def propose(report: Report, run: PatchedRun) -> Candidates:
     if event.legacy and isinstance(cls := event.definition.node, ir.Class):
         changes += _modernised(cls, callee, len(given), run)
     yield Candidate(f"call `{name}.apply`", changes)
+
+
+def _makers(callee: ir.Node, run: PatchedRun) -> Iterator[ir.Call]:
+    """The call that makes the instance, if its variable or attribute is only ever called."""
+    name = identifier(callee)
+    uses = [each for each in walk(run.code) if name and identifier(each) == name]
+    others = [each for each in uses if called_name(each.parent) != name]
+    for value in expr.stored_values(others[0]) if len(others) == 1 else ():
+        if isinstance(value, ir.Call) and not expr.arguments(value):
+            yield value
 
 
 def _modernised(cls: ir.Class, maker: ir.Node, count: int, run: PatchedRun) -> list[Change]:

@@ -143,6 +143,22 @@ def result_is_used(call: ir.Node) -> bool:
     return isinstance(call, ir.Call) and not isinstance(user, ir.Evaluate)
 
 
+def is_read_again(write: Site, tensor: Tensor, run: PatchedRun) -> bool:
+    """Whether a name that held the tensor before the write is read after it, and not rebound."""
+    held, clock = set(), write.clock
+    for read in run.reads:
+        name, storages = spelling(read.site.node), [each.storage for each in read.tensors]
+        stores = (each.site for graph in read.graphs for each in graph.bindings)
+        if not name or tensor.storage not in storages:
+            continue
+        if read.site.clock < clock:
+            held.add((read.site.activation, name))
+        elif (read.site.activation, name) in held:
+            if not any(each.clock > clock and spelling(each.node) == name for each in stores):
+                return True
+    return False
+
+
 def save_a_copy(node: Node, storage: Storage, run: PatchedRun) -> Candidates:
     """This changes no value, whoever relies on the write."""
 

@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Iterable, Iterator, Sequence
+from dataclasses import replace
 
 from autolint.autograd.events import Backward, ModuleCall
 from autolint.autograd.graph import LIKELY, Leaf, Node, ancestors, leaves_behind
 from autolint.fixes.edits.detaching import detach
 from autolint.fixes.edits.leaves import LEAF_LAST, leaf_last
-from autolint.fixes.edits.postconditions import same_graphs, same_updates
+from autolint.fixes.edits.postconditions import same_graphs, same_graphs_but_for, same_updates
 from autolint.fixes.patched_run import Candidate, Candidates, PatchedRun
-from autolint.fixes.text import expr
+from autolint.fixes.text import expr, scope
 from autolint.fixes.text.expr import IMPOSSIBLE, Change, for_each, spelling
 from autolint.fixes.text.imports import without_grad
 from autolint.interpreter.context import Site
@@ -22,8 +23,6 @@ from autolint.syntax.walk import walk
 LAYOUT = frozenset("shape size dim ndim numel device dtype".split())
 # No gradient goes through these attributes.
 INERT = LAYOUT | {"detach", "data", "item"}
-
-KEEP_OUT = "detach it in the loss that does not train it"
 
 Edge = dict[Node, list[Node]]
 """The nodes to be cut off, each with those that take it up."""
@@ -57,11 +56,11 @@ def frontier(backward: Backward, shared: Collection[Node]) -> Edge:
     return found
 
 
-def entrances(edge: Edge, run: PatchedRun) -> list[ir.Node]:
+def _entrances(edge: Edge, run: PatchedRun) -> list[ir.Node]:
     """The variables through which the users read each node, in the outermost function that does."""
     found: dict[ir.Node, None] = {}
     for old, user in ((old, user) for old, users in edge.items() for user in users):
-        parts = (walk(each.statement) for each in reversed(list(user.site.stack())))
+        parts = (scope.own_parts(each.statement) for each in reversed(list(user.site.stack())))
         places = ([e for e in each if _is_entrance(e, old, run)] for each in parts)
         found |= dict.fromkeys(next(filter(None, places), ()))
     return [*found]
@@ -72,16 +71,24 @@ def _is_entrance(node: ir.Node, old: Node, run: PatchedRun) -> bool:
     return holds_it and bool(spelling(node)) and identifier(node.parent) not in INERT
 
 
+def keep_out(backward: Backward, edge: Edge, run: PatchedRun) -> Candidate:
+    """Cut the edge for this backward alone."""
+    changes = for_each(lambda each: detach(each, run), _entrances(edge, run))
+    title = "detach it in the loss that does not train it"
+    return Candidate(title, changes, aims=[same_graphs_but_for(run.path(backward.site))])
+
+
 def where_wasted(backward: Backward, edge: Edge, run: PatchedRun) -> Candidates:
     """If all that the backward sends past the edge is cleared unused, nothing is lost by a cut."""
-    behind, places = set(leaves_behind(*edge)), entrances(edge, run)
+    behind, places = set(leaves_behind(*edge)), _entrances(edge, run)
     sent = [each for each in backward.contributions if each.leaf in behind and each.sure >= LIKELY]
     if sent and not any(each.used for each in sent):
-        yield Candidate(KEEP_OUT, for_each(lambda each: detach(each, run), places), [same_updates])
+        cut = keep_out(backward, edge, run)
+        yield replace(cut, postconditions=[same_updates])
         # A gradient penalty asks about what is computed from it.
         if not all(each.accumulates for each in run.trace.events(Backward)):
             changes = for_each(lambda each: expr.append(each, ".detach().requires_grad_()"), places)
-            yield Candidate(KEEP_OUT, changes, [same_updates])
+            yield replace(cut, changes=changes, postconditions=[same_updates])
 
 
 def as_constants(backward: Backward, edge: Edge, run: PatchedRun) -> Candidates:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from autolint.autograd.graph import Node, ancestors, leaves_behind
+from autolint.autograd.graph import MAYBE, Leaf, Node, ancestors
 from autolint.fixes.text import expr, scope
 from autolint.fixes.text.expr import Change, method_call, spelling, start_of, text_of
 from autolint.syntax import ir
@@ -22,7 +22,9 @@ def leaf_last(result: Node, *, via_variable: bool = False) -> list[Change]:
 
     With `via_variable`, an earlier statement may make the leaf for this expression alone.
     """
-    whole, leaves, nodes = result.site.node, leaves_behind(result), list(ancestors([result]))
+    # An opaque operand has a node too, in case that it requires grad.
+    nodes = [each for each in ancestors([result]) if each.exists > MAYBE]
+    whole, leaves = result.site.node, [each for each in nodes if isinstance(each, Leaf)]
     maker = leaves[0].site.node if len(leaves) == 1 else None
     if not isinstance(maker, ir.Call):
         return []

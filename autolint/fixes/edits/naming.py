@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Collection, Iterator
 
 from autolint.autograd.events import Applied
@@ -15,9 +16,10 @@ from autolint.interpreter.values.objects import Instance
 from autolint.models.nn.modules import leaves_of
 from autolint.models.tensor.values import tracked
 from autolint.syntax import ir
-from autolint.syntax.blocks import enclosing
+from autolint.syntax.blocks import enclosing, flat_targets, statements_of
 
 _DEEPEST_ATTRIBUTE = 2
+_WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+")
 
 
 def seen_from(activation: Activation, site: Site) -> Site | None:
@@ -31,11 +33,15 @@ def common_sites(one: Site, other: Site) -> tuple[Site, Site] | None:
     return next(((each, twin) for each, twin in pairs if twin), None)
 
 
-def _variables(site: Site, run: PatchedRun) -> dict[Value, str]:
+def variables(site: Site, run: PatchedRun) -> dict[Value, str]:
     """Those that the function at the site can see, and their attributes."""
     frame, found = run.machine.frames.get(site.activation), dict[Value, str]()
     scopes = [each for each in (frame.scope, frame.namespace) if each] if frame else []
-    named = [pair for each in scopes for pair in each.variables.items()]
+    loops = set(statements_of(scope.scope_of(site.node))) - set(enclosing(site.node))
+    stale = {
+        spelling(it) for e in loops if isinstance(e, ir.For) for it in flat_targets([e.target])
+    }
+    named = [pair for each in scopes for pair in each.variables.items() if pair[0] not in stale]
     for _ in range(_DEEPEST_ATTRIBUTE + 1):
         for name, value in named:
             if isinstance(value, Value):
@@ -55,9 +61,17 @@ def name_for(value: Val, site: Site, run: PatchedRun) -> str:
     """As the function spells the value nearby; or else as it could."""
     reads = (each.site for each in run.holders_of(value) if each.site.activation is site.activation)
     for each in sorted(reads, key=lambda it: abs(it.clock - site.clock)):
-        if spelling(each.node) and ir.Comprehension not in map(type, enclosing(each.node)):
+        if spelling(each.node) and not _is_of_another_loop(each.node, site):
             return spelling(each.node)
-    return _variables(site, run).get(value, "") if isinstance(value, Value) else ""
+    return variables(site, run).get(value, "") if isinstance(value, Value) else ""
+
+
+def _is_of_another_loop(node: ir.Node, site: Site) -> bool:
+    """Outside its loop, a loop's variable stands for the last item only."""
+    others = set(enclosing(node)) - set(enclosing(site.node))
+    counters = flat_targets(each.target for each in others if isinstance(each, ir.For))
+    is_counted = any(scope.mentions(node, spelling(each)) for each in counters)
+    return is_counted or ir.Comprehension in map(type, others)
 
 
 def parameters_at(site: Site, leaves: Collection[Leaf], run: PatchedRun) -> list[str]:
@@ -72,7 +86,7 @@ def parameters_at(site: Site, leaves: Collection[Leaf], run: PatchedRun) -> list
 
 def _holders(site: Site, run: PatchedRun) -> Iterator[tuple[str, set[Leaf]]]:
     tensors: dict[Value, Leaf] = {each.tensor: each for each in run.trace.tape.leaves}
-    for value, name in _variables(site, run).items():
+    for value, name in variables(site, run).items():
         if value in tensors:
             yield name, {tensors[value]}
         else:
@@ -105,3 +119,7 @@ def shares_names(one: Site, other: Site) -> bool:
     """Whether they are in one run of a function, or in methods of one object."""
     first, second = one.activation, other.activation
     return first is second or first.receiver is second.receiver is not None
+
+
+def words_of(text: str) -> set[str]:
+    return {each.lower() for each in _WORD.findall(text)}

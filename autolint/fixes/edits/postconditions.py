@@ -35,17 +35,28 @@ def _kept(measure: _Measure) -> Postcondition:
     return postcondition
 
 
-@_kept
-def same_graphs(backward: Backward, since: int, run: PatchedRun) -> Iterator[str]:
-    return (node.op for node, sure in backward.reached.items() if sure >= LIKELY)
+def same_graphs_but_for(path: Hashable) -> Postcondition:
+    """Only the backward that these calls lead to may lose a part of its graph."""
+
+    def ops(backward: Backward, since: int, run: PatchedRun) -> Iterator[str]:
+        reached = () if run.path(backward.site) == path else backward.reached.items()
+        return (node.op for node, sure in reached if sure >= LIKELY)
+
+    return _kept(ops)
+
+
+same_graphs = same_graphs_but_for(None)
 
 
 @_kept
 def same_own_graphs(backward: Backward, since: int, run: PatchedRun) -> Iterator[str]:
-    """It may lose what it inherits from an earlier backward, and what trains nothing."""
+    """It may lose what an earlier backward or a warm-up call left, and what trains nothing."""
     own: set[Node] = set()
+    start = min((each.loop.started for each in backward.site.iterations()), default=0)
+    repeated = {node.site.node for node in backward.reached if node.site.clock > start}
     for node in reversed(backward.reached):
-        if node.site.clock > since and backward.reached[node] >= LIKELY:
+        is_warm_up = node.site.clock < start and node.site.node in repeated
+        if node.site.clock > since and not is_warm_up and backward.reached[node] >= LIKELY:
             for _ in (each for each in node.parents if each in own or each in run.meant_to_train):
                 own.add(node)
                 yield node.op

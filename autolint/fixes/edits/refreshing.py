@@ -136,8 +136,7 @@ def _as_property(store: ir.Assign, run: PatchedRun) -> list[Change]:
         or scope.assigned_in(store) != [f"self.{name}"]
     ):
         return []
-    body = f"{stmt.indent_unit(store)}return {text_of(store.value)}"
-    lines = f"\n@property\ndef {name}(self):\n{body}"
+    lines = stmt.nested(store, f"\n@property\ndef {name}(self):", f"return {text_of(store.value)}")
     return [*stmt.remove([store]), *stmt.insert_after(scope.outward(init)[0], lines)]
 
 

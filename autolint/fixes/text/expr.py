@@ -33,6 +33,7 @@ Item = TypeVar("Item")
 
 PRIMARY = ir.Name | ir.Attribute | ir.Subscript | ir.Call
 _INERT = ir.Name | ir.Attribute | ir.Subscript | ir.Const | ir.Binary
+_LAST_ITEM = re.compile(r",[ \t]*(#.*)?\n")
 _CLOSING = re.compile(r"\s*\)")
 
 
@@ -169,9 +170,15 @@ def remove_argument(call: ir.Call, argument: ir.Node) -> list[Change]:
 
 
 def add_argument(call: ir.Call, text: str) -> list[Change]:
-    end = max((extent(each)[1] for each in (*call.args, *call.keywords)), default=None)
-    at = end or end_of(call) - 1
-    return [Change(call, at, at, f", {text}" if end else text)]
+    """On a line of its own, if that is how the last argument stands."""
+    given = [extent(each) for each in (*call.args, *call.keywords)]
+    if not given:
+        return [Change(call, end_of(call) - 1, end_of(call) - 1, text)]
+    source, (start, end) = call.module.source.text, max(given)
+    indent, rest = source[source.rfind("\n", 0, start) + 1 : start], _LAST_ITEM.match(source, end)
+    if rest and indent.isspace():
+        return [Change(call, rest.end(), rest.end(), f"{indent}{text},\n")]
+    return [Change(call, end, end, f", {text}")]
 
 
 def set_keyword(call: ir.Call, name: str, value: str) -> list[Change]:

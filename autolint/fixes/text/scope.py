@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Callable, Sequence
-from itertools import chain, takewhile
+from itertools import chain, count, takewhile
 
 from autolint.fixes.text.expr import spelling
 from autolint.syntax import ir
@@ -53,6 +53,11 @@ def outward(node: ir.Node) -> list[ir.Stmt]:
     around = enclosing(node.module.statement(node))
     own = takewhile(lambda each: not isinstance(each, ir.Function | ir.Class), around)
     return [each for each in own if isinstance(each, ir.Stmt)]
+
+
+def own_parts(statement: ir.Stmt) -> list[ir.Node]:
+    """Its expressions, without those of the statements that it holds."""
+    return [each for each in walk(statement) if each.module.statement(each) is statement]
 
 
 def siblings(one: ir.Node, other: ir.Node) -> tuple[ir.Stmt, ir.Stmt] | None:
@@ -112,6 +117,12 @@ def uses_of(place: str, statement: ir.Stmt) -> list[ir.Node]:
 
     found = mentions(scope_of(statement), place)
     return [each for each in found if not any(map(hides, set(enclosing(each)) - outer))]
+
+
+def free_name(near: ir.Node, *names: str) -> str:
+    """The first that the code around the node does not use, or else the last with a number."""
+    numbered = (f"{names[-1]}_{number}" for number in count(2))
+    return next(each for each in chain(names, numbered) if not mentions(scope_of(near), each))
 
 
 def is_bound_before(name: str, statement: ir.Stmt) -> bool:

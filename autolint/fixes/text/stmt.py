@@ -50,6 +50,11 @@ def indent_unit(statement: ir.Stmt) -> str:
     return next(filter(None, units), "    ")
 
 
+def nested(near: ir.Stmt, header: str, body: str) -> str:
+    """The lines of a new compound statement, indented as the file has it."""
+    return header + f"\n{body}".replace("\n", f"\n{indent_unit(near)}")
+
+
 def _begins_line(statement: ir.Stmt) -> bool:
     text, start = statement.module.source.text, _line_start(statement)
     return not text[start : start_of(statement)].strip() and not text.endswith("\\\n", 0, start)

@@ -3,22 +3,47 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from itertools import takewhile
+from itertools import product, takewhile
+from typing import NamedTuple
 
 from autolint.analysis.failures import Failure
 from autolint.analysis.gradient_cycle import written_backwards
+from autolint.analysis.wording import owner
 from autolint.fixes.edits import cutting, cycle
-from autolint.fixes.edits.naming import name_for, seen_from
-from autolint.fixes.patched_run import PatchedRun
-from autolint.fixes.text import scope
-from autolint.fixes.text.expr import spelling, start_of
-from autolint.fixes.watching import Read
+from autolint.fixes.edits.detaching import detached
+from autolint.fixes.edits.naming import name_for, seen_from, variables
+from autolint.fixes.patched_run import Edits, PatchedRun
+from autolint.fixes.text import expr, scope, stmt
+from autolint.fixes.text.expr import Change, spelling, start_of
+from autolint.fixes.text.imports import imported
+from autolint.fixes.titles import joined
+from autolint.fixes.watching import Held, Read
 from autolint.interpreter.context import Site
+from autolint.interpreter.values.objects import Instance
+from autolint.models.nn.modules import is_module, tree
 from autolint.syntax import ir
 from autolint.syntax.blocks import called_name, identifier
 from autolint.syntax.walk import walk
 
 _IN_A_STEP = cycle.OF_THE_CYCLE - {"grad", "backward"} | {"update"}
+
+
+class Spot(NamedTuple):
+    """Where a state can be rebound: its name there, and the statement to follow.
+
+    `is_set` says that its store has surely run by then. `headers` lead to each of its owners.
+    """
+
+    name: str
+    anchor: ir.Stmt
+    is_set: bool
+    headers: tuple[str, ...] = ()
+
+    def assign(self, value: str) -> list[Change]:
+        lines = f"{self.name} = {value}"
+        for header in reversed(self.headers):
+            lines = stmt.nested(self.anchor, header, lines)
+        return stmt.insert_after(self.anchor, lines)
 
 
 def _old_reads(failure: Failure, run: PatchedRun) -> Iterator[Read]:
@@ -70,8 +95,7 @@ def carriers(failure: Failure, run: PatchedRun) -> list[Site]:
 
 def after_the_backward(
     store: Site, state: ir.Node, failure: Failure, run: PatchedRun
-) -> Iterator[tuple[str, ir.Stmt, bool]]:
-    """The state's name, a statement to follow, and whether the store has surely run by then."""
+) -> Iterator[Spot]:
     sites = [
         e.site for e in written_backwards(run.trace) if e.site.node is failure.backward.site.node
     ]
@@ -79,6 +103,7 @@ def after_the_backward(
     backward = next(iter(within or (each for each in sites if each.clock > store.clock)), None)
     for site in backward.stack() if backward else ():
         name, stored = _spelled_at(site, state, store, run), seen_from(site.activation, store)
+        name, headers = (name, ()) if name else _in_each_module(site, state, run)
         first = max(
             [end_of_cycle(site.statement), *([stored.statement] if stored else [])], key=start_of
         )
@@ -97,7 +122,7 @@ def after_the_backward(
             counters = walk([each.target for each in around if isinstance(each, ir.For)])
             index = state.index if isinstance(state, ir.Subscript) else ()
             if exists and not any(scope.mentions(index, spelling(each)) for each in counters):
-                yield name, anchor, is_sure
+                yield Spot(name, anchor, is_sure, headers)
 
 
 def _around_only(store: Site, site: Site, anchor: ir.Stmt) -> list[ir.Stmt]:
@@ -119,6 +144,46 @@ def _spelled_at(site: Site, state: ir.Node, store: Site, run: PatchedRun) -> str
     reads = run.reads_of(state.owner) if isinstance(state, ir.Attribute) else []
     name = name_for(reads[0].value, site, run) if len({each.value for each in reads}) == 1 else ""
     return name and f"{name}.{identifier(state)}"
+
+
+def _in_each_module(site: Site, state: ir.Node, run: PatchedRun) -> tuple[str, tuple[str, ...]]:
+    """For an attribute of layers that have no names at the site, but are all in one network."""
+    reads = run.reads_of(state.owner) if isinstance(state, ir.Attribute) else []
+    owners, attribute = {each.value for each in reads}, identifier(state)
+    classes = {each.cls for each in owners if is_module(each)}
+    named, item = variables(site, run), scope.free_name(site.node, "module", "layer", "submodule")
+    for network, name in named.items() if len(classes) == 1 else ():
+        parts = tree(run.machine, network).modules.values() if is_module(network) else ()
+        holders = {each.cls for each in parts if is_module(each) and attribute in each.attrs}
+        if owners <= set(parts) and holders == classes:
+            known = named.get(classes.pop())
+            test = f"isinstance({item}, {known})" if known else f'hasattr({item}, "{attribute}")'
+            return f"{item}.{attribute}", (f"for {item} in {name}.modules():", f"if {test}:")
+    return "", ()
+
+
+def fields_of_a_record(failure: Failure, run: PatchedRun) -> Edits:
+    """Cut the fields of an object that carries the state, such as a dataclass, after the step."""
+    fields: dict[Instance, dict[str, Held]] = {}
+    for read in _old_reads(failure, run):
+        for each in run.reads_of(owner(read.site.node)):
+            record, field = each.value, identifier(read.site.node)
+            if type(record) is Instance and record.attrs.get(field) is read.value:
+                fields.setdefault(record, {})[field] = read.held
+    for site, (record, held) in product(failure.backward.site.stack(), fields.items()):
+        if is_module(record) or not (name := name_for(record, site, run)):
+            continue
+        anchor = end_of_cycle(site.statement)
+        cuts = {key: detached(f"{name}.{key}", [each], anchor) for key, each in held.items()}
+        changes = [change for _, imports in cuts.values() for change in imports]
+        lines = "\n".join(f"{name}.{key} = {cut}" for key, (cut, _) in cuts.items())
+        decorators = record.cls.node.decorators if record.cls.node else ()
+        if any(expr.keyword(each, "frozen") for each in decorators):
+            replace, imports = imported("dataclasses.replace", anchor)
+            options = ", ".join(f"{key}={cut}" for key, (cut, _) in cuts.items())
+            lines, changes = f"{name} = {replace}({name}, {options})", changes + imports
+        title = f"detach {joined([f'`{name}.{key}`' for key in cuts])} for the next iteration"
+        yield title, [*changes, *stmt.insert_after(anchor, lines)]
 
 
 def end_of_cycle(backward: ir.Stmt) -> ir.Stmt:

@@ -1,0 +1,106 @@
+"""Keeps the graph of values that are turned into numbers or arrays on their way to a loss."""
+
+from __future__ import annotations
+
+from autolint.fixes.patched_run import PatchedRun
+from autolint.fixes.text import expr, scope, stmt
+from autolint.fixes.text.expr import (
+    IMPOSSIBLE,
+    Change,
+    arguments,
+    end_of,
+    for_each,
+    method_call,
+    spelling,
+    start_of,
+    text_of,
+)
+from autolint.fixes.text.imports import imported
+from autolint.fixes.watching import Packed
+from autolint.syntax import ir
+from autolint.syntax.blocks import called_name, enclosing, function_around
+from autolint.syntax.walk import children
+
+COPYING = ("tensor", "Tensor", "FloatTensor", "as_tensor", "new_tensor", "Variable")
+_REDUCING = ("mean", "sum", "max", "min", "std", "var")
+
+
+def as_a_tensor(number: ir.Call, tensor: ir.Expr) -> list[Change]:
+    """Where the number is named, whatever else uses that name still gets a number."""
+    store, changes = number.parent, stmt.without(number, tensor)
+    if not isinstance(store, ir.Assign):
+        return changes
+    name, targets = spelling(store.targets[0]), scope.targets_in(scope.scope_of(store))
+    uses = [each for each in scope.uses_of(name, store) if start_of(each) >= end_of(store)]
+    if [*map(type, store.targets)] != [ir.Name] or not set(uses).isdisjoint(targets):
+        return IMPOSSIBLE
+    for each in uses:
+        if isinstance(each.parent, ir.Binary | ir.Unary | ir.Augment | ir.Return):
+            continue
+        if not store.parent or store.parent in enclosing(each):
+            changes += expr.append(each, ".item()")
+        else:  # On another path the name holds something else, such as 0.
+            torch, imports = imported("torch", each)
+            text = f"{name}.item() if {torch}.is_tensor({name}) else {name}"
+            is_alone = each in arguments(each.parent) or type(each.parent) is ir.Assign
+            changes += imports + expr.replace(each, text if is_alone else f"({text})")
+    return changes
+
+
+def without_numpy(cut: ir.Call, tensor: ir.Expr) -> list[Change]:
+    """For tensors that become arrays only to be joined into one tensor again."""
+    top: ir.Node = cut
+    changes = [Change(cut, expr.extent(tensor)[1], end_of(cut), "")]
+    while method := method_call(top.parent and top.parent.parent, "cpu", "numpy"):
+        top = method.parent or top
+        if method.name == "numpy":
+            changes.append(Change(cut, end_of(method.owner), end_of(top), ""))
+    items, join = top.parent, top.parent and top.parent.parent
+    is_list = isinstance(items, ir.Comprehension) and items.kind == "list"
+    if not (is_list and called_name(top) == "numpy" and isinstance(join, ir.Call)):
+        return []
+    torch, imports = imported("torch", cut)
+    is_plain = called_name(join) in COPYING and arguments(join) == [items]
+    return [*imports, *expr.replace(join.function, f"{torch}.stack"), *changes] if is_plain else []
+
+
+def stacked(call: ir.Call, ran: bool, patched: bool, run: PatchedRun) -> list[Change]:
+    """`stack` keeps the axis that an item may have, and refuses an empty list.
+
+    So if the program `ran`, an empty list gets a stand-in that gives the same empty tensor. If
+    the loss was `patched` to require grad, so does that stand-in.
+    """
+    items, (torch, imports) = call.args[0], imported("torch", call)
+    rows = (
+        children(items)
+        if isinstance(items, ir.Display) and ir.Display in map(type, items.items)
+        else []
+    )
+    appends = scope.mentions(scope.scope_of(items), f"{spelling(items)}.append")
+    has_numbers = any(isinstance(it, ir.Const) for each in appends for it in arguments(each.parent))
+    if has_numbers or not all(map(run.is_list_of_tensors, rows or [items])):
+        return IMPOSSIBLE
+    changes = [*imports, *expr.replace(call.function, f"{torch}.stack")]
+    changes += for_each(lambda each: expr.surround(each, f"{torch}.stack(", ")"), rows)
+    reducer = call.parent.parent if isinstance(call.parent, ir.Attribute) else call.parent
+    is_reduced = called_name(reducer) in _REDUCING and arguments(reducer) in ([], [call])
+    ending = ")" if is_reduced else f").view({len(rows)}, -1)" if rows else ").flatten()"
+    if ran and not _is_filled(items, run):
+        flags = ["requires_grad=True"] * (patched and not expr.keyword(call, "requires_grad"))
+        options = ", ".join(["0", *map(text_of, call.keywords), *flags])
+        changes += expr.surround(items, "(", ")") if isinstance(items, ir.Conditional) else []
+        ending = f" or [{torch}.zeros({options})]{ending}"
+    return [*changes, Change(call, expr.extent(items)[1], end_of(call), ending)]
+
+
+def _is_filled(items: ir.Expr, run: PatchedRun) -> bool:
+    """Whether it has an item, whatever the data and the settings."""
+    around = scope.outward(items)
+    if any(
+        isinstance(each, ir.If) and scope.mentions(each.test, spelling(items)) for each in around
+    ):
+        return True
+    deciding = {function_around(e) for e in run.trace.path_condition.guards if e not in around}
+    is_fixed = isinstance(items, ir.Display) or function_around(items) not in deciding
+    held = (read.held for read in run.reads_of(items))
+    return is_fixed and all(isinstance(each, Packed) and each.exact and each.items for each in held)
