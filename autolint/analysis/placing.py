@@ -58,11 +58,16 @@ def detection(report: Report, main: Module, fix: Fix, configuration: str = "") -
         return replace(finding, notes=(*finding.notes, Note(span_of(place), _THROUGH)))
 
     fails_elsewhere = failure and failure.node.module not in (main, cause.node.module)
+    origin = at_origin = None
+    if report.origin and report.origin[0].node.module not in (main, cause.node.module):
+        origin, story = report.origin[0], report.told or report.story
+        at_origin = _finding(replace(report, told=[report.origin, *story]), origin, fix)
     return Detection(
         _finding(report, place, fix),
-        _statements(cause, _in_file(failure, main), place, failure),
+        _statements(cause, _in_file(failure, main), place, failure, origin),
         at_cause=None if is_at_home else elsewhere(cause),
         at_failure=elsewhere(failure) if failure and fails_elsewhere else None,
+        at_origin=at_origin,
         needs_configuration=bool(configuration),
     )
 

@@ -25,7 +25,8 @@ class Report:
     gets `told` instead, if there is any. With a `torch_error` it is an error, provided that it is
     `sure`; anything less than certain rests on an assumption. `advice` and `sketch` are the repair
     in words. `evidence` has the facts of the trace that a repair starts from. `explains` has
-    further places whose findings are symptoms of this one.
+    further places whose findings are symptoms of this one. `origin` is where the thing at issue is
+    made; if that is in another file, a check of that file alone shows the finding there.
     """
 
     cause: Site
@@ -41,6 +42,7 @@ class Report:
     sketch: str = ""
     evidence: Sequence[object] = ()
     explains: Sequence[Site] = ()
+    origin: tuple[Site, str] | None = None
     # Too often harmless to be shown without the `strict` setting.
     strict: bool = False
     # Never shown. The same calls are harmless on this path, which does not refute another path.

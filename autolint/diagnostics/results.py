@@ -22,13 +22,15 @@ class Detection:
     """What a program shows, as a `finding` placed in the program's own file.
 
     A `# noqa` silences it on any of the `statements`, of which the first is the cause. Where the
-    cause or the failure lies in another file, `at_cause` or `at_failure` is the finding there.
+    cause, the failure or the origin of the value lies in another file, `at_cause`, `at_failure` or
+    `at_origin` is the finding there.
     """
 
     finding: Finding
     statements: tuple[Span, ...] = ()
     at_cause: Finding | None = None
     at_failure: Finding | None = None
+    at_origin: Finding | None = None
     needs_configuration: bool = False
 
     @property
@@ -38,7 +40,8 @@ class Detection:
     @property
     def placements(self) -> tuple[Finding, ...]:
         """Where it can be shown, the best place first."""
-        return tuple(filter(None, (self.at_cause or self.finding, self.at_failure, self.finding)))
+        best = self.at_cause or self.finding
+        return tuple(filter(None, (best, self.at_failure, self.finding, self.at_origin)))
 
 
 @dataclass(frozen=True)

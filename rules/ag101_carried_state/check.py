@@ -51,8 +51,20 @@ def check(trace: Trace) -> Iterator[Report]:
             assumption=assumption,
             sketch=sketch,
             evidence=(failure,),
+            origin=_next_state(trace, failure, keeper) if keeper else None,
             strict=bool(assumption) and _is_run_by_caller(trace, failure, cause),
         )
+
+
+def _next_state(trace: Trace, failure: Failure, keeper: Site) -> tuple[Site, str] | None:
+    """Where the state that is kept next is computed from the old one."""
+    bridge = _threaded_first(failure)
+    for node in trace.tape.nodes:
+        is_kept = any(each.site.node is keeper.node for each in node.bindings)
+        if is_kept and node.site.clock >= failure.boundary:
+            if bridge in ancestors(node.parents, bridge.serial):
+                return node.site, "computes the next state from the old one, whose graph it extends"
+    return None
 
 
 def _is_run_by_caller(trace: Trace, failure: Failure, keeper: Site) -> bool:

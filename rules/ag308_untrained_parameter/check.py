@@ -260,4 +260,5 @@ def _left_out(
             (backward.site, "computes their gradients, which no step applies"),
         ],
         evidence=(made, step.optimizer, backward, step),
+        origin=(leaves[0].site, "is one of them"),
     )

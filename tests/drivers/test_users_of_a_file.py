@@ -157,6 +157,34 @@ def test_the_file_in_which_it_fails_shows_a_bug_whose_cause_is_not_checked(lint)
         assert done.found == [(name, "AG302")] and "(in terms.py, line 2)" in done.out
 
 
+def test_the_module_that_extends_a_carried_state_shows_it_when_checked_alone(lint):
+    write(
+        {
+            "cell.py": "def advance(state, update):\n    return (state + update).tanh()\n",
+            "main.py": f"{MODEL}import cell\nstate = torch.zeros(2)\nfor x in torch.ones(9, 2):\n"
+            "    state = cell.advance(state, model(x))\n    state.sum().backward()\n",
+        }
+    )
+    assert lint().found == [("main.py", "AG101")]
+    done = lint("cell.py")
+    assert done.found == [("cell.py", "AG101")] and "(in main.py, line " in done.out
+
+
+def test_the_module_that_makes_untrained_weights_shows_them_when_checked_alone(lint):
+    write(
+        {
+            "pull.py": "import torch\nclass Pull(torch.nn.Module):\n    def __init__(self):\n"
+            "        super().__init__()\n        self.to_ = torch.nn.Parameter(torch.randn(2))\n"
+            "    def forward(self, x):\n        return (x - self.to_).square().sum()\n",
+            "main.py": f"{MODEL}from pull import Pull\npull = Pull()\n"
+            "sgd = torch.optim.SGD(model.parameters(), lr=0.1)\nfor x in torch.ones(9, 2):\n"
+            "    sgd.zero_grad()\n    pull(model(x)).backward()\n    sgd.step()\n",
+        }
+    )
+    assert lint().found == [("main.py", "AG308")]
+    assert lint("pull.py").found == [("pull.py", "AG308")]
+
+
 def test_a_users_own_findings_and_excluded_users_stay_out(lint):
     write({"shown.py": SHOWN, "show.py": SHOW + "model(torch.ones(2)).numpy()\n"})
     done = lint("shown.py")
