@@ -41,8 +41,9 @@ def may_be_none(site: Site) -> bool:
     node, statement = site.node, site.statement
     if isinstance(statement, ir.Assert):
         return True
-    if isinstance(statement, ir.Evaluate) and statement.displayed and statement.value is node:
-        return True
+    if isinstance(statement, ir.Evaluate) and statement.displayed:
+        if all(isinstance(each, ir.Display | ir.Stmt) for each in enclosing(node.parent)):
+            return True
     tests = (each.test for each in enclosing(node) if isinstance(each, ir.If | ir.Conditional))
     return any(
         isinstance(each, ir.Binary)

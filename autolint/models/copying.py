@@ -5,15 +5,16 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
-from autolint.autograd.graph import Leaf
+from autolint.autograd.graph import MAYBE, Leaf
 from autolint.autograd.weights import StateTaken
 from autolint.interpreter.values.base import MISSING, Plain, Unknown, Val, Value
 from autolint.interpreter.values.mappings import Map
 from autolint.interpreter.values.objects import Instance
 from autolint.interpreter.values.sequences import Seq
 from autolint.models.nn.hooks import hooks_of
-from autolint.models.nn.modules import is_module
+from autolint.models.nn.modules import is_module, leaves_of
 from autolint.models.nn.optimizers import optimizer_of
+from autolint.models.opaque.graph_inference import home, may_be_frozen, parameter_of
 from autolint.models.state import tape
 from autolint.models.tensor import gradients
 from autolint.models.tensor.values import TensorValue, unknown_tensor
@@ -66,7 +67,7 @@ def _copy(vm: Machine, value: Val, inner: Callable[[Val], Val]) -> Val:
         instance.payload = inner(held) if isinstance(held, Value) else held
         instance.partial = value.partial
         return instance
-    return value if _is_data(value) or not isinstance(value, Unknown) else _opaque_copy(value)
+    return value if _is_data(value) or not isinstance(value, Unknown) else _opaque_copy(vm, value)
 
 
 def _is_data(value: Val) -> bool:
@@ -75,8 +76,13 @@ def _is_data(value: Val) -> bool:
     return not isinstance(value, Value)
 
 
-def _opaque_copy(value: Unknown) -> Unknown:
-    """It may be a network, whose copy has weights of its own. Only its settings carry over."""
+def _opaque_copy(vm: Machine, value: Unknown) -> Unknown:
+    """It may be a network, whose copy has weights of its own. They are frozen if its are."""
     result = Unknown()
     result.parts.update({slot: part for slot, part in value.parts.items() if _is_data(part)})
+    for leaf in leaves_of(vm, value) or leaves_of(vm, home(value)):
+        if leaf.tensor.node is None:
+            parameter_of(vm, result).own_node = None
+        elif leaf.exists == MAYBE:
+            may_be_frozen(vm, result)
     return result

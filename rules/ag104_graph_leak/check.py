@@ -26,14 +26,17 @@ def check(trace: Trace) -> Iterator[Report]:
         for each in events
         if trace.unseen.may_yet(Effect.BACKWARD, each.node)
     }
+    evaluations: set[Loop] = set()
     for events in piles:
         events = [each for each in events if _grows_between_calls(each)] or events
         first = events[0]
         if first.site.node in useful or first.node.exists < ASSUMED:
             continue
         loop = _piling_loop(trace, events, is_lent=first.site.node in lent)
-        if loop is None or _gathers_a_loss(trace, loop):
+        if loop is None or loop in evaluations or _gathers_a_loss(trace, loop):
             continue
+        if not any(each.site.iteration_of(loop) for each in trace.events(Backward)):
+            evaluations.add(loop)  # One `no_grad` mends all of its piles.
         cause = _cause(first)
         name = quoted(subject(holder(cause.node)))
         call = places.handing_call(cause, _newest_input(first))

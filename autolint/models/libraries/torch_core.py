@@ -26,6 +26,7 @@ from autolint.interpreter.values.base import (
 from autolint.interpreter.values.iterators import ahead
 from autolint.interpreter.values.sequences import Seq
 from autolint.models.opaque.calls import plain_result
+from autolint.models.opaque.graph_inference import may_be_frozen
 from autolint.models.state import state, tape
 from autolint.models.tensor import boundary, factories, gradients, ops, optable, protocol
 from autolint.models.tensor.grad_mode import ImmediateMode, InferenceMode, Mode, Nesting, Switch
@@ -255,6 +256,8 @@ MODELS: dict[str, Model] = {
         f"torch.set_default_{what}": _change_defaults for what in ("dtype", "device", "tensor_type")
     },
     **dict.fromkeys(("torch.compile", "torch.jit.script", "torch.jit.trace"), _same),
+    # An exported module keeps the flags that it was saved with, and is often saved frozen.
+    "torch.jit.load": lambda vm, args, kwargs: may_be_frozen(vm, Unknown()),
     **dict.fromkeys(("torch.jit.is_scripting", "torch.jit.is_tracing"), lambda *_: False),
     **dict.fromkeys(("torch.manual_seed", "torch.Size", "torch.finfo"), plain_result),
     "torch.save": partial(boundary.use_as_weights, "saved"),

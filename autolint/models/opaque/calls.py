@@ -16,7 +16,7 @@ from autolint.models.conventions import EFFECTS, FORWARD, is_forward
 from autolint.models.nn import modes
 from autolint.models.nn.modules import is_module, leaves_of, tree
 from autolint.models.nn.optimizers import optimizer_of
-from autolint.models.opaque.graph_inference import attach_parameter, home
+from autolint.models.opaque.graph_inference import attach_parameter, home, may_be_frozen
 from autolint.models.opaque.names import Hint, hints
 from autolint.models.state import state, tape
 from autolint.models.tensor import gradients
@@ -160,8 +160,8 @@ def _lend_object(vm: Machine, callee: Unknown, value: Instance | Unknown) -> Non
     if Hint.FREEZES in hints(callee.name):
         for leaf in leaves_of(vm, value):
             leaf.exists = MAYBE
-        if isinstance(value, Unknown):
-            usage(value).trainable = False
+        if isinstance(value, Unknown) and usage(value).is_module:
+            may_be_frozen(vm, value)
     if Hint.RESTORES in hints(callee.name):
         tape(vm).havoc(vm.site(), Effect.RESET, [None])
     if Hint.RESETS in hints(callee.name):

@@ -40,6 +40,14 @@ def parameter_of(vm: Machine, module: Unknown) -> TensorValue:
     return known.parameter
 
 
+def may_be_frozen(vm: Machine, module: Unknown) -> Unknown:
+    """It is a module, but nothing is assumed of whether its weights require grad."""
+    if leaf := parameter_of(vm, module).leaf:
+        leaf.exists = MAYBE
+    usage(module).trainable = False
+    return module
+
+
 def attach_parameter(vm: Machine, node: Node, module: Unknown) -> bool:
     """Make the node a call of a trainable module. Returns False if the module is frozen."""
     parameter = parameter_of(vm, module if usage(module).parameter else home(module))

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from autolint.autograd.events import Backward, Clear, Step
-from autolint.autograd.graph import ASSUMED, LIKELY
+from autolint.autograd.graph import ASSUMED, LIKELY, MAYBE
 from autolint.interpreter.values.base import (
     MISSING,
     Args,
@@ -212,7 +212,8 @@ def _mode(training: bool) -> Method:
             return MISSING
         if optimizers.optimizer_of(owner) or Hint.OPTIMIZER in hints(owner.name):
             return owner
-        become_module(vm, owner, trainable=Hint.FROZEN not in hints(owner.name))
+        is_doubtful = any(leaf.exists == MAYBE for leaf in leaves_of(vm, owner))
+        become_module(vm, owner, trainable=not (is_doubtful or Hint.FROZEN in hints(owner.name)))
         return set_training(vm, owner, args[0] if args else training)
 
     return method
