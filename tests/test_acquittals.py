@@ -73,6 +73,34 @@ net = torch.nn.Linear(4, 1)
 for x in torch.randn(8, 2, 4):
     (net(x) * standardise({})).sum().backward()
 """
+DETECTOR = """\
+from torch import nn
+
+
+class Clip(nn.Module):
+    def forward(self, boxes):
+        boxes[:, 0] = boxes[:, 0].clamp(min=0)
+        return boxes
+
+
+class Detector(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.head, self.clip = nn.Linear(4, 4), Clip()
+
+    def forward(self, x):
+        if self.training:
+            return self.head(x)
+        return self.clip(self.head(x))
+"""
+DETECTS = """\
+import torch
+from library import Detector
+
+net = Detector().{}()
+for x in torch.randn(8, 2, 4):
+    net(x).sum().backward()
+"""
 SOLVER = """\
 class Solver:
     def update(self, loss):
@@ -103,6 +131,9 @@ for x in torch.randn(8, 2, 4):
         (STANDARDISING, "", ["AG201"]),
         (STANDARDISING, WEIGHS.format("net(x)"), ["AG201"]),
         (STANDARDISING, WEIGHS.format("x"), []),
+        (DETECTOR, "", ["AG201"]),
+        (DETECTOR, DETECTS.format("eval"), ["AG201"]),
+        (DETECTOR, DETECTS.format("train"), []),
         (SOLVER, "", []),
         (SOLVER, SOLVES.format("pass"), ["AG401"]),
         (SOLVER, SOLVES.format("solver.optimizer.zero_grad()"), []),
@@ -116,5 +147,7 @@ def test_the_program_has_the_last_word(tmp_path, library, program, codes):
 
 
 def test_an_acquittal_survives_the_cache():
-    analysis = Analysis(acquitted=(Cause("AG503", Span("library.py", 9, 9, 9, 19)),))
+    analysis = Analysis(
+        acquitted=(Cause("AG503", Span("library.py", 9, 9, 9, 19)),), untrained=("library.py:f",)
+    )
     assert plain_data.load(Analysis, json.loads(json.dumps(analysis, default=vars))) == analysis

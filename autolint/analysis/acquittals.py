@@ -1,15 +1,25 @@
-"""Statements that a program shows to be harmless, which its modules alone can only guess at.
+"""What a program shows to be harmless, which its modules alone can only guess at.
 
-A rule's `check.py` may have `acquit(trace)`, which gives their sites.
+A rule's `check.py` may have `acquit(trace)`, which gives the sites of such statements. A function
+that the program uses, and never differentiates, is acquitted as a whole.
 """
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 from autolint.analysis.trace import Trace
+from autolint.autograd.events import Backward, ModuleCall
+from autolint.autograd.graph import CERTAIN, Leaf, Node
 from autolint.config.catalogue import all_rules
 from autolint.diagnostics.results import Cause
+from autolint.interpreter.effects import Effect
+from autolint.interpreter.values.functions import Function
+from autolint.interpreter.values.objects import Instance
+from autolint.models.conventions import FORWARD, is_in_tests
+from autolint.models.tensor.values import contents
+from autolint.syntax import ir
+from autolint.syntax.blocks import enclosing
 
 
 class Acquittals:
@@ -20,10 +30,66 @@ class Acquittals:
             code: each for code, each in checks.items() if each and "acquit" in vars(each)
         }
         self.causes: dict[Cause, None] = {}
+        self._used: set[ir.Function] = set()
+        self._differentiated: set[ir.Function | None] = set()
 
     def observe(self, trace: Trace) -> Trace:
         for code, rule in self._rules.items():
             for site in rule.acquit(trace):
                 statement = site.statement
                 self.causes[Cause(code, statement.module.header_span(statement))] = None
+        if trace.events(Backward) and not trace.is_library_code:
+            self._differentiated |= _differentiated(trace)
+            if _trains_in_plain_sight(trace):
+                self._used.update(trace.called, _kept_for_evaluation(trace))
         return trace
+
+    @property
+    def untrained(self) -> tuple[str, ...]:
+        return tuple(sorted(map(_full_name, self._used - self._differentiated)))
+
+
+def presumed_trained(trace: Trace) -> str:
+    """The function that this execution only assumes to be differentiated, if there is one."""
+    function = trace.entry.function
+    assumed = trace.differentiated if trace.is_library_code else None
+    return _full_name(function) if function and assumed else ""
+
+
+def _full_name(function: ir.Function) -> str:
+    names = [e.name for e in enclosing(function) if isinstance(e, ir.Function | ir.Class)]
+    return f"{function.module.source.path}:{'.'.join(reversed(names))}"
+
+
+def _trains_in_plain_sight(trace: Trace) -> bool:
+    """A test does not count: the bugs that last are in what no test differentiates."""
+    backwards = trace.events(Backward)
+    if not trace.complete or ((function := trace.entry.function) and is_in_tests(function)):
+        return False
+    return any(isinstance(n, Leaf) and n.exists == CERTAIN for each in backwards for n in each.fed)
+
+
+def _differentiated(trace: Trace) -> set[ir.Function | None]:
+    """The functions that lie, or may lie, between some weights and a backward."""
+    weighted: set[Node] = set()
+    for node in trace.tape.nodes:
+        if any(isinstance(each, Leaf) or each in weighted for each in node.parents):
+            weighted.add(node)
+    walked = (e for e in weighted if e.walked_by or trace.unseen.may_yet(Effect.BACKWARD, e))
+    runs = {node.site.activation: node.site for node in walked}
+    return {each.activation.function for site in runs.values() for each in site.stack()}
+
+
+def _kept_for_evaluation(trace: Trace) -> Iterator[ir.Function]:
+    """The `forward` of each child of a network that goes another way when it is not training."""
+    for network in dict.fromkeys(each.module for each in trace.events(ModuleCall)):
+        forward = _forward_of(network)
+        if forward is None or forward not in trace.called:
+            continue
+        if "training" in trace.effects.mentions.of(forward):
+            yield from filter(None, map(_forward_of, contents([network], 1, objects=True)))
+
+
+def _forward_of(module: object) -> ir.Function | None:
+    method = module.cls.find(FORWARD) if isinstance(module, Instance) else None
+    return method.node if isinstance(method, Function) else None

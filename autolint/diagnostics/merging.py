@@ -34,8 +34,14 @@ class Bug:
 def upheld(analyses: Sequence[Analysis]) -> list[Detection]:
     """What one program only assumes falls if another shows the statement to be harmless."""
     acquitted = {cause for each in analyses for cause in each.acquitted}
-    found = (detection for each in analyses for detection in each.detections)
-    return [each for each in found if not (each.finding.assumption and each.cause in acquitted)]
+    untrained = {function for each in analyses for function in each.untrained}
+    return [
+        each
+        for analysis in analyses
+        for each in analysis.detections
+        if not (each.finding.assumption and each.cause in acquitted)
+        if each.presumes_trained not in untrained
+    ]
 
 
 def placed(detection: Detection, checked: Container[str]) -> Finding:

@@ -32,6 +32,8 @@ class Detection:
     at_failure: Finding | None = None
     at_origin: Finding | None = None
     needs_configuration: bool = False
+    # The loss or layer that it takes to be differentiated, as `Analysis.untrained` names it.
+    presumes_trained: str = ""
 
     @property
     def cause(self) -> Cause:
@@ -71,3 +73,5 @@ class Analysis:
     skipped_files: tuple[Note, ...] = ()
     # What it shows to be harmless. No finding there may rest on an assumption.
     acquitted: tuple[Cause, ...] = ()
+    # The functions that it uses while it trains a network, and never differentiates.
+    untrained: tuple[str, ...] = ()

@@ -6,7 +6,7 @@ from collections.abc import Container, Iterable, Iterator
 from dataclasses import replace
 
 from autolint.analysis import placing
-from autolint.analysis.acquittals import Acquittals
+from autolint.analysis.acquittals import Acquittals, presumed_trained
 from autolint.analysis.coverage import Coverage
 from autolint.analysis.exploration import Explorer
 from autolint.analysis.rule import Report
@@ -75,6 +75,7 @@ class Inspection:
             coverage.untried(),
             coverage.skipped_files(),
             tuple(acquittals.causes),
+            acquittals.untrained,
         )
 
     def _fixed(self, wanted: Container[Cause], options: Options) -> tuple[Detection, ...]:
@@ -87,13 +88,10 @@ class Inspection:
     def _detections(
         self, confirmed: list[tuple[Report, Trace]], fixes: list[Fix]
     ) -> tuple[Detection, ...]:
-        placed = (
-            placing.detection(
-                report, self._explorer.program.main, fix, trace.path_condition.configuration
-            )
-            for (report, trace), fix in zip(confirmed, fixes, strict=True)
-        )
-        found = (*self._problems, *filter(None, placed))
+        found, main = [*self._problems], self._explorer.program.main
+        for (report, trace), fix in zip(confirmed, fixes, strict=True):
+            if placed := placing.detection(report, main, fix, trace.path_condition.configuration):
+                found.append(replace(placed, presumes_trained=presumed_trained(trace)))
         return tuple(sorted(found, key=lambda each: reading_order(each.finding)))
 
     def _until_cancelled(self, traces: Iterable[Trace]) -> Iterator[Trace]:

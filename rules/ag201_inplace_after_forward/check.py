@@ -7,8 +7,7 @@ from autolint.analysis.failures import failures
 from autolint.analysis.rule import Report
 from autolint.analysis.trace import Trace
 from autolint.analysis.wording import aliasing, quoted, written
-from autolint.autograd.events import Applied, Backward
-from autolint.autograd.graph import CERTAIN, Leaf, Tensor, Write
+from autolint.autograd.graph import Tensor, Write
 from autolint.diagnostics.torch_errors import MODIFIED
 from autolint.interpreter.context import Site
 from autolint.interpreter.effects import Effect
@@ -53,18 +52,6 @@ def check(trace: Trace) -> Iterator[Report]:
             assumption=failure.assumption,
             evidence=(failure,),
         )
-
-
-def acquit(trace: Trace) -> Iterator[Site]:
-    """A program that trains a network in plain sight gives this helper nothing with a graph."""
-    fed = (node for each in trace.events(Backward) if not each.implied for node in each.fed)
-    if not any(isinstance(node, Leaf) and node.exists == CERTAIN for node in fed):
-        return
-    writes = [each for each in trace.events(Applied) if each.op.endswith(("_", "setitem"))]
-    recorded = {each.site.node for each in writes if each.node}
-    for site in {each.site.node: each.site for each in writes}.values():
-        if site.node not in recorded and not places.forward_calls(site):
-            yield site
 
 
 def _sharing(trace: Trace, saved: Tensor, write: Write) -> Iterator[tuple[Site, str]]:
