@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 from collections.abc import Callable, Iterable, Iterator
 
+from autolint.analysis.expected import is_expected
 from autolint.analysis.exploration import Explorer
 from autolint.analysis.gradient_cycle import written_backwards
 from autolint.analysis.rule import Report
@@ -15,7 +16,7 @@ from autolint.interpreter.context import Site
 from autolint.interpreter.effects import Effect
 from autolint.interpreter.path_condition import Decision, negating, selecting
 from autolint.syntax import ir
-from autolint.syntax.blocks import called_name, enclosing, function_around
+from autolint.syntax.blocks import enclosing, function_around
 
 Check = Callable[[Trace], Iterator[Report]]
 Key = tuple[str, ir.Stmt]
@@ -23,9 +24,6 @@ Key = tuple[str, ir.Stmt]
 _MOST_NEGATIONS = 24
 _STEPS_TO_CONFIRM = 40_000
 _MOST_GUESSES = 3
-_SHORT_TRY = 3
-_EXPECTING = frozenset({"raises", "assertRaises", "assertRaisesRegex", "suppress"})
-_CATCHING = frozenset({"RuntimeError", "Exception", "BaseException", "ValueError", "TypeError"})
 
 
 @functools.cache
@@ -79,7 +77,7 @@ def validate(
             if trace.is_second_look and report.sure < CERTAIN:
                 continue
             if report.key not in confirmed and report.key not in refuted:
-                if not _is_expected(report, trace):
+                if not is_expected(report, trace):
                     fresh.setdefault(report.key, report)
         survivors = _survivors(explorer, trace, _in_any_combination(explorer, trace, fresh))
         refuted.update(fresh.keys() - survivors.keys())
@@ -254,31 +252,3 @@ def _skips_training(trace: Trace, branch: ir.Node) -> bool:
     arms = (branch.then, branch.otherwise) if isinstance(branch, ir.If) else ()
     skipped = (arm for arm in arms if arm and arm[0] not in trace.visits)
     return any(trace.effects.own_of(arm) & (Effect.TRAIN | Effect.STEP) for arm in skipped)
-
-
-def _is_expected(report: Report, trace: Trace) -> bool:
-    """Whether the program provokes the error on purpose, and catches it."""
-    for site in (report.failure or report.cause).stack():
-        inner = site.node
-        for node in enclosing(site.node):
-            if isinstance(node, ir.With) and not _EXPECTING.isdisjoint(
-                trace.effects.mentions.of(node.manager)
-            ):
-                return True
-            if isinstance(node, ir.Try) and inner in node.body and _is_probe(node, trace):
-                return True
-            if called_name(node) in _EXPECTING:
-                return True
-            inner = node
-    return False
-
-
-def _is_probe(node: ir.Try, trace: Trace) -> bool:
-    # A `try` around a whole training run only reports its crash.
-    if len(node.body) > _SHORT_TRY or any(Effect.LOOP in trace.effects.of(e) for e in node.body):
-        return False
-    return any(
-        handler.exception is None
-        or not _CATCHING.isdisjoint(trace.effects.mentions.of(handler.exception))
-        for handler in node.handlers
-    )

@@ -124,7 +124,7 @@ def _piling_loop(trace: Trace, events: list[Grew], is_lent: bool) -> Loop | None
         return None
     if container is None and not trains and not first.is_scalar:
         return None  # Likelier the state of a decoder, whose cure is `no_grad` and not a cut.
-    if container is not None and not trains and _is_one_pass(loop, events):
+    if not trains and _is_one_pass(loop, events):
         return None
     # Elsewhere, only a pile of losses or of predictions is surely not meant for a backward.
     calls = [each for each in trace.events(ModuleCall) if each.site.iteration_of(loop)]
@@ -140,7 +140,10 @@ def _is_one_pass(loop: Loop, events: list[Grew]) -> bool:
     if places.ignores_its_items(loop) and not within[0].is_scalar:
         return True
     last = within[-1]
-    iterations = (each.site.iteration_of(loop) for each in ancestors([last.node]) if each.parents)
+    earlier = set(ancestors([last.previous]))
+    added = [each for each in ancestors([last.node]) if each not in earlier]
+    taken_up = (p for each in added for p in each.parents if p.parents and p is not last.previous)
+    iterations = (each.site.iteration_of(loop) for each in (*added, *taken_up) if each.parents)
     return any(each and each is not last.site.iteration_of(loop) for each in iterations)
 
 

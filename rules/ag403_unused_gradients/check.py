@@ -103,7 +103,7 @@ def _backwards_without_step(trace: Trace) -> Iterator[Report]:
         idle = [
             each
             for each in idle
-            if not trace.unseen.may_yet(Effect.STEP, each) and _belongs_to_loop(trace, each, first)
+            if not trace.unseen.may_have(Effect.STEP, each) and _belongs_to_loop(trace, each, first)
         ]
         if not idle or _may_step_elsewhere(trace, idle[0], first):
             continue

@@ -81,9 +81,17 @@ class Function(Value):
         return True
 
     def call(self, vm: Machine, args: Args, kwargs: Kwargs) -> Val:
+        if len(args) > len(self.node.parameters) and not self._may_take_more(kwargs):
+            # The callee was guessed wrongly, as among the criteria of a registry.
+            callee = Unknown(self.node.name)
+            callee.opaque_because = "is given more arguments than it takes"
+            return vm.call(callee, args, kwargs)
         if self.node.is_generator:
             return Generator(vm, lambda on_item: vm.run(self, args, kwargs, on_item))
         return vm.run(self, args, kwargs)
+
+    def _may_take_more(self, kwargs: Kwargs) -> bool:
+        return UNKNOWN_REST in kwargs or any(each.kind == "star" for each in self.node.parameters)
 
     def bind(self, vm: Machine, args: Args, kwargs: Kwargs) -> Scope:
         """A call that lacks arguments, as under an opaque decorator, gets unknown ones."""

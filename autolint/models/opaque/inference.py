@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 from autolint.autograd.events import Backward, Clear, Step
 from autolint.autograd.graph import ASSUMED, LIKELY, MAYBE
+from autolint.interpreter.effects import Effect
 from autolint.interpreter.values.base import (
     MISSING,
     Args,
@@ -164,7 +165,7 @@ def _step(vm: Machine, owner: Unknown, args: Args, kwargs: Kwargs) -> Val:
         closure = argument(args, kwargs, 0, "closure", None)
         if isinstance(closure, Function | Bound) or not (args or kwargs):
             return optimizers.step(vm, optimizers.adopt(vm, owner), closure) or Unknown()
-        optimizers.adopt(vm, owner)
+        tape(vm).havoc(vm.site(), Effect.STEP, [optimizers.adopt(vm, owner)])
     elif is_module_like(owner) and not args:
         calls.havoc_all_gradients(vm)
     elif not args and Hint.STEPPER not in hints(owner.name):

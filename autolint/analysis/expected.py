@@ -1,0 +1,61 @@
+"""Faults that the author knows of: those provoked on purpose, and those of an unsolved exercise."""
+
+from __future__ import annotations
+
+import re
+
+from autolint.analysis.rule import Report
+from autolint.analysis.trace import Trace
+from autolint.interpreter.context import Site
+from autolint.interpreter.effects import Effect
+from autolint.syntax import ir
+from autolint.syntax.blocks import called_name, enclosing
+
+_SHORT_TRY = 3
+_EXPECTING = frozenset({"raises", "assertRaises", "assertRaisesRegex", "suppress"})
+_CATCHING = frozenset({"RuntimeError", "Exception", "BaseException", "ValueError", "TypeError"})
+# A comment that asks for code, with none before the next blank line, `pass` or closing comment.
+_GAP = re.compile(
+    r"^[ \t]*#.*\b(your code|code (goes )?here)\b.*\n([ \t]*#.*\n)*[ \t]*(pass|#|#+ end\b.*)?\r?$",
+    re.IGNORECASE | re.MULTILINE,
+)
+
+
+def is_expected(report: Report, trace: Trace) -> bool:
+    sites = list((report.failure or report.cause).stack())
+    around = (node for site in sites for node in enclosing(site.node))
+    loops = (node for node in around if isinstance(node, ir.For | ir.While))
+    functions = (each for each in trace.called if each.module is report.cause.node.module)
+    is_unfinished = any(map(_has_a_gap, (*loops, *functions)))
+    return is_unfinished or any(_is_provoked(site, trace) for site in sites)
+
+
+def _is_provoked(site: Site, trace: Trace) -> bool:
+    inner = site.node
+    for node in enclosing(site.node):
+        if isinstance(node, ir.With):
+            if not _EXPECTING.isdisjoint(trace.effects.mentions.of(node.manager)):
+                return True
+        if isinstance(node, ir.Try) and inner in node.body and _is_probe(node, trace):
+            return True
+        if called_name(node) in _EXPECTING:
+            return True
+        inner = node
+    return False
+
+
+def _is_probe(node: ir.Try, trace: Trace) -> bool:
+    # A `try` around a whole training run only reports its crash.
+    if len(node.body) > _SHORT_TRY or any(Effect.LOOP in trace.effects.of(e) for e in node.body):
+        return False
+    return any(
+        handler.exception is None
+        or not _CATCHING.isdisjoint(trace.effects.mentions.of(handler.exception))
+        for handler in node.handlers
+    )
+
+
+def _has_a_gap(node: ir.Node) -> bool:
+    module = node.module
+    # Finding a node's text is dear, so the whole file is searched first.
+    return bool(_GAP.search(module.source.text) and _GAP.search(module.text(node)))

@@ -1,0 +1,34 @@
+"""Code with a gap that its reader is to fill is not judged until the gap is filled."""
+
+import pytest
+
+import autolint
+
+LESSON = """\
+import torch
+
+net = torch.nn.Linear(4, 1)
+optimizer = torch.optim.SGD(net.parameters(), lr=0.1)
+scores = net(torch.randn(2, 4))
+for x in torch.randn(8, 2, 4):
+{}
+    optimizer.zero_grad()
+    scores.square().mean().backward()
+    optimizer.step()
+"""
+
+
+@pytest.mark.parametrize("line_end", ["\n", "\r\n"])
+@pytest.mark.parametrize(
+    ("middle", "codes"),
+    [
+        ("    #\n    # your code here\n    #", []),
+        ("    # Your code here\n", []),
+        ("    ### START CODE HERE ###\n    pass", []),
+        ("    # your code here\n    x = x * 2\n", ["AG102"]),
+        ("    # TODO: add a schedule\n", ["AG102"]),
+    ],
+)
+def test_only_an_empty_gap_is_excused(tmp_path, middle, codes, line_end):
+    (tmp_path / "lesson.py").write_text(LESSON.format(middle), newline=line_end)
+    assert [each.code for each in autolint.check_paths([tmp_path])] == codes
