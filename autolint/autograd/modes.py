@@ -31,3 +31,8 @@ class EvalCall(Event):
 
     switches: tuple[ModeSet, ...]
     outputs: list[Node]
+
+
+@dataclass(eq=False)
+class SkippedCall(Event):
+    """In eval mode, a function is too long to follow. It is known not to call `train()`."""

@@ -4,15 +4,17 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Callable
+from itertools import takewhile
 from typing import TYPE_CHECKING
 
 from autolint.interpreter.context import Activation
+from autolint.interpreter.effects import Effect
 from autolint.interpreter.signals import OutOfSteps, Raised
 from autolint.interpreter.values.base import Args, Kwargs, Unknown, Val
 from autolint.interpreter.values.functions import Frame, Function
 from autolint.interpreter.values.objects import Class, Instance
 from autolint.syntax import ir
-from autolint.syntax.blocks import enclosing
+from autolint.syntax.blocks import blocks_of, called_name, enclosing, identifier, statements_of
 
 if TYPE_CHECKING:
     from autolint.interpreter.machine import Machine
@@ -126,6 +128,7 @@ class Calls:
         """Treat a call that cannot be followed as one of opaque code."""
         if on_yield is not None:
             on_yield(Unknown())
+        keeps_modes = why == _TOO_LONG and self._switch_modes(function, args, kwargs)
         name = function.node.name
         callee: Val = Unknown(name)
         if args and isinstance(function.owner, Class) and isinstance(receiver := args[0], Instance):
@@ -133,5 +136,31 @@ class Calls:
             callee = receiver.guessed.setdefault(f"{name}()", Unknown(name, receiver))
             args = args[1:]
         if isinstance(callee, Unknown):
-            callee.opaque_because = why
+            callee.opaque_because, callee.keeps_modes = why, keeps_modes
         return self._vm.call(callee, args, kwargs)
+
+    def _switch_modes(self, function: Function, args: Args, kwargs: Kwargs) -> bool:
+        """Run only its `eval()` and `train()` calls, if it plainly makes those and no others."""
+        vm, node = self._vm, function.node
+        simple = (each for each in statements_of(node.body) if not blocks_of(each))
+        switches = tuple(each for each in simple if Effect.SET_MODE in vm.program.effects.of(each))
+        if not all(_always_switches_an_argument(each, node) for each in switches):
+            return False
+        if switches:
+            depth = vm.frame.activation.depth + 1
+            activation = Activation(node, vm.site(), depth, args[0] if args else None)
+            frame = Frame(function.frame.namespace, function.bind(vm, args, kwargs), activation)
+            vm.run_in(frame, lambda: vm.execute(switches))
+        return True
+
+
+def _always_switches_an_argument(statement: ir.Stmt, function: ir.Function) -> bool:
+    around = takewhile(lambda each: each is not function, enclosing(statement.parent))
+    call = statement.value if isinstance(statement, ir.Evaluate) else None
+    if not isinstance(call, ir.Call) or call.args or any(type(e) is not ir.With for e in around):
+        return False
+    root = call.function
+    while isinstance(root, ir.Attribute):
+        root = root.owner
+    is_argument = identifier(root) in (each.name for each in function.parameters)
+    return is_argument and called_name(call) in ("eval", "train")

@@ -17,7 +17,7 @@ from autolint.analysis.rule import Report
 from autolint.analysis.trace import Trace
 from autolint.autograd.events import Backward, ModuleCall, Step
 from autolint.autograd.graph import ASSUMED, CERTAIN, NO
-from autolint.autograd.modes import EvalCall, ModeSet
+from autolint.autograd.modes import EvalCall, ModeSet, SkippedCall
 from autolint.autograd.weights import StateTaken, WeightsUsed
 from autolint.interpreter.context import Activation, Site
 from autolint.interpreter.effects import Effect
@@ -114,11 +114,14 @@ def _may_be_undone(trace: Trace, call: EvalCall, step: Step) -> bool:
 
 def _is_handed_over(trace: Trace, switch: ModeSet, until: float) -> bool:
     """Whether opaque code first gets the network after the switch."""
-    return any(
-        trace.unseen.may_have(Effect.STEP, leaf, math.inf, until)
-        and not trace.unseen.may_have(Effect.STEP, leaf, math.inf, switch.site.clock)
-        for leaf in switch.leaves[:1]
-    )
+    skipped = (each.site.clock for each in trace.events(SkippedCall) if each.site.clock < until)
+    since = max((switch.site.clock, *skipped))
+    return _is_held(trace, switch, until) and not _is_held(trace, switch, since)
+
+
+def _is_held(trace: Trace, switch: ModeSet, clock: float) -> bool:
+    leaves = switch.leaves[:1]
+    return any(trace.unseen.may_have(Effect.STEP, leaf, math.inf, clock) for leaf in leaves)
 
 
 def _running(site: Site) -> set[Activation]:
@@ -141,11 +144,14 @@ def _is_for_evaluation(
     work = [each.site for each in others if switch in each.switches]
     work += [each.site for each in trace.events(WeightsUsed) if each.how == "saved"]
     work += [each.site for each in trace.events(StateTaken)]
-    work = [site for site in work if switch.site.clock < site.clock < call.site.clock]
+    skipped = [e.site for e in trace.events(SkippedCall) if _is_held(trace, switch, e.site.clock)]
+    work = [site for site in work + skipped if switch.site.clock < site.clock < call.site.clock]
     if began_in_training:
         return bool(work)
     helpers = _running(switch.site) - _running(call.site)
     if any(not helpers.isdisjoint(_running(site)) for site in work):
+        return True
+    if any(each.caller and each.caller.node is site.node for each in helpers for site in skipped):
         return True
     is_meant_to_train = _was_set_to_train(trace, switch) or (
         switch.matters == CERTAIN and switch.site.iteration is not None

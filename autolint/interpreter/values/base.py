@@ -137,6 +137,8 @@ class Unknown(Value):
     affixes: tuple[str, Unknown, str] | None = None
     # Why its code is not followed, if that is known: a phrase of which it is the subject.
     opaque_because: str = ""
+    # Its source shows that a call of it changes no module's mode unseen.
+    keeps_modes: bool = False
     usage: object = None
     key: Val = MISSING
     # As a number, it is `offset` more than `base`.

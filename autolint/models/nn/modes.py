@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING
 
 from autolint.autograd.graph import ASSUMED, CERTAIN, NO
-from autolint.autograd.modes import EvalCall, ModeSet
+from autolint.autograd.modes import EvalCall, ModeSet, SkippedCall
 from autolint.interpreter.context import Site
 from autolint.interpreter.values.base import Unknown, Val, likely
 from autolint.interpreter.values.objects import Instance
@@ -97,7 +97,9 @@ def note_opaque_call(vm: Machine, callee: Unknown, result: Val) -> None:
     if not state(vm).in_eval:
         return
     owner = callee.owner
-    if callee.name == "train" or _is_method_of_a_holder(vm, callee):
+    if callee.keeps_modes:
+        tape(vm).emit(SkippedCall(vm.site()))
+    elif callee.name == "train" or _is_method_of_a_holder(vm, callee):
         if isinstance(owner, Unknown):
             switch(vm, owner, Unknown("training"))
         tape(vm).emit(ModeSet(vm.site(), owner, None))
