@@ -17,6 +17,8 @@ _RELATIVE_GAP, _LEAST_GAP = 1e-7, 1e-30
 # A threshold that is not known is taken to be small and positive, as an epsilon is.
 _UNKNOWN_THRESHOLD = 1e-3
 _MOST_CASES = 16
+# What the table gives as the lowest result of an op that is positive, as `softmax` is.
+_LEAST_RESULT = edges_of("softmax").values.low
 
 ELEMENTWISE = frozenset(
     "add sub mul div neg abs square pow sqrt rsqrt reciprocal exp exp2 expm1 log log2 log10 log1p "
@@ -132,7 +134,9 @@ def _sides(op: str, limit: float) -> list[Interval]:
 
 def _traced(subject: Formula, interval: Interval, depth: int) -> list[Case]:
     """A bound on a magnitude, a square or a root is also one on what it is taken of."""
-    interval = interval.meet(Bounds().of(subject))
+    possible = Bounds().of(subject)
+    # A test for 0 shows that the author has seen the value underflow.
+    interval = interval.meet(_underflown(possible) if interval.high <= _LEAST_RESULT else possible)
     if interval.is_empty:
         return []
     inner, sides = squared(subject) or subject["input"], []
@@ -145,6 +149,10 @@ def _traced(subject: Formula, interval: Interval, depth: int) -> list[Case]:
         return [(Fact(subject, interval),)]
     traced = (case for each in sides for case in _traced(inner.plain, each, depth - 1))
     return [(*case, Fact(subject, interval)) for case in traced]
+
+
+def _underflown(values: Interval) -> Interval:
+    return values._replace(low=0.0) if values.low == _LEAST_RESULT else values
 
 
 class Bounds:
@@ -161,7 +169,9 @@ class Bounds:
             found = self._computed(formula, depth - 1) if depth else ANYTHING
             found = ANYTHING if any(map(math.isnan, found)) else found
             for fact in self._facts:
-                found = found.meet(fact.interval) if fact.is_about(formula) else found
+                if fact.is_about(formula):
+                    found = _underflown(found) if fact.interval.high == 0 else found
+                    found = found.meet(fact.interval)
             self._found[formula] = found
         return self._found[formula]
 

@@ -9,7 +9,7 @@ from itertools import takewhile
 from autolint.analysis.trace import Trace
 from autolint.interpreter.context import Loop, Site
 from autolint.syntax import ir
-from autolint.syntax.blocks import called_name, enclosing, ending, statements_of
+from autolint.syntax.blocks import blocks_of, called_name, enclosing, ending, statements_of
 from autolint.syntax.walk import walk
 
 
@@ -25,6 +25,31 @@ def data_conditions(trace: Trace, site: Site, loop: Loop) -> list[Site]:
             if _varies(trace, node):
                 found.append(replace(frame, node=node))
     return found
+
+
+def data_skips(trace: Trace, site: Site, loop: Loop) -> Iterator[Site]:
+    """The earlier tests on which an iteration of the loop may `continue` or return before it."""
+    for frame in takewhile(lambda each: each.iteration_of(loop), site.stack()):
+        for node in takewhile(lambda each: each is not loop.node, enclosing(frame.node)):
+            for each in _statements_before(node):
+                if isinstance(each, ir.If) and _varies(trace, each) and _skips(each, loop):
+                    yield replace(frame, node=each)
+
+
+def _statements_before(node: ir.Node) -> ir.Block:
+    parent = node.parent
+    if isinstance(parent, ir.Function):
+        blocks: tuple[ir.Block, ...] = (parent.body,)
+    else:
+        blocks = blocks_of(parent) if isinstance(parent, ir.Stmt) else ()
+    return next((block[: block.index(node)] for block in blocks if node in block), ())
+
+
+def _skips(branch: ir.If, loop: Loop) -> bool:
+    end = ending(branch.then)
+    if isinstance(end, ir.Return):
+        return loop.node not in enclosing(branch)
+    return isinstance(end, ir.Jump) and end.kind == "continue"
 
 
 def data_exits(trace: Trace, since: Site, until: Site) -> Iterator[Site]:

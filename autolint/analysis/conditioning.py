@@ -5,24 +5,30 @@ from __future__ import annotations
 from autolint.analysis.trace import Trace
 from autolint.autograd.conditioning import Clip, Scaler, ScalerCall
 from autolint.autograd.events import Applied, Backward, Clear, Havoc, Step
-from autolint.autograd.graph import Tensor
+from autolint.autograd.graph import Leaf, Tensor
 from autolint.interpreter.context import Site
 from autolint.interpreter.effects import Effect
-from autolint.interpreter.values.base import Value
+from autolint.interpreter.values.base import Val, Value
 
 # A limit that no gradient is meant to reach: the call only measures.
 _NO_LIMIT = 1e6
+_CLAMPING, _SCALING = ("clamp_", "clip_"), ("mul_", "div_")
 
 
 def clips(trace: Trace) -> list[Clip]:
-    """The calls that limit gradients, and the clamps of a `.grad` that do it by hand."""
+    """The calls that limit gradients, and the writes to a `.grad` that do it by hand."""
     found = [each for each in trace.events(Clip) if (each.limit or 0) < _NO_LIMIT]
     for applied in trace.events(Applied):
-        if applied.op in ("clamp_", "clip_"):
-            target = next(iter(applied.arguments.values()), None)
+        if applied.op in _CLAMPING + _SCALING:
+            target, factor, *_ = *applied.arguments.values(), None, None
             if isinstance(target, Tensor) and (leaf := target.grad_of):
-                found.append(Clip(applied.site, [leaf], leaf.tensor.op != "parameters"))
+                if applied.op in _CLAMPING or _is_of_the_norm(factor, leaf):
+                    found.append(Clip.by_hand(applied.site, leaf))
     return found
+
+
+def _is_of_the_norm(factor: Val, leaf: Leaf) -> bool:
+    return isinstance(factor, Tensor) and leaf in factor.from_grads and bool(factor.scalar)
 
 
 def backwards_into(trace: Trace, clip: Clip) -> list[Backward]:

@@ -9,6 +9,7 @@ from autolint.analysis.previews import Previews
 from autolint.analysis.trace import Trace
 from autolint.autograd.events import Backward
 from autolint.autograd.graph import LIKELY, Node
+from autolint.autograd.weights import Frozen
 from autolint.interpreter.effects import Effect, union
 from autolint.interpreter.modules import Program
 from autolint.models.conventions import FORWARD, is_forward
@@ -61,6 +62,8 @@ class Goals:
         if not self._is_hot(statement):
             return False
         effect = self._program.effects.of(statement) & Effect.SET_MODE | self._of_callees(statement)
+        if self._trace.events(Frozen):  # The method that has frozen weights may also thaw them.
+            effect |= self._program.effects.of(statement) & Effect.GRADIENT
         return bool(own & Effect.FRAGILE or effect & (Effect.SET_MODE | Effect.GRADIENT))
 
     def matters(self, branch: ir.Node) -> bool:

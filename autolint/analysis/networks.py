@@ -10,6 +10,7 @@ from autolint.autograd.events import Backward, Optimizer, Step
 from autolint.autograd.graph import LIKELY, Leaf, Tensor
 from autolint.autograd.weights import FlagStored
 from autolint.interpreter.context import Site
+from autolint.interpreter.effects import Effect
 from autolint.interpreter.values.base import Unknown, Val
 from autolint.interpreter.values.objects import Instance
 from autolint.models.nn.modules import is_module, members
@@ -19,6 +20,7 @@ from autolint.syntax.blocks import called_name, enclosing, flat_targets, identif
 from autolint.syntax.walk import walk
 
 _LISTING_MODULES = frozenset({"children", "modules", "named_children", "named_modules"})
+_RUNNING_A_TRAINER = ("fit", "train")
 
 
 def parts_of(module: Val) -> list[Val]:
@@ -73,6 +75,14 @@ def opaque_step_on(trace: Trace, backward: Backward, leaves: Collection[Leaf]) -
         return None
     steps = (step for each in backward.contributions for step in each.applied_by)
     return next((each for each in steps if each.optimizer and not each.optimizer.leaves), None)
+
+
+def is_handed_to_a_trainer(trace: Trace, leaves: Collection[Leaf], since: int) -> bool:
+    """Whether opaque code has these weights, and a framework's `fit()` or `train()` runs later."""
+    calls = (node.call for node in trace.tape.nodes if node.call and node.site.clock > since)
+    return any(trace.unseen.may_yet(Effect.STEP, leaf) for leaf in leaves) and any(
+        each.callee.name in _RUNNING_A_TRAINER for each in calls
+    )
 
 
 def trains_only(backward: Backward, leaves: Collection[Leaf]) -> bool:

@@ -7,6 +7,7 @@ from typing import Literal
 
 from autolint.autograd.events import Event, Optimizer
 from autolint.autograd.graph import Leaf, Node, Tensor
+from autolint.interpreter.context import Site
 from autolint.interpreter.values.base import Val
 
 ScalerMethod = Literal["scale", "unscale_", "step", "update", "get_scale", "use_scale"]
@@ -50,3 +51,8 @@ class Clip(Event):
     complete: bool
     limit: float | None = None
     measures: bool = False
+
+    @classmethod
+    def by_hand(cls, site: Site, leaf: Leaf) -> Clip:
+        """Of one leaf, which may stand for all of an opaque module's."""
+        return cls(site, [leaf], leaf.tensor.op != "parameters")

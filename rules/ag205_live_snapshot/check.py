@@ -3,7 +3,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import replace
 
-from autolint.analysis.branches import data_conditions, may_leave
+from autolint.analysis.branches import data_conditions, data_skips, may_leave
 from autolint.analysis.networks import is_collected, opaque_step_on
 from autolint.analysis.rule import Report, tensors_of
 from autolint.analysis.trace import Trace
@@ -86,17 +86,28 @@ def _overwritten(trace: Trace, use: WeightsUsed, snapshot: Tensor, leaf: Leaf) -
     update = next((each for each in updates if taken.clock < each.clock < use.site.clock), None)
     is_pointless = use.how == "compared" or leaf in use.into
     ended = [each.loop for each in taken.iterations() if each not in use.site.iterations()]
-    # One that is taken once and used all along is meant to stay current.
-    is_old = any(not loop.repeats for loop in ended) or not (taken.iteration or use.site.iteration)
+    is_old = any(not loop.repeats for loop in ended) or not (
+        taken.iteration or use.site.iteration or _is_used_all_along(trace, snapshot)
+    )
     if update is not None and (is_pointless or is_old):
         return _report(use, snapshot, update, sure, [])
     # The last iteration happened to take it here. In another run, an earlier one is the best.
     for loop in ended:
         within = next((each for each in updates if each.iteration_of(loop)), None)
-        conditions = data_conditions(trace, taken, loop) if within else []
-        if within and conditions and not any(map(may_leave, conditions)):
+        if within is None:
+            continue
+        around = data_conditions(trace, taken, loop)
+        conditions = around or list(data_skips(trace, taken, loop))
+        if conditions and not any(map(may_leave, around)):
             return _report(use, snapshot, within, sure, conditions[:1])
     return None
+
+
+def _is_used_all_along(trace: Trace, snapshot: Tensor) -> bool:
+    """One that is taken once, and computed with as training goes on, is meant to stay current."""
+    in_loops = (each for each in trace.events(Applied) if each.site.iteration)
+    uses = (each.site for each in in_loops if snapshot in each.arguments.values())
+    return any(each.loop.busy for site in uses for each in site.iterations())
 
 
 def _updates(trace: Trace, leaf: Leaf) -> tuple[list[Site], int]:

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 from autolint.analysis.gradient_cycle import by_place
 from autolint.analysis.networks import (
+    is_handed_to_a_trainer,
     is_read_by_program,
     name_of_receiver,
     opaque_step_on,
@@ -58,7 +59,14 @@ def _idle(trace: Trace, event: FlagStored) -> Report | None:
         is_used = fed or is_called or is_child
         if (step := opaque_step_on(trace, backward, fed)) or (is_library and is_used):
             return _report(event, step, "the optimizer has these weights")
+    if until == math.inf and not trace.events(Optimizer) and not _is_frozen_anyway(leaves):
+        if is_handed_to_a_trainer(trace, leaves, since):
+            return _report(event, None, "the trainer's optimizer has these weights")
     return None
+
+
+def _is_frozen_anyway(leaves: set[Leaf]) -> bool:
+    return all(leaf.tensor.requires_grad < LIKELY for leaf in leaves)
 
 
 def _meant(event: FlagStored) -> list[Leaf]:

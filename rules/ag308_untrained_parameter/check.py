@@ -32,7 +32,9 @@ _CLASSIFYING = frozenset(
     "cross_entropy CrossEntropyLoss nll_loss NLLLoss binary_cross_entropy BCELoss "
     "binary_cross_entropy_with_logits BCEWithLogitsLoss".split()
 )
-_FITTING = frozenset({"mse_loss", "l1_loss", "smooth_l1_loss", "huber_loss"})
+_FITTING = frozenset({"mse_loss", "l1_loss", "smooth_l1_loss", "huber_loss", "sub"})
+# What a learned weight of a loss goes into. A constant or a running sum is only added.
+_WEIGHTING = frozenset({"exp", "sigmoid", "softplus", "softmax"})
 
 Missed = dict[Leaf, tuple[Backward, Step]]
 
@@ -100,17 +102,31 @@ def _missed(trace: Trace) -> Missed:
     used = optimised(trace).union(*(each.leaves for each in trace.events(Overlooked)))
     for backward in trace.events(Backward):
         steps = (step for each in backward.contributions for step in each.applied_by)
-        step = next((each for each in steps if each.optimizer), None)
+        own = _step_of_a_twin(trace, backward)
+        step = own or next((each for each in steps if each.optimizer), None)
         for each in backward.contributions:
             if each.used and not _is_only_cleared(each, step):
                 used.add(each.leaf)
-            elif step and each.sure == CERTAIN and each.leaf.tensor.is_parameter:
+            elif step and each.sure == CERTAIN:
                 found.setdefault(each.leaf, (backward, step))
     return {
         leaf: pair
         for leaf, pair in found.items()
         if leaf not in used and not trace.unseen.may_yet(Effect.STEP, leaf)
     }
+
+
+def _step_of_a_twin(trace: Trace, backward: Backward) -> Step | None:
+    """The step right after it, if its optimizer only repeats another one of the same loop."""
+    if len(trace.events(Optimizer)) < 2:
+        return None
+    iteration = backward.site.iteration
+    steps = [each for each in trace.events(Step) if each.site.iteration is iteration]
+    later = [each for each in steps if each.site.clock > backward.site.clock]
+    if not later or (optimizer := later[0].optimizer) is None:
+        return None
+    others = (each.optimizer for each in steps if each.optimizer not in (None, optimizer))
+    return later[0] if any(e and e.leaves == optimizer.leaves for e in others) else None
 
 
 def _is_only_cleared(given: Contribution, step: Step | None) -> bool:
@@ -121,7 +137,8 @@ def _is_only_cleared(given: Contribution, step: Step | None) -> bool:
 
 
 def _thawed_too_late(trace: Trace, missed: Missed) -> Iterator[Report]:
-    for thaw in (each for each in trace.events(Thawed) if each.leaf in missed):
+    thaws = (each for each in trace.events(Thawed) if each.leaf.tensor.is_parameter)
+    for thaw in (each for each in thaws if each.leaf in missed):
         backward, step = missed[thaw.leaf]
         optimizer = step.optimizer
         freezes = [each for each in trace.events(Frozen) if each.leaf is thaw.leaf]
@@ -161,7 +178,12 @@ def _never_handed_over(trace: Trace, missed: Missed) -> Iterator[Report]:
         if not left or not all(each.training for each in own):
             continue
         if len(left) == len(weights):
-            if _is_meant_to_learn(trace, own, left, owned):
+            backward, step = missed[left[0]]
+            is_idle = not any(each.backward is backward for each in step.applied)
+            is_last = not owned.isdisjoint(leaves_behind(*own[0].outputs))
+            if step.optimizer and (is_idle or is_last) and step is _step_of_a_twin(trace, backward):
+                yield _given_twice(module, step.optimizer, backward, step)
+            elif _is_meant_to_learn(trace, own, left, owned):
                 yield from _left_out(trace, module, _weights_named(module), left, missed)
         elif loaded.issuperset(set(weights) - fresh) and _is_head(trace, left):
             # All the rest is pretrained, so only this part has anything new to learn.
@@ -170,10 +192,14 @@ def _never_handed_over(trace: Trace, missed: Missed) -> Iterator[Report]:
                 yield from _left_out(trace, head, _weights_named(head), left, missed)
     for leaf in sorted(fresh - in_modules, key=lambda each: each.serial):
         # One that is lent to a module may only stand in for the weights of some other layer.
-        users = (node for node in missed[leaf][0].reached if leaf in node.parents)
+        users = [node for node in missed[leaf][0].reached if leaf in node.parents]
         if any(forward_calls(node.site) for node in users):
             continue
-        if _is_declared(leaf) and not is_network(leaf.site.activation.receiver) and leaf.bindings:
+        if leaf.tensor.is_parameter:
+            is_learnable = _is_declared(leaf)
+        else:
+            is_learnable = _is_weight_of_a_loss(trace, leaf, missed[leaf][0])
+        if is_learnable and not is_network(leaf.site.activation.receiver) and leaf.bindings:
             subject = f"the values of {quoted(leaf.bindings[0].site.node)}"
             yield from _left_out(trace, leaf, subject, [leaf], missed)
 
@@ -196,8 +222,21 @@ def _is_meant_to_learn(
 
 
 def _is_as_initialised(leaf: Leaf) -> bool:
+    """Not a parameter that is made of data, as the kernel of a fixed filter is."""
     tensor = leaf.tensor
-    return tensor.op == "Parameter" and all(e.op in _INITIALISERS for e in tensor.storage.writes)
+    is_constant = tensor.filled is not None
+    is_blank = _is_declared(leaf) if tensor.source else tensor.op == "Parameter" or is_constant
+    return is_blank and all(each.op in _INITIALISERS for each in tensor.storage.writes)
+
+
+def _is_weight_of_a_loss(trace: Trace, leaf: Leaf, backward: Backward) -> bool:
+    """A plain tensor that requires grad, outlives the iterations, and is kept positive."""
+    if leaf.site.iteration is backward.site.iteration:
+        return False
+    users = [node for node in backward.reached if leaf in node.parents]
+    users += [e for e in backward.reached if any(n.op == "neg" and n in users for n in e.parents)]
+    is_differentiated_by = not all(each.accumulates for each in trace.events(Backward))
+    return not is_differentiated_by and any(node.op in _WEIGHTING for node in users)
 
 
 def _is_declared(leaf: Leaf) -> bool:
@@ -206,7 +245,8 @@ def _is_declared(leaf: Leaf) -> bool:
     while origin is not None and origin.source is not None:
         origin = origin.source
     return origin is not None and (
-        origin.op in _BLANK or (origin.op == "tensor" and bool(origin.scalar))
+        origin.op in _BLANK
+        or (origin.op == "tensor" and (origin.scalar or origin.filled is not None))
     )
 
 
@@ -214,13 +254,15 @@ def _is_head(trace: Trace, weights: list[Leaf]) -> bool:
     """Whether they are the last before a classification loss, which random weights only blur."""
     losses = (each for each in trace.events(Applied) if each.op in _CLASSIFYING)
     scores = (each.arguments.get("input") for each in losses)
-    return any(isinstance(e, Tensor) and _last_weight(e.node) in weights for e in scores)
+    return any(isinstance(each, Tensor) and _ends_in(each.node, weights) for each in scores)
 
 
 def _is_decoder(trace: Trace, weights: list[Leaf]) -> bool:
     """Whether they are the last before a regression on data, which random weights cannot give."""
     losses = (formula_of(each) for each in trace.events(Applied) if canonical(each.op) in _FITTING)
-    return any(_last_weight(e["input"].node) in weights and _is_data(e["target"]) for e in losses)
+    pairs = ((each["input"], each["other" if each.op == "sub" else "target"]) for each in losses)
+    sides = (sides for pair in pairs for sides in (pair, pair[::-1]))
+    return any(_is_data(target) and _ends_in(result.node, weights) for result, target in sides)
 
 
 def _is_data(formula: Formula) -> bool:
@@ -231,16 +273,36 @@ def _is_data(formula: Formula) -> bool:
     return formula.op == "input" and not (formula.has_graph or is_cut)
 
 
-def _last_weight(node: Node | None) -> Leaf | None:
-    while node is not None and node.parents:
-        if leaf := next((each for each in node.parents if isinstance(each, Leaf)), None):
-            return leaf
-        node = node.parents[0] if len(node.parents) == 1 else None
-    return None
+def _ends_in(result: Node | None, weights: list[Leaf]) -> bool:
+    """Whether each way back from the result meets these weights before any others."""
+    waiting, seen, found = [result] if result else [], set[Node](), False
+    while waiting:
+        seen.add(node := waiting.pop())
+        leaves = [each for each in node.parents if isinstance(each, Leaf)]
+        if any(each not in weights for each in leaves) or node.call:
+            return False
+        found |= bool(leaves)
+        waiting += () if leaves else set(node.parents) - seen
+    return found
 
 
 def _weights_named(module: Instance) -> str:
     return f"the weights of `{module.name}`" if module.name else "a module's weights"
+
+
+def _given_twice(module: Instance, optimizer: Optimizer, backward: Backward, step: Step) -> Report:
+    name, subject = name_of_optimizer(optimizer, step.site), _weights_named(module)
+    return Report(
+        optimizer.site,
+        f"`{name}` has the same parameters as another optimizer, and {subject} are in none",
+        f"make `{name}` of {subject} instead",
+        label="is given another network's parameters",
+        story=[
+            (backward.site, "computes their gradients"),
+            (step.site, "this step follows, and does not apply them"),
+        ],
+        evidence=(optimizer, backward, step),
+    )
 
 
 def _left_out(

@@ -2,6 +2,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import pairwise
 
 from autolint.analysis.branches import data_conditions, data_exits, is_within, other_arm_may_call
 from autolint.analysis.conditioning import (
@@ -22,6 +23,7 @@ from autolint.interpreter.effects import Effect
 
 from .errors import (
     NEVER_SCALED,
+    NOTHING_TO_STEP,
     NOTHING_TO_UPDATE,
     STEPPED_TWICE,
     UNSCALED_LATE,
@@ -40,6 +42,7 @@ def check(trace: Trace) -> Iterator[Report]:
             *_bare_steps(trace, calls),
             *_unscaled_losses(trace, calls),
             *(report for window in _windows(calls) for report in _out_of_order(trace, window)),
+            *(report for window in _windows(calls) for report in _early_unscalings(trace, window)),
         ]
         if reports:
             yield replace(reports[0], assumption=assumption_about(scaler))
@@ -142,13 +145,14 @@ def _skippable_update(trace: Trace, first: ScalerCall, update: ScalerCall) -> It
 
 
 def _bare_steps(trace: Trace, calls: list[ScalerCall]) -> Iterator[Report]:
-    if any(each.method == "get_scale" for each in calls):
-        return  # It may divide the gradients by hand.
+    methods = {each.method for each in calls}
     for step in trace.events(Step):
         backward = _latest_applied(step)
         scaling = scaling_of(backward, calls) if backward and step.optimizer else None
         if backward is None or scaling is None or step.implied:
             continue
+        if "use_scale" in methods or ("get_scale" in methods and _is_read(backward)):
+            continue  # It may divide the gradients by hand.
         between = (
             each
             for each in trace.events(ScalerCall)
@@ -169,6 +173,43 @@ def _bare_steps(trace: Trace, calls: list[ScalerCall]) -> Iterator[Report]:
             )
 
 
+def _is_read(backward: Backward) -> bool:
+    return any(each.read or each.sure < CERTAIN for each in backward.contributions)
+
+
+def _early_unscalings(trace: Trace, window: list[ScalerCall]) -> Iterator[Report]:
+    """`unscale_` comes before the backward, so the step takes the new gradients for unscaled."""
+    for call, following in pairwise(e for e in window if e.method in _PER_OPTIMIZER):
+        if (call.method, following.method) != _PER_OPTIMIZER or call.given is not following.given:
+            continue
+        step = _step_of(trace, following)
+        backward = _latest_applied(step) if step else None
+        if backward and backward.site.clock > call.site.clock and scaling_of(backward, window):
+            yield Report(
+                call.site,
+                f"{callee(call.site)} runs before the backward, whose gradients then stay scaled",
+                "unscale between the last backward and the step",
+                label="comes too early",
+                failure=following.site,
+                story=[(backward.site, "the scaled gradients are only computed here")],
+                torch_error=_error_without_gradients(trace, call),
+                evidence=(call, following),
+            )
+
+
+def _error_without_gradients(trace: Trace, unscaling: ScalerCall) -> str:
+    now = unscaling.site.clock
+    if trace.entry.function or any(each.site.clock < now for each in trace.events(Backward)):
+        return ""
+    scalings = (each for each in trace.events(ScalerCall) if each.method == "scale")
+    return NOTHING_TO_STEP if any(each.site.clock < now for each in scalings) else NEVER_SCALED
+
+
+def _step_of(trace: Trace, call: ScalerCall) -> Step | None:
+    step = next((each for each in trace.events(Step) if each.site.clock > call.site.clock), None)
+    return step if step and step.optimizer is call.optimizer else None
+
+
 def _may_be_for(call: ScalerCall, step: Step) -> bool:
     """Not if both optimizers are known, and have no parameter in common."""
     one, other = call.optimizer, step.optimizer
@@ -182,8 +223,7 @@ def _unscaled_losses(trace: Trace, calls: list[ScalerCall]) -> Iterator[Report]:
     if calls[0].scaler.opaque and not scalings:
         return
     for call in (each for each in calls if each.method == "step"):
-        step = next((e for e in trace.events(Step) if e.site.clock > call.site.clock), None)
-        if step is None or step.optimizer is not call.optimizer:
+        if (step := _step_of(trace, call)) is None:
             continue
         backward = next((e for e in _meant_for(step) if _is_plain(trace, e, scalings, call)), None)
         if backward is None:

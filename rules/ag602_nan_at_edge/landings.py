@@ -8,11 +8,11 @@ from dataclasses import dataclass, replace
 from typing import Literal
 
 from autolint.analysis.bounds import LIMITING, Bounds, squared
-from autolint.analysis.formulas import ARRANGING, DEEPEST, SELECTING, Formula
+from autolint.analysis.formulas import ARRANGING, DEEPEST, SELECTING, Formula, formula_of
 from autolint.autograd.edges import edges_of
 from autolint.autograd.events import Applied
 
-from .zeros import filter_response, is_expanded_distance, pairs_with_itself
+from .zeros import filter_response, is_expanded_distance, pairs_with_itself, subtracts_a_row
 
 # In float32, these reach the ends of their ranges.
 _SATURATING = frozenset({"sigmoid", "softmax", "tanh", "cosine_similarity"})
@@ -88,14 +88,18 @@ class Landings:
                 # One element of a response is often flat, but a whole axis of them is not.
                 is_spectrum = "dim" in formula.operands and each.by.op == "stft"
                 cause = "squares" if each.cause == "flat" and not is_spectrum else each.cause
+                if cause == "diagonal" and _sums_over_points(formula, each):
+                    cause = "squares"
                 yield replace(each, cause=cause, pooled=cause != "diagonal")
         elif op == "pow" and (formula["exponent"].number or 0) > 1:
             yield from (each for each in self.of(formula["input"], depth) if each.value in (0, 1))
         elif op in ("neg", "abs"):
             for each in self.of(formula["input"], depth):
                 yield replace(each, value=0.0 - each.value if op == "neg" else abs(each.value))
-        elif (op == "sub" and pairs_with_itself(formula["input"], formula["other"])) or (
-            op in ("add", "sub", "addmm") and is_expanded_distance(formula)
+        elif (
+            (op == "sub" and pairs_with_itself(formula["input"], formula["other"]))
+            or (op in ("add", "sub", "addmm") and is_expanded_distance(formula))
+            or subtracts_a_row(formula)
         ):
             yield Landing(0.0, "diagonal", by)
         elif op in ("add", "sub", "mul", "div"):
@@ -129,6 +133,12 @@ class Landings:
         if op == "add" and all(zeros):
             weaker = min(zeros[0][0], zeros[1][0], key=lambda each: each.is_forced)
             yield replace(weaker, pooled=weaker.cause != "diagonal")
+
+
+def _sums_over_points(total: Formula, zero: Landing) -> bool:
+    """Whether the distances to the other points are summed with that zero."""
+    is_over_rows = total["dim"].number == 0 and subtracts_a_row(formula_of(zero.by))
+    return is_over_rows or "dim" not in total.operands
 
 
 def _arithmetic(op: str, left: float, right: float) -> float:

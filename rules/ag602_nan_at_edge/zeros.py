@@ -7,6 +7,7 @@ import math
 from autolint.analysis.bounds import squared
 from autolint.analysis.formulas import ARRANGING, DEEPEST, SELECTING, Formula
 from autolint.autograd.events import Applied
+from autolint.interpreter.values.counts import Count
 from autolint.interpreter.values.sequences import Seq
 
 _KEEPING_ZERO = frozenset({"neg", "abs", "pad", "real", "imag", "view_as_real"})
@@ -45,6 +46,17 @@ def pairs_with_itself(left: Formula, right: Formula) -> bool:
     """As `x[:, None] - x[None]` does: the same elements, along different axes."""
     is_arranged = left.op in ARRANGING or right.op in ARRANGING
     return is_arranged and left.plain.same(right.plain) and not left.same(right)
+
+
+def subtracts_a_row(formula: Formula) -> bool:
+    """As `x - x[i]` does, which leaves one row of zeros."""
+    left, right = formula["input"].plain, formula["other"].plain
+    return formula.op == "sub" and (_is_row_of(left, right) or _is_row_of(right, left))
+
+
+def _is_row_of(row: Formula, whole: Formula) -> bool:
+    is_row = row.op == "index" and isinstance(row["index"].value, int | Count)
+    return is_row and row["input"].same(whole)
 
 
 def _terms(formula: Formula, depth: int = 5) -> list[tuple[float, Formula]]:

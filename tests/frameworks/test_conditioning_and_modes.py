@@ -5,6 +5,8 @@ import textwrap
 import pytest
 from framework_support import check, program
 
+from tests.linting import lint_file, lint_text
+
 FUNCTION = """
 import copy
 import torch
@@ -270,13 +272,78 @@ def test_lightning_steps_only_what_its_optimizer_has(given):
     check(program(MODULE, methods=methods))
 
 
+SCRIPT_WITH_A_TRAINER = """
+from transformers import AutoModel, Trainer
+
+model = AutoModel.from_pretrained("bert")
+for each in model.embeddings.parameters():
+    each.require_grad = False{mark}
+Trainer(model=model).{method}()
+"""
+
+
+@pytest.mark.parametrize(("method", "mark"), [("train", "  # expect: AG307"), ("evaluate", "")])
+def test_a_trainer_updates_what_an_idle_freeze_leaves(method, mark):
+    check(SCRIPT_WITH_A_TRAINER.format(method=method, mark=mark))
+
+
+STAGES = """
+import torch
+from torch import nn
+
+def lock(module, locked):
+    module.requires_grad_(not locked)
+
+trunk, head = nn.Linear(4, 4), nn.Linear(4, 1)
+net = nn.Sequential(trunk, head)
+lock(trunk, True)
+optimizer = torch.optim.Adam([p for p in net.parameters() if p.requires_grad])
+for epoch in range(30):
+    if epoch == 10:
+        lock(trunk, False)
+    optimizer.zero_grad()
+    net(torch.ones(4)).sum().backward()
+    optimizer.step()
+"""
+
+
+def test_an_epoch_that_thaws_is_reached_though_its_helper_has_run():
+    assert [each.code for each in lint_text(STAGES)] == ["AG308"]
+
+
+TRAINING = """
+import torch
+from scoring import score
+
+net = torch.nn.Sequential(torch.nn.Linear(4, 1), torch.nn.Dropout())
+optimizer = torch.optim.Adam(net.parameters())
+for epoch in range(30):
+    optimizer.zero_grad()
+    net(torch.ones(4)).sum().backward()
+    optimizer.step()
+    score(net)
+"""
+
+
+@pytest.mark.parametrize(
+    ("ending", "found"),
+    [("pass", ["AG503"]), ("net.train()", []), ("if total: net.train()", [])],
+)
+def test_an_evaluation_too_long_to_follow_still_sets_the_mode(ending, found, tmp_path):
+    work = "    total += 1\n" * 9_000
+    scoring = f"def score(net):\n    net.eval()\n    total = 0\n{work}    {ending}\n"
+    (tmp_path / "scoring.py").write_text(scoring)
+    (tmp_path / "train.py").write_text(TRAINING)
+    assert [each.code for each in lint_file(tmp_path / "train.py")] == found
+
+
 TRUNK = """
 from torch import nn
 
 class Encoder(nn.Module):
-    def __init__(self, build):
+    def __init__(self, build, dropped):
         super().__init__()
-        layers = list(build().children())[:-1]
+        layers = list(build().children())[:-dropped]
         for layer in layers:
             {freeze}
         self.trunk = nn.Sequential(*layers)

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from autolint.interpreter.values.base import (
+    ITERATED,
     UNSUPPORTED,
     Args,
     Bound,
@@ -112,6 +113,8 @@ class Seq(Value):
         if isinstance(index, Slice):
             if (bounds := index.concrete()) is not None:
                 return self.like(vm, self.items[bounds])
+            if all(type(each) is Unknown and each.key is ITERATED for each in self.items):
+                return self.like(vm, list(self.items), exact=False)  # One is as good as another.
             vm.domain.escape(vm, self.items)
             self.shrinks = True
             return self.like(vm, [], exact=False)

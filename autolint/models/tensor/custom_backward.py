@@ -12,6 +12,7 @@ from autolint.interpreter.signals import Raised
 from autolint.interpreter.values.base import (
     UNKNOWN_REST,
     Args,
+    Condition,
     Kwargs,
     Native,
     Plain,
@@ -91,8 +92,17 @@ def slot_of(value: Val) -> Slot:
     if value is None:
         return "none"
     default = likely(value)
-    is_plain = isinstance(value, Seq) or not (default is None or isinstance(default, Value))
+    is_plain = (
+        _is_number(value)
+        or isinstance(value, Seq)
+        or not (default is None or isinstance(default, Value))
+    )
     return "plain" if is_plain else "unknown"
+
+
+def _is_number(value: Val) -> bool:
+    """A comparison of opaque values is plain too, but may be a mask."""
+    return isinstance(value, Plain) and not isinstance(value, Condition)
 
 
 def method_node(cls: Class, name: str) -> ir.Function | None:

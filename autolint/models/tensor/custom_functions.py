@@ -44,7 +44,8 @@ class _Forward(Value):
 
     def __init__(self, cls: Class, function: Val) -> None:
         self._cls = cls
-        self._function = function
+        # One that is inherited skips the `backward` of the subclass.
+        self._function: Val = function._function if isinstance(function, _Forward) else function
 
     def call(self, vm: Machine, args: Args, kwargs: Kwargs) -> Val:
         if not tape(vm).mode or self._cls.find("backward") is MISSING:
@@ -56,9 +57,9 @@ class _Forward(Value):
 
 
 def class_defined(cls: Class) -> None:
-    if FUNCTION not in cls.mro or FORWARD not in cls.attrs:
+    if FUNCTION not in cls.mro or (forward := cls.find(FORWARD)) is MISSING:
         return
-    if isinstance(forward := cls.attrs[FORWARD], Descriptor):
+    if isinstance(forward, Descriptor):
         cls.attrs[FORWARD] = Descriptor(forward.kind, _Forward(cls, forward.function))
     else:
         cls.attrs[FORWARD] = _Forward(cls, forward)

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Container
 from typing import TYPE_CHECKING
 
+from autolint.autograd.conditioning import Clip
 from autolint.autograd.events import Backward, Contribution, NonLeafUse, Optimizer
 from autolint.autograd.graph import ASSUMED, CERTAIN, LIKELY, MAYBE, Leaf, Node, Tensor
 from autolint.interpreter.effects import Effect
@@ -166,6 +167,8 @@ def write_grad(vm: Machine, tensor: TensorValue, value: Val) -> None:
     elif given is None or (given.grad_of is not leaf and not _rescales(given, leaf)):
         tape(vm).havoc_gradients(vm.site(), [leaf])
         leaf.contributions = [Contribution(leaf, None, CERTAIN if given else MAYBE)]
+    elif given.grad_of is not leaf and given.op != "div":
+        tape(vm).emit(Clip.by_hand(given.site, leaf))
 
 
 def _rescales(gradient: TensorValue, leaf: Leaf) -> bool:
