@@ -145,4 +145,6 @@ def _belongs_to_loop(trace: Trace, optimizer: Optimizer, backward: Backward) -> 
             clear.site.iteration_of(p.loop) for p in backward.site.iterations()
         ):
             return in_real_loop(clear.site)
+    if any(e.opaque and trace.unseen.may_have(Effect.STEP, e) for e in trace.events(Optimizer)):
+        return False  # That one may be a wrapper of this one.
     return trace.entry.function is None and not any(each.optimizer for each in trace.events(Step))
