@@ -9,6 +9,7 @@ import math
 import os
 import platform
 import shlex
+import shutil
 import sys
 import tempfile
 from collections import Counter
@@ -26,6 +27,7 @@ _LINT = (sys.executable, "-m", "autolint", *_OPTIONS, "--jobs", "1")
 _COLD = (*_LINT, "--no-cache")
 _IMPORT = (sys.executable, "-c", "import libcst")
 _SLOWEST_LISTED = 5
+_LINES_OF_A_PROJECT = 100_000
 _Write = Callable[[Path, int], None]
 # For each row: what is multiplied, its generator, and the smaller size.
 _TENFOLD: dict[str, tuple[str, _Write, int]] = {
@@ -36,7 +38,7 @@ _TENFOLD: dict[str, tuple[str, _Write, int]] = {
     "flags": ("flags", workloads.many_flags, 40),
     "findings": ("findings with their fixes", workloads.many_findings, 10),
 }
-_ROWS = ("cold", "slowest", "warm", "rivals", "script", *_TENFOLD, "memory")
+_ROWS = ("cold", "slowest", "warm", "rivals", "script", "hook", *_TENFOLD, "memory")
 
 
 class Row(NamedTuple):
@@ -158,6 +160,28 @@ class Bench:
         work = f"`{name}`, {len(path.read_bytes().splitlines())} lines"
         yield _ratio(work, lint, "`import libcst`", bare, 2)
 
+    def hook(self) -> Iterator[Row]:
+        (folder := self._scratch / "generated").mkdir()
+        pair = workloads.large_project(folder, _LINES_OF_A_PROJECT)
+        yield self._after_an_edit(folder, *pair)
+        for number, (project, module, program) in enumerate(self._options.hook):
+            copy = shutil.copytree(project, self._scratch / str(number) / project.resolve().name)
+            yield self._after_an_edit(copy, copy / module, copy / program)
+
+    def _after_an_edit(self, project: Path, module: Path, program: Path) -> Row:
+        """Each run follows a new edit of the module, and the first of each warms the cache."""
+        command = (*_LINT, "--cache-dir", project.with_name(f"{project.name}.cache"))
+
+        def check(path: Path) -> float:
+            with module.open("a") as file:
+                file.write("# edited\n")
+            return measure(*command, path).cpu
+
+        turns = [(check(module), check(program)) for _ in range(1 + self._options.repeat)]
+        hook, user = map(min, zip(*turns[1:], strict=True))
+        work = f"{project.name}, `{module.relative_to(project)}` edited"
+        return _ratio(work, hook, f"`{program.relative_to(project)}`", user, 2)
+
     def _generated(self, write: _Write, count: int, times: int) -> float:
         folder = Path(tempfile.mkdtemp(dir=self._scratch))
         write(folder, count)
@@ -224,6 +248,15 @@ def main(arguments: list[str] | None = None) -> int:
     parser.add_argument("--large", type=Path, metavar="DIR", help="a package, for peak memory")
     parser.add_argument("--rows", default=",".join(_ROWS), help="by default %(default)s")
     parser.add_argument("--script", type=Path, help="by default, the corpus's nearest to 300 lines")
+    parser.add_argument(
+        "--hook",
+        type=Path,
+        nargs=3,
+        action="append",
+        default=[],
+        metavar=("DIR", "MODULE", "PROGRAM"),
+        help="a real project for the row `hook`, and two paths within it",
+    )
     parser.add_argument("--repeat", type=int, default=3, help="tries of each short measurement")
     for flag, files in (("--rival", "the corpus's files"), ("--slow-rival", "a sample of them")):
         parser.add_argument(

@@ -90,6 +90,17 @@ def many_flags(folder: Path, count: int) -> None:
     (folder / "train.py").write_text(f"{parser}args = parser.parse_args()\n{loop}")
 
 
+def large_project(folder: Path, lines: int) -> tuple[Path, Path]:
+    """Pairs of a module of 300 lines and a script that trains its model. Gives one pair."""
+    (folder / "pyproject.toml").touch()
+    for number in range(lines // 300):
+        (folder / f"model_{number}.py").write_text(_module(300, first=number))
+        loop = _LOOP.format(calls="    x = layer(x)\n").replace("torch.nn.Linear(8, 8)", "Net(8)")
+        taking = f"from model_{number} import Net{number} as Net\n"
+        (folder / f"train_{number}.py").write_text(taking + loop)
+    return folder / "model_0.py", folder / "train_0.py"
+
+
 def many_findings(folder: Path, count: int) -> None:
     """Each trainer has one bug, with a fix to verify."""
     text = _module(count * _TRAINER.count("\n"))
