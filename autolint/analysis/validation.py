@@ -241,10 +241,12 @@ def _decisions_to_negate(trace: Trace, suspects: Iterable[Report]) -> list[Decis
         loops = (isinstance(n, ir.For | ir.While) for each in branches for n in enclosing(each))
         return 0 if any(loops) else 1
 
+    def is_idle(branch: ir.Node) -> bool:
+        """The other answer would change only what is logged, or would end the program."""
+        return isinstance(branch, ir.Assert) or trace.effects.only_reports(branch)
+
     decisions = trace.path_condition.decisions.values()
-    telling = (
-        d for d in decisions if not all(map(trace.effects.only_reports, _branches(trace, d)))
-    )
+    telling = (each for each in decisions if not all(map(is_idle, _branches(trace, each))))
     return sorted(telling, key=distance)
 
 
