@@ -4,9 +4,12 @@ from __future__ import annotations
 
 import heapq
 from collections.abc import Collection
+from operator import attrgetter
 
 from autolint.autograd.events import Backward, BackwardError
 from autolint.autograd.graph import CERTAIN, LIKELY, Leaf, Node
+
+_AGE = attrgetter("serial")
 
 
 def walk(backward: Backward, targets: Collection[Node] | None, limit: int = CERTAIN) -> None:
@@ -14,7 +17,7 @@ def walk(backward: Backward, targets: Collection[Node] | None, limit: int = CERT
     reached = _reach(backward, limit)
     if targets is not None:
         needed: set[Node] = set()
-        for node in sorted(reached, key=lambda node: node.serial):
+        for node in sorted(reached, key=_AGE):
             if any(parent in needed or parent in targets for parent in node.parents):
                 needed.add(node)
         needed.update(node for node in targets if isinstance(node, Leaf) or backward.accumulates)
@@ -33,6 +36,7 @@ def _reach(backward: Backward, limit: int) -> dict[Node, int]:
     waiting = [(-node.serial, node) for node in arriving]
     heapq.heapify(waiting)
     reached = {}
+    ends: list[Node] = []
     while waiting:
         node = heapq.heappop(waiting)[1]
         reached[node] = sure = arriving[node]
@@ -43,12 +47,15 @@ def _reach(backward: Backward, limit: int) -> dict[Node, int]:
             level = onward if onward < parent.exists else parent.exists
             if parent not in arriving:
                 arriving[parent] = level
-                # Leaves come last: one may be younger than a call that turned out to own it.
-                heapq.heappush(
-                    waiting, (-parent.serial if parent.parents else parent.serial, parent)
-                )
+                if parent.parents:
+                    heapq.heappush(waiting, (-parent.serial, parent))
+                else:
+                    ends.append(parent)
             elif level > arriving[parent]:
                 arriving[parent] = level
+    # Leaves come last: one may be younger than a call that turned out to own it.
+    for node in sorted(ends, key=_AGE):
+        reached[node] = arriving[node]
     return reached
 
 

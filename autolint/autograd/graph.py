@@ -21,6 +21,7 @@ ASSUMED = 3  # True of nearly every module or criterion, though this one is opaq
 CERTAIN = 4
 
 _serials = itertools.count()
+_NO_LEAVES: frozenset[Leaf] = frozenset()
 
 
 @dataclass(slots=True, eq=False)
@@ -128,7 +129,11 @@ class Node:
         self.saved += (Saved(tensor, storage, len(storage.writes), needed_for, is_output),)
 
     def holds(self) -> int:
-        return max((node.exists for node in self.holds_for), default=NO)
+        surest = NO
+        for node in self.holds_for:
+            if node.exists > surest:
+                surest = node.exists
+        return surest
 
 
 class Leaf(Node):
@@ -149,7 +154,10 @@ class Leaf(Node):
 
     def has_grad(self) -> bool:
         """Whether its `.grad` is surely a tensor, if only of zeros."""
-        return self.zeroed or any(each.sure >= LIKELY for each in self.contributions)
+        for each in self.contributions:
+            if each.sure >= LIKELY:
+                return True
+        return self.zeroed
 
 
 @dataclass(slots=True, eq=False)
@@ -162,33 +170,18 @@ class Term:
 
 
 class Tensor(Value):
-    """Tensors are made by the million, so all that is usually at its default stays on the class."""
+    """Only what few tensors ever change has its default on the class.
 
-    # Set on a tensor that is, or once was, a leaf that requires grad.
-    leaf: Leaf | None = None
-    # A view has a `base`, whose node was `base_node` when the view last looked.
-    base: Tensor | None = None
-    base_node: Node | None = None
-    view: Literal["", "plain", "split", "no_grad"] = ""
-    # The tensor of which this may be an alias, as after `reshape` or `to`.
-    twin: Tensor | None = None
+    Python keeps the attributes that `__init__` sets in a compact array. Any other costs the
+    tensor a whole dict, and tensors are made by the million.
+    """
+
     # A leaf that has gone through `to`, which on another device gives a computed copy.
     may_be_copy: bool = False
     # For a parameter that has gone through `to`, the node that a move to a GPU would have made.
     moved: Node | None = None
-    # Writes to it leave the version alone, as for `.data`.
-    untracked: bool = False
-    is_parameter: bool = False
-    # What the op that made it took first.
-    source: Tensor | None = None
-    made_by: Applied | None = None
     # The number with which a factory has filled it.
     filled: float | None = None
-    integral: bool = False
-    terms: tuple[Term, ...] = ()
-    # The leaf whose `.grad` this is, and the leaves from whose `.grad` it was computed.
-    grad_of: Leaf | None = None
-    from_grads: frozenset[Leaf] = frozenset()
 
     def __init__(
         self,
@@ -206,6 +199,31 @@ class Tensor(Value):
         # Whether it has one element; None if that is not known.
         self.scalar = scalar
         self.cuts = cuts
+        # Set on a tensor that is, or once was, a leaf that requires grad.
+        self.leaf: Leaf | None = None
+        # A view has a `base`, whose node was `base_node` when the view last looked.
+        self.base: Tensor | None = None
+        self.base_node: Node | None = None
+        self.view: Literal["", "plain", "split", "no_grad"] = ""
+        # The tensor of which this may be an alias, as after `reshape` or `to`.
+        self.twin: Tensor | None = None
+        # Writes to it leave the version alone, as for `.data`.
+        self.untracked = False
+        self.is_parameter = False
+        # What the op that made it took first.
+        self.source: Tensor | None = None
+        self.made_by: Applied | None = None
+        self.integral = False
+        self.dtype: str | None = None
+        self.device: str | None = None
+        # Known to be contiguous, so that `reshape` gives a view.
+        self.dense = False
+        # Transposed, sliced or channels-last, or computed from a tensor that is.
+        self.strided = False
+        self.terms: tuple[Term, ...] = ()
+        # The leaf whose `.grad` this is, and the leaves from whose `.grad` it was computed.
+        self.grad_of: Leaf | None = None
+        self.from_grads = _NO_LEAVES
 
     @property
     def node(self) -> Node | None:
@@ -238,3 +256,12 @@ def ancestors(roots: Iterable[Node | None], since: int = -1) -> Iterator[Node]:
 
 def leaves_behind(*roots: Node | None) -> list[Leaf]:
     return [node for node in ancestors(roots) if isinstance(node, Leaf)]
+
+
+def grads_behind(tensors: Iterable[Tensor]) -> frozenset[Leaf]:
+    """The leaves from whose `.grad` any of them was computed."""
+    found = _NO_LEAVES
+    for tensor in tensors:
+        if tensor.from_grads:
+            found |= tensor.from_grads
+    return found

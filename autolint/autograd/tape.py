@@ -22,10 +22,12 @@ from autolint.autograd.graph import (
     CERTAIN,
     LIKELY,
     MAYBE,
+    NO,
     Leaf,
     Node,
     Tensor,
     Write,
+    grads_behind,
 )
 from autolint.autograd.havoc import HavocLog, Target
 from autolint.autograd.weights import Frozen, Thawed
@@ -92,7 +94,7 @@ class Tape:
     def write(self, site: Site, tensor: Tensor, op: str, sources: Collection[Tensor] = ()) -> bool:
         """Change a tensor in place. Returns False if torch forbids that."""
         leaf = tensor.storage.leaf
-        from_grads = frozenset().union(*(source.from_grads for source in sources))
+        from_grads = grads_behind(sources)
         is_step = leaf is not None and leaf in from_grads
         if leaf is not None and is_step:
             self._apply(self.emit(Step(site, None)), leaf)
@@ -103,8 +105,10 @@ class Tape:
             _take_for_a_copy(base or tensor, leaf, site)
         node = tensor.node
         # A piece of a split may not be given a history either.
-        involved = (tensor, *sources) if tensor.view == "split" else (tensor,)
-        sure = min(self.mode, max(each.requires_grad for each in involved))
+        sure = node.exists if node else NO
+        for source in sources if tensor.view == "split" else ():
+            sure = max(sure, source.requires_grad)
+        sure = min(sure, self.mode)
         if sure >= ASSUMED and tensor.view != "no_grad":
             target: Literal["leaf", "view of a leaf", "split"] | None = None
             if isinstance(node, Leaf):
@@ -168,10 +172,11 @@ class Tape:
         return step
 
     def _apply(self, step: Step, leaf: Leaf) -> None:
-        sure = [each for each in leaf.contributions if each.sure >= LIKELY and each.backward]
-        again = [each for each in sure if any(_same_hand(step, by) for by in each.applied_by)]
-        if len(again) < len(sure):
-            step.repeated += again[-1:]
+        if len(leaf.contributions) > 1:
+            sure = [each for each in leaf.contributions if each.sure >= LIKELY and each.backward]
+            again = [each for each in sure if any(_same_hand(step, by) for by in each.applied_by)]
+            if len(again) < len(sure):
+                step.repeated += again[-1:]
         for contribution in leaf.contributions:
             contribution.applied_by.append(step)
         step.applied += leaf.contributions

@@ -35,7 +35,7 @@ MOST_REGISTRATIONS = 48
 _STEPS_OF_REGISTRATION = 2_000
 _ROUNDS_OF_ALIASES = 3
 _DEEPEST_SCAN = 3
-_IMPORTS_BY_NAME = re.compile(r"import_module|__import__|exec_module|load_module")
+_IMPORTS_BY_NAME = ("import_module", "__import__", "exec_module", "load_module")
 _LISTS_FILES = re.compile(r"(?:iter_modules|walk_packages|listdir|scandir|iterdir|glob|walk)\(")
 _STORES = frozenset({STORES_ITEM, "setdefault", "update"})
 
@@ -153,7 +153,7 @@ class Registrations:
                 if source and (source.name == "__init__.py" or source.suffix != ".py"):
                     members = ([*parts, name] for name in each.names if name != "*")
                     yield from filter(None, (self._find(path, it, each.level) for it in members))
-        if _IMPORTS_BY_NAME.search(text) and _LISTS_FILES.search(text):
+        if any(word in text for word in _IMPORTS_BY_NAME) and _LISTS_FILES.search(text):
             yield from self.files_below(path.parent)
 
     def _find(self, importer: Path, parts: list[str], level: int) -> Path | None:

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Hashable
-from typing import TYPE_CHECKING, Protocol, cast
+from collections.abc import Callable, Hashable
+from operator import attrgetter
+from typing import TYPE_CHECKING, Protocol
 
 from autolint.autograd.graph import Leaf, Tensor
 from autolint.autograd.modes import ModeSet
@@ -83,9 +84,6 @@ class State:
             self.tape.emit(FlagStored(vm.site(), owner, name, value))
 
 
-def state(vm: Machine) -> State:
-    return cast("State", vm.domain)
-
-
-def tape(vm: Machine) -> Tape:
-    return cast("State", vm.domain).tape
+# Nearly every step calls these, and a function written in Python takes three times as long.
+state: Callable[[Machine], State] = attrgetter("domain")
+tape: Callable[[Machine], Tape] = attrgetter("domain.tape")

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator
 from autolint.syntax import ir
 
 _NAMED = (ir.Name, ir.Attribute, ir.Function, ir.Class, ir.Parameter)
+_COMPOUND = frozenset({ir.If, ir.For, ir.While, ir.With, ir.Try})
 
 
 def identifier(node: ir.Node | None) -> str:
@@ -41,6 +42,8 @@ def flat_targets(targets: Iterable[ir.Expr]) -> Iterable[ir.Expr]:
 
 def blocks_of(statement: ir.Stmt) -> tuple[ir.Block, ...]:
     """The blocks of a compound statement other than a definition."""
+    if type(statement) not in _COMPOUND:
+        return ()
     if isinstance(statement, ir.If):
         return statement.then, statement.otherwise
     if isinstance(statement, ir.For | ir.While):
@@ -67,8 +70,9 @@ def statements_of(block: ir.Block) -> Iterable[ir.Stmt]:
     while stack:
         statement = stack.pop()
         yield statement
-        for inner in reversed(blocks_of(statement)):
-            stack.extend(reversed(inner))
+        if type(statement) in _COMPOUND:
+            for inner in reversed(blocks_of(statement)):
+                stack.extend(reversed(inner))
 
 
 def functions_of(

@@ -62,6 +62,7 @@ class Class(Value):
         self, path: str, bases: Iterable[Val], attrs: dict[str, Val], node: ir.Class | None = None
     ) -> None:
         self.path = path
+        self.name = path.rpartition(".")[2]
         self.attrs = attrs
         self.node = node
         bases = list(bases)
@@ -77,10 +78,6 @@ class Class(Value):
     @classmethod
     def modelled(cls, path: str, bases: Iterable[Class], methods: Mapping[str, Handler]) -> Class:
         return cls(path, bases, {name: Native(handler) for name, handler in methods.items()})
-
-    @property
-    def name(self) -> str:
-        return self.path.rpartition(".")[2]
 
     def find(self, name: str, after: Class | None = None) -> Val:
         order = self.mro

@@ -47,17 +47,16 @@ def _new_parameter(vm: Machine) -> TensorValue:
 
 
 def _build(layer: Layer, vm: Machine, module: Instance, args: Args, kwargs: Kwargs) -> None:
-    unsure = UNKNOWN_REST in kwargs
-    options: Kwargs = {
-        key: defaulted(value) if unsure else value
-        for key, value in layer.defaults.items()
-        if isinstance(value, str | int | float | None)
-    }
-    options |= {**dict(zip(layer.arguments, args, strict=False)), **kwargs}
-    options.pop(UNKNOWN_REST, None)
+    options: Kwargs = dict(layer.plain_defaults)
+    if UNKNOWN_REST in kwargs:
+        options = {key: defaulted(value) for key, value in options.items()}
+    options.update(zip(layer.arguments, args, strict=False))
+    if kwargs:
+        options.update(kwargs)
+        options.pop(UNKNOWN_REST, None)
+        if layer.arguments and kwargs.keys() - layer.options - {UNKNOWN_REST}:
+            module.noted(_UNKNOWN_OPTION)
     module.attrs.update(options)
-    if layer.arguments and not {*layer.arguments, *layer.defaults, UNKNOWN_REST} >= kwargs.keys():
-        module.noted(_UNKNOWN_OPTION)
     affine = options.get("affine", options.get("elementwise_affine", MISSING))
     names = layer.weights if affine is MISSING else ("weight", "bias")
     for name in names:
@@ -78,7 +77,9 @@ def _forward(
     name: str, layer: Layer, vm: Machine, module: Instance, args: Args, kwargs: Kwargs
 ) -> Val:
     attrs, op = module.attrs, layer.op
-    is_known = len(args) <= len(op.parameters) and {*op.parameters, UNKNOWN_REST} >= kwargs.keys()
+    is_known = len(args) <= len(op.parameters)
+    if kwargs:
+        is_known &= {*op.parameters, UNKNOWN_REST} >= kwargs.keys()
     if (not is_known and name != "Identity") or _UNKNOWN_OPTION in module.notes:
         return opaque_call(vm, name, module, args, kwargs)
     if name == "Identity" or ("Dropout" in name and not _drops(vm, module)):
@@ -97,9 +98,8 @@ def _forward(
     if "reduction" in attrs:
         given["reduction"] = attrs["reduction"]
     given["self"] = module
-    if isinstance(likely(attrs.get("max_norm")), int | float) and isinstance(
-        table := given.get("weight"), TensorValue
-    ):
+    renorms = "max_norm" in attrs and isinstance(likely(attrs["max_norm"]), int | float)
+    if renorms and isinstance(table := given.get("weight"), TensorValue):
         # The rows that are looked up are rescaled in place first.
         tape(vm).write(vm.site(), boundary.alias(vm, table, "detach"), "embedding_renorm_")
     result = ops.apply(vm, name, op, given)

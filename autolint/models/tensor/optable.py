@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, cached_property
 from pathlib import Path
 from typing import Any, Literal
 
@@ -76,6 +76,16 @@ class Layer:
     op: Op
     inplace_op: Op | None = None
 
+    @cached_property
+    def options(self) -> frozenset[str]:
+        return frozenset((*self.arguments, *self.defaults))
+
+    @cached_property
+    def plain_defaults(self) -> dict[str, str | int | float | None]:
+        """Without the tuples."""
+        named = self.defaults.items()
+        return {key: each for key, each in named if isinstance(each, str | int | float | None)}
+
 
 # The table spells the kinds that a parameter accepts as letters. None counts as left out.
 LETTERS: Mapping[Kind, str] = {"tensor": "t", "tensors": "l", "plain": "p", "none": "-"}
@@ -94,7 +104,7 @@ def select(name: str, args: Sequence[Kind], keywords: Mapping[str, Kind]) -> Op 
 
     None means that no form takes them, or that not even the shape of the result is sure.
     """
-    return _select(name, tuple(args), tuple(keywords.items()))
+    return _select(name, tuple(args), tuple(keywords.items()) if keywords else ())
 
 
 @cache

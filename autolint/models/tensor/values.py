@@ -30,6 +30,8 @@ if TYPE_CHECKING:
     from autolint.interpreter.machine import Machine
 
 CONTAINERS = (Seq, Map)
+# Most attributes are of these types, which `isinstance` is slow to rule out.
+CONSTANTS = frozenset({int, bool, float, str, type(None)})
 _MOST_CUTS = 4
 _DEEPEST_PART = 2
 
@@ -37,16 +39,10 @@ _DEEPEST_PART = 2
 class TensorValue(Tensor):
     """What it does builds on most other models, so the domain supplies that."""
 
-    # Known to be contiguous, so that `reshape` gives a view.
-    dense = False
-    # Transposed, sliced or channels-last, or computed from a tensor that is.
-    strided = False
     # The device that the code has asked for, as it was given.
     placed: Val = None
-    dtype: str | None = None
-    device: str | None = None
     retains_grad = False
-    source: TensorValue | None = None
+    source: TensorValue | None
     extras: dict[str, Val] | None = None
     _length: Plain | None = None
 
@@ -133,7 +129,7 @@ class Severed(Plain):
         return super().binary(vm, op, other, reflected)
 
 
-@dataclass(eq=False)
+@dataclass(slots=True, eq=False)
 class Usage:
     """What the uses of an unknown value have revealed.
 
@@ -235,11 +231,12 @@ def contents(values: Iterable[Val], depth: int = 3, objects: bool = False) -> li
     for _ in range(depth + 1):
         inner: Args = []
         for value in values:
-            if not isinstance(value, Value) or value in found:
+            if type(value) is TensorValue or type(value) is Unknown:
+                found[value] = None
+                continue
+            if type(value) in CONSTANTS or not isinstance(value, Value) or value in found:
                 continue
             found[value] = None
-            if type(value) is TensorValue:
-                continue
             if isinstance(value, Seq):
                 inner += value.items
             elif isinstance(value, Map):
