@@ -55,6 +55,7 @@ GUARDED = [
     "y = x / x.sum(1, keepdim=True); y[y.isnan()] = 0",
     "y = x.sqrt(); y = torch.where(torch.isnan(y), 0.0, y)",
     "y = 1 / x; y[torch.isinf(y)] = 0",
+    "m = (x > 0).float(); y = m * x + (1 - m) * 0.5 * (x.exp() - 1)",
     "p = x.softmax(1); y = torch.where(p > 0, p * p.log(), 0.0)",
     "y = x.abs().sum(1).pow(-0.5); y = y.masked_fill(y == math.inf, 0)",
     "y = torch.where(x.detach() > 0, x.sqrt(), x)",
@@ -162,6 +163,8 @@ SQUASHED = [
     "y = nn.BCELoss()(torch.sigmoid((x * 1).sigmoid_()), torch.ones(6, 2))",
     "y = nn.MultiLabelSoftMarginLoss()(x.sigmoid(), torch.ones(6, 2))",
     "y = F.cross_entropy(x.softmax(1).clamp(min=eps), labels)",
+    "y = F.cross_entropy(F.dropout(x.softmax(1)), labels)",
+    "y = F.binary_cross_entropy_with_logits(x.sigmoid().max(1).values, labels.float())",
     "p = torch.zeros(6, 2); p[:3] = x[:3].softmax(1); p[3:] = x[3:].softmax(1); "
     "y = F.cross_entropy(p, labels)",
     "y = F.cross_entropy(torch.stack([row.softmax(0) for row in x]), labels)",

@@ -25,11 +25,17 @@ class LibraryCode:
             for owner in owners
             if isinstance(owner, ir.Class) and "Function" in map(identifier, owner.bases)
         }
+        self._aliases = {
+            identifier(each.targets[0])
+            for each in (program.main.body if self._custom_functions else ())
+            if isinstance(each, ir.Assign)
+            and not self._custom_functions.isdisjoint(program.mentions.of(each))
+        }
 
     def uses_custom_function(self, function: ir.Function) -> bool:
         is_outside = self._custom_functions.isdisjoint(each.name for each in self._owners[function])
         words = self._program.mentions.of(function)
-        return is_outside and not self._custom_functions.isdisjoint(words)
+        return is_outside and not words.isdisjoint(self._custom_functions | self._aliases)
 
     def predictions(self, function: ir.Function) -> tuple[arguments.Prediction, ...]:
         """Empty unless the function may be a loss or a layer."""

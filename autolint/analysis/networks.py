@@ -129,9 +129,12 @@ def name_of_receiver(site: Site) -> str:
 
 
 def is_collected(site: Site) -> bool:
-    """Whether the value made at the site is appended to a container, alone or in a record."""
+    """Whether the value made at the site is added to a container, alone or in a record."""
     records = (ir.Display, ir.DictDisplay)
     user = next(
         (each for each in enclosing(site.node.parent) if not isinstance(each, records)), None
     )
+    match user:
+        case ir.Assign(targets=[ir.Subscript(index=key)]):
+            return not isinstance(key, ir.Const)
     return called_name(user) in ("append", "heappush")

@@ -10,9 +10,11 @@ from autolint.analysis.trace import Trace
 from autolint.analysis.wording import quoted
 from autolint.autograd.events import Applied, Backward
 from autolint.autograd.graph import ASSUMED, CERTAIN, Leaf, Tensor
+from autolint.autograd.op_names import canonical
 from autolint.autograd.weights import Moved, StateTaken, WeightsUsed
 from autolint.interpreter.context import Site
 from autolint.interpreter.values.sequences import Seq
+from autolint.models.tensor.values import tensors_in
 
 _ALIASING = ("state_dict", "data", "detach")
 # These give a parameter new storage, and leave the old one to its aliases.
@@ -22,6 +24,7 @@ _COMBINING = frozenset(
     "sub sub_ add add_ lerp lerp_ copy_ stack eq ne isclose dist cosine_similarity "
     "mse_loss MSELoss l1_loss L1Loss".split()
 )
+_LONGEST_MEAN = 4
 _NOTES = {
     "loaded": "loads the latest weights, not the kept ones",
     "saved": "saves the latest weights, not the kept ones",
@@ -46,19 +49,27 @@ def _combinations(trace: Trace) -> Iterator[WeightsUsed]:
             for each in applied.arguments.values():
                 if isinstance(each, Tensor | Seq):
                     operands += [each] if isinstance(each, Tensor) else tensors_of(each)
+            if applied.op.endswith("_"):  # An average adds a multiple of the weights.
+                operands += [e.source for e in operands if e.source and canonical(e.op) == "mul"]
             if sum(each.storage.leaf is not None for each in operands) > 1:
                 yield WeightsUsed(applied.site, operands, "compared")
 
 
 def _picks(trace: Trace) -> Iterator[WeightsUsed]:
-    """Weights of unknown origin are loaded back after a list has been filled with snapshots."""
-    loads = [each for each in trace.events(WeightsUsed) if each.into and not each.tensors]
+    """After a list has been filled with snapshots, some one of them, or their mean, is loaded."""
+    loads = [each for each in trace.events(WeightsUsed) if each.into]
     for taken in trace.events(StateTaken) if loads else ():
         if taken.site.iteration and is_collected(taken.site):
             leaves = {each.storage.leaf for each in taken.aliases}
             for load in loads:
                 if load.site.iteration_of(taken.site.iteration.loop) is None and load.into & leaves:
-                    yield replace(load, tensors=taken.aliases)
+                    if not load.tensors or any(_comes_from(e, taken) for e in load.tensors):
+                        yield replace(load, tensors=taken.aliases)
+
+
+def _comes_from(tensor: Tensor, taken: StateTaken, depth: int = _LONGEST_MEAN) -> bool:
+    operands = tensors_in(tensor.made_by.arguments.values()) if tensor.made_by and depth else ()
+    return any(each in taken.aliases or _comes_from(each, taken, depth - 1) for each in operands)
 
 
 def _snapshots(use: WeightsUsed) -> Iterator[tuple[Tensor, Leaf]]:
@@ -93,13 +104,13 @@ def _overwritten(trace: Trace, use: WeightsUsed, snapshot: Tensor, leaf: Leaf) -
         return _report(use, snapshot, update, sure, [])
     # The last iteration happened to take it here. In another run, an earlier one is the best.
     for loop in ended:
-        within = next((each for each in updates if each.iteration_of(loop)), None)
-        if within is None:
-            continue
+        within = {turn: each for each in updates if (turn := each.iteration_of(loop))}
+        if not within or {*within} == {leaf.site.iteration_of(loop)}:
+            continue  # The next iteration trains another network.
         around = data_conditions(trace, taken, loop)
         conditions = around or list(data_skips(trace, taken, loop))
         if conditions and not any(map(may_leave, around)):
-            return _report(use, snapshot, within, sure, conditions[:1])
+            return _report(use, snapshot, next(iter(within.values())), sure, conditions[:1])
     return None
 
 

@@ -2,7 +2,6 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from autolint.analysis.formulas import ARRANGING, SELECTING, Formula, formula_of
 from autolint.analysis.gradient_cycle import written_backwards
 from autolint.analysis.networks import is_network, optimised, parts_of, weights_of
 from autolint.analysis.places import forward_calls, place_of
@@ -18,12 +17,13 @@ from autolint.autograd.events import (
     Overlooked,
     Step,
 )
-from autolint.autograd.graph import CERTAIN, Leaf, Node, Tensor, leaves_behind
+from autolint.autograd.graph import CERTAIN, LIKELY, Leaf, Node, Tensor, leaves_behind
 from autolint.autograd.op_names import canonical
 from autolint.autograd.weights import Frozen, Thawed, WeightsUsed
 from autolint.diagnostics.torch_errors import NO_GRAPH
 from autolint.interpreter.effects import Effect
 from autolint.interpreter.values.objects import Instance
+from autolint.models.tensor.values import tensors_in
 
 # How a value starts that is to be learned, and not one that is data.
 _BLANK = frozenset("rand randn zeros ones empty full normal Tensor FloatTensor".split())
@@ -185,8 +185,7 @@ def _never_handed_over(trace: Trace, missed: Missed) -> Iterator[Report]:
                 yield _given_twice(module, step.optimizer, backward, step)
             elif _is_meant_to_learn(trace, own, left, owned):
                 yield from _left_out(trace, module, _weights_named(module), left, missed)
-        elif loaded.issuperset(set(weights) - fresh) and _is_head(trace, left):
-            # All the rest is pretrained, so only this part has anything new to learn.
+        elif _explains_the_rest(trace, set(weights) - fresh, loaded) and _is_head(trace, left):
             parts = (each for each in parts_of(module) if isinstance(each, Instance))
             if head := next((each for each in parts if weights_of(each) == left), None):
                 yield from _left_out(trace, head, _weights_named(head), left, missed)
@@ -204,13 +203,20 @@ def _never_handed_over(trace: Trace, missed: Missed) -> Iterator[Report]:
             yield from _left_out(trace, leaf, subject, [leaf], missed)
 
 
+def _explains_the_rest(trace: Trace, rest: set[Leaf], loaded: set[Leaf]) -> bool:
+    """The rest of a model is pretrained, or else it all trains and has a head of its own."""
+    return rest <= loaded or (rest <= optimised(trace) and _is_head(trace, list(rest)))
+
+
 def _is_meant_to_learn(
     trace: Trace, calls: list[ModuleCall], weights: list[Leaf], optimised: set[Leaf]
 ) -> bool:
     """Whether a module that works on the results of the trained weights is more than a judge."""
     behind = set(leaves_behind(*calls[0].outputs)) & optimised
     trained = [leaf for leaf in behind if leaf.tensor.is_parameter]
-    if trained and any(map(_is_declared, weights)):
+    cls = calls[0].module.cls if isinstance(calls[0].module, Instance) else None
+    is_torchs_criterion = cls is not None and cls.node is None and cls.name.endswith("Loss")
+    if trained and (is_torchs_criterion or any(map(_is_declared, weights))):
         return True
     # Where only a free tensor is trained, the network is the fixed one of an attack.
     if all(map(_is_declared, trained)):
@@ -259,18 +265,15 @@ def _is_head(trace: Trace, weights: list[Leaf]) -> bool:
 
 def _is_decoder(trace: Trace, weights: list[Leaf]) -> bool:
     """Whether they are the last before a regression on data, which random weights cannot give."""
-    losses = (formula_of(each) for each in trace.events(Applied) if canonical(each.op) in _FITTING)
-    pairs = ((each["input"], each["other" if each.op == "sub" else "target"]) for each in losses)
-    sides = (sides for pair in pairs for sides in (pair, pair[::-1]))
+    losses = (each for each in trace.events(Applied) if canonical(each.op) in _FITTING)
+    pairs = (tensors_in(each.arguments.values()) for each in losses)
+    sides = (sides for pair in pairs if len(pair) == 2 for sides in (pair, pair[::-1]))
     return any(_is_data(target) and _ends_in(result.node, weights) for result, target in sides)
 
 
-def _is_data(formula: Formula) -> bool:
+def _is_data(tensor: Tensor) -> bool:
     """Whether no network is seen to have had a hand in it."""
-    while formula.op in ARRANGING | SELECTING:
-        formula = formula["input"]
-    is_cut = isinstance(formula.value, Tensor) and formula.value.cuts
-    return formula.op == "input" and not (formula.has_graph or is_cut)
+    return tensor.requires_grad < LIKELY and not tensor.cuts
 
 
 def _ends_in(result: Node | None, weights: list[Leaf]) -> bool:

@@ -19,7 +19,7 @@ from autolint.autograd.events import Backward, ModuleCall, Step
 from autolint.autograd.graph import ASSUMED, CERTAIN, NO
 from autolint.autograd.modes import EvalCall, ModeSet, SkippedCall
 from autolint.autograd.weights import StateTaken, WeightsUsed
-from autolint.interpreter.context import Activation, Site
+from autolint.interpreter.context import Activation, Loop, Site
 from autolint.interpreter.effects import Effect
 from autolint.interpreter.values.base import Unknown
 
@@ -38,7 +38,7 @@ def check(trace: Trace) -> Iterator[Report]:
             continue
         others = {each for _, each in trained.values()}
         began_in_training = any(
-            each.site.clock < switch.site.clock and each.site.same_place(step.site)
+            each.site.clock < switch.site.clock and _is_same_training(each, step, switch)
             for each in trace.events(Step)
             if each not in others
         )
@@ -60,7 +60,8 @@ def acquit(trace: Trace) -> Iterator[Site]:
 def _in_the_last_iteration(trace: Trace, evaluations: list[EvalCall]) -> Iterator[Report]:
     """A periodic evaluation ends a loop that was cut short. The real loop goes on to train."""
     for switch in dict.fromkeys(each.switches[0] for each in evaluations):
-        loop, iteration = periodic_loop(switch.site), switch.site.iteration
+        loop = _periodic_loop(switch)
+        iteration = switch.site.iteration_of(loop) if loop else None
         if loop is None or iteration is None or iteration.index < loop.iterations - 1:
             continue
         if not loop.shortened or switch.is_layer:
@@ -78,6 +79,11 @@ def _in_the_last_iteration(trace: Trace, evaluations: list[EvalCall]) -> Iterato
                     break
 
 
+def _periodic_loop(switch: ModeSet) -> Loop | None:
+    """An evaluation may repeat its `eval()` for each batch, in a loop of its own."""
+    return next(filter(None, map(periodic_loop, switch.site.stack())), None)
+
+
 def _training(trace: Trace, call: EvalCall) -> tuple[Backward, Step] | None:
     """The backward and the step through which this call trains the network that is in eval mode."""
     switch = call.switches[0]
@@ -89,6 +95,14 @@ def _training(trace: Trace, call: EvalCall) -> tuple[Backward, Step] | None:
         if step is not None:
             return backward, step
     return None
+
+
+def _is_same_training(earlier: Step, step: Step, switch: ModeSet) -> bool:
+    """A second call of a training function is too, if it gets the same network."""
+    if earlier.site.node is not step.site.node:
+        return False
+    stepped = (each.leaf for each in earlier.applied)
+    return earlier.site.same_place(step.site) or not set(switch.leaves).isdisjoint(stepped)
 
 
 def _was_set_to_train(trace: Trace, switch: ModeSet) -> bool:
@@ -146,7 +160,7 @@ def _is_for_evaluation(
     work += [each.site for each in trace.events(StateTaken)]
     skipped = [e.site for e in trace.events(SkippedCall) if _is_held(trace, switch, e.site.clock)]
     work = [site for site in work + skipped if switch.site.clock < site.clock < call.site.clock]
-    if began_in_training:
+    if began_in_training or _periodic_loop(switch):
         return bool(work)
     helpers = _running(switch.site) - _running(call.site)
     if any(not helpers.isdisjoint(_running(site)) for site in work):

@@ -69,8 +69,11 @@ def _guards(choice: Applied) -> Iterator[Guard]:
         ("other", "input"),
         ("input", "other"),
     ):
-        if mask in formula.operands and is_mask(formula[mask]):
-            yield Guard(choice, formula[mask], formula[branch], True)
+        factors = [formula[mask]]
+        if formula.op == factors[0].op == "mul":  # As in `mask * slope * x.exp()`.
+            factors += factors[0].operands.values()
+        if condition := next(filter(is_mask, factors), None):
+            yield Guard(choice, condition, formula[branch], True)
 
 
 def _risks(branch: Formula, length: int) -> Iterator[tuple[Formula, Edges, Formula]]:

@@ -30,7 +30,8 @@ _LOSSES = {
 }
 # With these in front, a loss is the one that takes logits.
 _SPELLED_OUT = {"nll_loss": "log_softmax", "binary_cross_entropy": "sigmoid"}
-_RESIZING = frozenset({"interpolate", "upsample"})
+# After these, probabilities are no nearer to being logits.
+_KEEPING = ARRANGING | SELECTING | {"interpolate", "upsample", "clamp", "dropout", "max", "amax"}
 
 
 @dataclass(frozen=True)
@@ -70,8 +71,7 @@ def _origin(formula: Formula, op: str, depth: int = DEEPEST) -> Formula | None:
     if parts := _parts(formula):
         origins = [_origin(each, op, depth // 2) for each in parts]
         return origins[0] if all(origins) else None
-    is_kept = formula.op in ARRANGING | SELECTING | _RESIZING | {"clamp"}
-    return _origin(formula["input"], op, depth - 1) if is_kept else None
+    return _origin(formula["input"], op, depth - 1) if formula.op in _KEEPING else None
 
 
 def _parts(formula: Formula) -> list[Formula]:

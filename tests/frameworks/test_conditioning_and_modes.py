@@ -116,6 +116,31 @@ ON_ARGUMENTS = {
                 with torch.no_grad():
                     print(model.generate(x))
         """,
+    "an evaluation that sets the mode for each batch": """
+        def evaluate():
+            for x in args.held_out:
+                model.eval()  # expect: AG503
+                with torch.no_grad():
+                    print(model(x))
+
+        model.train()
+        updates = 0
+        for index, x in enumerate(loader):
+            model(x).sum().backward()
+            if (index + 1) % args.window == 0:
+                optimizer.step()
+                optimizer.zero_grad()
+                updates += 1
+                if updates % args.period == 0:
+                    evaluate()
+        """,
+    "a checkpoint that the network writes itself": f"""
+        model.train()
+        for x in loader:
+            {STEP.replace("    ", " " * 12)}
+            model.eval()  # expect: AG503
+            model.save_pretrained(args.folder)
+        """,
     "an evaluation of what can only be embeddings": f"""
         optimizer = torch.optim.SparseAdam(list(model.parameters()))
         model.train()
@@ -335,6 +360,31 @@ def test_an_evaluation_too_long_to_follow_still_sets_the_mode(ending, found, tmp
     (tmp_path / "scoring.py").write_text(scoring)
     (tmp_path / "train.py").write_text(TRAINING)
     assert [each.code for each in lint_file(tmp_path / "train.py")] == found
+
+
+POOLING = """
+import torch
+import kernels
+
+class Pool(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx, x, size, aligned=True):
+        return kernels.forward(x, size, aligned)
+
+    @staticmethod
+    def backward(ctx, grad):
+        return kernels.backward(grad), None  # expect: AG702
+
+pool = Pool.apply
+
+class Layer(torch.nn.Module):
+    def forward(self, x):
+        return pool(x, 7, False)
+"""
+
+
+def test_a_layer_that_applies_a_function_under_another_name_is_run():
+    check(POOLING)
 
 
 TRUNK = """

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 from autolint.autograd.graph import ASSUMED, CERTAIN, NO
 from autolint.autograd.modes import EvalCall, ModeSet, SkippedCall
+from autolint.autograd.weights import WeightsUsed
 from autolint.interpreter.context import Site
 from autolint.interpreter.values.base import Unknown, Val, likely
 from autolint.interpreter.values.objects import Instance
@@ -15,6 +16,9 @@ from autolint.models.tensor.values import contents, known_usage, tensors_in, usa
 
 if TYPE_CHECKING:
     from autolint.interpreter.machine import Machine
+
+# The methods with which a traced module, or one of transformers, writes itself out.
+_SAVING = ("save", "save_pretrained")
 
 
 def switch(vm: Machine, module: Val, mode: Val) -> None:
@@ -99,6 +103,8 @@ def note_opaque_call(vm: Machine, callee: Unknown, result: Val) -> None:
     owner = callee.owner
     if callee.keeps_modes:
         tape(vm).emit(SkippedCall(vm.site()))
+    elif callee.name in _SAVING and owner in state(vm).in_eval:
+        tape(vm).emit(WeightsUsed(vm.site(), [], "saved"))
     elif callee.name == "train" or _is_method_of_a_holder(vm, callee):
         if isinstance(owner, Unknown):
             switch(vm, owner, Unknown("training"))
