@@ -28,6 +28,8 @@ CLIPS = (
     "nn.utils.clip_grad_norm_(net.parameters(), LIMIT)",
     "nn.utils.clip_grad_value_(net.parameters(), LIMIT)",
     "nn.utils.clip_grad_norm_(optimizer.param_groups[0]['params'], LIMIT)",
+    "for p in head.parameters():\n    p.grad.clamp_(-LIMIT, LIMIT)",
+    "for p in head.parameters():\n    p.grad = p.grad.clamp(-LIMIT, LIMIT)",
 )
 FREEZES = (
     "trunk.requires_grad_(False)",
