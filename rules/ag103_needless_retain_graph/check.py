@@ -36,7 +36,7 @@ def check(trace: Trace) -> Iterator[Report]:
 
 def _may_need_it(trace: Trace, backward: Backward) -> bool:
     sure = [node for node, level in backward.reached.items() if level >= ASSUMED]
-    if backward.creates_graph or not sure:
+    if backward.creates_graph or not sure or _may_share_unseen(trace, backward):
         return True
     return any(
         trace.unseen.may_yet(Effect.BACKWARD, node)
@@ -45,6 +45,14 @@ def _may_need_it(trace: Trace, backward: Backward) -> bool:
         for node in without_data(backward)
         if not isinstance(node, Leaf) and (node.parents or node.call or _comes_from_caller(node))
     )
+
+
+def _may_share_unseen(trace: Trace, backward: Backward) -> bool:
+    """An opaque object may give a graph that it keeps to this loss, and to the next one too."""
+    clock, iteration = backward.site.clock, backward.site.iteration
+    later = (e for e in trace.events(Backward) if e.site.clock > clock)
+    is_followed = any(each is iteration for other in later for each in other.site.iterations())
+    return is_followed and any(n.call and not n.call.arguments for n in without_data(backward))
 
 
 def _comes_from_caller(node: Node) -> bool:
