@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Callable, Container, Hashable, Iterator, Sequence
-from itertools import islice
+from itertools import islice, product
 from typing import NamedTuple
 
 from autolint.analysis.exploration import Explorer
@@ -163,9 +163,9 @@ class _Chooser:
     def _is_refused(self, chain: Chain, repaired: Sequence[_Step]) -> bool:
         """By some other execution of the edited code."""
         keys, first = {key_of(each.report, each.run) for each in repaired}, repaired[0].run
-        for user in (*first.users, first.module):
+        for in_branches, user in product((False, True), (*first.users, first.module)):
             done = [each.run.trace for each in repaired if user is self._main]
-            if self._dependent(user, first.module).objects(chain, keys, done):
+            if self._dependent(user, first.module).objects(chain, keys, done, in_branches):
                 return True
         return False
 

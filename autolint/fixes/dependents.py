@@ -32,16 +32,22 @@ class Dependent:
         for trace in self._explorer.all(summarised=True):
             self._index(trace)
 
-    def objects(self, chain: Chain, repaired: Set[Hashable], done: Iterable[Trace]) -> bool:
-        """Whether the repair harms this file, leaves it the finding, or is too dear to check."""
+    def objects(
+        self, chain: Chain, repaired: Set[Hashable], done: Iterable[Trace], in_branches: bool
+    ) -> bool:
+        """Whether the repair harms this file, leaves it the finding, or is too dear to check.
+
+        It is asked first about its entry points, and then about their other branches.
+        """
         changes = (each for candidate, _ in chain for each in candidate.changes)
         edited = {scope_names(each.near) for each in changes if each.near and not each.is_import}
-        for trace in self._unseen_callers({names[-1] for names in edited if names}):
+        for trace in self._unseen_callers(edited):
             self._index(trace)
         seen = set(map(_path, done))
         for trace in (each for names in sorted(edited) for each in self._running.get(names, ())):
             is_spent = self._verifier.budget <= 0
-            if _path(trace) not in seen and not (is_spent and trace.overrides):
+            is_due = bool(trace.overrides) == in_branches and not (is_spent and in_branches)
+            if is_due and _path(trace) not in seen:
                 if is_spent or not self._accepts(chain, repaired, trace):
                     return True
             seen.add(_path(trace))
@@ -57,11 +63,18 @@ class Dependent:
         for names in scopes:
             self._running.setdefault(names, []).append(trace)
 
-    def _unseen_callers(self, names: set[str]) -> Iterator[Trace]:
-        """A function with nothing to check of its own has not been executed yet."""
-        names = {each for each in names if not each.startswith("__")}
-        for function, owners in functions_of(self._main.body) if names else ():
-            if function not in self._seen and names & self._explorer.program.mentions.of(function):
+    def _unseen_callers(self, edited: Set[tuple[str, ...]]) -> Iterator[Trace]:
+        """A function with nothing to check of its own has not been executed yet.
+
+        The methods of an edited module call it, or use what it has built, without naming that.
+        """
+        names = {each[-1] for each in edited if each and not each[-1].startswith("__")}
+        classes = {each[:-1] for each in edited if each[-1:] in (("forward",), ("__init__",))}
+        for function, owners in functions_of(self._main.body) if names or classes else ():
+            is_sibling = self._main is self._module and scope_names(function)[:-1] in classes
+            if function not in self._seen and (
+                is_sibling or names & self._explorer.program.mentions.of(function)
+            ):
                 self._seen.add(function)
                 yield self._explorer.without_raising(EntryPoint(function, owners, True), {})
 

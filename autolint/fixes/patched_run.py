@@ -87,15 +87,26 @@ class PatchedRun:
         )
         return 0 < len(held) == sum(all(map(is_tensor, each.items)) for each in lists)
 
+    def callees_of(self, code: ir.Node) -> list[ir.Function]:
+        """The functions that a statement was seen to run, at any depth."""
+        return [*self._callees.get(code, ())]
+
+    def is_followed(self, call: ir.Node) -> bool:
+        """Whether the call was seen to run a function whose code is there."""
+        return call in self._callees
+
     def words(self, code: ir.Node) -> frozenset[str]:
         """The names that the code mentions, or a function that a statement was seen to call."""
-        return self.trace.effects.mentions.of_block((code, *self._callees.get(code, ())))
+        return self.trace.effects.mentions.of_block((code, *self.callees_of(code)))
 
     def speaks_of(self, code: ir.Node, *words: str) -> bool:
         return not self.words(code).isdisjoint(words)
 
     def after(self, site: Site, kind: type[AnyEvent]) -> Iterator[AnyEvent]:
         return (each for each in self.trace.events(kind) if each.site.clock > site.clock)
+
+    def events_at(self, node: ir.Node, kind: type[AnyEvent]) -> list[AnyEvent]:
+        return [each for each in self.trace.events(kind) if each.site.node is node]
 
     def is_new(self, node: ir.Node) -> bool:
         """Whether the node begins in text that the last step wrote."""
@@ -166,8 +177,8 @@ class PatchedRun:
         }
         found: dict[ir.Node, set[ir.Function]] = defaultdict(set)
         for call, function in calls:
-            for statement in outward(call):
-                found[statement].add(function)
+            for code in (call, *outward(call)):
+                found[code].add(function)
         return found
 
 

@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+import operator
+from collections import Counter
 from collections.abc import Container, Hashable
 
 from autolint.analysis.exploration import is_followed
 from autolint.autograd.events import Backward, LeafReplaced, Optimizer
 from autolint.autograd.graph import LIKELY, Leaf
 from autolint.fixes.patched_run import Harm, PatchedRun
-from autolint.fixes.text.expr import keyword
+from autolint.fixes.text.expr import keyword, text_of, user_of
 from autolint.fixes.watching import Packed, Read
 from autolint.interpreter.context import Site
 from autolint.interpreter.values.base import Plain, Unknown
@@ -19,6 +21,7 @@ from autolint.syntax.blocks import called_name, identifier
 
 _OF_TENSORS = frozenset({"detach", "clone", "item", "backward", "requires_grad_", "retain_grad"})
 _OF_GRAPHS = frozenset({"retain_grad", "register_hook"})
+_REFUSE_TENSORS = frozenset({"from_numpy", "dumps", "dump", "safe_dump"})
 OF_ARRAYS = frozenset({"astype", "copy", "tobytes"})
 
 
@@ -29,8 +32,10 @@ def has_regression(before: PatchedRun, after: PatchedRun, waived: Container[Harm
         or not after.machine.unbound <= before.machine.unbound
         or _unfollowed(before) < _unfollowed(after)
         or not _misuses(after) <= _misuses(before)
+        or _skips_what_it_moved(before, after)
+        or _changes_a_type_test(before, after)
         or ("unsets a value" not in waived and _loses_values(before, after))
-        or any(old < new for old, new in zip(_builds(before), _builds(after), strict=True))
+        or _rebuilds(before, after)
         or ("freezes weights" not in waived and _stops_training(before, after))
     )
 
@@ -83,24 +88,60 @@ def _outermost_iteration(site: Site, leaf: Leaf, run: PatchedRun) -> Hashable:
     return (run.place(around[-1].loop.node), around[-1].index) if around else None
 
 
-def _builds(run: PatchedRun) -> tuple[int, int]:
-    """How many modules and parameters are made, and how many optimizers replace an equal one."""
-    made = {
-        read.value
+def _rebuilds(before: PatchedRun, after: PatchedRun) -> bool:
+    """Whether more modules, parameters or equal optimizers are made than were."""
+    old, new = _modules(before), _modules(after)
+    # That opaque code gives a module shows only by its uses, which an edit may bring to light.
+    counts = Counter({before.place(node): count for node, count in old.items()})
+    repeats = any(after.is_new(e) or 0 < counts[after.place(e)] < new[e] for e in new)
+    grows = map(operator.lt, _builds(before), _builds(after))
+    return (repeats and old.total() < new.total()) or any(grows)
+
+
+def _modules(run: PatchedRun) -> Counter[ir.Node]:
+    """How many each call has made."""
+    return Counter(
+        read.site.node
         for read in run.reads
         if isinstance(read.site.node, ir.Call)
         if (is_module(read.value) and read.value.cls.node is read.value.payload is None)
         or ((usage := known_usage(read.value)) and usage.is_module)
         # A method such as `to` or `requires_grad_` only hands its module back.
         if run.holders_of(read.value)[0] is read
-    }
-    parameters = {
-        e.tensor.storage
-        for e in run.trace.tape.leaves
-        if e.tensor.is_parameter and not e.tensor.source
-    }
+    )
+
+
+def _builds(run: PatchedRun) -> tuple[int, int]:
+    """How many parameters are made, and how many optimizers replace an equal one."""
+    tensors = (each.tensor for each in run.trace.tape.leaves)
+    parameters = {each.storage for each in tensors if each.is_parameter and not each.source}
     optimizers = [frozenset(each.leaves) for each in run.trace.events(Optimizer) if each.leaves]
-    return len(made) + len(parameters), len(optimizers) - len(set(optimizers))
+    return len(parameters), len(optimizers) - len(set(optimizers))
+
+
+def _skips_what_it_moved(before: PatchedRun, after: PatchedRun) -> bool:
+    """Whether a statement has gone to a branch that this execution does not take."""
+
+    def visited(run: PatchedRun) -> set[str]:
+        own = (each for each in run.trace.visits if each.module is run.module)
+        return {text_of(e).partition("\n")[0] for e in own if type(e) in (ir.Evaluate, ir.Assign)}
+
+    lines = (line for *_, text in after.steps[-1] for line in text.split("\n"))
+    moved = {each.partition("  #")[0].strip() for each in lines}
+    return not moved.isdisjoint(visited(before) - visited(after))
+
+
+def _changes_a_type_test(before: PatchedRun, after: PatchedRun) -> bool:
+    """Whether `isinstance` now denies what it always granted, as that a `ModuleList` is a list."""
+    old, new = (
+        {
+            (run.place(read.site.node), read.value is True)
+            for read in run.reads
+            if called_name(read.site.node) == "isinstance"
+        }
+        for run in (before, after)
+    )
+    return any((place, True) not in new for place, held in old if held and (place, False) in new)
 
 
 def _unfollowed(run: PatchedRun) -> int:
@@ -118,8 +159,10 @@ def _misuses(run: PatchedRun) -> set[Hashable]:
 def _is_misused(read: Read) -> bool:
     node, held = read.site.node, read.held
     user = node.parent.parent if isinstance(node.parent, ir.Keyword) else node.parent
-    if isinstance(user, ir.Call) and called_name(user) == "from_numpy":
-        return type(held) is TensorValue
+    if isinstance(call := user_of(node), ir.Call) and node is not call.function:
+        is_builtin = called_name(call) == "round" and type(call.function) is ir.Name
+        if is_builtin or called_name(call) in _REFUSE_TENSORS:
+            return type(held) is TensorValue or (isinstance(held, Packed) and bool(read.graphs))
     if isinstance(user, ir.Call) and called_name(user) == "grad":
         is_input = user.args[1:2] == (node,) or node.parent is keyword(user, "inputs")
         return is_input and bool(read.tensors) and not read.graphs

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import builtins
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from typing import TypeAlias
 
 from autolint.analysis.exploration import Explorer
-from autolint.autograd.graph import ASSUMED, Node
+from autolint.autograd.graph import ASSUMED, Node, Tensor
 from autolint.interpreter.context import Activation, Site
 from autolint.interpreter.machine import Machine
 from autolint.interpreter.path_condition import Overrides
@@ -17,7 +17,7 @@ from autolint.interpreter.values.functions import Frame
 from autolint.interpreter.values.mappings import Map
 from autolint.interpreter.values.sequences import Seq
 from autolint.models.state import tape
-from autolint.models.tensor.values import TensorValue, known_usage, tracked
+from autolint.models.tensor.values import TensorValue, known_usage, tensors_in, tracked
 from autolint.syntax import ir
 
 _MOST_ITEMS = 12
@@ -63,6 +63,21 @@ def is_tensor(held: Held) -> bool:
         return type(held) is TensorValue
     tensor, usage = tracked(held), known_usage(held)
     return bool(tensor and usage and (usage.is_tensor or tensor.requires_grad >= ASSUMED))
+
+
+def operands_of(tensor: Tensor) -> list[Tensor]:
+    given = tensors_in(tensor.made_by.arguments.values()) if tensor.made_by else [tensor.source]
+    return [each for each in given if each]
+
+
+def ingredients(tensors: Iterable[Tensor], stops: Callable[[Tensor], bool]) -> set[Tensor]:
+    """The tensors and all that they were computed from, with or without a graph."""
+    found, pending = set[Tensor](), [*tensors]
+    while pending:
+        if (tensor := pending.pop()) not in found:
+            found.add(tensor)
+            pending += [] if stops(tensor) else operands_of(tensor)
+    return found
 
 
 def packed(value: Val, depth: int = _DEEPEST) -> Held:

@@ -9,7 +9,7 @@ from autolint.analysis.rule import Report
 from autolint.analysis.wording import callee, quoted
 from autolint.autograd.events import Grew, Optimizer
 from autolint.autograd.graph import leaves_behind
-from autolint.fixes.edits import refreshing
+from autolint.fixes.edits import copying, refreshing
 from autolint.fixes.edits.carrying import (
     Spot,
     after_the_backward,
@@ -24,6 +24,7 @@ from autolint.fixes.edits.postconditions import same_own_graphs
 from autolint.fixes.patched_run import Candidate, Candidates, Edits, PatchedRun
 from autolint.fixes.text import expr, scope, stmt
 from autolint.fixes.text.expr import IMPOSSIBLE, Change, arguments, for_each, method_call, spelling
+from autolint.fixes.text.imports import without_grad
 from autolint.fixes.titles import joined
 from autolint.fixes.watching import Held, Packed, Read, is_tensor, packed
 from autolint.interpreter.context import Site
@@ -46,24 +47,25 @@ def propose(report: Report, run: PatchedRun) -> Candidates:
     # A total that is itself the loss starts again.
     if any(node in each.root_nodes for node in bridges for each in node.walked_by):
         yield from _reset(stores[0], 0, failure, run)
-    for title, changes in _cuts(stores, failure, run):
-        yield Candidate(title, changes, [same_own_graphs])
+    target = stores[0].node
+    olds = {it.leaf for each in run.bindings_at(target) if (it := tracked(each.previous))}
+    if any(olds.intersection(each.leaves) for each in run.trace.events(Optimizer)):
+        title = f"stop overwriting the learned {quoted(target)}"
+        yield Candidate(title, _dropped(target, run), [same_own_graphs])
+        yield Candidate(f"constrain {quoted(target)} in place", _constrained(target))
+    else:
+        yield from (Candidate(*each, [same_own_graphs]) for each in _cuts(stores, failure, run))
     yield from _emptied(report.cause, failure, run)
     # So does a state, if a cut would end the training of what it starts from.
     new = (each for each in backward.reached if each.site.clock >= failure.boundary)
-    if run.meant_to_train.intersection(leaves_behind(*bridges)).difference(
-        *(e.parents for e in new)
-    ):
+    behind = run.meant_to_train.intersection(leaves_behind(*bridges))
+    if behind.difference(*(each.parents for each in new)):
         yield from _reset(stores[0], None, failure, run)
 
 
 def _cuts(stores: list[Site], failure: Failure, run: PatchedRun) -> Edits:
     target, states = stores[0].node, [_state(each.node, run) for each in stores]
     title = joined([_title(*each) for each in zip(stores, states, strict=True)])
-    olds = {it.leaf for each in run.bindings_at(target) if (it := tracked(each.previous))}
-    if any(olds.intersection(each.leaves) for each in run.trace.events(Optimizer)):
-        yield f"stop overwriting the learned {quoted(target)}", _dropped(target, run)
-        return
     if method_call(target, "detach"):
         yield title, expr.surround(stores[0].statement, f"{spelling(states[0])} = ", "")
     yield "detach the rest of it too", _beside_other_cuts(failure, run)
@@ -98,11 +100,17 @@ def _dropped(target: ir.Node, run: PatchedRun) -> list[Change]:
     """A learned initial state is meant to start every iteration, so the final one is dropped."""
     is_read = scope.mentions(scope.following(scope.outward(target)[0]), spelling(target))
     is_free = not any(map(run.reads_of, scope.mentions(scope.scope_of(target), "_")))
-    return (
-        expr.replace(target, "_")
-        if type(target.parent) is ir.Display and is_free and not is_read
-        else []
-    )
+    is_a_part = type(target.parent) is ir.Display
+    return expr.replace(target, "_") if is_a_part and is_free and not is_read else []
+
+
+def _constrained(target: ir.Node) -> list[Change]:
+    """After `x = x.clamp(0, 1)`, the optimizer still holds the old `x`."""
+    store, values = scope.outward(target)[0], expr.stored_values(target)
+    if target.parent is not store or {*map(called_name, values)} - copying.CONSTRAINING:
+        return []
+    lines = (f"{spelling(target)}.copy_({expr.text_of(each)})" for each in values)
+    return [*without_grad([store]), *for_each(lambda each: expr.replace(store, each), lines)]
 
 
 def _ways(store: Site, state: ir.Node, failure: Failure, run: PatchedRun) -> Iterator[list[Change]]:
@@ -127,10 +135,11 @@ def _ways(store: Site, state: ir.Node, failure: Failure, run: PatchedRun) -> Ite
             for spot in after_the_backward(store, state, failure, run)
         ]
         ways = later + ways if _is_still_needed(store, reads, failure) else ways + later
-        if store.activation.function and not isinstance(state, ir.Name):
-            ways.append(rebound(Spot(name, scope.outward(uses[0])[0], False), seen, before=True))
-        elif either and len(scope.mentions(store.statement, name)) > 1:
-            ways.append(rebound(Spot(name, store.statement, False), seen, before=True))
+        is_kept = store.activation.function and not isinstance(state, ir.Name)
+        takers = [scope.outward(uses[0])[0]] if is_kept else []
+        if (is_kept or either) and len(scope.mentions(store.statement, name)) > 1:
+            takers.append(store.statement)
+        ways += [rebound(Spot(name, each, False), seen, before=True) for each in takers]
     return (each for each in ways if each and IMPOSSIBLE[0] not in each)
 
 
@@ -170,15 +179,12 @@ def _beside_other_cuts(failure: Failure, run: PatchedRun) -> list[Change]:
             continue
         old = (each for each in fields if not run.graphs_of(each).isdisjoint(failure.bridges))
         changes += for_each(lambda each: detach(each, run), old)
-        copied = (
-            record.attrs if isinstance(record, Instance) and called_name(call) == "replace" else {}
-        )
+        copied = record.attrs if type(record) is Instance and called_name(call) == "replace" else {}
         for name, value in copied.items():
             is_old = (tensor := tracked(value)) and tensor.node in failure.bridges
             if is_old and isinstance(call, ir.Call) and not expr.keyword(call, name):
-                changes += expr.add_argument(
-                    call, f"{name}={expr.operand(fields[0])}.{name}.detach()"
-                )
+                cut = f"{expr.operand(fields[0])}.{name}.detach()"
+                changes += expr.set_keyword(call, name, cut)
     return changes
 
 
@@ -195,18 +201,16 @@ def _emptied(store: Site, failure: Failure, run: PatchedRun) -> Candidates:
     """Empty the lists that gather one loss's ingredients, and those that are filled in step."""
     site, loop = failure.backward.site, failure.loop
     now = loop and site.iteration_of(loop)
-    piled = [
-        e for e in run.trace.events(Grew) if e.site.node is store.node and e.site.clock < site.clock
-    ]
+    piled = [e for e in run.events_at(store.node, Grew) if e.site.clock < site.clock]
     if not (loop and now and piled) or not all(e.node in failure.backward.reached for e in piled):
         return
     early, lists = run.reads_between(now.started, site.clock), dict[Seq, list[Read]]()
     for value in dict.fromkeys(each.value for each in early if _use(each) == "append"):
-        reads = [
-            e for e in run.holders_of(value) if _use(e) != "append" and e.site.clock > loop.started
-        ]
+        reads = (e for e in run.holders_of(value) if e.site.clock > loop.started)
         if isinstance(value, Seq) and value.born < loop.started and not value.shrinks:
-            own = [each for each in reads if each.site.iteration_of(loop) in (now, None)]
+            own = [
+                e for e in reads if _use(e) != "append" and e.site.iteration_of(loop) in (now, None)
+            ]
             lists |= {value: own} if any(each in early for each in own) else {}
     # A replay memory is sampled, and a history is shown afterwards.
     is_done = all(e in early and _use(e) not in _SAMPLING for own in lists.values() for e in own)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Iterable
 
 from autolint.analysis.failures import Failure
 from autolint.analysis.rule import Report
@@ -12,18 +13,12 @@ from autolint.fixes.edits import cutting, cycle, refreshing
 from autolint.fixes.edits.naming import common_sites
 from autolint.fixes.patched_run import Candidate, Candidates, PatchedRun
 from autolint.fixes.text import expr, scope, stmt
-from autolint.fixes.text.expr import (
-    Change,
-    arguments,
-    end_of,
-    method_call,
-    start_of,
-    text_of,
-)
+from autolint.fixes.text.expr import Change, arguments, end_of, method_call, start_of, text_of
 from autolint.fixes.text.imports import imported
 from autolint.models.tensor.values import cuts_of
 from autolint.syntax import ir
 from autolint.syntax.blocks import identifier, statements_of
+from autolint.syntax.walk import walk
 
 
 def propose(report: Report, run: PatchedRun) -> Candidates:
@@ -51,9 +46,8 @@ def propose(report: Report, run: PatchedRun) -> Candidates:
     yield from cutting.where_wasted(second, edge, run)
     steps = [each for each in run.after(first.site, Step) if each.site.clock < second.site.clock]
     if first.root_nodes != second.root_nodes:
-        yield Candidate(
-            "add up the losses for one backward", [] if steps else _summed(first, second, run)
-        )
+        changes = [] if steps else _summed(first, second, run)
+        yield Candidate("add up the losses for one backward", changes)
     elif first.accumulates and not steps and (sites := common_sites(second.site, first.site)):
         if "backward" in identifier(method_call(sites[0].statement)):
             yield Candidate("remove the second backward", stmt.remove([sites[0].statement]))
@@ -81,16 +75,39 @@ def _summed(first: Backward, second: Backward, run: PatchedRun) -> list[Change]:
     """Two plain calls, between which nothing changes the first loss or touches its gradients."""
     one, other = first.site.statement, second.site.statement
     left, right = _loss_of(one), _loss_of(other)
-    if not (
-        left and right and other in scope.following(one) and refreshing.means_the_same([one], other)
-    ):
+    last = next((each for each in scope.outward(other) if each in scope.following(one)), None)
+    if not (left and right and last):
         return []
     clears = (each.erased_by.site for each in first.contributions if each.erased_by)
-    is_read = any(run.speaks_of(each, *cycle.ON_GRADIENTS) for each in scope.between(one, other))
-    if is_read or any(each.clock < second.site.clock for each in clears):
+    passed = [*scope.between(one, other), *statements_of((last,))]
+    is_lost = any(each.clock < second.site.clock for each in clears)
+    if is_lost or ir.Jump in map(type, walk(passed)) or not _can_wait(passed, other, run):
         return []
+    if last is not other or not refreshing.means_the_same([one], other):
+        return _gathered(one, other, last)
     terms = (text_of(e) if isinstance(e, ir.Binary) else expr.operand(e) for e in (left, right))
-    return [*stmt.remove([one]), Change(right, *expr.extent(right), f"({' + '.join(terms)})")]
+    return [*stmt.remove([one]), *expr.rewrite(right, f"({' + '.join(terms)})")]
+
+
+def _can_wait(passed: Iterable[ir.Stmt], call: ir.Stmt, run: PatchedRun) -> bool:
+    """Whether a backward can wait for these statements, but for those that lead to the call."""
+    others = [each for each in passed if each not in scope.outward(call)]
+    may_leave = ir.Return in map(type, statements_of((*others,)))
+    return not may_leave and not any(run.speaks_of(each, *cycle.OF_THE_CYCLE) for each in others)
+
+
+def _gathered(first: ir.Stmt, call: ir.Stmt, last: ir.Stmt) -> list[Change]:
+    """The losses go into a list, from the first statement to the last, and back from there."""
+    torch, imports = imported("torch", last)
+    losses = scope.free_name(last, "losses", "all_losses", "pending_losses")
+    start, loss = _loss_of(first), _loss_of(call)
+    line = f"{losses} = [{text_of(start) if start else ''}]"
+    return [
+        *imports,
+        *(expr.replace(first, line) if start else stmt.insert_before(first, line)),
+        *expr.replace(call, f"{losses}.append({text_of(loss or call)})"),
+        *stmt.insert_after(last, f"{torch}.autograd.backward({losses})"),
+    ]
 
 
 def _at_once(first: Backward, second: Backward, run: PatchedRun) -> list[Change]:
@@ -102,19 +119,12 @@ def _at_once(first: Backward, second: Backward, run: PatchedRun) -> list[Change]
     loop, loss = repeating and repeating.node, _loss_of(call)
     if not (loss and isinstance(loop, ir.For) and loop in scope.outward(call)) or loop.otherwise:
         return []
-    others = [each for each in statements_of(loop.body) if each not in scope.outward(call)]
-    if any(run.speaks_of(each, *cycle.OF_THE_CYCLE) or type(each) is ir.Return for each in others):
+    if not _can_wait(statements_of(loop.body), call, run):
         return []
-    torch, imports = imported("torch", loop)
     uses = (each for name in scope.assigned_in(loop) for each in scope.uses_of(name, loop))
     if loop.body != (call,) or any(start_of(e) > end_of(loop) and run.reads_of(e) for e in uses):
-        losses = scope.free_name(loop, "losses", "all_losses", "pending_losses")
-        return [
-            *imports,
-            *stmt.insert_before(loop, f"{losses} = []"),
-            *expr.replace(call, f"{losses}.append({text_of(loss)})"),
-            *stmt.insert_after(loop, f"{torch}.autograd.backward({losses})"),
-        ]
+        return _gathered(loop, call, loop)
+    torch, imports = imported("torch", loop)
     term, target, losses = text_of(loss), text_of(loop.target), expr.operand(loop.iterable)
     if term != target or not run.is_list_of_tensors(loop.iterable):
         losses = f"[{term} for {target} in {losses}]"

@@ -33,9 +33,8 @@ def _inside(growth: Grew, run: PatchedRun) -> list[Change]:
     given = set(map(spelling, expr.stored_values(growth.site.node)))
     parts = (e.site.node for e in reads if identifier(e.site.node.parent) == "backward")
     for part in (e for e in parts if isinstance(e, ir.Subscript) and spelling(e.owner) in given):
-        return stmt.insert_before(
-            growth.site.statement, f"{spelling(part)} = {spelling(part)}.detach()"
-        )
+        name = spelling(part)
+        return stmt.insert_before(growth.site.statement, f"{name} = {name}.detach()")
     return for_each(lambda each: detach(each, run), bare[-1:])
 
 

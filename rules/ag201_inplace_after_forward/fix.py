@@ -18,8 +18,6 @@ from autolint.syntax import ir
 from autolint.syntax.blocks import identifier, statements_of
 from autolint.syntax.walk import walk
 
-_CONSTRAINING = frozenset("clamp clamp_ clip_ normalize renorm renorm_ norm".split())
-
 
 def propose(report: Report, run: PatchedRun) -> Candidates:
     failure = report.fact(Failure)
@@ -50,11 +48,10 @@ def propose(report: Report, run: PatchedRun) -> Candidates:
 def _after_the_step(write: Write, backward: Backward, run: PatchedRun) -> Candidates:
     """A constraint is meant for the weights that a step leaves, so it moves behind that step."""
     steps = (e for e in run.after(backward.site, Step) if e.optimizer)
-    step = next(
-        (e for e in steps if write.tensor.storage.leaf in {c.leaf for c in e.applied}), None
-    )
+    leaf = write.tensor.storage.leaf
+    step = next((each for each in steps if leaf in {it.leaf for it in each.applied}), None)
     pair = step and naming.common_block(write.site, step.site)
-    if pair and run.speaks_of(write.site.statement, *_CONSTRAINING):
+    if pair and run.speaks_of(write.site.statement, *copying.CONSTRAINING):
         # Whatever else it does, such as computing a loss, may be needed where it is.
         sites = (it for each in run.trace.tape.nodes for it in each.site.stack())
         if not scope.assigned_in([e for e in statements_of(pair[:1]) if type(e) is ir.Assign]):

@@ -28,9 +28,8 @@ def propose(report: Report, run: PatchedRun) -> Candidates:
     yield from refreshing.uncache(backward, run)
     if earlier.site.same_place(backward.site):
         yield from cutting.as_constants(backward, edge, run)
-    if (pair := naming.common_block(write.site, backward.site)) and pair[1] in scope.following(
-        pair[0]
-    ):
+    pair = naming.common_block(write.site, backward.site)
+    if pair and pair[1] in scope.following(pair[0]):
         yield from _before_the_write(*pair, run)
     yield from refreshing.recompute(backward, run)
     yield from refreshing.one_by_one(backward)
@@ -46,6 +45,9 @@ def _before_the_write(write: ir.Stmt, backward: ir.Stmt, run: PatchedRun) -> Can
     if len(own) > 1 and len(spoiling) > 1:
         changes = stmt.move(own, spoiling[0], before=True)
         yield Candidate("make this update first", changes, [_mixes_no_losses])
+    elif spoiling and not own and not any(run.speaks_of(each, "backward") for each in spoiling):
+        last = scope.run_around(backward, lambda e: run.speaks_of(e, *cycle.ON_GRADIENTS))[-1]
+        yield Candidate("step after the backward", stmt.move([write], last))
 
 
 def _update_around(statement: ir.Stmt, run: PatchedRun) -> ir.Block:

@@ -37,21 +37,18 @@ def propose(report: Report, run: PatchedRun) -> Candidates:
         if not is_update and (changes := copying.not_in_place(node)):
             yield Candidate("compute a new tensor instead", changes)
         elif not is_update and run.is_tensor(argument := subject(node)):
-            yield Candidate(
-                f"pass a clone of {quoted(argument)}", expr.append(argument, ".clone()")
-            )
+            changes = expr.append(argument, ".clone()")
+            yield Candidate(f"pass a clone of {quoted(argument)}", changes)
     elif not is_update and (brings_a_graph or (in_forward and _is_borrowed(write))):
         for each in copying.out_of_place(write.site, write.tensor, run):
             # The next iteration reads a parameter again, and should find it unchanged.
-            yield but(
-                each, safe=False, postconditions=() if is_parameter else each.postconditions[:1]
-            )
+            kept = [] if is_parameter else [copying.old_value_is_dead]
+            yield but(each, safe=False, postconditions=kept)
     else:
         changes = without_grad(_updates_around(write.site.statement, run))
         safe = is_update or (is_parameter and not in_forward)
-        yield Candidate(
-            "write under `torch.no_grad()`", changes, [same_graphs], safe=safe, cuts=True
-        )
+        title = "write under `torch.no_grad()`"
+        yield Candidate(title, changes, [same_graphs], safe=safe, cuts=True)
 
 
 def _feeds_a_loss(graphs: list[Node], leaf: Leaf, write: ForbiddenWrite, run: PatchedRun) -> bool:
@@ -73,10 +70,6 @@ def _updates_around(statement: ir.Stmt, run: PatchedRun) -> ir.Block:
     """The neighbouring writes to leaves, or the loop that does nothing else."""
     writes = {each.site.statement for each in run.trace.events(ForbiddenWrite)}
     updates, loop = scope.run_around(statement, writes.__contains__), statement.parent
-    if (
-        isinstance(loop, ir.For)
-        and loop.body == updates
-        and "parameters" in run.words(loop.iterable)
-    ):
+    if type(loop) is ir.For and loop.body == updates and run.speaks_of(loop.iterable, "parameters"):
         return (loop,)
     return updates

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 from autolint.analysis.rule import Report
 from autolint.autograd.events import Backward, NumpyConversion
@@ -13,10 +13,10 @@ from autolint.fixes.edits import cutting
 from autolint.fixes.edits.detaching import detach, detach_operands
 from autolint.fixes.edits.postconditions import same_graphs
 from autolint.fixes.edits.torch_twins import in_torch
-from autolint.fixes.patched_run import Candidate, Candidates, PatchedRun
+from autolint.fixes.patched_run import Candidate, Candidates, Edits, PatchedRun
 from autolint.fixes.regressions import OF_ARRAYS, is_stored_in_an_array
 from autolint.fixes.text import expr
-from autolint.fixes.text.expr import Change, method_call, spelling
+from autolint.fixes.text.expr import method_call, spelling, stored_values
 from autolint.fixes.watching import Read, is_tensor
 from autolint.interpreter.values.base import Val, Value
 from autolint.models.conventions import is_forward
@@ -49,19 +49,13 @@ def propose(report: Report, run: PatchedRun) -> Candidates:
 def _stores_of_an_array(event: NumpyConversion, run: PatchedRun) -> list[ir.Expr]:
     """The value that a name was given, if its readers go on to call an array's methods."""
     names = {spelling(each.site.node) for each in run.holders_of(event.tensor)} - {""}
-    users = (
-        each.site.node.parent
-        for each in run.reads_between(event.site.clock, run.machine.clock)
-        if is_tensor(each.value)
-    )
+    later = run.reads_between(event.site.clock, run.machine.clock)
+    users = (each.site.node.parent for each in later if is_tensor(each.value))
     arrays = [each for each in users if each and identifier(each) in OF_ARRAYS]
     taken = names & {spelling(each) for each in walk(arrays)}
-    stores = [
-        e.site.node
-        for e in (event.node.bindings if event.node else ())
-        if spelling(e.site.node) in taken
-    ]
-    return expr.stored_values(stores[-1]) if stores else []
+    bindings = event.node.bindings if event.node else ()
+    stores = [each.site.node for each in bindings if spelling(each.site.node) in taken]
+    return stored_values(stores[-1]) if stores else []
 
 
 def _may_be_a_weight(event: NumpyConversion, run: PatchedRun) -> bool:
@@ -71,11 +65,9 @@ def _may_be_a_weight(event: NumpyConversion, run: PatchedRun) -> bool:
     return any(e.node and any(it.site.node is event.site.node for it in e.cuts) for e in terms)
 
 
-def _cuts(event: NumpyConversion, run: PatchedRun) -> Iterator[tuple[str, list[Change]]]:
+def _cuts(event: NumpyConversion, run: PatchedRun) -> Edits:
     node = event.site.node
-    given: Sequence[ir.Node] = (
-        children(node) if isinstance(node, ir.Binary) else expr.stored_values(node)
-    )
+    given: list[ir.Node] = [*(children(node) if type(node) is ir.Binary else stored_values(node))]
     if method := method_call(node, "numpy"):
         while step := method_call(method.owner, "cpu", "to", "clone"):
             method = step
@@ -83,14 +75,9 @@ def _cuts(event: NumpyConversion, run: PatchedRun) -> Iterator[tuple[str, list[C
         yield "detach it first", expr.append(method.owner, ".detach()")
     for binding in event.node.bindings if event.node and event.within else ():
         if binding.whole is event.within and method_call(binding.site.node, "append"):
-            yield (
-                "store the value detached",
-                detach_operands(expr.arguments(binding.site.node)[0], run),
-            )
-    yield (
-        "detach it first",
-        [it for each in given if run.graphs_of(each) for it in detach(each, run)],
-    )
+            stored = stored_values(binding.site.node)[0]
+            yield "store the value detached", detach_operands(stored, run)
+    yield "detach it first", [it for e in given if run.graphs_of(e) for it in detach(e, run)]
     for changes in cutting.on_the_way_to(event.site, given, run):
         yield "pass it detached", changes
 
@@ -103,11 +90,8 @@ def _may_feed_a_loss(derived: list[Read], run: PatchedRun) -> bool:
     for read in derived:
         user = read.site.node.parent
         is_result = isinstance(user, ir.Return) and read.site.activation.function is entry
-        if (
-            identifier(user) == "backward"
-            or read.value in roots
-            or (is_result and (read.tensors or is_trained))
-        ):
+        is_root = identifier(user) == "backward" or read.value in roots
+        if is_root or (is_result and (read.tensors or is_trained)):
             return True
     return False
 
@@ -116,12 +100,8 @@ def _meets_an_array(derived: list[Read], run: PatchedRun) -> bool:
     """Whether arithmetic joins the result to a numpy array, as it could not join a tensor."""
     values = {read.value for read in derived}
     joins = (read.site.node for read in derived if isinstance(read.site.node, ir.Binary))
-    operands = (
-        read.value for join in joins for each in children(join) for read in run.reads_of(each)
-    )
-    return any(
-        isinstance(each, Severed) and each.is_whole and each not in values for each in operands
-    )
+    operands = (read.value for e in joins for each in children(e) for read in run.reads_of(each))
+    return any(isinstance(e, Severed) and e.is_whole and e not in values for e in operands)
 
 
 @functools.lru_cache(maxsize=1)

@@ -6,20 +6,15 @@ from itertools import chain
 
 from autolint.analysis.rule import Report
 from autolint.analysis.wording import quoted
-from autolint.autograd.events import Backward
+from autolint.autograd.events import Applied, Backward
 from autolint.autograd.graph import Cut, Tensor, leaves_behind
 from autolint.fixes.edits import calling, copying, keeping
-from autolint.fixes.edits.grad_mode import only_for_this_call, switched_on
+from autolint.fixes.edits.grad_mode import SWITCHES, only_for_this_call, switched_on
 from autolint.fixes.edits.torch_twins import in_torch
 from autolint.fixes.patched_run import Candidate, Candidates, Edits, PatchedRun, Postcondition
 from autolint.fixes.regressions import fed_leaves
 from autolint.fixes.text import expr, scope, stmt
-from autolint.fixes.text.expr import (
-    arguments,
-    method_call,
-    spelling,
-    text_of,
-)
+from autolint.fixes.text.expr import arguments, method_call, spelling, text_of
 from autolint.fixes.watching import Read
 from autolint.interpreter.values.objects import Instance
 from autolint.models.tensor.values import cuts_of
@@ -35,11 +30,12 @@ _REPARAMETERISED = (
 def propose(report: Report, run: PatchedRun) -> Candidates:
     if not report.facts(Cut):
         return
-    cut, backward = report.fact(Cut), report.fact(Backward)
+    backward = report.fact(Backward)
+    cut, *others = _meant(report.fact(Cut), backward, run)
     patches, aims = _patches(cut, run), [_reaches(cut, backward)]
     edits = _undone(cut, backward, bool(patches), run)
-    if cut.how in ("no_grad", "inference_mode"):
-        aims, edits = [*aims, only_for_this_call(cut.site)], switched_on(cut.site, run)
+    if cut.how in SWITCHES:
+        aims, edits = [*aims, only_for_this_call(cut.site)], switched_on(cut, others, run)
     if call := calling.suspect_call(cut, run):
         edits = calling.swapped(call, run)
     for title, changes in calling.option_off(cut.site, run):
@@ -48,16 +44,24 @@ def propose(report: Report, run: PatchedRun) -> Candidates:
         yield Candidate(title, changes and [*changes, *stmt.remove(patches)], aims=aims)
 
 
+def _meant(cut: Cut, backward: Backward, run: PatchedRun) -> list[Cut]:
+    """The cut to undo, then the loss's others. A criterion's target is to stay without grad."""
+    for loss in run.trace.events(Applied):
+        guess, target = (cuts_of([loss.arguments.get(each)]) for each in ("input", "target"))
+        if guess and target and cut in guess + target and {cut.how, guess[-1].how} <= {*SWITCHES}:
+            return [cut if cut in guess else guess[-1], *guess]
+    return [cut, *cuts_of(backward.roots)]
+
+
 def _reaches(cut: Cut, backward: Backward) -> Postcondition:
     """The loss feeds something behind the cut, and those gradients are not just cleared."""
 
     def postcondition(before: PatchedRun, after: PatchedRun) -> bool:
         behind = {before.leaf_names.get(leaf) for leaf in leaves_behind(cut.source)}
-        own = [
-            e
-            for e in after.trace.events(Backward)
-            if after.path(e.site) == before.path(backward.site)
-        ]
+        path = before.path(backward.site)
+        own = [each for each in after.trace.events(Backward) if after.path(each.site) == path]
+        if not backward.accumulates:
+            return any(each.root_nodes for each in own)
         wasted = {it.leaf for e in own for it in e.contributions if it.erased_by and not it.used}
         return any(behind & set(map(after.leaf_names.get, fed_leaves(e) - wasted)) for e in own)
 
@@ -66,14 +70,10 @@ def _reaches(cut: Cut, backward: Backward) -> Postcondition:
 
 def _patches(cut: Cut, run: PatchedRun) -> list[ir.Stmt]:
     """`loss.requires_grad = True` only hid the cut, and raises on a loss that has a graph."""
-    found: dict[ir.Stmt, None] = {}
-    for read in (
-        each for each in run.reads if isinstance(each.value, Tensor) and each.value.scalar
-    ):
-        if any(each.site.node is cut.site.node for each in cuts_of([read.value])):
-            if text_of(read.site.statement).removeprefix(spelling(read.site.node)) in _PATCHES:
-                found[read.site.statement] = None
-    return [*found]
+    losses = (each for each in run.reads if isinstance(each.value, Tensor) and each.value.scalar)
+    own = (e.site for e in losses if cut.site.node in (it.site.node for it in cuts_of([e.value])))
+    found = (e for e in own if text_of(e.statement).removeprefix(spelling(e.node)) in _PATCHES)
+    return [*dict.fromkeys(each.statement for each in found)]
 
 
 def _undone(cut: Cut, backward: Backward, patched: bool, run: PatchedRun) -> Edits:
@@ -98,18 +98,17 @@ def _undone(cut: Cut, backward: Backward, patched: bool, run: PatchedRun) -> Edi
         named = f"dict({expr.operand(method.owner)}.named_parameters())"
         yield "use the parameters themselves", expr.replace(node, named)
     elif (method and name == "item") or (tensor and name == "float"):
-        yield (
-            "keep the tensor for the loss",
-            keeping.as_a_tensor(node, method.owner if method else node.args[0]),
-        )
-    elif name in keeping.COPYING and len(node.args) == 1 and not expr.keyword(node, "dtype"):
-        if run.is_tensor(node.args[0]):
-            yield f"use {quoted(node.args[0])} itself", stmt.without(node, node.args[0])
+        kept = method.owner if method else node.args[0]
+        yield "keep the tensor for the loss", keeping.as_a_tensor(node, kept)
+    elif name in keeping.COPYING and len(node.args) == 1:
+        if not run.is_tensor(given := node.args[0]):
+            changes = keeping.stacked(node, not backward.rootless, patched, run)
+            yield "join them with `torch.stack`", changes
+        elif dtype := expr.keyword(node, "dtype"):
+            cast = f"{expr.operand(given)}.to({text_of(dtype.value)})"
+            yield f"cast {quoted(given)} with `.to()`", expr.replace(node, cast)
         else:
-            yield (
-                "join them with `torch.stack`",
-                keeping.stacked(node, not backward.rootless, patched, run),
-            )
+            yield f"use {quoted(given)} itself", stmt.without(node, given)
     else:
         yield "use torch's own function", in_torch(node, run)
 
@@ -121,10 +120,6 @@ def _has_rsample(distribution: Read) -> bool:
 def _is_read_by_items(call: ir.Call) -> bool:
     """Only where it is gone through by name does nothing miss the buffers."""
     user = call.parent
-    uses = (
-        scope.uses_of(scope.assigned_in(user)[0], user)[1:]
-        if isinstance(user, ir.Assign)
-        else [call]
-    )
+    uses = scope.uses_of(spelling(user.targets[0]), user)[1:] if type(user) is ir.Assign else [call]
     users = (list(enclosing(each))[1:4] for each in uses)
     return all(identifier(each[0]) == "items" and not called_name(each[-1]) for each in users)

@@ -35,25 +35,15 @@ def _update_of(statement: ir.Stmt) -> list[Change]:
     """From `w = w - step` to `w -= step`."""
     match statement:
         case ir.Assign(targets=[target], value=ir.Binary(op="add" | "sub") as value):
-            if spelling(target) == spelling(value.left) != "" and expr.extent(value)[1] == end_of(
-                value
-            ):
-                return [
-                    Change(
-                        value,
-                        expr.extent(target)[1],
-                        expr.extent(value.right)[0],
-                        f" {copying.SYMBOLS[value.op]}= ",
-                    )
-                ]
+            is_bare = expr.extent(value)[1] == end_of(value)
+            if is_bare and spelling(target) == spelling(value.left) != "":
+                return expr.fill_between(target, value.right, f" {copying.SYMBOLS[value.op]}= ")
     return []
 
 
 def _in_place(update: LeafReplaced, run: PatchedRun) -> list[Change]:
-    statement, updates = (
-        update.site.statement,
-        {each.site.statement for each in run.trace.events(LeafReplaced)},
-    )
+    statement = update.site.statement
+    updates = {each.site.statement for each in run.trace.events(LeafReplaced)}
     row = scope.run_around(statement, lambda each: each in updates and _update_of(each))
     changes = without_grad(row) if update.tensor.node else []
     return _update_of(statement) and [*changes, *(it for each in row for it in _update_of(each))]
@@ -63,9 +53,8 @@ def _new_leaf(updates: Sequence[ir.Node], run: PatchedRun) -> Candidates:
     """The result of `w - rate * w.grad` starts the next step, and needs no history."""
     steps = (it for each in walk(updates) for read in run.reads_of(each) for it in read.tensors)
     # With a graph of the gradient, a later loss is meant to see through the update.
-    if any(each.from_grads for each in steps) and not any(
-        e.creates_graph for e in run.trace.events(Backward)
-    ):
+    is_meta = any(each.creates_graph for each in run.trace.events(Backward))
+    if any(each.from_grads for each in steps) and not is_meta:
         changes = expr.append(updates[0], ".detach().requires_grad_()")
         yield Candidate("detach the result, and make it require grad", changes)
 

@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-from itertools import takewhile
-
 from autolint.analysis.rule import Report
 from autolint.autograd.events import Optimizer, Overlooked
 from autolint.autograd.graph import Tensor
-from autolint.fixes.edits import naming
+from autolint.fixes.edits.naming import shares_names
+from autolint.fixes.edits.postconditions import same_leaves
 from autolint.fixes.patched_run import Candidate, Candidates, PatchedRun
 from autolint.fixes.text import expr, scope, stmt
 from autolint.fixes.text.expr import IMPOSSIBLE, Change, for_each, method_call, start_of, text_of
@@ -19,18 +18,22 @@ from autolint.interpreter.values.objects import Instance
 from autolint.interpreter.values.sequences import Seq
 from autolint.models.nn.modules import is_module
 from autolint.syntax import ir
-from autolint.syntax.blocks import called_name, functions_of, identifier
+from autolint.syntax.blocks import called_name, enclosing, functions_of, identifier
 from autolint.syntax.walk import walk
 
 # A list's operators, and its other methods, are not all there in torch's containers.
 _SHARED = {"append", "extend", "insert", "keys", "values", "items", "update", "in", "not in"}
 _OF_MODULES = {"train", "eval", "parameters", "to", "apply", "state_dict"}
+# A key may not hide an attribute of its container.
+_TAKEN = _SHARED | _OF_MODULES | {*"type cpu cuda float half double forward training pop".split()}
 
 
 def propose(report: Report, run: PatchedRun) -> Candidates:
     node, event = report.cause.node, next(iter(report.facts(Overlooked)), None)
     if event is None:
-        values = expr.stored_values(node) if isinstance(node, ir.Attribute) else []
+        # A module refuses a plain tensor in the place of a parameter.
+        is_kept = isinstance(node, ir.Attribute) and _is_set_once(node)
+        values = expr.stored_values(node) if is_kept else []
         yield Candidate("wrap it in `nn.Parameter`", for_each(_as_a_parameter, values))
     elif isinstance(node, ir.Call) and (flag := expr.keyword(node, "assign")):
         yield Candidate("load into the parameters that are there", expr.remove_argument(node, flag))
@@ -40,6 +43,11 @@ def propose(report: Report, run: PatchedRun) -> Candidates:
         yield from _container(event.container, node, run)
     elif isinstance(event.container, Instance) and (helper := event.container.cls.node):
         yield Candidate(f"derive `{helper.name}` from `nn.Module`", _derived(helper))
+
+
+def _is_set_once(target: ir.Attribute) -> bool:
+    cls = next((each for each in enclosing(target) if isinstance(each, ir.Class)), target.module)
+    return sum(identifier(each) == target.name for each in scope.targets_in(cls.body)) == 1
 
 
 def _as_a_parameter(value: ir.Expr) -> list[Change]:
@@ -57,14 +65,11 @@ def _as_a_parameter(value: ir.Expr) -> list[Change]:
 
 def _container(container: Seq | Map, target: ir.Node, run: PatchedRun) -> Candidates:
     users = [each.parent for each in walk(run.code) if identifier(each) == identifier(target)]
-    uses = {
-        e.op if isinstance(e, ir.Binary) else e.name
-        for e in users
-        if isinstance(e, ir.Binary | ir.Attribute)
-    }
+    uses = {e.op for e in users if isinstance(e, ir.Binary)}
+    uses |= {e.name for e in users if isinstance(e, ir.Attribute)}
     for value in expr.stored_values(target) if uses <= _SHARED else ():
         title = f"keep them in an `nn.{_counterpart(container)}`"
-        yield Candidate(title, _registered(container, value, run))
+        yield Candidate(title, _registered(container, value, run), [same_leaves])
 
 
 def _items(container: Seq | Map) -> list[Val]:
@@ -82,7 +87,8 @@ def _registered(container: Seq | Map, value: ir.Node, run: PatchedRun) -> list[C
     """Wrap the expression that makes the container, and those that make the ones in it."""
     keys = [key for key, _ in container.entries.values()] if isinstance(container, Map) else []
     kind, (nn, changes) = _counterpart(container), imported("torch.nn", value)
-    if not all(isinstance(e, Unknown) or (isinstance(e, str) and "." not in e) for e in keys):
+    names = [each for each in keys if not isinstance(each, Unknown)]
+    if not all(type(e) is str and e and "." not in e and e not in _TAKEN for e in names):
         return IMPOSSIBLE
     for item in _items(container) if kind.startswith("Module") else ():
         if isinstance(item, Seq | Map) and (reads := run.holders_of(item)):
@@ -99,12 +105,7 @@ def _registered(container: Seq | Map, value: ir.Node, run: PatchedRun) -> list[C
 def _derived(helper: ir.Class) -> list[Change]:
     """A method that `nn.Module` has too would change its meaning."""
     methods = {each.name: each for each, _ in functions_of(helper.body)}
-    if (
-        helper.bases
-        or helper.decorators
-        or "__init__" not in methods
-        or methods.keys() & _OF_MODULES
-    ):
+    if helper.bases or helper.decorators or "__init__" not in methods or _OF_MODULES & {*methods}:
         return []
     first, (nn, imports) = scope.first_statement(methods["__init__"]), imported("torch.nn", helper)
     end = start_of(helper) + text_of(helper).index(":")
@@ -115,26 +116,16 @@ def _derived(helper: ir.Class) -> list[Change]:
 
 def _optimizer_last(optimizer: Optimizer, change: Site, run: PatchedRun) -> Candidates:
     made, title = optimizer.site.statement, "make the optimizer after the last change to the model"
-    reads = (
-        each.site for each in run.holders_of(optimizer.value) if each.site.clock < change.clock
-    )
+    reads = (e.site for e in run.holders_of(optimizer.value) if e.site.clock < change.clock)
     uses = {identifier(each.node.parent) for each in reads if each.node is not optimizer.site.node}
     for site in change.stack():
         # A model is often moved in the next lines.
-        row = [
-            site.statement,
-            *takewhile(lambda e: run.speaks_of(e, "to", "cuda"), scope.following(site.statement)),
-        ]
+        row = scope.run_from(site.statement, lambda each: run.speaks_of(each, "to", "cuda"))
         if not uses and site.activation is optimizer.site.activation:
             yield Candidate(title, stmt.move([made], row[-1]))
         # Something else, such as a scheduler, has been given the optimizer.
         elif uses == {""} and site.statement in scope.following(made):
             yield Candidate(title, stmt.move(row, made, before=True))
-        elif (
-            "" not in uses
-            and isinstance(made, ir.Assign)
-            and naming.shares_names(site, optimizer.site)
-        ):
-            yield Candidate(
-                "make the optimizer anew", stmt.insert_after(row[-1], stmt.copy_of(made))
-            )
+        elif "" not in uses and type(made) is ir.Assign and shares_names(site, optimizer.site):
+            line = stmt.guarded(stmt.copy_of(made), made, row[-1])
+            yield Candidate("make the optimizer anew", stmt.insert_after(row[-1], line))

@@ -19,33 +19,23 @@ def propose(report: Report, run: PatchedRun) -> Candidates:
         return
     owner, flag = target.owner, text_of(store.value)
     if not isinstance(event.owner, Tensor) or target.name == "requires_grad_":
-        title = "call `requires_grad_()`"
-        changes = (
-            expr.replace(store, f"{text_of(owner)}.requires_grad_({flag})")
-            if store.targets == (target,)
-            else []
-        )
+        title, call = "call `requires_grad_()`", f"{text_of(owner)}.requires_grad_({flag})"
+        changes = expr.replace(store, call) if store.targets == (target,) else []
     elif target.name != "requires_grad":
         title, changes = "spell it `requires_grad`", expr.rename(target, "requires_grad")
     elif isinstance(owner, ir.Attribute) and owner.name == "data":
         title, changes = "drop `.data`", expr.unwrap(owner, owner.owner)
     else:
-        title, changes = (
-            "go through the parameters themselves",
-            _parameters_for(event.owner.site.node),
-        )
+        title, changes = "go through the parameters", _parameters_for(event.owner.site.node)
     yield Candidate(title, changes, aims=[_leaves_a_graph], intends=["freezes weights"])
 
 
 def _parameters_for(state_dict: ir.Node) -> list[Change]:
-    view = state_dict.parent
+    view, method = state_dict.parent, method_call(state_dict, "state_dict")
     name = {"values": "parameters", "items": "named_parameters"}.get(identifier(view))
-    method = method_call(state_dict, "state_dict")
-    return (
-        expr.replace(view, f"{expr.operand(method.owner)}.{name}")
-        if view and name and method
-        else []
-    )
+    if not (view and name and method):
+        return []
+    return expr.replace(view, f"{expr.operand(method.owner)}.{name}")
 
 
 def _leaves_a_graph(before: PatchedRun, after: PatchedRun) -> bool:

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from itertools import takewhile
-
 from autolint.analysis.rule import Report
 from autolint.autograd.events import Contribution, Step, Uncalled
 from autolint.fixes.edits import cycle
@@ -26,33 +24,26 @@ def propose(report: Report, run: PatchedRun) -> Candidates:
     closure = next((e.function for e in runs if e.caller and e.caller.node is step.site.node), None)
     shared = any(cycle.foreign(backwards, step) for _, backwards in cycle.cycles(step, run))
     # A helper that steps may know the optimizer by a name of its own, or by none.
-    site = next(
-        (each for each in step.site.stack() if name_for(step.optimizer.value, each, run)), None
-    )
+    site = next((e for e in step.site.stack() if name_for(step.optimizer.value, e, run)), None)
     line = site and f"{name_for(step.optimizer.value, site, run)}.zero_grad()"
     if line and closure:
-        first = next(each for each in closure.body if not scope.is_docstring(each))
+        first = scope.first_statement(closure)
         yield Candidate(f"call `{line}` in the closure", stmt.insert_before(first, line))
     elif line and site and not shared:
-        yield Candidate(
-            f"call `{line}` after the step", stmt.insert_after(cycle.end_of_step(site, run), line)
-        )
+        changes = stmt.insert_after(cycle.end_of_step(site, run), line)
+        yield Candidate(f"call `{line}` after the step", changes)
     yield from () if closure else cycle.clear_before_own_backward(step, run)
 
 
 def _by_hand(step: Step, old: Contribution, run: PatchedRun) -> Candidates:
-    reads = (
-        read for read in run.reads_in(step.site.activation) if read.site.clock <= step.site.clock
-    )
+    reads = (e for e in run.reads_in(step.site.activation) if e.site.clock <= step.site.clock)
     nodes = (it.site.node for it in reads if any(each.grad_of is old.leaf for each in it.tensors))
-    for grad in [spelling(each) for each in nodes if identifier(each) == "grad" and spelling(each)][
-        -1:
-    ]:
-        later = takewhile(
-            lambda each: "backward" not in run.words(each), scope.following(step.site.statement)
+    grads = [spelling(each) for each in nodes if identifier(each) == "grad" and spelling(each)]
+    for grad in grads[-1:]:
+        first, *later = scope.run_from(
+            step.site.statement, lambda e: "backward" not in run.words(e)
         )
-        last = [step.site.statement, *(each for each in later if scope.mentions(each, grad))][-1]
+        last = [first, *(each for each in later if scope.mentions(each, grad))][-1]
         # Unlike None, zeros suit any later code that reads the gradient.
-        yield Candidate(
-            f"zero `{grad}` after the update", stmt.insert_after(last, f"{grad}.zero_()")
-        )
+        changes = stmt.insert_after(last, f"{grad}.zero_()")
+        yield Candidate(f"zero `{grad}` after the update", changes)

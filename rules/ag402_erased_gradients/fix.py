@@ -8,7 +8,7 @@ from autolint.fixes.edits import cycle, naming
 from autolint.fixes.edits.naming import seen_from
 from autolint.fixes.patched_run import Candidate, Candidates, PatchedRun
 from autolint.fixes.text import scope, stmt
-from autolint.fixes.text.expr import method_call
+from autolint.fixes.text.expr import method_call, text_of
 from autolint.syntax import ir
 from autolint.syntax.blocks import statements_of
 
@@ -29,24 +29,24 @@ def propose(report: Report, run: PatchedRun) -> Candidates:
     others = [each.site.node for each in kept if set(each.leaves) & set(clear.leaves)]
     # A helper with a step of its own is a whole update, and the earlier backward lacks one.
     helper = None if seen_from(site.activation, step.site) else site.activation.function
-    if len(set(others)) < len(others) and not (helper and "step" in run.words(helper)):
+    is_an_update = helper and "step" in run.words(helper)
+    if len(set(others)) < len(others) and not is_an_update:
         yield Candidate("remove this `zero_grad()`", stmt.remove(row))
-    for target in step.site.stack():
+    title = "move the clearing to just after the step"
+    for target in (each for each in step.site.stack() if each.iteration is step.site.iteration):
+        end = cycle.end_of_step(target, run)
         if naming.shares_names(site, target):
-            end = cycle.end_of_step(target, run)
-            anchor = (
-                end if whole is site.statement else scope.with_its_holders(end, whole, ifs=False)
-            )
-            yield Candidate("move the clearing to just after the step", stmt.move(row, anchor))
+            end = end if whole is site.statement else scope.with_its_holders(end, whole, ifs=False)
+            yield Candidate(title, stmt.move(row, end, always=True))
+        elif not is_an_update and (name := naming.receiver_of(site, target, run)):
+            if row == (site.statement,) and (method := method_call(site.node, "zero_grad")):
+                line = text_of(site.node).replace(text_of(method.owner), name, 1)
+                yield Candidate(title, [*stmt.remove(row), *stmt.insert_after(end, line)])
 
 
 def _only_clears(statement: ir.Stmt, run: PatchedRun) -> bool:
     """Whether it is a call that clears gradients, and in which nothing else is seen to happen."""
     events = (*run.trace.events(Backward), *run.trace.events(Step), *run.trace.events(Applied))
-    is_call = isinstance(statement, ir.Evaluate) and bool(
-        run.words(statement) & {"zero_grad", "grad"}
-    )
-    return bool(method_call(statement, "zero_grad")) or (
-        is_call
-        and not any(it.statement is statement for each in events for it in each.site.stack())
-    )
+    is_call = isinstance(statement, ir.Evaluate) and run.speaks_of(statement, "zero_grad", "grad")
+    others = (it.statement for each in events for it in each.site.stack())
+    return bool(method_call(statement, "zero_grad")) or (is_call and statement not in others)

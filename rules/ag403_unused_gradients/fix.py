@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from itertools import dropwhile, takewhile
+from itertools import dropwhile
 
 from autolint.analysis.rule import Report
 from autolint.autograd.events import Backward, Clear, Grew, Optimizer, Step, Uncalled
@@ -54,14 +54,18 @@ def _add_backward(step: Site, run: PatchedRun) -> Candidates:
             is_a_loss = Hint.CRITERION in hints(identifier(site.node)) | hints(node.op)
             if is_a_loss and totals.isdisjoint(ancestors([node])):
                 losses[node] = f"{spelling(site.node)}.backward()"
+    # A helper that updates is handed its loss.
+    function, own = step.activation.function, run.machine.frames[step.activation].scope
+    for name in map(identifier, function.parameters if function else ()):
+        given = tracked(own.variables.get(name)) if own else None
+        if given and given.node and given.scalar and Hint.CRITERION in hints(name):
+            losses.setdefault(given.node, f"{name}.backward()")
     parts = set(ancestors(parent for node in losses for parent in node.parents))
     lines = [line for node, line in losses.items() if node not in parts]
     # Under a condition, the step may end a window of accumulation.
     guard = step.statement.parent
     if len(lines) == 1 and not (isinstance(guard, ir.If) and not guard.otherwise):
-        row = scope.run_around(
-            step.statement, lambda each: run.speaks_of(each, *cycle.ON_GRADIENTS)
-        )
+        row = scope.run_around(step.statement, lambda e: run.speaks_of(e, *cycle.ON_GRADIENTS))
         yield Candidate(f"call `{lines[0]}`", stmt.insert_before(row[0], lines[0]))
 
 
@@ -73,7 +77,7 @@ def _add_step(backward: Site, optimizer: Optimizer, run: PatchedRun) -> Candidat
     for call in (scope.outward(each)[0] for each in written):
         branch = call.parent
         if (
-            isinstance(branch, ir.If)
+            type(branch) is ir.If
             and branch.otherwise == (call,)
             and branch in scope.following(start)
         ):
@@ -95,9 +99,7 @@ def _needs_the_step(statement: ir.Stmt, run: PatchedRun) -> bool:
 
 def _count_before_the_step(row: Sequence[ir.Stmt], run: PatchedRun) -> int | None:
     """Up to the last statement that shapes the gradients. None if no place suits them all."""
-    count = max(
-        (i + 1 for i, e in enumerate(row) if run.speaks_of(e, *cycle.ON_GRADIENTS)), default=0
-    )
+    count = max([0, *(i + 1 for i, e in enumerate(row) if run.speaks_of(e, *cycle.ON_GRADIENTS))])
     # A rate that is set by hand may be meant for this step or for the next.
     sets_the_rate = any({"param_groups", STORES_ITEM} <= run.words(each) for each in row)
     may_leave = any(isinstance(each, ir.Jump | ir.Return) for each in walk(row[:count]))
@@ -107,9 +109,7 @@ def _count_before_the_step(row: Sequence[ir.Stmt], run: PatchedRun) -> int | Non
 
 def _after(backward: ir.Stmt, line: str, run: PatchedRun) -> list[Change]:
     """The next clearing begins another network's turn."""
-    turn = [
-        *takewhile(lambda each: not run.speaks_of(each, "zero_grad"), scope.following(backward))
-    ]
+    turn = scope.run_from(backward, lambda each: not run.speaks_of(each, "zero_grad"))[1:]
     rest = dropwhile(lambda each: method_call(each, "backward"), turn)
     # A further loss with a step may be the other optimizer's alone.
     is_shared = {"backward", "step"} <= {word for each in rest for word in run.words(each)}

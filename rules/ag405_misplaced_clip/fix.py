@@ -16,17 +16,15 @@ def propose(report: Report, run: PatchedRun) -> Candidates:
     sites = common_sites(report.cause, (steps[0] if steps else report.fact(Backward)).site)
     if sites is None or run.words(sites[0].statement) & {"backward", "step", "zero_grad"}:
         return
-    clip, anchor = (
-        scope.with_its_holders(sites[0].statement, sites[1].statement),
-        sites[1].statement,
-    )
+    anchor = sites[1].statement
+    clip = scope.with_its_inputs(scope.with_its_holders(sites[0].statement, anchor), anchor)
     if not steps:
-        yield Candidate("clip just after the backward", stmt.move([clip], anchor))
+        yield Candidate("clip just after the backward", stmt.move(clip, anchor))
     elif "backward" not in run.words(anchor) and not _is_in_another_turn(report.cause, run):
         # An update by hand loops over the parameters, which are to be clipped once.
         while isinstance(loop := anchor.parent, ir.For) and "backward" not in run.words(loop):
             anchor = loop
-        yield Candidate("clip just before the step", stmt.move([clip], anchor, before=True))
+        yield Candidate("clip just before the step", stmt.move(clip, anchor, before=True))
 
 
 def _is_in_another_turn(clip: Site, run: PatchedRun) -> bool:

@@ -7,11 +7,10 @@ from autolint.autograd.conditioning import Clip, Scaler, ScalerCall
 from autolint.fixes.edits import naming
 from autolint.fixes.edits.naming import common_sites, name_for
 from autolint.fixes.patched_run import Candidate, Candidates, PatchedRun
-from autolint.fixes.text import expr, scope, stmt
+from autolint.fixes.text import scope, stmt
 from autolint.fixes.text.expr import text_of
 from autolint.interpreter.context import Site
 from autolint.syntax import ir
-from autolint.syntax.walk import walk
 
 
 def propose(report: Report, run: PatchedRun) -> Candidates:
@@ -23,28 +22,22 @@ def propose(report: Report, run: PatchedRun) -> Candidates:
     site, later = pairs[0]
     clipping = scope.with_its_holders(site.statement, later.statement)
     anchors = [*dict.fromkeys(_own_loop(each, clipping) or each.statement for _, each in pairs)]
-    if all(
-        e.method == "unscale_" and e.site is it for e, (_, it) in zip(calls, pairs, strict=True)
-    ):
+    if [each.site for each in calls if each.method == "unscale_"] == [it for _, it in pairs]:
         yield Candidate("unscale before clipping", stmt.move(anchors, clipping, before=True))
         return
     name, anchor = naming.receiver_of(calls[0].site, site, run), anchors[0]
     lines = [_unscaling(name, each, site, clipping, run) for each in calls]
     line = "\n".join(dict.fromkeys(lines)) if name and all(lines) else ""
-    title = "unscale each optimizer" if "\n" in line else f"call `{line}`"
-    title += " before clipping"
+    title = ("unscale each optimizer" if "\n" in line else f"call `{line}`") + " before clipping"
     guards = [each for each in scope.outward(anchor)[1:] if each not in scope.outward(clipping)]
     branch = next((each for each in guards if isinstance(each, ir.If)), None)
     if line and branch and (branch.otherwise or scope.mentions(branch.test, name)):
         # The scaler may be there in one mode only.
-        is_then = anchor in walk(branch.then)
-        guard = text_of(branch.test) if is_then else _negated(branch.test)
-        yield Candidate(
-            title, stmt.insert_before(clipping, stmt.nested(branch, f"if {guard}:", line))
-        )
+        yield Candidate(title, stmt.insert_before(clipping, stmt.guarded(line, anchor, clipping)))
     elif line and branch and not clip.measures:
         # Under accumulation, only the last micro-batch of a window may unscale.
-        changes = [*stmt.insert_before(anchor, line), *stmt.move([clipping], anchor, before=True)]
+        moved = stmt.move(scope.with_its_inputs(clipping, anchor), anchor, before=True)
+        changes = [*stmt.insert_before(anchor, line), *moved]
         yield Candidate(f"{title}, just before the step", changes)
     elif line:
         yield Candidate(title, stmt.insert_before(clipping, line))
@@ -69,21 +62,10 @@ def _own_loop(call: Site, clipping: ir.Stmt) -> ir.For | None:
     return loop if isinstance(loop, ir.For) and loop not in scope.outward(clipping) else None
 
 
-def _unscaling(
-    scaler: str, call: ScalerCall, site: Site, clipping: ir.Stmt, run: PatchedRun
-) -> str:
-    loop = _own_loop(call.site, clipping) if call.site.activation is site.activation else None
+def _unscaling(scaler: str, call: ScalerCall, site: Site, clip: ir.Stmt, run: PatchedRun) -> str:
+    loop = _own_loop(call.site, clip) if call.site.activation is site.activation else None
     name = name_for(call.given, call.site if loop else site, run)
     line = name and f"{scaler}.unscale_({name})"
     if line and loop:
         return stmt.nested(loop, f"for {text_of(loop.target)} in {text_of(loop.iterable)}:", line)
     return line
-
-
-def _negated(test: ir.Expr) -> str:
-    match test:
-        case ir.Unary(op="not", value=value):
-            return text_of(value)
-        case ir.Binary(op="is", left=left, right=right):
-            return f"{expr.operand(left)} is not {expr.operand(right)}"
-    return f"not {expr.operand(test)}"

@@ -11,6 +11,7 @@ from autolint.fixes.edits import cycle, naming
 from autolint.fixes.patched_run import Candidate, Candidates, PatchedRun
 from autolint.fixes.text import expr, scope, stmt
 from autolint.fixes.text.expr import Change, method_call, text_of
+from autolint.interpreter.context import Site
 from autolint.syntax import ir
 from autolint.syntax.blocks import statements_of
 from autolint.syntax.walk import walk
@@ -18,95 +19,81 @@ from autolint.syntax.walk import walk
 
 def propose(report: Report, run: PatchedRun) -> Candidates:
     first, second = report.evidence[0], report.facts(ScalerCall)[-1]
-    if isinstance(first, Backward):
-        scaler, method = (
-            naming.receiver_of(second.site, first.site, run),
-            method_call(first.site.node, "backward"),
-        )
-        if scaler and method and isinstance(first.site.node, ir.Call) and not first.site.node.args:
-            scaled = f"{scaler}.scale({text_of(method.owner)})"
-            yield Candidate("scale the loss", [Change(method, *expr.extent(method.owner), scaled)])
-    elif isinstance(first, Step):
-        scaler, method = (
-            naming.receiver_of(second.site, first.site, run),
-            method_call(first.site.node, "step"),
-        )
-        if scaler and method and not expr.arguments(first.site.node):
-            line = f"{scaler}.step({text_of(method.owner)})"
-            changes = expr.replace(first.site.node, line)
+    calls = [each for each in run.trace.events(ScalerCall) if each.scaler is second.scaler]
+    if isinstance(first, ScalerCall):
+        yield from _unscale_once(first, second, calls, run)
+        yield from _update_last(first, second, calls, run)
+    elif isinstance(first, Backward | Step) and isinstance(call := first.site.node, ir.Call):
+        scaler, method = naming.receiver_of(second.site, first.site, run), method_call(call)
+        if not (scaler and method) or call.args:
+            return
+        given = text_of(method.owner)
+        if method.name == "backward":
             yield Candidate(
-                f"call `{line}`",
-                changes
-                if _updates(second, run)
-                else [*changes, *stmt.insert_after(first.site.statement, f"{scaler}.update()")],
+                "scale the loss", expr.rewrite(method.owner, f"{scaler}.scale({given})")
             )
-    elif isinstance(first, ScalerCall):
-        yield from _reorder(first, second, run)
+        elif method.name == "step" and not call.keywords:
+            changes = expr.replace(call, line := f"{scaler}.step({given})")
+            if not any(each.method == "update" for each in calls):
+                changes += stmt.insert_after(_last_step(first.site, run), f"{scaler}.update()")
+            yield Candidate(f"call `{line}`", changes)
 
 
-def _updates(call: ScalerCall, run: PatchedRun) -> list[ScalerCall]:
-    return [
-        each
-        for each in run.trace.events(ScalerCall)
-        if each.scaler is call.scaler and each.method == "update"
-    ]
+def _last_step(step: Site, run: PatchedRun) -> ir.Stmt:
+    """One update serves all the optimizers, whether they step in a row or in a loop."""
+    steps = {it.statement for each in run.trace.events(Step) for it in each.site.stack()}
+    last = scope.run_from(step.statement, steps.__contains__)[-1]
+    while isinstance(last.parent, ir.For) and not run.speaks_of(last.parent, "backward"):
+        last = last.parent
+    return last
 
 
-def _reorder(first: ScalerCall, second: ScalerCall, run: PatchedRun) -> Candidates:
-    calls = [each for each in run.trace.events(ScalerCall) if each.scaler is first.scaler]
-    steps = [each for each in calls if each.method == "step"]
-    statement = first.site.statement
+def _unscale_once(
+    first: ScalerCall, second: ScalerCall, calls: list[ScalerCall], run: PatchedRun
+) -> Candidates:
+    statement, other = first.site.statement, second.site.statement
+    step = next((each.site for each in calls if each.method == "step"), None)
     if (first.method, second.method) == ("unscale_", "update"):
-        yield Candidate(
-            "update the scaler in every iteration", _on_every_path(second.site.statement, statement)
-        )
+        yield Candidate("update the scaler in every iteration", _on_every_path(other, statement))
     elif first.method == "unscale_" and first.site.node is not second.site.node:
-        yield Candidate("unscale only once", stmt.remove([second.site.statement]))
-    elif first.method == "unscale_":
-        if steps and steps[0].site.activation.function is first.site.activation.function:
-            anchor = steps[0].site.statement
-            # What follows it at once works on the unscaled gradients.
-            row = [
-                statement,
-                *takewhile(
-                    lambda e: run.words(e) & cycle.ON_GRADIENTS and anchor not in walk(e),
-                    scope.following(statement),
-                ),
-            ]
-            start = scope.run_around(
-                anchor, lambda each: run.words(each) & cycle.ON_GRADIENTS - {"backward"}
-            )[0]
-            yield Candidate("unscale only before a step", stmt.move(row, start, before=True))
-    if (
-        first.method == "step"
-        and second.method == "unscale_"
-        and not second.site.loop_since(first.site)
-    ):
-        yield Candidate(
-            "unscale before the step", stmt.move([second.site.statement], statement, before=True)
-        )
-    elif first.method in ("step", "update") and steps:
-        # One update serves all the optimizers of an iteration.
-        last = [
-            each
-            for each in steps
-            if each.site.iteration is steps[0].site.iteration
-            and (each is steps[0] or each.given is not steps[0].given)
-        ][-1].site
-        updates = [
-            each.site
-            for each in _updates(first, run)
-            if each.site.activation.function is last.activation.function
-        ]
-        for each in updates[:1]:
-            yield Candidate(
-                "update the scaler just after its step", stmt.move([each.statement], last.statement)
-            )
-        if name := naming.receiver_of(first.site, last, run):
-            yield Candidate(
-                f"call `{name}.update()` after the step",
-                stmt.insert_after(last.statement, f"{name}.update()"),
-            )
+        yield Candidate("unscale only once", stmt.remove([other]))
+    elif first.method == "unscale_" and step and _is_beside(step, first.site):
+        # What follows it at once works on the unscaled gradients.
+        shaping = {e for e in scope.following(statement) if run.words(e) & cycle.ON_GRADIENTS}
+        row = scope.run_from(statement, lambda e: e in shaping and step.statement not in walk(e))
+        words = cycle.ON_GRADIENTS - {"backward"}
+        start = scope.run_around(step.statement, lambda each: run.words(each) & words)[0]
+        yield Candidate("unscale only before a step", stmt.move(row, start, before=True))
+    elif _unscales_too_late(first, second):
+        yield Candidate("unscale before the step", stmt.move([other], statement, before=True))
+
+
+def _update_last(
+    first: ScalerCall, second: ScalerCall, calls: list[ScalerCall], run: PatchedRun
+) -> Candidates:
+    steps = [each for each in calls if each.method == "step"]
+    if first.method not in ("step", "update") or not steps or _unscales_too_late(first, second):
+        return
+    others = (each for each in steps if each.given is not steps[0].given)
+    last = [steps[0], *(e for e in others if e.site.iteration is steps[0].site.iteration)][-1].site
+    updates = [
+        each.site for each in calls if each.method == "update" and _is_beside(each.site, last)
+    ]
+    for each in updates[:1]:
+        changes = stmt.move([each.statement], _last_step(last, run), always=True)
+        yield Candidate("update the scaler just after its step", changes)
+    if name := naming.receiver_of(first.site, last, run):
+        changes = stmt.insert_after(_last_step(last, run), f"{name}.update()")
+        yield Candidate(f"call `{name}.update()` after the step", changes)
+
+
+def _unscales_too_late(first: ScalerCall, second: ScalerCall) -> bool:
+    is_after = (first.method, second.method) == ("step", "unscale_")
+    return is_after and not second.site.loop_since(first.site)
+
+
+def _is_beside(one: Site, other: Site) -> bool:
+    return one.activation.function is other.activation.function
 
 
 def _on_every_path(update: ir.Stmt, unscale: ir.Stmt) -> list[Change]:

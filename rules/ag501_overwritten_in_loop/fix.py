@@ -8,7 +8,7 @@ from itertools import pairwise
 from autolint.analysis.rule import Report
 from autolint.autograd.events import Applied
 from autolint.autograd.graph import Tensor
-from autolint.fixes.edits import copying
+from autolint.autograd.op_names import canonical
 from autolint.fixes.edits.postconditions import same_leaves
 from autolint.fixes.patched_run import Candidate, Candidates, PatchedRun
 from autolint.fixes.text import expr, scope, stmt
@@ -21,6 +21,7 @@ from autolint.syntax.blocks import called_name
 from autolint.syntax.walk import walk
 
 _SIZES = {"in_features": "out_features", "in_channels": "out_channels", "input_size": "hidden_size"}
+_PRODUCTS = ("matmul", "mm", "bmm", "einsum", "linear", "conv1d", "conv2d", "cat")
 
 
 def propose(report: Report, run: PatchedRun) -> Candidates:
@@ -33,17 +34,13 @@ def propose(report: Report, run: PatchedRun) -> Candidates:
     first = next((each for each in stores if scope.assigned_in(each)[0] == name), None)
     if not (first and first.value and name.isidentifier()) or scope.mentions(first.value, name):
         return
-    earlier = next(
-        (each for each in scope.preceding(loop) if name in scope.assigned_in(each)), None
-    )
+    earlier = next((e for e in scope.preceding(loop) if name in scope.assigned_in(e)), None)
     starts = [it for each in scope.mentions(earlier or (), name) for it in expr.stored_values(each)]
     reads = run.reads_of(first.value)
     if all(isinstance(each.value, Tensor) and each.value.scalar for each in reads):
         if any(map(_is_zero, starts)) and len(scope.mentions(loop, name)) == 1:
-            changes = [
-                *expr.surround(first.value, f"{name} + ", ""),
-                *copying.as_operand(first.value, "add"),
-            ]
+            changes = expr.surround(first.value, f"{name} + ", "")
+            changes += expr.as_operand(first.value, "add")
             yield Candidate(f"add each result to `{name}`", changes, [same_leaves])
     elif _may_be_chained(report.fact(Loop), run):
         source = _only_input(stores[: stores.index(first) + 1], loop, run)
@@ -62,17 +59,18 @@ def _is_zero(value: ir.Expr) -> bool:
 
 
 def _only_input(stores: list[ir.Assign], loop: ir.For, run: PatchedRun) -> ir.Name | None:
-    """The one tensor from which all the iterations start, if a call gets it as it stands."""
+    """The tensor from which all the iterations start: the only one, or a layer's first."""
     given = (it for each in walk(stores) for it in arguments(each) if isinstance(it, ir.Name))
     fixed = (each for each in given if each.name not in scope.assigned_in(loop))
     found = [
-        e for e in fixed if any(it.tensors or type(it.value) is Unknown for it in run.reads_of(e))
+        e for e in fixed if any(r.tensors or type(r.value) is Unknown for r in run.reads_of(e))
     ]
-    return found[0] if len(found) == 1 and scope.mentions(loop, found[0].name) == found else None
+    firsts = found if len(found) == 1 else [e for e in found if arguments(e.parent)[0] is e]
+    return firsts[0] if firsts and scope.mentions(loop, firsts[0].name) == firsts else None
 
 
 def _may_be_chained(loop: Loop, run: PatchedRun) -> bool:
-    """False for parallel branches: an iteration's last layer does not fit the next one's first."""
+    """Whether each iteration's last layer is seen to fit the next one's first, or is opaque."""
     sizes: dict[object, list[Val]] = defaultdict(list)
     for each in run.trace.events(Applied):
         now, layer = each.site.iteration_of(loop), each.arguments.get("self")
@@ -80,4 +78,6 @@ def _may_be_chained(loop: Loop, run: PatchedRun) -> bool:
         for key in _SIZES.keys() & options.keys():
             sizes[now] += likely(options[key]), likely(options.get(_SIZES[key]))
     joints = ((one[-1], other[0]) for one, other in pairwise(sizes.values()))
-    return not any(isinstance(a, int) and isinstance(b, int) and a != b for a, b in joints)
+    # A bare product has a matrix whose size nobody has seen.
+    ops = {canonical(e.op) for e in run.trace.events(Applied) if e.site.iteration_of(loop)}
+    return all(a == b for a, b in joints) if sizes else ops.isdisjoint(_PRODUCTS)

@@ -16,20 +16,15 @@ from autolint.syntax import ir
 
 def propose(report: Report, run: PatchedRun) -> Candidates:
     switch, call = report.fact(ModeSet), report.fact(EvalCall)
-    parts = (
-        each
-        for each in run.trace.events(ModeSet)
-        if each.training is False and each.module is not switch.module
-    )
+    others = (each for each in run.trace.events(ModeSet) if each.module is not switch.module)
+    parts = (each for each in others if each.training is False)
     # `train()` would wake a part that is kept in eval mode on purpose.
     if any(each.is_layer or set() < set(each.leaves) < set(switch.leaves) for each in parts):
         return
     for site, anchor, insert in _places(switch.site, call.site):
         if name := name_for(switch.module, site, run):
-            line = f"{name}.train()"
-            yield Candidate(
-                f"call `{line}`", insert(anchor, line), [_evaluates_as_before(call, run)]
-            )
+            changes = insert(anchor, line := f"{name}.train()")
+            yield Candidate(f"call `{line}`", changes, [_evaluates_as_before(call, run)])
 
 
 def _places(switch: Site, training: Site) -> Iterator[tuple[Site, ir.Stmt, stmt.Insert]]:
@@ -52,9 +47,8 @@ def _evaluates_as_before(training: EvalCall, run: PatchedRun) -> Postcondition:
     def postcondition(before: PatchedRun, after: PatchedRun) -> bool:
         calls = before.trace.events(EvalCall)
         idle = (each.site for each in calls if not any(it.walked_by for it in each.outputs))
-        others = {
-            before.path(e) for e in idle if not own <= {before.place(it.node) for it in e.stack()}
-        }
-        return others <= {after.path(each.site) for each in after.trace.events(EvalCall)}
+        others = (e for e in idle if not own <= {before.place(it.node) for it in e.stack()})
+        kept = {after.path(each.site) for each in after.trace.events(EvalCall)}
+        return kept.issuperset(map(before.path, others))
 
     return postcondition

@@ -11,8 +11,8 @@ from autolint.autograd.op_names import canonical
 from autolint.fixes.edits import naming
 from autolint.fixes.edits.postconditions import same_leaves
 from autolint.fixes.patched_run import Candidate, Candidates, PatchedRun
-from autolint.fixes.text import expr
-from autolint.fixes.text.expr import Change, text_of
+from autolint.fixes.text import expr, scope, stmt
+from autolint.fixes.text.expr import text_of
 from autolint.fixes.text.imports import imported
 from autolint.syntax.walk import walk
 
@@ -24,30 +24,24 @@ def propose(report: Report, run: PatchedRun) -> Candidates:
     choice, op = guard.choice, risky.op
     # An index need not broadcast as a condition does.
     name = {"where": "condition", "masked_fill": "mask"}.get(canonical(choice.op), "")
-    condition, given = (
-        naming.expression_of(choice, name, run),
-        naming.expression_of(op, risky.operand, run),
-    )
-    if not (
-        condition
-        and given
-        and op.site.activation is choice.site.activation
-        and run.is_tensor(given)
-    ):
+    condition = naming.expression_of(choice, name, run)
+    given = naming.expression_of(op, risky.operand, run)
+    if not (condition and given and op.site.activation is choice.site.activation):
         return
-    if op.site.node not in walk(condition) and _is_elementwise(guard.branch, op):
-        torch, imports = imported("torch", given)
+    is_apart = op.site.node not in walk(condition)
+    if is_apart and run.is_tensor(given) and _is_elementwise(guard.branch, op):
+        torch, changes = imported("torch", given)
         sides = [text_of(given), str(risky.safe)][:: 1 if guard.taken else -1]
-        changes = [
-            Change(
-                given,
-                *expr.extent(given),
-                f"{torch}.where({text_of(condition)}, {', '.join(sides)})",
-            )
-        ]
-        yield Candidate(
-            f"make {quoted(given)} safe where it is not used", [*imports, *changes], [same_leaves]
-        )
+        changes += expr.rewrite(given, f"{torch}.where({text_of(condition)}, {', '.join(sides)})")
+        # The mask may be computed only after the op.
+        later = scope.between(op.site.statement, choice.site.statement)
+        masks = [each for each in later if scope.assigned_in(each) == [expr.spelling(condition)]]
+        inputs = scope.assigned_in([op.site.statement, *(e for e in later if e not in masks)])
+        if op.site.statement is not choice.site.statement and len(masks) == 1:
+            if any(scope.mentions(masks, each) for each in inputs):
+                return
+            changes[:0] = stmt.move(masks, op.site.statement, before=True)
+        yield Candidate(f"make {quoted(given)} safe where it is not used", changes, [same_leaves])
 
 
 def _is_elementwise(formula: Formula, op: Applied) -> bool:

@@ -7,7 +7,7 @@ from autolint.fixes.edits import naming
 from autolint.fixes.edits.postconditions import same_leaves
 from autolint.fixes.patched_run import Candidate, Candidates, PatchedRun
 from autolint.fixes.text import expr
-from autolint.fixes.text.expr import Change, text_of
+from autolint.fixes.text.expr import text_of
 from autolint.syntax import ir
 
 from .check import Edge
@@ -24,9 +24,6 @@ def propose(report: Report, run: PatchedRun) -> Candidates:
         if kept is root or edge.op.site.activation is edge.epsilon.site.activation:
             padded = f"{text_of(given)} + {expr.operand(epsilon)}"
             is_argument = given in expr.arguments(root)
-            inner = Change(given, *expr.extent(given), padded if is_argument else f"({padded})")
-            yield Candidate(
-                "move the epsilon inside the root",
-                [*expr.unwrap(padding, kept), inner],
-                [same_leaves],
-            )
+            inner = expr.rewrite(given, padded if is_argument else f"({padded})")
+            changes = [*expr.unwrap(padding, kept), *inner]
+            yield Candidate("move the epsilon inside the root", changes, [same_leaves])

@@ -2,61 +2,72 @@
 
 from __future__ import annotations
 
+from collections.abc import Collection, Iterable
+
 from autolint.analysis.formulas import ARRANGING, SELECTING, built_at
 from autolint.analysis.rule import Report
 from autolint.autograd.events import Applied
 from autolint.autograd.graph import Tensor
 from autolint.autograd.op_names import canonical
-from autolint.fixes.edits import naming
+from autolint.fixes.edits import cutting, naming
 from autolint.fixes.edits.naming import name_for
 from autolint.fixes.edits.postconditions import same_leaves
-from autolint.fixes.patched_run import Candidate, Candidates, PatchedRun
+from autolint.fixes.patched_run import Candidate, Candidates, PatchedRun, Postcondition
 from autolint.fixes.text import expr, stmt
-from autolint.fixes.text.expr import Change
+from autolint.fixes.text.expr import IMPOSSIBLE, Change, for_each, method_call
 from autolint.fixes.text.imports import imported
-from autolint.interpreter.values.base import Val
-from autolint.models.tensor.values import tensors_in
+from autolint.fixes.watching import operands_of
+from autolint.interpreter.values.base import Val, likely
+from autolint.interpreter.values.objects import Instance
+from autolint.models.conventions import is_forward
 from autolint.syntax import ir
-from autolint.syntax.blocks import called_name, identifier
+from autolint.syntax.blocks import called_name
 
 from .check import Squashed
 
-_KEEPING = (
-    ARRANGING | SELECTING | {"cat", "stack", "clone", "contiguous", "detach", "data", "to", "cast"}
-)
+_COPYING = frozenset({"clone", "contiguous", "detach", "data", "to", "cast"})
+_KEEPING = ARRANGING | SELECTING | _COPYING | {"cat", "stack"}
 # These rank the classes alike, with or without a softmax.
 _RANKING = frozenset({"argmax", "argsort", "max", "topk"})
-_SHOWING = frozenset({"item", "numpy", "tolist", "print"})
+_BLIND = cutting.LAYOUT | {"len", "append", "extend", "zip", "enumerate", "isinstance", "type_as"}
 _LOGARITHMIC = {"softmax": "log_softmax", "Softmax": "LogSoftmax"}
 
 
 def propose(report: Report, run: PatchedRun) -> Candidates:
     found = report.fact(Squashed)
     first, taker = found.first, found.second or found.loss
-    maker, scores = (built_at(first) or first.site).node, taker.arguments.get("input")
-    if canonical(taker.op) == "nll_loss" and canonical(first.op) != "exp":
+    maker, scores, op = _maker(first), taker.arguments.get("input"), canonical(first.op)
+    readers = _readers(found, run)
+    # No other execution may have a further reader, or give these anything but probabilities.
+    kept: list[Postcondition] = [same_leaves, lambda it, _: _are_all(readers, found, it)]
+    if canonical(taker.op) == "nll_loss" and op != "exp":
         name = _LOGARITHMIC.get(called_name(maker))
-        if name and isinstance(maker, ir.Call) and _has_no_other_use(found, run):
-            yield Candidate(f"use `{name}`", expr.rename(maker.function, name), [same_leaves])
+        if name and isinstance(maker, ir.Call):
+            changes = expr.rename(maker.function, name) + _restored(readers, "exp()", run)
+            yield Candidate(f"use `{name}`", changes, kept)
         return
     given = naming.expression_of(taker, "input", run)
     logits = name_for(first.arguments.get("input"), taker.site, run)
     if given and logits and isinstance(scores, Tensor) and scores.made_by is first:
         yield Candidate(f"hand the loss `{logits}`", expr.replace(given, logits), [same_leaves])
-    if _has_no_other_use(found, run):
-        yield Candidate("hand the loss the logits", _dropped(first, run), [same_leaves])
+    layer = first.arguments.get("self")
+    axis = likely(layer.attrs.get("dim") if type(layer) is Instance else first.arguments.get("dim"))
+    has_axes = isinstance(axis, int) and all(readers.values())
+    again = f"{op}()" if op in ("sigmoid", "exp") else f"softmax({axis!r})" if has_axes else ""
+    if changes := _dropped(first, run):
+        yield Candidate("hand the loss the logits", changes + _restored(readers, again, run), kept)
+
+
+def _maker(applied: Applied) -> ir.Node:
+    return (built_at(applied) or applied.site).node
 
 
 def _dropped(squashing: Applied, run: PatchedRun) -> list[Change]:
     call, layer = squashing.site.node, built_at(squashing)
-    is_its_own_call = (
-        not layer
-        or all(read.value is squashing.arguments["self"] for read in run.reads_of(call.function))
-        if isinstance(call, ir.Call)
-        else False
-    )
-    if is_its_own_call and (logits := naming.expression_of(squashing, "input", run)):
-        return stmt.without(call, logits)
+    callees = {read.value for read in run.reads_of(call.function)} if type(call) is ir.Call else ()
+    if type(call) is ir.Call and (not layer or callees == {squashing.arguments["self"]}):
+        if logits := naming.expression_of(squashing, "input", run):
+            return stmt.without(call, logits)
     if layer is None:
         return []
     holder = layer.node.parent
@@ -66,27 +77,47 @@ def _dropped(squashing: Applied, run: PatchedRun) -> list[Change]:
     return [*imports, *expr.replace(layer.node, f"{nn}.Identity()")]
 
 
-def _has_no_other_use(found: Squashed, run: PatchedRun) -> bool:
-    """Whether nothing but the loss counts on getting probabilities."""
-    place = (built_at(found.first) or found.first.site).node
-    alike = {
-        each for each in run.trace.events(Applied) if (built_at(each) or each.site).node is place
-    }
-    loss = canonical((found.second or found.loss).op)
-    allowed = {loss} if canonical(found.first.op) == "sigmoid" else {loss, *_RANKING}
-    held: set[Val] = set()
-    for read in run.reads:
-        for tensor in read.tensors:
-            operands = (
-                tensors_in(tensor.made_by.arguments.values()) if tensor.made_by else [tensor.source]
-            )
-            op = canonical(tensor.op)
-            is_derived = not held.isdisjoint(operands)
-            if is_derived and op not in _KEEPING | allowed:
-                return False
-            if tensor.made_by in alike or (is_derived and op != loss and not tensor.integral):
-                held.add(tensor)
-        user = read.site.node.parent
-        if read.value in held and (identifier(user) or called_name(user)) in _SHOWING:
-            return False
-    return True
+def _restored(readers: Iterable[ir.Node], call: str, run: PatchedRun) -> list[Change]:
+    """The other readers compute their probabilities for themselves."""
+    return for_each(
+        lambda each: expr.append(each, f".{call}") if call and run.is_tensor(each) else IMPOSSIBLE,
+        readers,
+    )
+
+
+def _are_all(readers: Collection[ir.Node], found: Squashed, run: PatchedRun) -> bool:
+    held, reads = _probabilities(found, run), (it for e in readers for it in run.reads_of(e))
+    return _readers(found, run).keys() <= {*readers} and all(e.value in held for e in reads)
+
+
+def _probabilities(found: Squashed, run: PatchedRun) -> dict[Val, bool]:
+    """The tensors that hold them, and whether each still has the axes that they were made with."""
+    held: dict[Val, bool] = {}
+    for tensor in (each for read in run.reads for each in read.tensors if not each.integral):
+        op, sources = canonical(tensor.op), [held[e] for e in operands_of(tensor) if e in held]
+        if tensor.made_by and _maker(tensor.made_by) is _maker(found.first):
+            held[tensor] = True
+        elif sources and op in _KEEPING | _RANKING:
+            held[tensor] = op in _COPYING and all(sources)
+    return held
+
+
+def _readers(found: Squashed, run: PatchedRun) -> dict[ir.Node, bool]:
+    """What gives probabilities to anything but the loss, such as a threshold or opaque code."""
+    held, entry, readers = _probabilities(found, run), run.trace.entry.function, {}
+    allowed = _KEEPING | _RANKING | {canonical((found.second or found.loss).op)}
+    for read in (each for each in run.reads if any(it in held for it in each.tensors)):
+        node, user = read.site.node, expr.user_of(read.site.node)
+        if isinstance(user, ir.Attribute) and method_call(user.parent) is user:
+            user = user.parent
+        results = (each for it in run.reads_of(user) for each in it.tensors)
+        ops = {canonical(each.op) for each in results}
+        if isinstance(user, ir.Return):
+            counts = read.site.activation.function is entry and not is_forward(entry)
+        else:
+            is_op = isinstance(user, ir.Call | ir.Binary | ir.Unary | ir.Augment | ir.Template)
+            is_blind = called_name(user) in _BLIND or (user and run.is_followed(user))
+            counts = is_op and not is_blind and ops.isdisjoint(allowed)
+        if counts and not isinstance(node, ir.Display | ir.DictDisplay):
+            readers[node] = held.get(read.value, False)
+    return readers

@@ -59,20 +59,14 @@ def _modernised(cls: ir.Class, maker: ir.Node, count: int, run: PatchedRun) -> l
     if init:
         stores = (e for e in init.body if "super" not in run.words(e) and not scope.is_docstring(e))
         lines = "\n".join(map(stmt.copy_of, stores)).replace("self.", "ctx.")
-        first = next(each for each in forward.body if not scope.is_docstring(each))
-        changes += stmt.remove(scope.outward(init)[:1]) + (
-            stmt.insert_before(first, lines) if lines else []
-        )
+        changes += stmt.remove(scope.outward(init)[:1])
+        changes += stmt.insert_before(scope.first_statement(forward), lines) if lines else []
     for each in (forward, backward):
-        changes += (
-            [] if each.decorators else stmt.insert_before(scope.outward(each)[0], "@staticmethod")
-        )
-        selves = (
-            it for it in walk(each) if isinstance(it, ir.Name | ir.Parameter) and it.name == "self"
-        )
+        if not each.decorators:
+            changes += stmt.insert_before(scope.outward(each)[0], "@staticmethod")
+        selves = (it for it in walk(each) if identifier(it) == "self")
         changes += [change for it in selves for change in expr.replace(it, "ctx")]
     changes += expr.surround(forward.parameters[-1], "", "".join(f", {each}" for each in options))
     results = (each.value for each in statements_of(backward.body) if isinstance(each, ir.Return))
-    return changes + [
-        it for each in results if each for it in expr.add_items(each, ["None"] * len(options))
-    ]
+    padding = ["None"] * len(options)
+    return changes + [it for each in results if each for it in expr.add_items(each, padding)]

@@ -11,7 +11,7 @@ from autolint.fixes.patched_run import Candidate, Candidates, PatchedRun
 from autolint.fixes.text import expr, scope, stmt
 from autolint.fixes.text.expr import IMPOSSIBLE, Change
 from autolint.syntax import ir
-from autolint.syntax.blocks import identifier
+from autolint.syntax.blocks import identifier, statements_of
 from autolint.syntax.walk import children, walk
 
 
@@ -19,14 +19,16 @@ def propose(report: Report, run: PatchedRun) -> Candidates:
     call, statement = report.fact(FunctionApplied), report.cause.statement
     if isinstance(statement, ir.Define):
         names = _gradients_by_name(statement.value.body, call)
-        line = f"return {', '.join(names)}"
-        yield Candidate(
-            "return the gradients",
-            stmt.insert_after(statement.value.body[-1], line) if names else [],
-        )
+        changes = stmt.insert_after(statement.value.body[-1], f"return {', '.join(names)}")
+        yield Candidate("return the gradients", changes if names else [])
     elif isinstance(statement, ir.Return) and (value := statement.value):
-        is_starred = ir.Starred in map(type, children(value))
-        changes = _before_the_star(value, call) if is_starred else _padded(value, call)
+        if ir.Starred in map(type, children(value)):
+            changes = _before_the_star(value, call)
+        else:  # A branch that has not run is as short as this one, if it has as many items.
+            returns = (e for e in statements_of(scope.scope_of(value)) if isinstance(e, ir.Return))
+            alike = [e.value for e in returns if type(e.value) is ir.Display and e is not statement]
+            alike = [each for each in alike if len(each.items) == len(call.gradients.slots)]
+            changes = expr.for_each(lambda each: _padded(each, call), [value, *alike])
         yield Candidate("return `None` for the other arguments", changes)
 
 
@@ -68,4 +70,7 @@ def _padded(value: ir.Expr, call: FunctionApplied) -> list[Change]:
         return changes + expr.add_items(value, ["None"] * (total - 1 - tensors[-1]))
     # A further tensor with a graph may be owed a real gradient.
     is_owed = len(call.node.parents) > count - call.arguments[:count].count("plain")
-    return [] if is_owed else expr.add_items(value, ["None"] * (total - count))
+    unpacking = expr.surround(value, "*", "") if len(items) < count else []
+    return (
+        IMPOSSIBLE if is_owed else [*unpacking, *expr.add_items(value, ["None"] * (total - count))]
+    )

@@ -13,7 +13,7 @@ from autolint.fixes.edits.naming import words_of
 from autolint.fixes.patched_run import Edits, PatchedRun
 from autolint.fixes.text import expr, scope
 from autolint.fixes.text.expr import arguments, method_call, text_of
-from autolint.fixes.watching import Read
+from autolint.fixes.watching import Read, ingredients
 from autolint.interpreter.context import Activation, Site
 from autolint.interpreter.values.base import Unknown, Val
 from autolint.interpreter.values.objects import Instance
@@ -29,11 +29,19 @@ def suspect_call(cut: Cut, run: PatchedRun) -> Activation | None:
 
     So its caller may have swapped the arguments, unless their names or their uses say otherwise.
     """
+    if cut.how not in ("detach", "data", "no_grad"):
+        return None
     behind = set(leaves_behind(cut.source))
-    for inner, call in (
-        pairwise(cut.site.stack()) if cut.how in ("detach", "data", "no_grad") else ()
-    ):
+    parts = set(expr.operands(cut.site.node))
+    cut_off = [
+        it for e in run.reads_in(cut.site.activation) if e.site.node in parts for it in e.tensors
+    ]
+    for inner, call in pairwise(cut.site.stack()):
         given = _tensors_given(inner.activation, run)
+        # What is computed from all the arguments is no target.
+        within = ingredients(cut_off, {it for each in given for it in each.tensors}.__contains__)
+        if len(given) > 1 and all(within.intersection(each.tensors) for each in given):
+            return None
         others = [each for each in given if cut.source not in each.graphs]
         if len(given) > 1:
             # Swapped, only the argument that is cut off leads to these leaves.

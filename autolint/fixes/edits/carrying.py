@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from itertools import product, takewhile
+from itertools import product
 from typing import NamedTuple
 
 from autolint.analysis.failures import Failure
@@ -61,7 +61,7 @@ def _is_inert(node: ir.Node) -> bool:
     if isinstance(user, ir.Subscript) and user.owner is node:
         return _is_inert(user)
     return identifier(user) in cutting.INERT or (
-        isinstance(user, ir.Binary) and "is" in user.op.split()
+        type(user) is ir.Binary and "is" in user.op.split()
     )
 
 
@@ -80,44 +80,35 @@ def carriers(failure: Failure, run: PatchedRun) -> list[Site]:
     bindings = [each for node in failure.bridges for each in node.bindings]
     for read in _old_reads(failure, run):
         node, name = read.site.node, identifier(read.site.node)
-        own = (
-            e.site for e in bindings if e.whole is read.value and e.site.clock <= read.site.clock
-        )
+        clock = read.site.clock
+        own = (e.site for e in bindings if e.whole is read.value and e.site.clock <= clock)
         sites = [e for e in own if type(e.node) is type(node) and identifier(e.node) == name != ""]
         if sites and (last := max(sites, key=lambda site: site.clock)).clock < failure.boundary:
             found.setdefault(last.node, last)
     # A write to a part of a tensor keeps a graph without giving it a name.
     writes = (each.site for each in failure.bridges)
-    return [
-        *(found or {e.node: e for e in writes if e.node in scope.targets_in(e.statement)}).values()
-    ]
+    found = found or {e.node: e for e in writes if e.node in scope.targets_in(e.statement)}
+    return [*found.values()]
 
 
 def after_the_backward(
     store: Site, state: ir.Node, failure: Failure, run: PatchedRun
 ) -> Iterator[Spot]:
-    sites = [
-        e.site for e in written_backwards(run.trace) if e.site.node is failure.backward.site.node
-    ]
+    call, loop = failure.backward.site.node, failure.loop and failure.loop.node
+    sites = [each.site for each in written_backwards(run.trace) if each.site.node is call]
     within = [each for each in sites if seen_from(store.activation, each)]
     backward = next(iter(within or (each for each in sites if each.clock > store.clock)), None)
     for site in backward.stack() if backward else ():
         name, stored = _spelled_at(site, state, store, run), seen_from(site.activation, store)
         name, headers = (name, ()) if name else _in_each_module(site, state, run)
-        first = max(
-            [end_of_cycle(site.statement), *([stored.statement] if stored else [])], key=start_of
+        first = max(end_of_cycle(site.statement), (stored or site).statement, key=start_of)
+        ends = (
+            scope.block_of(e)[-1] for e in scope.outward(site.node) if loop and e.parent is loop
         )
-        bodies = (
-            e for e in scope.outward(site.node) if failure.loop and e.parent is failure.loop.node
-        )
-        for anchor in (
-            dict.fromkeys([first, *(scope.block_of(e)[-1] for e in bodies)]) if name else ()
-        ):
+        for anchor in dict.fromkeys([first, *ends]) if name else ():
             around = _around_only(store, site, anchor)
             is_sure = not any(isinstance(each, ir.If | ir.Try) for each in around)
-            exists = (
-                is_sure or not isinstance(state, ir.Name) or scope.is_bound_before(name, anchor)
-            )
+            exists = is_sure or type(state) is not ir.Name or scope.is_bound_before(name, anchor)
             # After its loop, `states[depth]` is only the last of the states.
             counters = walk([each.target for each in around if isinstance(each, ir.For)])
             index = state.index if isinstance(state, ir.Subscript) else ()
@@ -190,4 +181,4 @@ def end_of_cycle(backward: ir.Stmt) -> ir.Stmt:
     def belongs(each: ir.Stmt) -> bool:
         return isinstance(each, ir.Evaluate) and called_name(each.value) in _IN_A_STEP
 
-    return [backward, *takewhile(belongs, scope.following(backward))][-1]
+    return scope.run_from(backward, belongs)[-1]

@@ -10,8 +10,8 @@ from autolint.fixes.edits import cutting
 from autolint.fixes.edits.postconditions import same_leaves
 from autolint.fixes.patched_run import Candidate, Candidates, PatchedRun
 from autolint.fixes.text import expr, scope, stmt
-from autolint.fixes.text.expr import Change, end_of, for_each, method_call, spelling, start_of
-from autolint.fixes.watching import Packed, Read
+from autolint.fixes.text.expr import Change, for_each, method_call, spelling, start_of
+from autolint.fixes.watching import Packed, Read, ingredients
 from autolint.interpreter.context import Site
 from autolint.models.tensor import optable
 from autolint.models.tensor.values import Severed, TensorValue
@@ -25,6 +25,8 @@ SYMBOLS = {
 }  # fmt: skip
 # Their namesakes without the underscore mean something else.
 _NO_TWIN = ("resize_", "normal_", "bernoulli_", "fill_", "set_", "detach_", "requires_grad_")
+CONSTRAINING = frozenset("clamp clamp_ clip clip_ normalize renorm renorm_ norm".split())
+_IMPORTING = ("from_numpy", "tensor", "as_tensor")
 _READ_NO_VALUE = cutting.LAYOUT | {"new_zeros", "new_ones", "append", "clear"}
 
 
@@ -66,23 +68,22 @@ def _may_rebind(root: ir.Node, tensor: Tensor, run: PatchedRun) -> bool:
 
 def _keeps_its_type(write: ir.Node, tensor: Tensor, run: PatchedRun) -> bool:
     """In place, a tensor keeps its dtype; out of place, it may take that of the other operand."""
-    own = (None, (isinstance(tensor, TensorValue) and tensor.dtype) or "float32")
-    return not any(
-        (isinstance(read.value, Severed) and read.value.is_array)
-        or any(each.op == "from_numpy" or each.dtype not in own for each in read.tensors)
-        for given in expr.stored_values(write)
-        for read in run.reads_of(given)
-    )
+    own = _dtype(tensor) or "float32"
+    reads = [read for given in expr.stored_values(write) for read in run.reads_of(given)]
+    parts = ingredients((it for read in reads for it in read.tensors), lambda it: bool(_dtype(it)))
+    # What comes from numpy, or from a list that nobody has seen, may well be float64.
+    types = {_dtype(each) or ("float64" if each.op in _IMPORTING else own) for each in parts}
+    return types <= {own} and not any(type(e.value) is Severed and e.value.is_array for e in reads)
+
+
+def _dtype(tensor: Tensor) -> str | None:
+    return tensor.dtype if isinstance(tensor, TensorValue) else None
 
 
 def _has_no_unseen_alias(root: ir.Node, tensor: Tensor, run: PatchedRun) -> bool:
     """Code that the execution did not run may hold the tensor too, and count on the write."""
     whole = tensor.base or tensor
-    nodes = {
-        tensor.node,
-        whole.node,
-        *(it for each in run.holders_of(tensor) for it in each.graphs),
-    }
+    nodes = {tensor.node, whole.node, *(it for e in run.holders_of(tensor) for it in e.graphs)}
     names = [each.site.node for node in nodes if node for each in node.bindings]
     aliases = set(map(spelling, names)) - {spelling(root)}
     unrun = (each for each in statements_of(scope.scope_of(root)) if each not in run.trace.visits)
@@ -94,28 +95,14 @@ def _has_no_unseen_alias(root: ir.Node, tensor: Tensor, run: PatchedRun) -> bool
 def _rebinding(site: Site, name: str) -> list[Change]:
     node, statement, changes = site.node, site.statement, list[Change]()
     if isinstance(node, ir.Augment) and node.op in SYMBOLS:
-        gap, text = (
-            (expr.extent(node.target)[1], expr.extent(node.value)[0]),
-            f" = {name} {SYMBOLS[node.op]} ",
-        )
-        return [Change(node, *gap, text), *as_operand(node.value, node.op)]
+        operator = expr.fill_between(node.target, node.value, f" = {name} {SYMBOLS[node.op]} ")
+        return [*operator, *expr.as_operand(node.value, node.op)]
     call: ir.Node = statement.value if isinstance(statement, ir.Evaluate) else statement
     while method := method_call(call):
         if not (twin := _twin(method)):
             return []
         changes, call = changes + twin, method.owner
     return changes and [*expr.surround(statement, f"{name} = ", ""), *changes]
-
-
-def as_operand(value: ir.Expr, op: str) -> list[Change]:
-    """The parentheses that it needs to stand to the right of the operator."""
-    tighter = ("mul", "truediv", "matmul", "pow") if op in ("add", "sub") else ("pow",)
-    binds = (
-        value.op in tighter
-        if isinstance(value, ir.Binary)
-        else isinstance(value, expr.PRIMARY | ir.Const)
-    )
-    return [] if binds or expr.extent(value)[1] > end_of(value) else expr.surround(value, "(", ")")
 
 
 def _twin(method: ir.Attribute) -> list[Change]:
@@ -168,9 +155,7 @@ def save_a_copy(node: Node, storage: Storage, run: PatchedRun) -> Candidates:
     op = node.site.node
     given, title = list(filter(holds_it, expr.operands(op))), "read a clone of"
     if any(each.site.node is op for each in storage.writes):
-        given = [
-            each for each in given if each is not _written(op, run) and type(op) is not ir.Subscript
-        ]
+        given = [e for e in given if e is not _written(op, run) and type(op) is not ir.Subscript]
     elif holds_it(op):
         given, title = [] if given else [op], "clone the result of"
     if given and all(map(run.is_tensor, given)):
@@ -189,9 +174,8 @@ def old_value_is_dead(before: PatchedRun, after: PatchedRun) -> bool:
             return False
         for each in _replaced_by(read, after):
             # A view, as `unsqueeze` gives, changes no value.
-            stale[each.storage] += [each] * all(
-                it.storage is not each.storage for it in read.tensors
-            )
+            if all(it.storage is not each.storage for it in read.tensors):
+                stale[each.storage].append(each)
     return True
 
 

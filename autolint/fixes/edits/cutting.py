@@ -51,7 +51,7 @@ def frontier(backward: Backward, shared: Collection[Node]) -> Edge:
     found: Edge = {}
     for node in backward.reached:
         for parent in node.parents if node not in shared else ():
-            if parent in shared and not isinstance(parent, Leaf):
+            if parent in shared and parent.exists >= LIKELY and not isinstance(parent, Leaf):
                 found.setdefault(parent, []).append(node)
     return found
 

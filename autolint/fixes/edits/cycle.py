@@ -26,28 +26,24 @@ def cycles(step: Step, run: PatchedRun) -> Iterator[tuple[Step, list[Backward]]]
     since = 0
     for each in run.trace.events(Step):
         if each.optimizer is step.optimizer:
-            fed = {it.backward for it in each.applied if it.backward and it.sure >= LIKELY}
+            fed = {it.backward for it in each.applied if it.sure >= LIKELY}
             if each.site.node is step.site.node:
                 yield (
                     each,
-                    sorted(
-                        (it for it in fed if it.site.clock > since), key=lambda it: it.site.clock
-                    ),
+                    [e for e in run.trace.events(Backward) if e in fed and e.site.clock > since],
                 )
             since = each.site.clock
 
 
 def foreign(backwards: Sequence[Backward], step: Step) -> list[Backward]:
     """The losses that another optimizer has applied before this one's own backward runs."""
-    return [
-        each
-        for each in backwards
-        if any(
-            by.optimizer is not step.optimizer and by.site.clock < backwards[-1].site.clock
-            for contribution in each.contributions
-            for by in contribution.applied_by
-        )
-    ]
+    last = backwards[-1].site.clock if backwards else 0
+    return [e for e in backwards if any(by.site.clock < last for by in _other_steps(e, step))]
+
+
+def _other_steps(backward: Backward, step: Step) -> list[Step]:
+    steps = (by for each in backward.contributions for by in each.applied_by)
+    return [each for each in steps if each.optimizer is not step.optimizer]
 
 
 def clear_before_own_backward(step: Step, run: PatchedRun) -> Candidates:
@@ -70,20 +66,14 @@ def clear_before_own_backward(step: Step, run: PatchedRun) -> Candidates:
 
 def keep_out(backward: Backward, step: Step, run: PatchedRun) -> Candidates:
     """Have a loss give gradients only to the other optimizers that apply it."""
-    call, steps = backward.site.node, (by for it in backward.contributions for by in it.applied_by)
-    others = dict.fromkeys(by.optimizer for by in steps if by.optimizer is not step.optimizer)
+    call, others = backward.site.node, {e.optimizer for e in _other_steps(backward, step)}
     leaves = [leaf for each in others if each for leaf in each.leaves]
     # `inputs` refuses a frozen parameter.
-    known = all(each and each.complete for each in others) and all(
-        e.tensor.requires_grad == CERTAIN for e in leaves
-    )
+    if not all(e and e.complete for e in others) or expr.keyword(call, "inputs"):
+        return
+    known = all(each.tensor.requires_grad == CERTAIN for each in leaves)
     items = naming.parameters_at(backward.site, leaves, run) if known else []
-    if (
-        items
-        and isinstance(call, ir.Call)
-        and called_name(call) == "backward"
-        and not expr.keyword(call, "inputs")
-    ):
+    if items and isinstance(call, ir.Call) and called_name(call) == "backward":
         title = "keep this loss out of the other network, with `inputs=`"
         yield Candidate(title, expr.add_argument(call, f"inputs={naming.as_list(items)}"))
 

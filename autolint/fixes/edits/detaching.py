@@ -71,10 +71,8 @@ def detach(node: ir.Node, run: PatchedRun) -> list[Change]:
     if not spelling(node):
         return IMPOSSIBLE
     alone = isinstance(node.parent, ir.Assign | ir.Augment | ir.Keyword | ir.Call)
-    return [
-        *imports,
-        *expr.replace(node, (cut if alone else f"({cut})").replace(_HOLE, spelling(node))),
-    ]
+    cut = cut.replace(_HOLE, spelling(node))
+    return [*imports, *expr.replace(node, cut if alone else f"({cut})")]
 
 
 def detach_operands(node: ir.Node, run: PatchedRun, sparing: str = "") -> list[Change]:

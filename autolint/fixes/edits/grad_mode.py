@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from itertools import pairwise
 
 from autolint.analysis.wording import quoted
+from autolint.autograd.graph import Cut, leaves_behind
 from autolint.fixes.edits.naming import seen_from
 from autolint.fixes.patched_run import Edits, PatchedRun, Postcondition
 from autolint.fixes.text import expr, scope, stmt
-from autolint.fixes.text.expr import text_of
+from autolint.fixes.text.expr import Change, text_of
 from autolint.fixes.text.imports import without_grad
 from autolint.interpreter.context import Site
 from autolint.models.conventions import is_forward
@@ -16,37 +18,53 @@ from autolint.syntax import ir
 from autolint.syntax.blocks import called_name, identifier
 from autolint.syntax.walk import walk
 
+SWITCHES = ("no_grad", "inference_mode")
 
-def switched_on(cut: Site, run: PatchedRun) -> Edits:
-    for site in cut.stack():
+
+def switched_on(cut: Cut, others: Sequence[Cut], run: PatchedRun) -> Edits:
+    """`others` are the further cuts of the same loss."""
+    for site in cut.site.stack():
         for inner, block in pairwise(scope.outward(site.node)):
             manager = block.manager if isinstance(block, ir.With) else None
-            if isinstance(manager, ir.Call) and called_name(manager) in (
-                "no_grad",
-                "inference_mode",
-            ):
+            if isinstance(manager, ir.Call) and called_name(manager) in SWITCHES:
                 if run.speaks_of(block, "enable_grad"):
                     yield "use `no_grad` instead", expr.rename(manager.function, "no_grad")
-                # Only the head or the tail of a block can leave it without a change of order.
-                elif scope.following(inner) and not scope.preceding(inner):
-                    yield (
-                        f"compute {quoted(inner)} before `no_grad`",
-                        stmt.move([inner], block, before=True),
-                    )
-                elif all(map(_only_computes, (inner, *scope.following(inner)))):
-                    yield "compute this outside `no_grad`", stmt.move_out(inner)
+                elif not _has_a_rival(cut, inner, others):
+                    yield f"compute {quoted(inner)} outside `no_grad`", _taken_out(inner, block)
                 return
         if (function := site.activation.function) and not is_forward(function):
             for each in function.decorators:
                 if called_name(each) == "no_grad" and _is_pure_and_seen(function, run):
                     yield "drop the `no_grad` decorator", stmt.remove_decorator(each)
-    calls = (each.site for each in reversed(run.reads_between(0, cut.clock)))
+    calls = (each.site for each in reversed(run.reads_between(0, cut.site.clock)))
     last = next((each for each in calls if called_name(each.node) == "set_grad_enabled"), None)
-    if last and (owner := last.activation.function) and not seen_from(last.activation, cut):
+    if last and (owner := last.activation.function) and not seen_from(last.activation, cut.site):
         rest, is_off = scope.following(last.statement), text_of(last.statement).endswith("(False)")
         if is_off and rest and last.statement in owner.body and not owner.is_generator:
             changes = [*stmt.remove([last.statement]), *without_grad(rest)]
             yield "switch gradients off for that function only", changes
+
+
+def _has_a_rival(cut: Cut, statement: ir.Stmt, others: Sequence[Cut]) -> bool:
+    """Whether the block runs the same weights again, so that either result may be a target."""
+    own, behind = scope.with_its_readers(statement), set(leaves_behind(cut.source))
+    rest = set(scope.block_of(statement)) - set(own)
+    rivals = (e for e in others if any(rest & {*scope.outward(it.node)} for it in e.site.stack()))
+    return not all(behind.isdisjoint(leaves_behind(each.source)) for each in rivals)
+
+
+def _taken_out(statement: ir.Stmt, block: ir.Stmt) -> list[Change]:
+    """What is computed from it leaves the block too, and all else stays without grad."""
+    own, later = scope.with_its_readers(statement), scope.following(statement)
+    if not all(map(_only_computes, own)):
+        return [] if scope.preceding(statement) else stmt.move([statement], block, before=True)
+    if own[1:] == [*later]:
+        return stmt.move_out(statement)
+    if not scope.preceding(statement):
+        return stmt.move([statement], block, before=True)
+    changed = scope.assigned_in([each for each in later if each not in own])
+    is_read = any(scope.mentions(own[0], name) for name in changed)
+    return [] if is_read or ir.Return in map(type, later) else stmt.move(own, block)
 
 
 def _only_computes(statement: ir.Stmt) -> bool:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from autolint.autograd.graph import Tensor
+from autolint.autograd.op_names import canonical
 from autolint.fixes.patched_run import PatchedRun
 from autolint.fixes.text import expr, scope, stmt
 from autolint.fixes.text.expr import (
@@ -71,20 +73,25 @@ def stacked(call: ir.Call, ran: bool, patched: bool, run: PatchedRun) -> list[Ch
     the loss was `patched` to require grad, so does that stand-in.
     """
     items, (torch, imports) = call.args[0], imported("torch", call)
-    rows = (
-        children(items)
-        if isinstance(items, ir.Display) and ir.Display in map(type, items.items)
-        else []
-    )
+    is_nested = isinstance(items, ir.Display) and ir.Display in map(type, items.items)
+    rows = children(items) if is_nested else []
     appends = scope.mentions(scope.scope_of(items), f"{spelling(items)}.append")
     has_numbers = any(isinstance(it, ir.Const) for each in appends for it in arguments(each.parent))
     if has_numbers or not all(map(run.is_list_of_tensors, rows or [items])):
         return IMPOSSIBLE
-    changes = [*imports, *expr.replace(call.function, f"{torch}.stack")]
+    tensors = [each for read in run.reads_of(items) for each in read.tensors]
+    # One item may have an axis that another lacks, which only `hstack` takes.
+    is_even = rows or len({e.site.node for e in tensors}) < 2 or all(map(_is_reduced, tensors))
+    changes = [
+        *imports,
+        *expr.replace(call.function, f"{torch}.{'stack' if is_even else 'hstack'}"),
+    ]
     changes += for_each(lambda each: expr.surround(each, f"{torch}.stack(", ")"), rows)
     reducer = call.parent.parent if isinstance(call.parent, ir.Attribute) else call.parent
     is_reduced = called_name(reducer) in _REDUCING and arguments(reducer) in ([], [call])
-    ending = ")" if is_reduced else f").view({len(rows)}, -1)" if rows else ").flatten()"
+    shaping = f".view({len(rows)}, -1)" if rows else ".flatten()" * bool(is_even)
+    casts = (f".to({text_of(each.value)})" for each in call.keywords if each.name == "dtype")
+    ending = "".join([")", "" if is_reduced else shaping, *casts])
     if ran and not _is_filled(items, run):
         flags = ["requires_grad=True"] * (patched and not expr.keyword(call, "requires_grad"))
         options = ", ".join(["0", *map(text_of, call.keywords), *flags])
@@ -93,12 +100,15 @@ def stacked(call: ir.Call, ran: bool, patched: bool, run: PatchedRun) -> list[Ch
     return [*changes, Change(call, expr.extent(items)[1], end_of(call), ending)]
 
 
+def _is_reduced(tensor: Tensor) -> bool:
+    op = canonical(tensor.op)
+    return op in _REDUCING or op.endswith(("loss", "entropy", "norm"))
+
+
 def _is_filled(items: ir.Expr, run: PatchedRun) -> bool:
     """Whether it has an item, whatever the data and the settings."""
     around = scope.outward(items)
-    if any(
-        isinstance(each, ir.If) and scope.mentions(each.test, spelling(items)) for each in around
-    ):
+    if any(isinstance(e, ir.If) and scope.mentions(e.test, spelling(items)) for e in around):
         return True
     deciding = {function_around(e) for e in run.trace.path_condition.guards if e not in around}
     is_fixed = isinstance(items, ir.Display) or function_around(items) not in deciding

@@ -31,30 +31,22 @@ def leaf_last(result: Node, *, via_variable: bool = False) -> list[Change]:
     if via_variable and _is_only_for(maker, whole) and {e.op for e in nodes} <= {"leaf", *_PLACING}:
         nodes.remove(leaves[0])
     flag = expr.keyword(maker, "requires_grad")
-    if not all(whole in enclosing(each.site.node) for each in nodes) or (
-        flag and not expr.is_true(flag.value)
-    ):
+    is_within = all(whole in enclosing(each.site.node) for each in nodes)
+    if not is_within or (flag and not expr.is_true(flag.value)):
         return []
     if called_name(maker) == "Parameter" and len(maker.args) == 1:
         opening, closing = expr.surround(whole, f"{text_of(maker.function)}(", ")")
         return [opening, *expr.unwrap(maker, maker.args[0]), closing]
+    changes = expr.remove_argument(maker, flag) if flag else []
     if (method := method_call(maker, "requires_grad_")) and all(map(expr.is_true, maker.args)):
-        return [*expr.unwrap(maker, method.owner), *expr.append(whole, ".requires_grad_()")]
-    return (
-        [*expr.remove_argument(maker, flag), *expr.append(whole, ".requires_grad_()")]
-        if flag
-        else []
-    )
+        changes = expr.unwrap(maker, method.owner)
+    return changes and [*changes, *expr.append(whole, ".requires_grad_()")]
 
 
 def _is_only_for(maker: ir.Node, whole: ir.Node) -> bool:
     """Whether it is assigned to a variable that nothing but the later expression reads."""
     made, user = maker.parent, whole.module.statement(whole)
-    if (
-        not isinstance(made, ir.Assign)
-        or len(made.targets) > 1
-        or user not in scope.following(made)
-    ):
+    if type(made) is not ir.Assign or len(made.targets) > 1 or user not in scope.following(made):
         return False
     name = spelling(made.targets[0])
     uses = [each for each in scope.uses_of(name, made) if each is not made.targets[0]]

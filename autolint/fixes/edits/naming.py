@@ -38,9 +38,7 @@ def variables(site: Site, run: PatchedRun) -> dict[Value, str]:
     frame, found = run.machine.frames.get(site.activation), dict[Value, str]()
     scopes = [each for each in (frame.scope, frame.namespace) if each] if frame else []
     loops = set(statements_of(scope.scope_of(site.node))) - set(enclosing(site.node))
-    stale = {
-        spelling(it) for e in loops if isinstance(e, ir.For) for it in flat_targets([e.target])
-    }
+    stale = set(map(spelling, flat_targets(e.target for e in loops if isinstance(e, ir.For))))
     named = [pair for each in scopes for pair in each.variables.items() if pair[0] not in stale]
     for _ in range(_DEEPEST_ATTRIBUTE + 1):
         for name, value in named:
@@ -102,10 +100,8 @@ def expression_of(applied: Applied, parameter: str, run: PatchedRun) -> ir.Node 
     """The part of an op's source that gives it this argument."""
     value = applied.arguments.get(parameter)
     parts = (each for each in expr.operands(applied.site.node) if value is not None)
-    return next(
-        (e for e in parts if any(value in (it.value, tracked(it.value)) for it in run.reads_of(e))),
-        None,
-    )
+    reads = (read for each in parts for read in run.reads_of(each))
+    return next((e.site.node for e in reads if value in (e.value, tracked(e.value))), None)
 
 
 def receiver_of(call: Site, site: Site, run: PatchedRun) -> str:
@@ -118,7 +114,8 @@ def receiver_of(call: Site, site: Site, run: PatchedRun) -> str:
 def shares_names(one: Site, other: Site) -> bool:
     """Whether they are in one run of a function, or in methods of one object."""
     first, second = one.activation, other.activation
-    return first is second or first.receiver is second.receiver is not None
+    names = {it.name for e in (first, second) if e.function for it in e.function.parameters[:1]}
+    return first is second or (first.receiver is second.receiver is not None and len(names) == 1)
 
 
 def words_of(text: str) -> set[str]:

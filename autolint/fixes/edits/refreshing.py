@@ -16,6 +16,7 @@ from autolint.syntax.blocks import called_name, enclosing, identifier, statement
 from autolint.syntax.walk import walk
 
 _MOST_STATEMENTS = 4
+_TAKING = ("next", "pop", "popleft", "popitem", "recv", "readline", "step")
 
 
 def _stale_nodes(backward: Backward) -> tuple[list[Node], int]:
@@ -49,29 +50,36 @@ def recompute(backward: Backward, run: PatchedRun) -> Candidates:
             continue
         later = {use, *scope.following(use)}
         others = [each for each in uses if later.isdisjoint(enclosing(each))]
-        others = [
-            e for e in others if use not in scope.following(made[0]) or start_of(e) < start_of(use)
-        ]
+        if use in scope.following(made[0]):
+            others = [each for each in others if start_of(each) < start_of(use)]
         what = f"`{', '.join(names)}` just before {quoted(use)}"
         if not others:
             yield Candidate(f"compute {what}", stmt.move(made, use, before=True))
         # What comes along without a graph, as a sample does, may not come out the same twice.
         elif len(names) == 1 or all(run.graphs_of(each) for each in others if run.reads_of(each)):
-            yield Candidate(
-                f"recompute {what}", stmt.insert_before(use, "\n".join(map(stmt.copy_of, made)))
-            )
+            lines = "\n".join(stmt.guarded(stmt.copy_of(each), each, use) for each in made)
+            yield Candidate(f"recompute {what}", stmt.insert_before(use, lines))
 
 
 def _is_repeatable(made: Sequence[ir.Stmt], use: ir.Stmt, run: PatchedRun) -> bool:
     """Whether the statements mean the same at the later place, and draw no other batch there."""
     for index, each in enumerate(made):
-        if not isinstance(each, ir.Assign) or not each.value or run.speaks_of(each, "next"):
+        if not isinstance(each, ir.Assign) or not each.value or _moves_on(each, run):
             return False
         is_separate = isinstance(each.value, ir.Display) and isinstance(each.targets[0], ir.Display)
         pending = set(scope.assigned_in(made[index:])) - set(scope.assigned_in(made[:index]))
         if is_separate or "" in pending or pending & set(map(spelling, walk(each.value))):
             return False
     return len(made) <= _MOST_STATEMENTS and means_the_same(made, use)
+
+
+def _moves_on(statement: ir.Stmt, run: PatchedRun) -> bool:
+    """Whether it takes an item from somewhere, or advances a counter or a state of an object."""
+    stores = (e for e in scope.targets_in(run.callees_of(statement)) if type(e) is ir.Attribute)
+    return run.speaks_of(statement, *_TAKING) or any(
+        type(e.parent) is ir.Augment or scope.mentions(scope.outward(e)[0], spelling(e))[1:]
+        for e in stores
+    )
 
 
 def means_the_same(old: Sequence[ir.Stmt], new: ir.Stmt) -> bool:
@@ -81,9 +89,7 @@ def means_the_same(old: Sequence[ir.Stmt], new: ir.Stmt) -> bool:
     repeating = [each for each in entered if isinstance(each, ir.For | ir.While | ir.Function)]
     start, end = start_of(old[0]), max([start_of(new), *map(end_of, repeating)])
     places = set(map(spelling, walk(old))) - {""}
-    changed = {
-        each for each in scope.targets_in(scope.scope_of(old[0])) if spelling(each) in places
-    }
+    changed = {e for e in scope.targets_in(scope.scope_of(old[0])) if spelling(e) in places}
     hidden = {each.name for each in walk(repeating) if isinstance(each, ir.Parameter)}
     is_changed = any(start < start_of(each) < end for each in changed - set(walk(old)))
     return not (is_changed or places & hidden or ir.With in map(type, left))
@@ -95,7 +101,9 @@ def uncache(backward: Backward, run: PatchedRun) -> Candidates:
     functions = dict.fromkeys(it.activation.function for each in stale for it in each.site.stack())
     for each in (it for function in functions if function for it in function.decorators):
         # A plain property can be neither assigned nor deleted.
-        if identifier(each) == "cached_property" and not _times_set(identifier(each.parent), run):
+        if identifier(each) == "cached_property" and not scope.times_set(
+            identifier(each.parent), run.code
+        ):
             title = f"compute `{identifier(each.parent)}` each time"
             yield Candidate(title, expr.replace(each, "property"))
     stores = [each for node in stale for each in node.bindings]
@@ -111,9 +119,7 @@ def _unguarded(target: ir.Node, store: ir.Assign) -> list[Change]:
     """Either the store runs only if the cache lacks the value, or an earlier hit returns."""
     cache = spelling(target.owner if isinstance(target, ir.Subscript) else target)
     branches = (each for each in statements_of(scope.scope_of(store)) if isinstance(each, ir.If))
-    for guard in (
-        each for each in branches if scope.mentions(each.test, cache) and not each.otherwise
-    ):
+    for guard in (e for e in branches if scope.mentions(e.test, cache) and not e.otherwise):
         if store in guard.then:
             return stmt.move_out(guard.then[0])
         if isinstance(guard.then[-1], ir.Return) and store in scope.following(guard):
@@ -129,21 +135,14 @@ def _as_property(store: ir.Assign, run: PatchedRun) -> list[Change]:
     variables = {each.name for each in parts if isinstance(each, ir.Name)} - {"self"}
     attributes = {each.name for each in parts if isinstance(each, ir.Attribute)}
     is_pure = all(run.graphs_of(each) for each in parts if isinstance(each, ir.Call))
-    is_fixed = all(_times_set(each, run) <= (each in attributes) for each in variables | attributes)
-    if (
-        not (is_pure and is_fixed)
-        or variables & init.local_names
-        or scope.assigned_in(store) != [f"self.{name}"]
-    ):
+    is_fixed = all(
+        scope.times_set(e, run.code) <= (e in attributes) for e in variables | attributes
+    )
+    is_own = scope.assigned_in(store) == [f"self.{name}"]
+    if not (is_pure and is_fixed and is_own) or variables & init.local_names:
         return []
     lines = stmt.nested(store, f"\n@property\ndef {name}(self):", f"return {text_of(store.value)}")
     return [*stmt.remove([store]), *stmt.insert_after(scope.outward(init)[0], lines)]
-
-
-def _times_set(name: str, run: PatchedRun) -> int:
-    """How often anything of this name is assigned, deleted, or given as a string."""
-    strings = sum(isinstance(each, ir.Const) and each.value == name for each in walk(run.code))
-    return strings + sum(identifier(each) == name for each in scope.targets_in(run.code))
 
 
 def one_by_one(backward: Backward) -> Candidates:
@@ -151,11 +150,7 @@ def one_by_one(backward: Backward) -> Candidates:
     for store in (each.statement for each in backward.errors[0].node.site.stack()):
         value = store.value if isinstance(store, ir.Assign) else None
         loop = next(iter(scope.following(store)), None)
-        if (
-            isinstance(value, ir.Comprehension)
-            and value.kind == "list"
-            and isinstance(loop, ir.For)
-        ):
+        if type(value) is ir.Comprehension and value.kind == "list" and type(loop) is ir.For:
             is_lazy = called_name(loop.iterable) in ("zip", "enumerate")
             sources = arguments(loop.iterable) if is_lazy else [loop.iterable]
             uses = scope.uses_of(scope.assigned_in(store)[0], loop)[1:]

@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
+from itertools import pairwise
+
+from autolint.analysis.wording import owner
 from autolint.fixes.patched_run import PatchedRun
 from autolint.fixes.text import expr
 from autolint.fixes.text.expr import IMPOSSIBLE, Change, method_call, text_of
 from autolint.fixes.text.imports import imported
 from autolint.interpreter.values.base import Native, Unknown
 from autolint.syntax import ir
-from autolint.syntax.blocks import called_name
+from autolint.syntax.blocks import called_name, enclosing
 
 _SAME = (
     "exp expm1 sqrt abs log log2 log10 log1p sin cos tan tanh sinh cosh square "
@@ -30,29 +33,28 @@ _OF_A_LIST = {
 
 
 def in_torch(node: ir.Node, run: PatchedRun) -> list[Change]:
-    """For `t.numpy()`, the calls of numpy around it are converted."""
+    """The calls of numpy around the node are converted too, through any arithmetic."""
     if method := method_call(node, "numpy"):
         tensor = method.owner
         while step := method_call(tensor, "cpu", "detach"):
             tensor = step.owner
         changes = expr.unwrap(node, tensor)
-        while isinstance(user := node.parent, ir.Call) and _is_foreign(user, run):
-            changes, node = changes + _converted(user, run, node), user
     elif isinstance(node, ir.Call) and _is_foreign(node, run):
         changes = _converted(node, run)
     else:
         return IMPOSSIBLE
+    for part, user in pairwise(enclosing(node)):
+        if isinstance(user, ir.Call) and _is_foreign(user, run):
+            changes, node = changes + _converted(user, run, part), user
+        elif not isinstance(user, ir.Binary | ir.Unary):
+            break
     outer = node.parent
-    return changes + (
-        expr.unwrap(outer, node) if outer and called_name(outer) == "from_numpy" else []
-    )
+    is_wrapped = called_name(outer) == "from_numpy"
+    return changes + (expr.unwrap(outer, node) if outer and is_wrapped else [])
 
 
 def _is_foreign(call: ir.Call, run: PatchedRun) -> bool:
-    function = call.function
-    reads = run.reads_of(function) or run.reads_of(
-        function.owner if isinstance(function, ir.Attribute) else None
-    )
+    reads = run.reads_of(call.function) or run.reads_of(owner(call.function))
     paths = (each.value.path for each in reads if isinstance(each.value, Unknown | Native))
     return any(each.partition(".")[0] in ("numpy", "math") for each in paths)
 

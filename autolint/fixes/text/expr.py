@@ -114,7 +114,23 @@ def operand(node: ir.Node) -> str:
     """Its text, fit to stand before a dot or beside any operator."""
     text = text_of(node)
     is_bare = isinstance(node, PRIMARY | ir.Const) and "\n" not in text
-    return text if is_bare else f"({text})"
+    is_list = isinstance(node, ir.Display | ir.Comprehension) and node.kind == "list"
+    return text if is_bare or is_list else f"({text})"
+
+
+def negated(test: ir.Expr) -> str:
+    match test:
+        case ir.Unary(op="not", value=value):
+            return text_of(value)
+        case ir.Binary(op="is", left=left, right=right):
+            return f"{operand(left)} is not {operand(right)}"
+    return f"not {operand(test)}"
+
+
+def user_of(node: ir.Node) -> ir.Node | None:
+    """What takes the value up, past the keyword or the display that carries it there."""
+    user = node.parent
+    return user_of(user) if isinstance(user, ir.Keyword | ir.Display | ir.DictDisplay) else user
 
 
 def for_each(edit: Callable[[Item], Iterable[Change]], items: Iterable[Item]) -> list[Change]:
@@ -128,6 +144,11 @@ def replace(node: ir.Node, text: str) -> list[Change]:
 def rename(node: ir.Node, name: str) -> list[Change]:
     """Replace the last part of a dotted name."""
     return [Change(node, end_of(node) - len(identifier(node)), end_of(node), name)]
+
+
+def rewrite(node: ir.Node, text: str) -> list[Change]:
+    """Replace the node together with its own parentheses."""
+    return [Change(node, *extent(node), text)]
 
 
 def surround(node: ir.Node, before: str, after: str) -> list[Change]:
@@ -147,10 +168,23 @@ def append(node: ir.Node, suffix: str) -> list[Change]:
     )
 
 
+def fill_between(left: ir.Node, right: ir.Node, text: str) -> list[Change]:
+    return [Change(left, extent(left)[1], extent(right)[0], text)]
+
+
+def as_operand(value: ir.Expr, op: str) -> list[Change]:
+    """The parentheses that it needs to stand to the right of the operator."""
+    tighter = ("mul", "truediv", "matmul", "pow") if op in ("add", "sub") else ("pow",)
+    binds = isinstance(value, ir.Binary) and value.op in tighter
+    is_bare = binds or isinstance(value, PRIMARY | ir.Const) or extent(value)[1] > end_of(value)
+    return [] if is_bare else surround(value, "(", ")")
+
+
 def unwrap(outer: ir.Node, inner: ir.Node) -> list[Change]:
     """Leave only a part of the expression."""
     alone = isinstance(outer.parent, ir.Assign | ir.Return | ir.Augment | ir.Call)
-    bare = (alone or isinstance(inner, PRIMARY)) and "\n" not in text_of(inner)
+    head = inner.function if isinstance(inner, ir.Call) else inner
+    bare = (alone or isinstance(inner, PRIMARY)) and "\n" not in text_of(head)
     return [
         Change(outer, start_of(outer), start_of(inner), "" if bare else "("),
         Change(outer, end_of(inner), end_of(outer), "" if bare else ")"),

@@ -42,10 +42,15 @@ def between(first: ir.Stmt, last: ir.Stmt) -> ir.Block:
     return (*takewhile(lambda each: each not in around, following(first)),)
 
 
+def run_from(statement: ir.Stmt, belongs: Callable[[ir.Stmt], object]) -> ir.Block:
+    """The statement with the unbroken row of those after it that belong to it."""
+    return statement, *takewhile(belongs, following(statement))
+
+
 def run_around(statement: ir.Stmt, belongs: Callable[[ir.Stmt], object]) -> ir.Block:
     """The statement with the unbroken row of its neighbours that belong to it."""
     earlier = [*takewhile(belongs, preceding(statement))]
-    return (*earlier[::-1], statement, *takewhile(belongs, following(statement)))
+    return (*earlier[::-1], *run_from(statement, belongs))
 
 
 def outward(node: ir.Node) -> list[ir.Stmt]:
@@ -87,6 +92,12 @@ def targets_in(code: ir.Node | Sequence[ir.Node]) -> list[ir.Expr]:
 
 def assigned_in(code: ir.Node | Sequence[ir.Node]) -> list[str]:
     return list(dict.fromkeys(map(spelling, targets_in(code))))
+
+
+def times_set(name: str, code: ir.Block) -> int:
+    """How often anything of this name is assigned, deleted, or given as a string."""
+    strings = sum(isinstance(each, ir.Const) and each.value == name for each in walk(code))
+    return strings + sum(identifier(each) == name for each in targets_in(code))
 
 
 def mentions(code: ir.Node | Sequence[ir.Node], place: str) -> list[ir.Node]:
@@ -132,6 +143,27 @@ def is_bound_before(name: str, statement: ir.Stmt) -> bool:
         return True
     earlier = (each for around in outward(statement) for each in preceding(around))
     return name in assigned_in([each for each in earlier if isinstance(each, ir.Assign)])
+
+
+def with_its_inputs(statement: ir.Stmt, anchor: ir.Stmt) -> list[ir.Stmt]:
+    """The statement, after the assignments just for it that may not have run at the anchor."""
+    row, around = [statement], outward(anchor)
+    is_ahead = any(each in around for each in following(statement))
+    for each in () if is_ahead else takewhile(lambda it: it not in around, preceding(statement)):
+        names = assigned_in(each) if isinstance(each, ir.Assign) else []
+        uses = {it for name in names for it in uses_of(name, each)} - set(walk(each))
+        if uses and uses <= set(walk(row)):
+            row.insert(0, each)
+    return row
+
+
+def with_its_readers(statement: ir.Stmt) -> list[ir.Stmt]:
+    """The statement, and the later ones of its block that depend on what it assigns."""
+    row = [statement]
+    for each in following(statement):
+        if any(mentions(each, name) for name in assigned_in(row)):
+            row.append(each)
+    return row
 
 
 def with_its_holders(statement: ir.Stmt, beside: ir.Stmt, *, ifs: bool = True) -> ir.Stmt:

@@ -4,18 +4,27 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Sequence
+from itertools import groupby, pairwise
 
 from autolint.fixes.text.expr import (
     IMPOSSIBLE,
     Change,
     end_of,
+    negated,
     spelling,
     start_of,
     surround,
     text_of,
     unwrap,
 )
-from autolint.fixes.text.scope import block_of, following, preceding, targets_in
+from autolint.fixes.text.scope import (
+    block_of,
+    following,
+    outward,
+    preceding,
+    run_around,
+    targets_in,
+)
 from autolint.syntax import ir
 from autolint.syntax.blocks import blocks_of, called_name
 from autolint.syntax.walk import walk
@@ -124,18 +133,32 @@ def _with_comments(statement: ir.Stmt) -> tuple[int, int]:
     return start, end
 
 
-def move(statements: Sequence[ir.Stmt], anchor: ir.Stmt, *, before: bool = False) -> list[Change]:
-    """Each statement takes its comments along."""
+def guarded(lines: str, statement: ir.Stmt, anchor: ir.Stmt) -> str:
+    """The lines, under a copy of each condition that holds the statement but not the anchor."""
+    for inner, holder in pairwise(outward(statement)):
+        if isinstance(holder, ir.If) and holder not in outward(anchor):
+            test = text_of(holder.test) if inner in holder.then else negated(holder.test)
+            lines = nested(holder, f"if {test}:", lines)
+    return lines
+
+
+def move(
+    statements: Sequence[ir.Stmt], anchor: ir.Stmt, *, before: bool = False, always: bool = False
+) -> list[Change]:
+    """Each statement takes its comments along, and its conditions unless it is to run `always`."""
     if anchor in walk(statements) or _spans_lines(statements):
         return IMPOSSIBLE
-    lines = []
-    for each in statements:
-        start, end = _with_comments(each) if _has_its_lines(each) else each.module.offsets(each)
-        lines.append(
-            f"\n{each.module.source.text[start:end]}".replace(f"\n{indent_of(each)}", "\n")
-        )
-    put = (insert_before if before else insert_after)(anchor, "".join(lines)[1:])
+    rows = ([*row] for _, row in groupby(statements, block_of))
+    texts = (("\n".join(map(_lifted, row)), row[0]) for row in rows)
+    lines = "\n".join(text if always else guarded(text, first, anchor) for text, first in texts)
+    put = (insert_before if before else insert_after)(anchor, lines)
     return [*remove(statements, with_comments=True), *put]
+
+
+def _lifted(statement: ir.Stmt) -> str:
+    module, is_whole = statement.module, _has_its_lines(statement)
+    start, end = _with_comments(statement) if is_whole else module.offsets(statement)
+    return f"\n{module.source.text[start:end]}".replace(f"\n{indent_of(statement)}", "\n")[1:]
 
 
 def remove(statements: Sequence[ir.Stmt], *, with_comments: bool = False) -> list[Change]:
@@ -163,7 +186,10 @@ def _removed(statement: ir.Stmt, all_: Sequence[ir.Stmt], with_comments: bool) -
     end = rest.end() + (isinstance(statement, ir.Define) and text.startswith("\n\n", rest.end()))
     if any(start == begin for begin, _ in statement.module.source.units):
         return [Change(statement, start, min(end + 1, len(text)), "")]
-    return [Change(statement, start - 1, end, "")]
+    # A whole paragraph takes one of its blank lines along.
+    first = run_around(statement, all_.__contains__)[0]
+    is_whole = text.startswith("\n\n", end) and text.endswith("\n\n", 0, _line_start(first))
+    return [Change(statement, start - 1, end + (is_whole and type(statement) is not ir.Define), "")]
 
 
 def _only_guards(holder: ir.If | ir.With) -> bool:
