@@ -48,11 +48,15 @@ def _may_need_it(trace: Trace, backward: Backward) -> bool:
 
 
 def _may_share_unseen(trace: Trace, backward: Backward) -> bool:
-    """An opaque object may give a graph that it keeps to this loss, and to the next one too."""
-    clock, iteration = backward.site.clock, backward.site.iteration
-    later = (e for e in trace.events(Backward) if e.site.clock > clock)
-    is_followed = any(each is iteration for other in later for each in other.site.iterations())
-    return is_followed and any(n.call and not n.call.arguments for n in without_data(backward))
+    """Whether another backward of the same iteration may need what an opaque call has made."""
+    site = backward.site
+    calls = [each for each in backward.reached if each.call and each.site.iteration]
+    if any(each.walked_by[-1].site.node is not site.node for each in calls):
+        return True
+    later = (each.site for each in trace.events(Backward) if each.site.clock > site.clock)
+    is_followed = any(each is site.iteration for other in later for each in other.iterations())
+    # A method that takes no tensor works on a graph that its object keeps.
+    return is_followed and any(each.call and not each.call.arguments for each in calls)
 
 
 def _comes_from_caller(node: Node) -> bool:

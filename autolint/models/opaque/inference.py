@@ -29,7 +29,7 @@ from autolint.models.opaque import calls
 from autolint.models.opaque.graph_inference import home, optimizers_of_the_judged, parameter_of
 from autolint.models.opaque.names import Hint, hints
 from autolint.models.state import state, tape
-from autolint.models.tensor import gradients, protocol
+from autolint.models.tensor import boundary, gradients, protocol
 from autolint.models.tensor.values import (
     TensorValue,
     as_tensor,
@@ -96,7 +96,9 @@ def has_fed_a_network(vm: Machine, value: Unknown) -> bool:
 
 def _as_tensor_method(vm: Machine, owner: Unknown, name: str, args: Args, kwargs: Kwargs) -> Val:
     if name in _MOVES and not is_tensor_like(owner):
-        return owner
+        # A module can be moved too, but not cast to integers.
+        if "integer" not in map(boundary.dtype_of, (*args, kwargs.get("dtype"))):
+            return owner
     if not protocol.has_method(name) or is_module_like(owner):
         return MISSING
     if owner.name == "grad" and owner.key == "grad" and name in ("zero_", "fill_"):
