@@ -55,10 +55,26 @@ def is_constant_on_purpose(trace: Trace, term: Term, terms: tuple[Term, ...]) ->
             return False  # A penalty on the weights that is made of their `.data`.
         if last.how == "detach" and _is_of_weights(last) and last.site.activation.receiver:
             return True  # A layer holds its own weights fixed, to train something else.
+    if term.node is None and _stops_the_scores(trace, last):
+        return False
     stops = (cut.site for cut in term.cuts if cut.how in _STOPS)
     if term.node is None and any(site.statement is term.site.statement for site in stops):
         return True
     return last.of_scalar and last.how in _DELIBERATE and not _is_a_number(trace, term)
+
+
+def _stops_the_scores(trace: Trace, cut: Cut) -> bool:
+    """Whether a criterion gets the cut value as its prediction, and has fixed labels to match."""
+    for applied in trace.events(Applied) if cut.how in _STOPS else ():
+        if applied.site.statement is cut.site.statement and is_a_criterion(applied):
+            scores, labels = map(applied.arguments.get, ("input", "target"))
+            if isinstance(scores, Tensor) and scores.site is cut.site:
+                return isinstance(labels, Tensor) and labels.filled is not None
+    return False
+
+
+def is_a_criterion(applied: Applied) -> bool:
+    return "target" in applied.arguments and "input" in applied.arguments
 
 
 def _is_of_weights(cut: Cut) -> bool:

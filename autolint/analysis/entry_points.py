@@ -6,6 +6,7 @@ import re
 from collections import Counter
 from dataclasses import dataclass, replace
 
+from autolint.analysis.hidden_weights import makes_a_layer, may_hide_weights
 from autolint.analysis.library_code import LibraryCode
 from autolint.interpreter.effects import Effect
 from autolint.interpreter.modules import Program
@@ -13,13 +14,12 @@ from autolint.models import conventions
 from autolint.models.opaque.arguments import Prediction, layer_parameters
 from autolint.models.registry import harnesses
 from autolint.syntax import ir
-from autolint.syntax.blocks import blocks_of, called_name, functions_of, identifier, statements_of
+from autolint.syntax.blocks import blocks_of, called_name, functions_of, statements_of
 
 _OF_GRADIENTS = Effect.TRAIN | Effect.STEP | Effect.GRADIENT | Effect.RESCALE
 # These are bugs only where a graph is being recorded.
 _ON_GRAPHS = Effect.CONVERT | Effect.CUT | Effect.MUTATE
 _SHOWS_A_GRAPH = Effect.SET_MODE | Effect.BUILD
-_MAKING_WEIGHTS = ("Parameter", "requires_grad", "requires_grad_")
 _THROUGH_NUMBERS = ("item", "tensor", "FloatTensor")
 _CALL = re.compile(r"\b(\w+)\(")
 
@@ -46,6 +46,12 @@ class EntryPoint:
     @property
     def is_forward(self) -> bool:
         return self.cls is not None and conventions.is_forward(self.function)
+
+    @property
+    def is_constructor(self) -> bool:
+        return (
+            self.cls is not None and self.function is not None and self.function.name == "__init__"
+        )
 
     @property
     def is_library_code(self) -> bool:
@@ -82,12 +88,12 @@ def candidates(program: Program) -> list[EntryPoint]:
     return [EntryPoint(), *ordered] if _body_does_work(program) else ordered
 
 
-def _has_harness(function: ir.Function) -> bool:
+def has_harness(function: ir.Function) -> bool:
     return any(function.name in harness.always for harness in harnesses())
 
 
 def _uses_model(function: ir.Function, program: Program) -> bool:
-    if conventions.is_forward(function) or _has_harness(function):
+    if conventions.is_forward(function) or has_harness(function):
         return True
     signs = _OF_GRADIENTS | Effect.CONVERT | Effect.SET_MODE
     return bool(program.effects.own(function) & signs) or program.effects.may_train((function,))
@@ -123,7 +129,7 @@ def _body_does_work(program: Program) -> bool:
 
 def _may_go_wrong(entry: EntryPoint, program: Program) -> bool:
     function, effects = entry.function, program.effects
-    if function is None or _has_harness(function):
+    if function is None or has_harness(function):
         return True
     if entry.is_forward:
         return _is_more_than_a_chain(entry, function, program)
@@ -135,7 +141,7 @@ def _may_go_wrong(entry: EntryPoint, program: Program) -> bool:
     if own & _OF_GRADIENTS or effects.may_train((function,)):
         return True
     if function.name == "__init__":
-        return _initialises_by_hand(function, program) or _may_hide_weights(entry, program)
+        return _initialises_by_hand(function, program) or may_hide_weights(entry.cls, program)
     if Effect.MUTATE in own and layer_parameters(program, function):
         return True
     # Outside a loop, nothing piles up: such a method only replaces a layer.
@@ -159,7 +165,9 @@ def _initialises_by_hand(constructor: ir.Function, program: Program) -> bool:
 def _is_more_than_a_chain(entry: EntryPoint, forward: ir.Function, program: Program) -> bool:
     """Registered layers that are applied one after another cannot go wrong."""
     built = program.mentions.of(entry.constructor) if entry.constructor else frozenset()
-    if "inplace" in built or _may_hide_weights(entry, program):
+    if "inplace" in built or may_hide_weights(entry.cls, program):
+        return True
+    if makes_a_layer(forward, program):
         return True
     signs = _OF_GRADIENTS | _ON_GRAPHS | Effect.STORE | Effect.LOOP
     return bool(program.effects.of(forward) & signs) or _is_delicate(entry, forward, program)
@@ -173,39 +181,3 @@ def _is_delicate(entry: EntryPoint, function: ir.Function, program: Program) -> 
         return True
     built = program.mentions.of(entry.constructor) if entry.constructor else frozenset()
     return any(word.endswith("Loss") and word in conventions.EFFECTS for word in built)
-
-
-def _may_hide_weights(entry: EntryPoint, program: Program) -> bool:
-    """Whether the constructor stores something in a way that `parameters()` could miss."""
-    cls, constructor = entry.cls, entry.constructor
-    if not (cls and cls.bases and constructor):
-        return False
-    stores = [each for each in statements_of(constructor.body) if isinstance(each, ir.Assign)]
-    filled = {identifier(each.targets[0]) for each in stores if _is_container(each.value)}
-    for each in stores:
-        if isinstance(each.targets[0], ir.Attribute):
-            if _is_container(each.value) or identifier(each.value) in filled:
-                return Effect.BUILD in program.effects.own(cls)
-            is_weight = not program.mentions.of(each).isdisjoint(_MAKING_WEIGHTS)
-            if is_weight and called_name(each.value) != "Parameter":
-                return True
-    defined = program.outline(program.main).bindings
-    bases = (each for base in cls.bases for each in defined.get(identifier(base), ()))
-    return any(
-        _may_hide_weights(EntryPoint(None, (each.value,)), program)
-        for each in bases
-        if isinstance(each, ir.Define) and program.main.body.count(each) and _precedes(each, cls)
-    )
-
-
-def _precedes(definition: ir.Define, cls: ir.Class) -> bool:
-    body = cls.module.body
-    return cls.parent in body and body.index(definition) < body.index(cls.parent)
-
-
-def _is_container(value: ir.Expr | None) -> bool:
-    if isinstance(value, ir.Display | ir.DictDisplay):
-        items = value.items if isinstance(value, ir.Display) else value.values
-        return not items or any(isinstance(each, ir.Call | ir.Display) for each in items)
-    is_made = called_name(value) in ("list", "dict", "OrderedDict", "defaultdict")
-    return is_made or isinstance(value, ir.Comprehension)

@@ -10,6 +10,7 @@ from autolint.analysis import entry_points, harness
 from autolint.analysis.budget import Budget
 from autolint.analysis.entry_points import EntryPoint
 from autolint.analysis.goals import simple_statements
+from autolint.analysis.hidden_weights import hides_weights, may_hide_weights
 from autolint.analysis.leads import TRAINING, Lead, Leads
 from autolint.analysis.previews import Previews
 from autolint.analysis.trace import Trace
@@ -65,17 +66,22 @@ class Explorer:
         """
         called: set[ir.Function] = set()
         followed: set[ir.Node] = set()
+        # The functions that ran where something asked a module for its parameters.
+        inspected: set[ir.Function] = set()
         budget = _STEPS_OF_A_FILE + 20 * self.program.main.source.text.count("\n")
         for entry in entry_points.candidates(self.program):
             function = entry.function
             if function and function in called and self._is_covered(function, followed):
-                continue
+                if not self._has_more_to_show(entry, function, function in inspected):
+                    continue
             if self.steps > budget:
                 return
             seen_at_work = function in called
             for trace in self._explore(entry, summarised):
                 trace.is_second_look = seen_at_work
                 called |= trace.called - _lost_forwards(trace)
+                if trace.events(Optimizer) or trace.entry.is_forward or trace.entry.is_constructor:
+                    inspected |= trace.called
                 followed.update(
                     each.site.node for each in trace.events(Backward) if is_followed(each)
                 )
@@ -92,6 +98,16 @@ class Explorer:
         if Effect.RESCALE in own(function) and any(Effect.RESCALE in own(each) for each in unseen):
             return False
         return followed.issuperset(backward_calls(function.body, into_functions=False))
+
+    def _has_more_to_show(self, entry: EntryPoint, function: ir.Function, inspected: bool) -> bool:
+        """Whether its callers have left a module's weights, or a write in place, untested."""
+        unseen = (each for each in simple_statements(function.body) if each not in self.visited)
+        if entry.is_constructor:
+            if not inspected:
+                return may_hide_weights(entry.cls, self.program)
+            return any(hides_weights(each, self.program) for each in unseen)
+        own = self.program.effects.own
+        return entry.is_forward and any(Effect.MUTATE in own(each) for each in unseen)
 
     def new_domain(self) -> Torch:
         return Torch(self._wrappers)

@@ -5,24 +5,26 @@ from __future__ import annotations
 import contextlib
 from collections.abc import Callable, Sequence
 
-from autolint.analysis.entry_points import EntryPoint
+from autolint.analysis.entry_points import EntryPoint, has_harness
 from autolint.analysis.unseen_callers import UnseenCaller
 from autolint.autograd.events import Backward
 from autolint.autograd.graph import ASSUMED, CERTAIN, MAYBE
 from autolint.interpreter import loops
 from autolint.interpreter.machine import Machine
-from autolint.interpreter.signals import Exited, OutOfSteps
+from autolint.interpreter.signals import Exited, OutOfSteps, Raised
 from autolint.interpreter.values.base import UNKNOWN_REST, Kwargs, Native, Unknown, Val
-from autolint.interpreter.values.functions import Frame, Generator, Scope
+from autolint.interpreter.values.functions import Frame, Function, Generator, Scope
 from autolint.interpreter.values.objects import Class, Descriptor, Instance, bind
 from autolint.interpreter.values.sequences import Seq
+from autolint.models.conventions import FORWARD
 from autolint.models.harness import Subject
 from autolint.models.libraries.module_harness import differentiate, with_annotated_layers
-from autolint.models.nn.modules import is_module, note_overlooked
+from autolint.models.nn.modules import MODULE, is_module, note_overlooked
 from autolint.models.registry import harnesses
 from autolint.models.state import state, tape
 from autolint.models.tensor.values import tensors_in
 from autolint.syntax import ir
+from autolint.syntax.blocks import statements_of
 
 _REPEATS = 3
 _STEPS_OF_OPTIONAL_INIT = 300
@@ -119,17 +121,42 @@ def _materialise(
     receiver = Instance(cls, vm)
     receiver.name = "self"
     if function.name != "__init__":
-        _construct(vm, receiver, entry.needs_self)
+        trains = has_harness(function) or vm.program.effects.may_train((function,))
+        networks = _annotated_networks(vm, entry.constructor) if trains else {}
+        _construct(vm, receiver, networks, entry.needs_self)
+        if trains and not entry.is_forward and is_module(receiver):
+            note_overlooked(vm, receiver)  # Once it is partial, nothing more can be told.
         receiver.partial = not entry.is_forward or receiver.partial
     return Native(lambda vm, args, kwargs: _call_method(vm, callee, receiver, kwargs)), receiver
 
 
-def _construct(vm: Machine, receiver: Instance, at_any_cost: bool) -> None:
+def _annotated_networks(vm: Machine, constructor: ir.Function | None) -> Kwargs:
+    """An argument of a trainer that is annotated as a network of the project is a new one."""
+    networks: Kwargs = {}
+    for parameter in constructor.parameters if constructor else ():
+        if parameter.default is None and isinstance(parameter.annotation, ir.Name):
+            cls = vm.look_up(parameter.annotation.name)
+            if isinstance(cls, Class) and _is_a_whole_network(cls):
+                vm.node = parameter
+                with contextlib.suppress(Raised):
+                    networks[parameter.name] = vm.call(cls, [], {UNKNOWN_REST: Unknown()})
+    return networks
+
+
+def _is_a_whole_network(cls: Class) -> bool:
+    """A class whose `forward` gives nothing is a base, and stands for its subclasses."""
+    forward = cls.attrs.get(FORWARD)
+    if MODULE not in cls.mro or not isinstance(forward, Function) or "__init__" not in cls.attrs:
+        return False
+    return any(isinstance(e, ir.Return) and e.value for e in statements_of(forward.node.body))
+
+
+def _construct(vm: Machine, receiver: Instance, given: Kwargs, at_any_cost: bool) -> None:
     """If `__init__` is given up, none of it counts: its rest might undo its start."""
     limit = vm.limit
     vm.limit = limit if at_any_cost else min(limit, vm.steps + _STEPS_OF_OPTIONAL_INIT)
     try:
-        receiver.special(vm, "__init__", [], {UNKNOWN_REST: Unknown()})
+        receiver.special(vm, "__init__", [], {**given, UNKNOWN_REST: Unknown()})
     except OutOfSteps:
         if at_any_cost:
             raise

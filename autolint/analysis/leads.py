@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from autolint.analysis.goals import Goals, simple_statements
+from autolint.analysis.hidden_weights import hides_weights
 from autolint.analysis.previews import Previews
 from autolint.analysis.switches import Switches, compared_name, texts_compared
 from autolint.analysis.trace import Trace
@@ -133,6 +134,13 @@ class Leads:
                 yield goal, TRAINING
             elif goal := next(filter(self._goals.is_risky, unseen), None):
                 yield goal, TRAINING if self._trace.entry.is_library_code else GUESS
+            elif goal := next(filter(self._hides_weights, unseen), None):
+                yield goal, TRAINING
+
+    def _hides_weights(self, statement: ir.Stmt) -> bool:
+        entry = self._trace.entry
+        is_own = entry.cls is not None and function_around(statement) is entry.function
+        return is_own and entry.is_constructor and hides_weights(statement, self._program)
 
     def _after_exit(self, branch: ir.If) -> ir.Block:
         """What follows an `if` whose arm has left the block."""

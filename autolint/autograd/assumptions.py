@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 
 from autolint.autograd.events import Event
-from autolint.autograd.graph import Leaf
+from autolint.autograd.graph import Leaf, Tensor
 
 
 @dataclass(eq=False)
@@ -19,3 +19,5 @@ class Differentiated(Event):
 
     predictions: dict[str, Leaf] = field(default_factory=dict)
     holds: bool = False
+    # What a module's `forward` has returned, with or without a graph.
+    results: list[Tensor] = field(default_factory=list)

@@ -165,7 +165,7 @@ class NonLeafUse(Event):
 
     tensor: Tensor
     node: Node
-    use: Literal["optimised", "grad read", "kept as parameter"]
+    use: Literal["optimised", "grad read", "kept as parameter", "flag set"]
     sure: int
 
 
@@ -179,12 +179,16 @@ class LeafReplaced(Event):
 
 @dataclass(eq=False)
 class Grew(Event):
-    """A variable's graph now includes its previous one, or a container has gained a graph."""
+    """A variable's graph now includes its previous one, or a container has gained a graph.
+
+    A `statistic` is a buffer, or is written over, and so is no sum that waits for a backward.
+    """
 
     node: Node
     container: Seq | Map | None = None
     previous: Node | None = None
     is_scalar: bool = False
+    is_statistic: bool = False
 
 
 @dataclass(eq=False)
@@ -217,6 +221,6 @@ class Overlooked(Event):
     """Leaves that a module uses and its optimizer will miss. The site is where they are put."""
 
     leaves: list[Leaf]
-    why: Literal["plain container", "plain object", "replaced", "remade"]
+    why: Literal["plain container", "given container", "plain object", "replaced", "remade"]
     container: Val = None
     optimizer: Optimizer | None = None

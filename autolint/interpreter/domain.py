@@ -46,6 +46,9 @@ class Domain(Protocol):
     def write_to_unknown(self, vm: Machine, owner: Unknown, index: Val, value: Val) -> bool:
         """Whether the domain took over this store to an item."""
 
+    def is_surely_something(self, value: Unknown) -> bool:
+        """Whether its uses have shown that it is not None."""
+
     def enter_unknown(self, vm: Machine, manager: Unknown) -> Val: ...
 
     def exit_unknown(self, vm: Machine, manager: Unknown) -> None: ...

@@ -228,7 +228,8 @@ def eval_(vm: Machine, args: Args, kwargs: Kwargs) -> Val:
             names = [head + dot + each for each in _candidates(vm, scope, whole=False)]
         # A bare text that is not known is as likely to be a number or a list.
         is_called = isinstance(call := vm.node.parent, ir.Call) and call.function is vm.node
-        if isinstance(_evaluated(vm, likely(key)), Class | Function) or is_called or dot:
+        is_a_name = is_called or dot or prefix.isidentifier()
+        if is_a_name or isinstance(_evaluated(vm, likely(key)), Class | Function):
             select(vm, key, names, is_setting(vm, key))
     return _evaluated(vm, likely(key))
 

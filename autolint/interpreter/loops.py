@@ -19,6 +19,8 @@ FEW_ITERATIONS = 2
 MORE_ITERATIONS = 4
 _TRAINING_ITERATIONS = 3
 LONGEST_BUSY_LOOP = 6
+# One that does little more than call `backward` goes over several losses, and each of them counts.
+_LONGEST_LIGHT_LOOP, _STEPS_IF_LIGHT = 12, 10
 _MOST_WHILE_ITERATIONS = 8
 # Deeper loops run once, so that the work does not grow exponentially.
 _DEEPEST = 6
@@ -77,8 +79,10 @@ def each(vm: Machine, node: ir.Node, items: Items, body: Body) -> Flow | None:
         return driven(vm, items.drive, body)
     loop = begin(vm, node, not items.exact, len(items.known) if items.exact else items.size)
     seen, index, loops_before = len(items.known), 0, len(vm.loops)
+    started = vm.steps
     while True:
-        if loop.busy and seen > LONGEST_BUSY_LOOP:
+        is_light = seen <= _LONGEST_LIGHT_LOOP and vm.steps - started <= index * _STEPS_IF_LIGHT
+        if loop.busy and seen > LONGEST_BUSY_LOOP and not is_light:
             loop.shortened, count = True, _wanted(loop)
         elif items.exact and seen <= MORE_ITERATIONS and _wanted(loop) == 1:
             loop.shortened, count = seen > 1, min(seen, 1)

@@ -34,6 +34,8 @@ _LARGEST = 2**80
 
 def binary(vm: Machine, op: str, left: Val, right: Val) -> Val:
     if op in ("is", "is not"):
+        if right is None and type(left) is Unknown and vm.domain.is_surely_something(left):
+            return op != "is"
         return negate_if(op != "is", identical(left, right))
     if op in ("in", "not in"):
         return negate_if(op != "in", contains(vm, right, left))

@@ -22,7 +22,7 @@ from autolint.interpreter.values.mappings import Map
 from autolint.interpreter.values.objects import Instance
 from autolint.interpreter.values.sequences import Seq
 from autolint.models.conventions import is_forward, is_test
-from autolint.models.nn.modules import is_module, leaves_of
+from autolint.models.nn.modules import BUFFER_NAMES, is_module, leaves_of
 from autolint.models.nn.optimizers import looks_like_one, optimizer_of
 from autolint.models.opaque.names import Hint, hints
 from autolint.models.state import state, tape
@@ -36,6 +36,7 @@ if TYPE_CHECKING:
 _MOST_NAMED = 16
 _LONGEST_AVERAGE = 5
 _SUMS = frozenset({"add", "add_", "sub", "sub_", "cat", "div", "lerp", "stack"})
+_EXTREMES = frozenset({"max", "min", "maximum", "minimum"})
 _AVERAGING = frozenset(
     "add add_ sub sub_ mul mul_ div div_ lerp lerp_ addcmul_ copy_ index setitem view".split()
 )
@@ -75,7 +76,7 @@ def _tensor_assigned(vm: Machine, target: ir.Expr, tensor: TensorValue, binding:
     if node.op == "part" and node.exists == LIKELY and Hint.CUT_INSIDE in hints(identifier(target)):
         node.exists = MAYBE
     if type(target) is ir.Attribute and (moved := tensor.moved) and tensor.is_parameter:
-        if moved.site.statement is tensor.site.statement is site.statement:
+        if _is_all_that_is_kept(moved, tensor, site):
             tape(vm).emit(NonLeafUse(site, tensor, node, "kept as parameter", CERTAIN))
     if not node.parents or node.exists < LIKELY:
         return
@@ -85,6 +86,20 @@ def _tensor_assigned(vm: Machine, target: ir.Expr, tensor: TensorValue, binding:
         _note_growth(vm, site, node, old, tensor)
     elif node.op in _SUMS or type(target) is ir.Subscript:
         _note_chain(vm, site, tensor)
+
+
+def _is_all_that_is_kept(moved: Node, parameter: TensorValue, stored: Site) -> bool:
+    """Whether the attribute gets the result of the move, and no other has the parameter itself."""
+    move = moved.site.statement
+    if move is parameter.site.statement is stored.statement:
+        return True
+    earlier = parameter.leaf.bindings[:-1] if parameter.leaf else ()
+    if not all(isinstance(each.site.node, ir.Name) for each in earlier):
+        return False
+    is_returned = isinstance(move, ir.Return) and moved.site.activation is not stored.activation
+    function = stored.activation.function
+    is_in_constructor = function is not None and function.name == "__init__"
+    return is_in_constructor and (move is stored.statement or is_returned)
 
 
 def _wraps_new_parameter(tensor: TensorValue, site: Site) -> bool:
@@ -109,8 +124,17 @@ def _note_growth(
         before = node.parents[0] if node.site.clock >= site.clock - 4 and node.parents else None
     if before is None or isinstance(before, Leaf) or site.loop_since(before.site) is None:
         return
-    if node.op in _SUMS and before in ancestors([node], since=before.serial):
-        tape(vm).emit(Grew(site, node, None, before, bool(tensor.scalar)))
+    is_buffer = _is_buffer(site)
+    if node.op in _SUMS or (is_buffer and node.op in _EXTREMES):
+        if before in ancestors([node], since=before.serial):
+            tape(vm).emit(Grew(site, node, None, before, bool(tensor.scalar), is_buffer))
+
+
+def _is_buffer(target: Site) -> bool:
+    module, node = target.activation.receiver, target.node
+    if not isinstance(node, ir.Attribute) or not is_module(module):
+        return False
+    return node.name in module.notes.get(BUFFER_NAMES, ())
 
 
 def _note_chain(vm: Machine, site: Site, tensor: TensorValue) -> None:

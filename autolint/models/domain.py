@@ -191,6 +191,10 @@ class Torch(State):
         calls.escape(vm, [value])
         return False
 
+    def is_surely_something(self, value: Unknown) -> bool:
+        tensor = inference.sure_tensor(value)
+        return bool(tensor and tensor.node and tensor.node.walked_by)
+
     def enter_unknown(self, vm: Machine, manager: Unknown) -> Val:
         if Hint.SETS_MODE in hints(_maker_name(manager)):
             mode = manager.parts["mode"] = grad_mode.Mode(MAYBE)

@@ -30,7 +30,7 @@ def check(trace: Trace) -> Iterator[Report]:
     for events in piles:
         events = [each for each in events if _grows_between_calls(each)] or events
         first = events[0]
-        if first.site.node in useful or first.node.exists < ASSUMED:
+        if first.site.node in useful or not _has_a_graph(first):
             continue
         loop = _piling_loop(trace, events, is_lent=first.site.node in lent)
         if loop is None or loop in evaluations or _gathers_a_loss(trace, loop):
@@ -49,6 +49,19 @@ def check(trace: Trace) -> Iterator[Report]:
             sure=min(each.node.exists for each in events),
             evidence=(first,),
         )
+
+
+def _has_a_graph(event: Grew) -> bool:
+    """One of several results of an opaque model may have none, unless the loss adds it up."""
+    if event.node.exists >= ASSUMED or event.container is not None:
+        return event.node.exists >= ASSUMED
+    parts = {each for each in event.node.parents if each.op == "part" and each.walked_by}
+    sums = [node for part in parts for node in part.walked_by[0].root_nodes]
+    while sums:
+        if (node := sums.pop()) in parts:
+            return True
+        sums += node.parents if node.op == "add" else ()
+    return False
 
 
 def _grows_between_calls(event: Grew) -> bool:
@@ -117,10 +130,11 @@ def _piling_loop(trace: Trace, events: list[Grew], is_lent: bool) -> Loop | None
     if loop.repeats and trace.entry.is_forward:
         # A caller may well collect a list or a sum for its loss, but not a running average.
         is_reset = trace.unseen.may_have(Effect.CUT, None, first.site.clock)
-        return loop if container is None and _decays(first) and not is_reset else None
+        is_kept_for_good = container is None and (first.is_statistic or _decays(first))
+        return loop if is_kept_for_good and not is_reset else None
     if trains and any(node.freed for node in ancestors([first.node])):
         return loop
-    if _within_forward(loop, first) or is_lent:
+    if _within_forward(loop, first) or (is_lent and not _is_outdated(first)):
         return None
     if container is None and not trains and not first.is_scalar:
         return None  # Likelier the state of a decoder, whose cure is `no_grad` and not a cut.
@@ -130,6 +144,12 @@ def _piling_loop(trace: Trace, events: list[Grew], is_lent: bool) -> Loop | None
     calls = [each for each in trace.events(ModuleCall) if each.site.iteration_of(loop)]
     evaluates = any(not each.training for each in calls)
     return loop if trains or evaluates or (calls and first.is_scalar) else None
+
+
+def _is_outdated(event: Grew) -> bool:
+    """Whether a step has changed the weights that its graph saved, so no backward can use it."""
+    saved = (each for node in ancestors([event.node]) for each in node.saved)
+    return any(write.is_step for each in saved for write in each.storage.writes[each.version :])
 
 
 def _is_one_pass(loop: Loop, events: list[Grew]) -> bool:

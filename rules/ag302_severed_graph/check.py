@@ -3,8 +3,10 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import replace
 
+from autolint.analysis import places
 from autolint.analysis.cuts import (
     entries,
+    is_a_criterion,
     is_a_patch,
     is_a_round_trip,
     is_a_slip,
@@ -24,7 +26,7 @@ from autolint.analysis.rule import Report
 from autolint.analysis.trace import Trace
 from autolint.analysis.wording import callee, detaches_an_argument, quoted
 from autolint.autograd.events import Applied, Backward, Optimizer, Step
-from autolint.autograd.graph import CERTAIN, LIKELY, Cut, Leaf, Term, leaves_behind
+from autolint.autograd.graph import CERTAIN, LIKELY, Cut, Leaf, Term, ancestors, leaves_behind
 from autolint.diagnostics.torch_errors import NO_GRAPH
 from autolint.interpreter.effects import Effect
 
@@ -57,6 +59,7 @@ def check(trace: Trace) -> Iterator[Report]:
             yield from _in_training(trace, backward)
     if trace.complete:
         yield from _starved(trace)
+        yield from _criterion_without_a_graph(trace)
 
 
 def _in_training(trace: Trace, backward: Backward) -> Iterator[Report]:
@@ -97,9 +100,26 @@ def _in_library_code(trace: Trace, backward: Backward, inputs: set[Leaf]) -> Ite
                     yield _report(cut, backward, _TERM, False, term)
         for cut in root.cuts if _sees_everything(backward) else ():
             weights = set(leaves_behind(cut.source)) - inputs - backward.fed
-            is_slip = weights and (is_a_slip(cut) or is_a_round_trip(trace, cut))
+            is_slip = weights and (is_a_slip(cut) or is_a_round_trip(trace, cut) or _rewraps(cut))
             if is_slip and not _is_baseline(trace, cut):
                 yield _report(cut, backward, "some of the module's parameters never get one", False)
+
+
+def _criterion_without_a_graph(trace: Trace) -> Iterator[Report]:
+    """A module computes a loss with torch's criteria, and hands back only a copy of the number."""
+    results = assumed.results if (assumed := trace.differentiated) else []
+    if len(results) != 1 or results[0].node is not None or not trace.events(Backward):
+        return
+    cuts = results[0].cuts
+    criteria = {each.node for each in trace.events(Applied) if is_a_criterion(each)}
+    if all(map(is_a_slip, cuts)) and (cut := likeliest(cuts)):
+        if not criteria.isdisjoint(ancestors([cut.source])):
+            yield _report(cut, trace.events(Backward)[0], "the result trains nothing", False)
+
+
+def _rewraps(cut: Cut) -> bool:
+    """Whether each forward pass makes a new parameter of what it has computed."""
+    return cut.how == "Parameter" and bool(places.forward_calls(cut.site))
 
 
 def _made_no_decision(trace: Trace) -> bool:

@@ -8,7 +8,7 @@ from autolint.analysis.trace import Trace
 from autolint.analysis.wording import is_row, name_of, owner, quoted
 from autolint.autograd.events import Backward, LeafReplaced, NonLeafUse
 from autolint.autograd.graph import CERTAIN, Leaf
-from autolint.diagnostics.torch_errors import NO_GRAPH, NON_LEAF
+from autolint.diagnostics.torch_errors import FLAG_OF_NON_LEAF, NO_GRAPH, NON_LEAF
 
 _EFFECTS = {
     "optimised": "an optimizer cannot update it",
@@ -22,6 +22,9 @@ def check(trace: Trace) -> Iterator[Report]:
     replaced = trace.events(LeafReplaced)
     for use in trace.events(NonLeafUse):
         if use.use == "grad read" and places.may_be_none(use.site):
+            continue
+        if use.use == "flag set":
+            yield _flag_set(use)
             continue
         update = next((each for each in replaced if each.tensor is use.tensor), None)
         bound = use.node.bindings[0].site if use.node.bindings else use.node.site
@@ -63,6 +66,19 @@ def check(trace: Trace) -> Iterator[Report]:
                     torch_error=NO_GRAPH,
                     evidence=(update,),
                 )
+
+
+def _flag_set(use: NonLeafUse) -> Report:
+    bound = use.node.bindings[-1].site if use.node.bindings else use.node.site
+    name = quoted(tensor) if (tensor := owner(use.site.node)) else name_of(use.node)
+    return Report(
+        use.site,
+        f"{name} is computed from another tensor, so its `requires_grad` cannot be set",
+        "either start afresh from its `.detach()`, or leave the flag, which is already on",
+        label="torch allows this only on a tensor with no history",
+        story=[(bound, "it is computed here")],
+        torch_error=FLAG_OF_NON_LEAF,
+    )
 
 
 def _explained(use: NonLeafUse, update: LeafReplaced | None) -> tuple[str, str, str]:

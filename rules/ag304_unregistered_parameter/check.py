@@ -3,11 +3,12 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from autolint.analysis import places
+from autolint.analysis.hidden_weights import is_a_comprehension
 from autolint.analysis.rule import Report
 from autolint.analysis.trace import Trace
 from autolint.analysis.wording import quoted
 from autolint.autograd.events import Backward, Contribution, Optimizer, Overlooked, Step
-from autolint.autograd.graph import CERTAIN, Leaf
+from autolint.autograd.graph import CERTAIN, Leaf, Tensor
 from autolint.interpreter.context import Site
 from autolint.interpreter.effects import Effect
 from autolint.interpreter.values.mappings import Map
@@ -18,6 +19,7 @@ from .errors import NO_PARAMETERS
 
 _KEPT = "what is stored here keeps its initial weights"
 _UNAPPLIED = "computes gradients for those weights, which no step applies"
+_RANDOM = ("rand", "randn")
 _MAKE_ONCE = "make it once, in `__init__`; a layer such as `nn.LazyLinear` finds its own size"
 
 
@@ -55,7 +57,9 @@ def _story(backward: Backward | None) -> list[tuple[Site, str]]:
 def _overlooked(trace: Trace, event: Overlooked, fed: Contribution | None) -> Iterator[Report]:
     name, backward = quoted(event.site.node), fed.backward if fed else None
     story, assumption, empty = _story(backward), "", None
-    if event.why == "plain container":
+    if event.why == "given container" and not (backward and _are_left_fresh(event, backward)):
+        return
+    if event.why in ("plain container", "given container"):
         # A list or a dict is a bug whether or not the rest of the model is seen to train.
         if empty := _left_empty(trace, event):
             story = [(empty, "the optimizer gets no parameters at all")]
@@ -65,6 +69,8 @@ def _overlooked(trace: Trace, event: Overlooked, fed: Contribution | None) -> It
             made = next(each.site for each in event.leaves if each.exists == CERTAIN)
             if made.statement is not event.site.statement:
                 story = [(made, "one of the layers is made here")]
+        elif event.why == "given container":
+            story.insert(0, (event.leaves[0].site, "one of the layers is made here"))
         assumption = "" if backward or empty else "these layers are meant to be trained"
         kind = "ModuleDict" if isinstance(event.container, Map) else "ModuleList"
         message = f"{name} is a plain container, so `parameters()` misses the layers in it"
@@ -100,6 +106,20 @@ def _overlooked(trace: Trace, event: Overlooked, fed: Contribution | None) -> It
     )
 
 
+def _are_left_fresh(event: Overlooked, backward: Backward) -> bool:
+    """Layers that a module is handed may be another's, as a teacher's are, unless they are new."""
+    held = event.container
+    layers = held.values() if isinstance(held, Map) else held.items if isinstance(held, Seq) else []
+    modes = (each.attrs.get("training") for each in layers if isinstance(each, Instance))
+    is_live = all(leaf.tensor.node is leaf for leaf in event.leaves) and False not in modes
+    return _trains(backward) and is_live and not (_is_list_of_one(event) or _is_loaded(event))
+
+
+def _is_list_of_one(event: Overlooked) -> bool:
+    held = event.container
+    return isinstance(held, Seq) and held.exact and len(held.items) == 1
+
+
 def _left_empty(trace: Trace, event: Overlooked) -> Site | None:
     later = (each for each in trace.events(Optimizer) if each.site.clock > event.site.clock)
     return next((each.site for each in later if each.complete and not each.leaves), None)
@@ -109,8 +129,7 @@ def _is_meant_to_train(trace: Trace, event: Overlooked) -> bool:
     """With no backward in sight: unless they are frozen, loaded, or hidden in a list of one."""
     if trace.events(Optimizer) or any(not each.implied for each in trace.events(Backward)):
         return False
-    held = event.container
-    if isinstance(held, Seq) and held.exact and len(held.items) == 1:
+    if _is_list_of_one(event) and not is_a_comprehension(event.site):
         return False
     seen = [leaf for leaf in event.leaves if leaf.exists == CERTAIN]
     is_live = bool(seen) and all(leaf.tensor.node is leaf for leaf in seen)
@@ -147,9 +166,7 @@ def _never_registered(trace: Trace, leaf: Leaf, backward: Backward) -> Iterator[
             yield Report(
                 made, message, _MAKE_ONCE, "has new random weights", story=_story(backward)
             )
-    elif tensor.op in ("rand", "randn", "zeros", "ones", "empty") and not _takes_gradients(
-        trace, leaf
-    ):
+    elif _starts_as_a_weight(tensor) and not _takes_gradients(trace, leaf):
         if kept := next(filter(places.is_module_attribute, (b.site for b in leaf.bindings)), None):
             yield Report(
                 kept,
@@ -158,6 +175,17 @@ def _never_registered(trace: Trace, leaf: Leaf, backward: Backward) -> Iterator[
                 "requires grad, but keeps its initial value",
                 story=_story(backward),
             )
+
+
+def _starts_as_a_weight(tensor: Tensor) -> bool:
+    """A `Variable` of zeros is likelier a state, and `torch.tensor(0.0)` the start of a sum."""
+    if tensor.op == "tensor":
+        return bool(tensor.filled)
+    if tensor.op != "Variable":
+        return tensor.op in (*_RANDOM, "zeros", "ones", "empty")
+    while tensor.source is not None:
+        tensor = tensor.source
+    return tensor.op in _RANDOM
 
 
 def _takes_gradients(trace: Trace, leaf: Leaf) -> bool:

@@ -69,6 +69,9 @@ def _applied_before(backward: Backward, clear: Clear) -> bool:
 
 def _eraser(backward: Backward) -> Clear | None:
     sure = [each for each in backward.contributions if each.sure >= LIKELY]
+    # An opaque optimizer's `zero_grad` may clear the model's weights too, but does not use them.
+    clearing = {each.erased_by.site.node for each in sure if each.erased_by}
+    sure = [e for e in sure if e.read or not (e.havoc and e.havoc.site.node in clearing)]
     # A backward pass that keeps its graph is a side computation, whose results a hook may gather.
     if not sure or backward.retains or any(each.used for each in sure):
         return None

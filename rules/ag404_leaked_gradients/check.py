@@ -7,7 +7,7 @@ from autolint.analysis.rule import Report
 from autolint.analysis.trace import Trace
 from autolint.analysis.wording import name_of_optimizer
 from autolint.autograd.events import Backward, Clear, Step
-from autolint.autograd.graph import CERTAIN, Leaf, leaves_behind
+from autolint.autograd.graph import ASSUMED, Leaf, leaves_behind
 
 
 def check(trace: Trace) -> Iterator[Report]:
@@ -16,7 +16,7 @@ def check(trace: Trace) -> Iterator[Report]:
         if optimizer is None or optimizer.opaque or step.repeated or step.implied:
             continue
         mine = set(optimizer.leaves)
-        applied = {c.backward: None for c in step.applied if c.backward and c.sure == CERTAIN}
+        applied = {c.backward: None for c in step.applied if c.backward and c.sure >= ASSUMED}
         backwards = sorted(applied, key=lambda each: each.site.clock)
         clears = [each for each in trace.events(Clear) if not mine.isdisjoint(each.leaves)]
         for other in backwards if clears and len(backwards) > 1 else ():
@@ -27,7 +27,7 @@ def check(trace: Trace) -> Iterator[Report]:
 
 def _own_backwards(other: Backward, backwards: list[Backward], mine: set[Leaf]) -> list[Backward]:
     """Those that train this network alone, if `other` is meant for the network that it judges."""
-    fed = (c for c in other.contributions if c.leaf not in mine and c.sure == CERTAIN)
+    fed = (c for c in other.contributions if c.leaf not in mine and c.sure >= ASSUMED)
     stepped = {each.leaf: each.applied_by[0].site.clock for each in fed if each.applied_by}
     theirs = set(stepped)
     if not theirs or not _judges(other, mine, theirs):
@@ -74,5 +74,6 @@ def _report(
         label="applies the gradients of both losses",
         failure=own[-1].site,
         story=story,
+        sure=max(each.sure for each in step.applied if each.backward is other),
         evidence=(step, other, own[-1]),
     )

@@ -63,6 +63,7 @@ def _drive(vm: Machine, subject: Subject) -> bool:
         assumed.holds = not _are_data(vm, predictions, assumed)
         # A dataclass of results counts; a module that is handed back does not.
         returned = tensors_in([result], objects=not any(map(is_module, contents([result]))))
+        assumed.results += returned
         _backward(vm, function, [each for each in returned if each.node is not None])
 
     calls = _CALLS_WITH_STATE if _keeps_state(vm, function, module) else 1

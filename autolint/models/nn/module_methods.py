@@ -29,6 +29,7 @@ from autolint.interpreter.values.sequences import tuple_of
 from autolint.models.conventions import FORWARD
 from autolint.models.nn import hooks, modes, state_dicts
 from autolint.models.nn.modules import (
+    BUFFER_NAMES,
     Method,
     Tree,
     evaluate,
@@ -50,7 +51,6 @@ from autolint.models.tensor.values import (
 if TYPE_CHECKING:
     from autolint.interpreter.machine import Machine
 
-_BUFFER_NAMES = "buffer names"
 # What `apply` must do to each layer, and not just to one of each class.
 _SINGLES_OUT = Effect.GRADIENT | Effect.STORE | Effect.CUT | Effect.SET_MODE
 
@@ -139,7 +139,7 @@ def _buffers(found: Tree) -> dict[str, Val]:
         f"{prefix}.{name}".removeprefix("."): module.attrs[name]
         for prefix, module in found.modules.items()
         if isinstance(module, Instance)
-        for name in module.notes.get(_BUFFER_NAMES, ())
+        for name in module.notes.get(BUFFER_NAMES, ())
         if isinstance(name, str) and isinstance(module.attrs.get(name), TensorValue)
     }
 
@@ -163,7 +163,7 @@ def _submodules(vm: Machine, args: Args, kwargs: Kwargs) -> Val:
 
 def _register_buffer(vm: Machine, module: Instance, args: Args, kwargs: Kwargs) -> None:
     _register(vm, module, args, kwargs)
-    module.noted(_BUFFER_NAMES).append(likely(argument(args, kwargs, 0, "name")))
+    module.noted(BUFFER_NAMES).append(likely(argument(args, kwargs, 0, "name")))
 
 
 def _zero_grad(vm: Machine, module: Instance, args: Args, kwargs: Kwargs) -> None:

@@ -42,6 +42,8 @@ Method = Callable[["Machine", Instance, Args, Kwargs], Val]
 
 # Its methods are in `module_methods`, since they need all that is defined here.
 MODULE = Class("torch.nn.Module", [], {})
+# The subject of a module's notes on what it has registered as buffers.
+BUFFER_NAMES = "buffer names"
 _MAY_BE_MEMBERS = (TensorValue, Instance, Unknown)
 # Most attributes are these, which `isinstance` is slow to rule out.
 _CONSTANTS = frozenset({int, bool, float, str, type(None)})
@@ -152,11 +154,15 @@ def note_overlooked(vm: Machine, root: Instance) -> None:
             site = state(vm).stored_at.get(value) if isinstance(value, Value) else None
             if site is None or module.partial:
                 continue
-            own = [leaf for leaf in _held_by(vm, value) if leaf.site.clock > module.site.clock]
+            held, is_object = _held_by(vm, value), isinstance(value, Instance)
+            since = (module if is_object else root).site.clock
+            own = [leaf for leaf in held if leaf.site.clock > since]
             if own and registered.isdisjoint(own):
                 why: Literal["plain object", "plain container"]
-                why = "plain object" if isinstance(value, Instance) else "plain container"
+                why = "plain object" if is_object else "plain container"
                 tape(vm).emit(Overlooked(site, own, why, value))
+            elif held and not is_object and registered.isdisjoint(held):
+                tape(vm).emit(Overlooked(site, held, "given container", value))
 
 
 def _held_by(vm: Machine, holder: Val) -> list[Leaf]:

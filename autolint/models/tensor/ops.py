@@ -6,7 +6,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import TYPE_CHECKING
 
-from autolint.autograd.events import Applied, ForbiddenWrite
+from autolint.autograd.events import Applied, ForbiddenWrite, Grew
 from autolint.autograd.graph import ASSUMED, LIKELY, MAYBE, Cut, Node
 from autolint.interpreter.context import Site
 from autolint.interpreter.values.base import (
@@ -46,6 +46,7 @@ if TYPE_CHECKING:
     from autolint.interpreter.machine import Machine
 
 _NORMS = ("torch.norm", "Tensor.norm")
+_OVERWRITING = ("setitem", "write to a slice", "copy_")
 
 
 class Pieces(Value):
@@ -322,6 +323,11 @@ def write(
         if base.own_node is not None and base.own_node not in node.parents:
             node.parents.append(base.own_node)
         node.holds_for += (node,)
+    if name in _OVERWRITING and (earlier := base.own_node) and earlier.site.node is site.node:
+        # The old values are gone, but the new history still leads to theirs.
+        if node.exists >= LIKELY and site.loop_since(earlier.site):
+            is_scalar = all(each.scalar for each in sources)
+            tape(vm).emit(Grew(site, node, None, earlier, is_scalar, is_statistic=True))
     base.own_node = node
     if (twin := base.twin) is not None and twin.leaf is None:
         twin.own_node = Node(site, "alias", [node], MAYBE) if not twin.node else twin.node

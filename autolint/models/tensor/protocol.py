@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
-from autolint.autograd.graph import ASSUMED, Leaf
+from autolint.autograd.events import NonLeafUse
+from autolint.autograd.graph import ASSUMED, CERTAIN, Leaf
 from autolint.autograd.weights import WeightsUsed
 from autolint.interpreter.values.base import (
     UNKNOWN_REST,
@@ -216,6 +217,9 @@ def _graph_fact(tensor: TensorValue, name: str) -> Val:
 
 def set_attr(vm: Machine, tensor: TensorValue, name: str, value: Val) -> None:
     if name == "requires_grad":
+        node = tensor.node
+        if node is not None and node.exists == CERTAIN and node.parents and not tensor.twin:
+            tape(vm).emit(NonLeafUse(vm.site(), tensor, node, "flag set", CERTAIN))
         gradients.set_requires_grad(vm, tensor, value)
     elif name in _GRAD:
         gradients.write_grad(vm, tensor, value)

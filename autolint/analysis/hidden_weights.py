@@ -1,0 +1,98 @@
+"""Which code may keep weights where `parameters()` does not look, told from its syntax."""
+
+from __future__ import annotations
+
+from autolint.interpreter.context import Site
+from autolint.interpreter.effects import Effect
+from autolint.interpreter.modules import Program
+from autolint.models.tensor import optable
+from autolint.syntax import ir
+from autolint.syntax.blocks import called_name, enclosing, functions_of, identifier, statements_of
+
+_MAKING_WEIGHTS = ("Parameter", "requires_grad", "requires_grad_")
+
+
+def may_hide_weights(cls: ir.Class | None, program: Program) -> bool:
+    """Whether its constructor, or that of a base in the same file, may."""
+    if not (cls and cls.bases):
+        return False
+    constructor = next(
+        (each for each, _ in functions_of(cls.body) if each.name == "__init__"), None
+    )
+    if constructor is None:
+        return False
+    if any(hides_weights(each, program) for each in statements_of(constructor.body)):
+        return True
+    defined = program.outline(program.main).bindings
+    bases = (each for base in cls.bases for each in defined.get(identifier(base), ()))
+    return any(
+        may_hide_weights(each.value, program)
+        for each in bases
+        if isinstance(each, ir.Define) and isinstance(each.value, ir.Class) and _precedes(each, cls)
+    )
+
+
+def hides_weights(statement: ir.Stmt, program: Program) -> bool:
+    """Whether a statement of a constructor may, by itself or by a method that it calls."""
+    if not isinstance(statement, ir.Assign | ir.Evaluate):
+        return False
+    cls = next((each for each in enclosing(statement) if isinstance(each, ir.Class)), None)
+    if cls is None:
+        return False
+    name = called_name(statement.value)
+    helpers = (each for each, _ in functions_of(cls.body) if each.name == name != "__init__")
+    inner = (each for helper in helpers for each in statements_of(helper.body)) if name else ()
+    kinds = (ir.Assign, ir.Return) if isinstance(statement, ir.Assign) else ir.Assign
+    steps = (each for each in (statement, *inner) if isinstance(each, kinds))
+    return any(_stores_loosely(each, cls, program) for each in steps)
+
+
+def makes_a_layer(forward: ir.Function, program: Program) -> bool:
+    """Whether it names a layer of torch's whose first weights are random."""
+    words = program.mentions.of(forward)
+    layers = (optable.layer(each) for each in words if each[:1].isupper() and "Norm" not in each)
+    return "nn" in words and any(each and each.weights for each in layers)
+
+
+def is_a_comprehension(stored: Site) -> bool:
+    """Whether that is what is stored here, so that its length is only a setting."""
+    statement = stored.statement
+    return isinstance(statement, ir.Assign) and isinstance(statement.value, ir.Comprehension)
+
+
+def _stores_loosely(statement: ir.Stmt, cls: ir.Class, program: Program) -> bool:
+    if not isinstance(statement, ir.Assign | ir.Return):
+        return False
+    if isinstance(statement, ir.Assign) and not isinstance(statement.targets[0], ir.Attribute):
+        return False
+    if _is_container(statement.value) or _names_a_container(statement.value):
+        return Effect.BUILD in program.effects.own(cls)
+    is_weight = not program.mentions.of(statement).isdisjoint(_MAKING_WEIGHTS)
+    return is_weight and called_name(statement.value) != "Parameter"
+
+
+def _names_a_container(value: ir.Expr | None) -> bool:
+    if not isinstance(value, ir.Name):
+        return False
+    function = next((each for each in enclosing(value) if isinstance(each, ir.Function)), None)
+    return function is not None and any(
+        isinstance(each, ir.Assign)
+        and identifier(each.targets[0]) == value.name
+        and _is_container(each.value)
+        for each in statements_of(function.body)
+    )
+
+
+def _precedes(definition: ir.Define, cls: ir.Class) -> bool:
+    body = cls.module.body
+    return cls.parent in body and definition in body[: body.index(cls.parent)]
+
+
+def _is_container(value: ir.Expr | None) -> bool:
+    if isinstance(value, ir.Display | ir.DictDisplay):
+        items = value.items if isinstance(value, ir.Display) else value.values
+        return not items or any(isinstance(each, ir.Call | ir.Display) for each in items)
+    if isinstance(value, ir.Binary) and value.op in ("add", "mul"):
+        return _is_container(value.left) or _is_container(value.right)
+    is_made = called_name(value) in ("list", "dict", "OrderedDict", "defaultdict")
+    return is_made or isinstance(value, ir.Comprehension)
