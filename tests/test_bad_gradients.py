@@ -8,7 +8,7 @@ import pytest
 
 from autolint.autograd.edges import EDGES
 from autolint.autograd.op_names import canonical
-from tests.linting import lint_text
+from tests.linting import lint_file, lint_text
 from tools.probing.edges import probe_edges, render_edges
 
 PROGRAM = """\
@@ -104,6 +104,8 @@ AT_THE_EDGE = [
     "s = x.pow(2).sum(1, True).expand(6, 6); y = (s + s.t()).addmm_(x, x.t(), alpha=-2).sqrt()",
 ]
 FINITE = [
+    "y = torch.where(x.abs() > eps, 1 / (x + eps), x)",
+    "s = (x + 300).sqrt(); y = s[s > 17]",
     "y = 1 / (1 + (x * x + 1).prod(1).sqrt()); y[y != y] = 0",
     "y = (x.abs() + 1).sum(1).pow(-0.5); y[y.isinf()] = 0",
     "y = (x[:, None] - x[None]).square().sum().sqrt()",
@@ -252,6 +254,17 @@ def test_a_function_that_cleans_its_result_in_place_needs_training_in_sight():
     training = "share(torch.zeros(2, 2, requires_grad=True)).sum().backward()\n"
     assert lint_text(function) == []
     assert [each.code for each in lint_text(function + training)] == ["AG601"]
+
+
+@pytest.mark.parametrize(("file", "is_reported"), [("losses.py", True), ("metrics.py", False)])
+@pytest.mark.parametrize(
+    "result", ["torch.where(pred > 0, 1 / pred, 0)", "pred.clamp(min=0) ** 0.5"]
+)
+def test_a_metric_is_not_assumed_to_be_trained(result, file, is_reported, tmp_path):
+    (tmp_path / file).write_text(
+        f"import torch\ndef score(pred):\n    return torch.mean({result})\n"
+    )
+    assert bool(lint_file(tmp_path / file)) == is_reported
 
 
 def test_a_value_that_a_long_loop_carries_has_no_bounds():

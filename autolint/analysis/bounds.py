@@ -20,6 +20,7 @@ _MOST_CASES = 16
 # What the table gives as the lowest result of an op that is positive, as `softmax` is.
 _LEAST_RESULT = edges_of("softmax").values.low
 
+LARGEST_EPSILON = 1e-3
 ELEMENTWISE = frozenset(
     "add sub mul div neg abs square pow sqrt rsqrt reciprocal exp exp2 expm1 log log2 log10 log1p "
     "logit sin cos tan asin acos atan sinh cosh tanh acosh atanh erf erfinv sigmoid where clamp "

@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import itertools
 from collections import Counter
-from collections.abc import Container, Iterator, Mapping
+from collections.abc import Container, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -19,7 +19,7 @@ from autolint.interpreter.context import Site
 from autolint.interpreter.values.base import Condition, Slice, Val, Value
 from autolint.interpreter.values.objects import Instance
 from autolint.interpreter.values.sequences import Seq
-from autolint.models.tensor.values import known_usage, number_in
+from autolint.models.tensor.values import known_usage, number_in, tensors_in
 
 # These keep every element as it is, and only move or repeat it.
 ARRANGING = frozenset(
@@ -205,6 +205,10 @@ def differentiated(trace: Trace, ops: Container[str]) -> Iterator[tuple[Applied,
         if backward is not None and seen[place] < _TIMES_AT_A_PLACE:
             seen[place] += 1
             yield applied, backward
+
+
+def tensors_given(applied: Applied) -> Sequence[Tensor]:
+    return tensors_in(applied.arguments.values())
 
 
 def built_at(applied: Applied) -> Site | None:

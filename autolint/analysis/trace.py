@@ -13,6 +13,7 @@ from autolint.autograd.tape import AnyEvent, Tape
 from autolint.interpreter.context import Loop, Site
 from autolint.interpreter.effects import Effect, Effects
 from autolint.interpreter.path_condition import Overrides, PathCondition
+from autolint.models.conventions import is_in_metrics
 from autolint.syntax import ir
 from autolint.syntax.blocks import enclosing, functions_of
 
@@ -72,6 +73,12 @@ class Trace:
         return self.entry.is_library_code and all(
             each.implied or not each.accumulates for each in self.events(Backward)
         )
+
+    @property
+    def may_only_measure(self) -> bool:
+        """Whether it is library code that stands with the metrics, and so is seldom trained."""
+        function = self.entry.function
+        return function is not None and self.is_library_code and is_in_metrics(function)
 
     @cached_property
     def builders(self) -> set[ir.Function | None]:

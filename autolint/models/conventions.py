@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+import re
+
 from autolint.interpreter.effects import Effect
 from autolint.syntax import ir
 
 FORWARD = "forward"
+_AFTER_TRAINING = re.compile(r"(\w+_)?metrics?|(eval(uat(e|ion))?|export|visuali[sz]\w+)(_\w+)?")
 
 EFFECTS = {
     name: effect
@@ -43,6 +46,12 @@ def is_test(function: ir.Function | None) -> bool:
     if function is None or not function.name.startswith(("test", "bench")):
         return False
     return is_in_tests(function)
+
+
+def is_in_metrics(function: ir.Function) -> bool:
+    """Whether its file or folder is one of those that measure, show or export a trained model."""
+    path = function.module.source.path
+    return any(_AFTER_TRAINING.fullmatch(each) for each in (path.stem, path.parent.name))
 
 
 def is_in_tests(function: ir.Function) -> bool:

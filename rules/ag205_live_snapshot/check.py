@@ -4,8 +4,9 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from autolint.analysis.branches import data_conditions, data_skips, may_leave
+from autolint.analysis.formulas import tensors_given
 from autolint.analysis.networks import is_collected, opaque_step_on
-from autolint.analysis.rule import Report, tensors_of
+from autolint.analysis.rule import Report
 from autolint.analysis.trace import Trace
 from autolint.analysis.wording import quoted
 from autolint.autograd.events import Applied, Backward
@@ -13,8 +14,6 @@ from autolint.autograd.graph import ASSUMED, CERTAIN, Leaf, Tensor
 from autolint.autograd.op_names import canonical
 from autolint.autograd.weights import Moved, StateTaken, WeightsUsed
 from autolint.interpreter.context import Site
-from autolint.interpreter.values.sequences import Seq
-from autolint.models.tensor.values import tensors_in
 
 _ALIASING = ("state_dict", "data", "detach")
 # These give a parameter new storage, and leave the old one to its aliases.
@@ -45,10 +44,7 @@ def check(trace: Trace) -> Iterator[Report]:
 def _combinations(trace: Trace) -> Iterator[WeightsUsed]:
     for applied in trace.events(Applied):
         if applied.op in _COMBINING:
-            operands: list[Tensor] = []
-            for each in applied.arguments.values():
-                if isinstance(each, Tensor | Seq):
-                    operands += [each] if isinstance(each, Tensor) else tensors_of(each)
+            operands = [*tensors_given(applied)]
             if applied.op.endswith("_"):  # An average adds a multiple of the weights.
                 operands += [e.source for e in operands if e.source and canonical(e.op) == "mul"]
             if sum(each.storage.leaf is not None for each in operands) > 1:
@@ -68,7 +64,7 @@ def _picks(trace: Trace) -> Iterator[WeightsUsed]:
 
 
 def _comes_from(tensor: Tensor, taken: StateTaken, depth: int = _LONGEST_MEAN) -> bool:
-    operands = tensors_in(tensor.made_by.arguments.values()) if tensor.made_by and depth else ()
+    operands = tensors_given(tensor.made_by) if tensor.made_by and depth else ()
     return any(each in taken.aliases or _comes_from(each, taken, depth - 1) for each in operands)
 
 

@@ -2,6 +2,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from autolint.analysis.formulas import tensors_given
 from autolint.analysis.gradient_cycle import written_backwards
 from autolint.analysis.networks import is_network, optimised, parts_of, weights_of
 from autolint.analysis.places import forward_calls, place_of
@@ -23,7 +24,6 @@ from autolint.autograd.weights import Frozen, Thawed, WeightsUsed
 from autolint.diagnostics.torch_errors import NO_GRAPH
 from autolint.interpreter.effects import Effect
 from autolint.interpreter.values.objects import Instance
-from autolint.models.tensor.values import tensors_in
 
 # How a value starts that is to be learned, and not one that is data.
 _BLANK = frozenset("rand randn zeros ones empty full normal Tensor FloatTensor".split())
@@ -266,7 +266,7 @@ def _is_head(trace: Trace, weights: list[Leaf]) -> bool:
 def _is_decoder(trace: Trace, weights: list[Leaf]) -> bool:
     """Whether they are the last before a regression on data, which random weights cannot give."""
     losses = (each for each in trace.events(Applied) if canonical(each.op) in _FITTING)
-    pairs = (tensors_in(each.arguments.values()) for each in losses)
+    pairs = (tensors_given(each) for each in losses)
     sides = (sides for pair in pairs if len(pair) == 2 for sides in (pair, pair[::-1]))
     return any(_is_data(target) and _ends_in(result.node, weights) for result, target in sides)
 

@@ -4,7 +4,16 @@ import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
-from autolint.analysis.bounds import ELEMENTWISE, Bounds, Case, cases, hazard, is_mask, point
+from autolint.analysis.bounds import (
+    ELEMENTWISE,
+    LARGEST_EPSILON,
+    Bounds,
+    Case,
+    cases,
+    hazard,
+    is_mask,
+    point,
+)
 from autolint.analysis.formulas import ARRANGING, Formula, differentiated, formula_of
 from autolint.analysis.rule import Report
 from autolint.analysis.trace import Trace
@@ -54,7 +63,8 @@ def check(trace: Trace) -> Iterator[Report]:
 def _may_be_data(trace: Trace, choice: Applied) -> bool:
     """A function that cleans its result in place is as often for data as for a loss."""
     is_in_place = choice.op in ("setitem", "masked_fill_")
-    return is_in_place and trace.is_library_code and not trace.entry.is_forward
+    is_function = trace.is_library_code and not trace.entry.is_forward
+    return (is_in_place and is_function) or trace.may_only_measure
 
 
 def _guards(choice: Applied) -> Iterator[Guard]:
@@ -96,11 +106,25 @@ def _guarded(guard: Guard) -> Formula | None:
     for risky, edges, operand in _risks(guard.branch, _LONGEST_BRANCH):
         if any(edges.may_fail(Bounds(case).of(operand)) for case in taken):
             continue
+        if (risky.op == "div" and _has_epsilon(operand)) or _picks_by_result(guard, risky):
+            continue
         for witness in (each for case in others for each in _witnesses(case)):
             if edges.must_fail(witness.of(operand)) and _sends_nan(risky, witness):
                 if not _fails_anyway(guard, witness):
                     return risky
     return None
+
+
+def _has_epsilon(divisor: Formula) -> bool:
+    """Then it is 0 only for minus that epsilon, and not for the 0 that the guard is about."""
+    terms = divisor.operands.values() if divisor.op == "add" else ()
+    return any(0 < (each.number or 0) <= LARGEST_EPSILON for each in terms)
+
+
+def _picks_by_result(guard: Guard, risky: Formula) -> bool:
+    """As `scores[scores > threshold]` does, which is no guard of the op that made the scores."""
+    is_selection = guard.other_branch is None and canonical(guard.choice.op) != "mul"
+    return is_selection and guard.condition.plain["input"].same(risky)
 
 
 def _fails_anyway(guard: Guard, witness: Bounds) -> bool:

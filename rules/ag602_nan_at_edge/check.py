@@ -3,7 +3,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
-from autolint.analysis.bounds import Bounds, hazard, point
+from autolint.analysis.bounds import LARGEST_EPSILON, Bounds, hazard, point
 from autolint.analysis.formulas import Formula, differentiated, formula_of, may_use_doubles
 from autolint.analysis.rule import Report
 from autolint.analysis.trace import Trace
@@ -17,7 +17,6 @@ _SINGULAR = frozenset(
     "reciprocal".split()
 )
 _PADDING = frozenset({"add", "clamp", "maximum", "max"})
-_LARGEST_EPSILON = 1e-3
 # What a root is taken of, when nothing in it can be an epsilon.
 _BARE = frozenset({"input", "sum", "mean", "abs", "mul"})
 
@@ -43,7 +42,8 @@ def check(trace: Trace) -> Iterator[Report]:
     for applied, backward in passes.items():
         landing = _singular_landing(formula_of(applied))
         if landing and not (landing.lost and may_use_doubles(trace, applied.site)):
-            yield _report(Edge(applied, landing), backward)
+            report = _report(Edge(applied, landing), backward)
+            yield replace(report, strict=report.strict or trace.may_only_measure)
 
 
 def _is_root(formula: Formula) -> bool:
@@ -54,7 +54,7 @@ def _is_root(formula: Formula) -> bool:
 def _padded(formula: Formula) -> Formula | None:
     """The value that the op keeps away from 0 by a small constant."""
     for name, constant in (("input", "other"), ("other", "input"), ("input", "min")):
-        if 0 < (formula[constant].number or 0) <= _LARGEST_EPSILON:
+        if 0 < (formula[constant].number or 0) <= LARGEST_EPSILON:
             return formula[name].plain
     return None
 
