@@ -65,6 +65,12 @@ def run(vm: Machine, entry: EntryPoint, mode_is_off: bool) -> None:
     try:
         if receiver and _is_driven(vm, Subject(function, receiver, call, entry.predictions)):
             pass
+        elif trains and receiver and (loop := _inherited_loop(vm, receiver, function)):
+            caller.intervene()
+            with contextlib.suppress(Raised):
+                results.append(vm.call(loop, [], {UNKNOWN_REST: Unknown()}))
+            if function not in vm.called:
+                _repeat_unless_it_loops(vm, function, once)
         elif trains:
             _repeat_unless_it_loops(vm, function, once)
         elif entry.predictions and not entry.is_forward:
@@ -82,6 +88,18 @@ def run(vm: Machine, entry: EntryPoint, mode_is_off: bool) -> None:
 def _is_driven(vm: Machine, subject: Subject) -> bool:
     """Let a library that knows the convention make the calls."""
     return any(subject.receiver.is_a(each.base) and each.drive(vm, subject) for each in harnesses())
+
+
+def _inherited_loop(vm: Machine, receiver: Instance, step: ir.Function) -> Val:
+    """The method of a base class in another file that calls this training step in a loop."""
+    bases = (cls for cls in receiver.cls.mro if cls.node and cls.node.module is not step.module)
+    words = vm.program.mentions.of
+    for name, method in (each for cls in bases for each in cls.attrs.items()):
+        if isinstance(method, Function) and step.name in words(method.node):
+            around = (e for e in statements_of(method.node.body) if type(e) in (ir.For, ir.While))
+            if receiver.cls.find(name) is method and any(step.name in words(e) for e in around):
+                return receiver.get_attr(vm, name)
+    return None
 
 
 def _repeat_unless_it_loops(vm: Machine, function: ir.Function, once: Callable[[], Val]) -> None:

@@ -68,6 +68,8 @@ class State:
         self.stored_at: dict[Val, Site] = {}
         # Set where a repeated call of a module need not be executed again.
         self.call_summaries: CallSummaries | None = None
+        # The documents in Hydra's `ConfigStore`, by group and name.
+        self.config_store: dict[tuple[str, str], object] = {}
         # Scratch space for the models, under keys of their own.
         self.notes: dict[Hashable, Val] = {}
 

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from autolint.interpreter.options import Constant, Option
+from autolint.interpreter.signals import Raised
 from autolint.interpreter.values.base import (
     MISSING,
     Args,
@@ -16,18 +18,23 @@ from autolint.interpreter.values.base import (
     Native,
     Unknown,
     Val,
+    Value,
     argument,
     likely,
 )
 from autolint.interpreter.values.mappings import Map
+from autolint.interpreter.values.objects import Class, Instance
 from autolint.interpreter.values.sequences import Seq
 from autolint.models.libraries.configurations import OMEGACONF, YAML, interpolated, settings
 from autolint.models.libraries.importing import located
+from autolint.models.state import state
 
 if TYPE_CHECKING:
     from autolint.interpreter.machine import Machine
 
 MOST_FILES = 40
+_DEEPEST = 8
+_STORE = "hydra.core.config_store.ConfigStore"
 _DIRECTIVES = ("_target_", "_partial_", "_recursive_", "_convert_", "_args_")
 
 _Document = dict[object, object]
@@ -47,16 +54,26 @@ class _Composer:
         found = (files.find(name.removesuffix(each) + each, folder) for each in YAML)
         path = next(filter(None, found), None)
         self._files_read += 1
-        document = files.read(path) if path and self._files_read <= MOST_FILES else None
-        if path is None or not isinstance(document, dict):
+        if self._files_read > MOST_FILES:
+            return {}
+        document = files.read(path) if path else self._stored_in(folder).get(name)
+        if not isinstance(document, dict):
             return {}
         own = {key: value for key, value in document.items() if key not in ("defaults", "hydra")}
         listed = document.get("defaults")
         entries = listed if isinstance(listed, list) else []
         result: _Document = {}
+        home = path.parent if path else folder
         for entry in entries if "_self_" in entries else [*entries, "_self_"]:
-            result = _merged(result, own if entry == "_self_" else self._entry(path.parent, entry))
-        return result if files.has(path, b"@package _global_") else _nested(package, result)
+            result = _merged(result, own if entry == "_self_" else self._entry(home, entry))
+        return (
+            result if path and files.has(path, b"@package _global_") else _nested(package, result)
+        )
+
+    def _stored_in(self, folder: Path) -> dict[str, object]:
+        """What the `ConfigStore` has, by name, in the group that the folder stands for."""
+        stored = state(self._vm).config_store.items()
+        return {name: each for (group, name), each in stored if self._root / group == folder}
 
     def _entry(self, folder: Path, entry: object) -> _Document:
         if isinstance(entry, str):
@@ -79,7 +96,7 @@ class _Composer:
         paths = [folder / each for each in files.names_in(folder) if each.endswith(YAML)]
         if default is None:  # Most groups that are off by default only log or debug.
             paths = [each for each in paths if files.has(each, b"model")]
-        names = [each.stem for each in paths]
+        names = [each.stem for each in paths] + list(self._stored_in(folder))
         option, is_open = Option(vm.node, group.strip("/")), default == "???"
         vm.path_condition.offer(option, names)
         first = names[0] if is_open and names else default and default.removesuffix(".yaml")
@@ -98,8 +115,32 @@ def _merged(base: _Document, other: _Document) -> _Document:
         present = result.get(key)
         if isinstance(present, dict) and isinstance(value, dict):
             value = _merged(present, value)
-        result[key] = value
+        if value != "???" or key not in result:  # What must be given does not undo what has been.
+            result[key] = value
     return result
+
+
+def _add_to_store(vm: Machine, args: Args, kwargs: Kwargs) -> None:
+    name, node = argument(args, kwargs, 0, "name"), argument(args, kwargs, 1, "node")
+    group = argument(args, kwargs, 2, "group", None)
+    if isinstance(name, str) and isinstance(group, str | None):
+        state(vm).config_store[group or "", name] = _as_document(vm, node, _DEEPEST)
+
+
+def _as_document(vm: Machine, value: Val, depth: int) -> object:
+    """A dataclass as the file that has its defaults. What is not known is left to the user."""
+    vm.spend()
+    if isinstance(value, Class) and value.is_dataclass:
+        with contextlib.suppress(Raised):  # Hydra does not run a `__post_init__` that checks it.
+            value = vm.call(value, [], {})
+    if depth and isinstance(value, Instance) and value.cls.is_dataclass:
+        value = Map.of(value.attrs)
+    if depth and isinstance(value, Map):
+        entries = value.entries.values()
+        return {likely(key): _as_document(vm, each, depth - 1) for key, each in entries}
+    if depth and isinstance(value, Seq):
+        return [_as_document(vm, each, depth - 1) for each in value.items]
+    return "???" if isinstance(constant := likely(value), Value) else constant
 
 
 def _main(vm: Machine, args: Args, kwargs: Kwargs) -> Val:
@@ -170,6 +211,8 @@ def _build(vm: Machine, args: Args, kwargs: Kwargs) -> Val:
 
 MODELS: dict[str, Model] = {
     "hydra.main": _main,
+    f"{_STORE}.instance": lambda vm, args, kwargs: vm.domain.library(vm, _STORE),
+    f"{_STORE}.store": _add_to_store,
     "hydra.utils.instantiate": _instantiate,
     "hydra.utils.call": _instantiate,
     **{f"hydra.utils.get_{kind}": located for kind in ("class", "method", "object")},
