@@ -23,6 +23,7 @@ from autolint.syntax.blocks import (
     identifier,
     statements_of,
 )
+from autolint.syntax.module import Module
 from autolint.syntax.walk import walk
 
 _TRAINS = Effect.TRAIN | Effect.STEP
@@ -182,23 +183,19 @@ class Goals:
         if (statement, words) not in self._previews.of_statements:
             self._previews.of_statements[statement, words] = self._of_names(statement, words)
         found = self._previews.of_statements[statement, words]
-        for word in words & self._of_methods.keys():
-            found |= self._of_methods[word]
+        for module in self._files_of_objects:
+            for effect in self._program.effects.by_name(module, words).values():
+                found |= effect
         return found
 
     @cached_property
-    def _of_methods(self) -> dict[str, Effect]:
-        """Those in the files of the objects that the trace has made, by name."""
-        found: dict[str, Effect] = {}
-        for module in {each.module for each in self._trace.called if each.name == "__init__"}:
-            for name, effect in self._program.effects.by_name(module).items():
-                found[name] = found[name] | effect if name in found else effect
-        return found
+    def _files_of_objects(self) -> set[Module]:
+        """Where the methods are of the objects that the trace has made."""
+        return {each.module for each in self._trace.called if each.name == "__init__"}
 
     def _of_names(self, statement: ir.Stmt, words: frozenset[str]) -> Effect:
         outline = self._program.outline(statement.module)
-        known = self._program.effects.by_name(statement.module)
-        found = {known[word] for word in words & known.keys()}
+        found = set(self._program.effects.by_name(statement.module, words).values())
         bindings = (each for word in sorted(words) for each in outline.bindings.get(word, ()))
         found.update(self._of_binding(each, words) for each in (statement, *bindings))
         for call in walk(statement) if outline.stars else ():

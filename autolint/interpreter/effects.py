@@ -10,7 +10,7 @@ import functools
 import operator
 import re
 from collections import defaultdict
-from collections.abc import Container, Iterable, Mapping, Sequence
+from collections.abc import Container, Iterable, Mapping, Sequence, Set
 
 from autolint.interpreter.mentions import AUGMENTS, LOOPS, STORES_ATTRIBUTE, STORES_ITEM, Mentions
 from autolint.syntax import ir
@@ -60,16 +60,22 @@ def union(effects: Iterable[Effect]) -> Effect:
     return functools.reduce(operator.or_, set(effects), Effect.NONE)
 
 
+def _trains(effect: Effect) -> bool:
+    # Asked at every call, where the arithmetic of flags is ten times slower than that of ints.
+    return bool(int.__and__(effect, Effect.TRAIN))
+
+
 class Effects:
     """`of_libraries` says what it means to mention each name of a library's."""
 
     def __init__(self, mentions: Mentions, of_libraries: Mapping[str, Effect]) -> None:
         self.mentions = mentions
         self._table = {**_OF_PYTHON, **of_libraries}
-        self._training = [word for word, effect in self._table.items() if effect & Effect.TRAIN]
+        self._training = [word for word, effect in self._table.items() if _trains(effect)]
         self._own: dict[ir.Node, Effect] = {}
         self._summaries: dict[ir.Node, Effect] = {}
-        self._by_name: dict[Module, dict[str, Effect]] = {}
+        self._functions: dict[Module, dict[str, list[ir.Function]]] = {}
+        self._by_name: dict[Module, dict[str, Effect]] = defaultdict(dict)
         self._trains: dict[Module, bool] = {}
 
     def own(self, node: ir.Node) -> Effect:
@@ -86,15 +92,14 @@ class Effects:
     def of(self, node: ir.Node) -> Effect:
         """What the code may do, through the functions of its module too."""
         if (found := self._summaries.get(node)) is None:
-            callees = self.by_name(node.module)
-            inherited = union(callees[name] for name in self.mentions.of(node) & callees.keys())
+            inherited = union(self.by_name(node.module, self.mentions.of(node)).values())
             found = self._summaries[node] = self.own(node) | inherited
         return found
 
     def callees(self, node: ir.Node, effect: Effect) -> set[str]:
         """The functions of its module through which the code may have the effect."""
-        known = self.by_name(node.module)
-        return {name for name in self.mentions.of(node) & known.keys() if known[name] & effect}
+        known = self.by_name(node.module, self.mentions.of(node))
+        return {name for name, its in known.items() if its & effect}
 
     def own_of(self, nodes: Iterable[ir.Node]) -> Effect:
         return union(map(self.own, nodes))
@@ -116,11 +121,7 @@ class Effects:
         module = block[0].module
         if module not in self._trains:
             self._trains[module] = any(word in module.source.text for word in self._training)
-        return self._trains[module] and any(map(self._has_training, block))
-
-    def _has_training(self, node: ir.Node) -> bool:
-        # Asked at every call, where the arithmetic of flags is ten times slower than that of ints.
-        return bool(int.__and__(self.of(node), Effect.TRAIN))
+        return self._trains[module] and any(map(_trains, map(self.of, block)))
 
     def only_reports(self, branch: ir.Node | None) -> bool:
         """Whether it is an `if` that does nothing but log, save or draw."""
@@ -131,26 +132,42 @@ class Effects:
         if not isinstance(statement, ir.Evaluate):
             return self.only_reports(statement)
         name = called_name(statement.value)
-        effect = self.by_name(statement.module).get(name) or self._table.get(name, Effect.NONE)
+        defined = self.by_name(statement.module, {name})
+        effect = defined.get(name) or self._table.get(name, Effect.NONE)
         return bool(effect & Effect.REPORT) and not effect & _LASTING
 
-    def by_name(self, module: Module) -> dict[str, Effect]:
-        """The effects of the module's functions. A call may reach any that has its name."""
-        if module not in self._by_name:
-            found: dict[str, Effect] = defaultdict(lambda: Effect.NONE)
-            callers: dict[str, set[str]] = defaultdict(set)
-            functions = [f for f, _ in functions_of(module.body) if not f.name.startswith("__")]
-            for function in functions:
-                found[function.name] |= self.own(function)
-            for function in functions:
-                for callee in self.mentions.of(function) & found.keys():
-                    callers[callee].add(function.name)
-            waiting = list(found)
-            while waiting:
-                callee = waiting.pop()
-                for caller in callers[callee]:
-                    if found[callee] & ~found[caller]:
-                        found[caller] |= found[callee]
-                        waiting.append(caller)
-            self._by_name[module] = dict(found)
-        return self._by_name[module]
+    def by_name(self, module: Module, names: Set[str]) -> dict[str, Effect]:
+        """The effects of those that name functions of the module. A call may reach any of a name.
+
+        Only what they lead to is read, since the other bodies may not have been parsed.
+        """
+        named, known = names & self._functions_in(module).keys(), self._by_name[module]
+        if unknown := named - known.keys():
+            self._summarise(module, unknown)
+        return {name: known[name] for name in named}
+
+    def _functions_in(self, module: Module) -> dict[str, list[ir.Function]]:
+        if module not in self._functions:
+            found = self._functions[module] = {}
+            for function, _ in functions_of(module.body):
+                if not function.name.startswith("__"):
+                    found.setdefault(function.name, []).append(function)
+        return self._functions[module]
+
+    def _summarise(self, module: Module, names: Set[str]) -> None:
+        functions, known = self._functions_in(module), self._by_name[module]
+        callers: dict[str, set[str]] = defaultdict(set)
+        waiting = [*names]
+        while waiting:
+            if (name := waiting.pop()) not in known:
+                known[name] = self.own_of(functions[name])
+                for callee in self.mentions.of_block(functions[name]) & functions.keys():
+                    callers[callee].add(name)
+                    waiting.append(callee)
+        waiting = [*callers]
+        while waiting:
+            callee = waiting.pop()
+            for caller in callers[callee]:
+                if known[callee] & ~known[caller]:
+                    known[caller] |= known[callee]
+                    waiting.append(caller)
