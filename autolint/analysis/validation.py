@@ -69,7 +69,8 @@ def validate(
     refuted: set[Key] = set()
     for trace in traces:
         if trace.is_summarised:
-            if all(each.key in confirmed for each in reports(trace, codes, strict)):
+            keys = (each.key for each in reports(trace, codes, strict))
+            if all(key in confirmed or key in refuted for key in keys):
                 continue
             trace = explorer.in_full(trace)
         fresh: dict[Key, Report] = {}
