@@ -53,7 +53,7 @@ def edits_of(text: str, count: int) -> Iterator[str]:
 
 
 async def ratios_of(path: Path, text: str, count: int) -> list[tuple[float, float]]:
-    """CPU time from an edit to the first answer, and to the last, over a parse just after."""
+    """CPU time from an edit to the first answer, and to the end of all work, over a parse."""
 
     def publish(document: Document, error: str) -> None:
         if error:
@@ -87,14 +87,15 @@ def main() -> int:
     options = parser.parse_args()
     files = [each for each in files_in(options.folder) if options.containing in each[1]]
     picked = random.Random(0).sample(files, min(options.files, len(files)))
-    by_file = {path: asyncio.run(ratios_of(path, text, options.edits)) for path, text in picked}
+    with collector.rare():  # as `autolint --server` runs
+        by_file = {path: asyncio.run(ratios_of(path, text, options.edits)) for path, text in picked}
     ratios = [ratio for each in by_file.values() for ratio in each]
     if len(ratios) < 2:
         parser.error(f"{options.folder} has no PyTorch file of about 500 lines to edit")
     first, last = (_figures(each) for each in zip(*ratios, strict=True))
     print(f"{len(ratios)} edits to {len(picked)} of {len(files)} files, as multiples of the parse")
     for (name, target), answer, whole in zip(_TARGETS.items(), first, last, strict=True):
-        print(f"{name}: answered in {answer:.1f} (target {target}); with every user, {whole:.1f}")
+        print(f"{name}: answered in {answer:.1f} (target {target}); idle again in {whole:.1f}")
     medians = {
         path: statistics.median(it[0] for it in each) for path, each in by_file.items() if each
     }

@@ -9,6 +9,8 @@ import signal
 import sys
 from collections.abc import Iterator, Sequence
 
+from autolint.runtime import collector
+
 _INTERRUPTED = 130
 _PIPE_CLOSED = 141
 _SIGNALLED = 128
@@ -24,7 +26,7 @@ class _Terminated(BaseException):
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run the command and give its exit status. Whatever happens, no traceback is shown."""
     try:
-        with _rare_collections(), _orderly_termination():
+        with collector.rare(), _orderly_termination():
             status = _run(arguments)
             if arguments is None:
                 gc.freeze()  # the process is about to end, and need not sweep its trees first
@@ -64,17 +66,6 @@ def _run(arguments: Sequence[str] | None) -> int:
     except Exception as error:
         complain(describe_internal_error(error))
     return TROUBLE
-
-
-@contextlib.contextmanager
-def _rare_collections() -> Iterator[None]:
-    """Parsing makes millions of objects that live on, which the collector would keep rescanning."""
-    thresholds = gc.get_threshold()
-    gc.set_threshold(700_000, 5, 1_000)
-    try:
-        yield
-    finally:
-        gc.set_threshold(*thresholds)
 
 
 @contextlib.contextmanager

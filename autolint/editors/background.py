@@ -169,6 +169,7 @@ class Checker:
             document.error = report.error
             if not is_follow_up or was_shown != (document.shown(), document.error):
                 self._publish(document, new_error)
+        await self._in_thread(lambda stop: self._session.sweep())
 
     async def _check(
         self, document: Document, users: tuple[Path, ...] | None

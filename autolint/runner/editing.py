@@ -96,6 +96,10 @@ class EditorSession:
         """Files were made, saved or deleted, so the project is to be listed again."""
         self._session.projects.refresh()
 
+    def sweep(self) -> None:
+        """For a quiet moment: it frees memory, and so shortens the next check."""
+        self._session.runner.sweep()
+
     def _outcome(
         self,
         source: Source,

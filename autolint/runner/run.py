@@ -53,6 +53,11 @@ class Runner:
                 self.progress(done, len(pending))
         return {task.path: results[task.path] for task in tasks}
 
+    def sweep(self) -> None:
+        """Free what the last task has left, which the next would otherwise have to wait for."""
+        if self._worker:
+            self._worker.sweeper.sweep()
+
     def _known(self, task: Task, files: Snapshot) -> Result | None:
         latest = self._latest.get((task.path, task.stage))
         if latest and latest[0] == task and files.bears_out(latest[1].seen):

@@ -40,10 +40,10 @@ class Worker:
         self.checkpoint: Callable[[], None] = lambda: None
         self._workspace = functools.lru_cache(maxsize=2)(_new_workspace)
         self._kept: dict[Path, tuple[Options, Workspace, Dependencies, Inspection]] = {}
-        self._sweeper = Sweeper()
+        self.sweeper = Sweeper()
 
     def perform(self, task: Task) -> Result:
-        self._sweeper.sweep()  # Before a task, since after the last the process may just end.
+        self.sweeper.sweep()  # Before a task, since after the last the process may just end.
         try:
             return self._perform(task)
         except OSError as error:

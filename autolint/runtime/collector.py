@@ -15,6 +15,17 @@ _FEWEST_YOUNG = 20_000
 
 
 @contextmanager
+def rare() -> Iterator[None]:
+    """Parsing makes millions of objects that live on, which the collector would keep rescanning."""
+    thresholds = gc.get_threshold()
+    gc.set_threshold(700_000, 5, 1_000)
+    try:
+        yield
+    finally:
+        gc.set_threshold(*thresholds)
+
+
+@contextmanager
 def paused() -> Iterator[None]:
     """Building a tree makes no garbage, yet sets off collection after collection."""
     was_enabled = gc.isenabled()
