@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from autolint.analysis.exploration import Explorer
 from autolint.analysis.placing import span_of
+from autolint.analysis.routes import Route, Routes
 from autolint.analysis.rule import Report
 from autolint.analysis.trace import Trace
 from autolint.analysis.validation import reports
@@ -54,11 +55,15 @@ def fixes_for(
     workspace: Workspace,
     options: Options,
     new_explorer: Callable[[Module], Explorer] | None = None,
+    routes: Routes | None = None,
 ) -> list[Fix]:
-    """One fix for each report, in order. The edits are executed by a `new_explorer`, if given."""
+    """One fix for each report, in order. The edits are executed by a `new_explorer`, if given.
+
+    With all the `routes` through the explorer's file, that need not be explored again.
+    """
     plain = functools.partial(Explorer, workspace=workspace, wrappers=options.wrappers)
     verifier = FixVerifier(workspace, new_explorer or plain, [each.code for each, _ in confirmed])
-    traces, chooser = dict(confirmed), _Chooser(explorer, verifier, options)
+    traces, chooser = dict(confirmed), _Chooser(explorer, verifier, options, routes)
     offers = chooser.offers({each: trace for each, trace in confirmed if each.rule.can_edit})
     advice = {each: each.advice for each in traces if each not in offers}
     for other in (unrepaired := [*advice]):  # It grows: what waits is unrepaired too.
@@ -111,14 +116,17 @@ def _candidates(report: Report, run: PatchedRun) -> Candidates:
 class _Chooser:
     """Tries fixes for the findings of one program. Each edits its file, or one that it imports."""
 
-    def __init__(self, explorer: Explorer, verifier: FixVerifier, options: Options) -> None:
+    def __init__(
+        self, explorer: Explorer, verifier: FixVerifier, options: Options, routes: Routes | None
+    ) -> None:
         self._explorer = explorer
         self._main = explorer.program.main
         self._options = options
         self._verifier = verifier
         self._suspected = functools.cache(verifier.suspected)
         self._reported = functools.cache(_reported)
-        self._dependent = functools.cache(functools.partial(Dependent, verifier=verifier))
+        self._routes = {self._main: routes} if routes else {}
+        self._dependent = functools.cache(self._new_dependent)
         self._runs_left = 0
 
     def offers(self, found: dict[Report, Trace]) -> dict[Report, _Offer]:
@@ -156,9 +164,14 @@ class _Chooser:
     def _original(self, trace: Trace, place: CrossFileFix | None) -> PatchedRun:
         module = (place and self._explorer.program.load(place.path)) or self._main
         users = filter(None, map(self._verifier.workspace.load, (place or self._options).users))
-        run = self._verifier.original(self._explorer, trace, module)
+        run = self._verifier.original(self._explorer, Route.of(trace), module)
         run.users = (*users,) if module is self._main else (self._main, *users)
         return run
+
+    def _new_dependent(self, user: Module, module: Module) -> Dependent:
+        if user not in self._routes:
+            self._routes[user] = Routes.explored(self._verifier.explorer(user))
+        return Dependent(self._routes[user], module, self._verifier)
 
     def _is_refused(self, chain: Chain, repaired: Sequence[_Step]) -> bool:
         """By some other execution of the edited code."""

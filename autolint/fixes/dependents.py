@@ -5,9 +5,11 @@ from __future__ import annotations
 from collections.abc import Hashable, Iterable, Iterator, Set
 
 from autolint.analysis.entry_points import EntryPoint
+from autolint.analysis.routes import Route, Routes
 from autolint.analysis.trace import Trace
 from autolint.fixes.patched_run import Candidate, PatchedRun
 from autolint.fixes.verifier import FixVerifier, scope_names
+from autolint.syntax import ir
 from autolint.syntax.blocks import functions_of
 from autolint.syntax.module import Module
 
@@ -15,22 +17,18 @@ Chain = list[tuple[Candidate, Module]]
 """The edits of one repair, each with the module that it makes."""
 
 
-def _path(trace: Trace) -> Hashable:
-    return trace.entry, frozenset(trace.overrides.items())
-
-
 class Dependent:
     """One file whose code may run the module, which it may also be."""
 
-    def __init__(self, main: Module, module: Module, verifier: FixVerifier) -> None:
-        self._main = main
+    def __init__(self, routes: Routes, module: Module, verifier: FixVerifier) -> None:
+        self._main = routes.explorer.program.main
         self._module = module
         self._verifier = verifier
-        self._explorer = verifier.explorer(main)
-        self._running: dict[tuple[str, ...], list[Trace]] = {}
-        self._seen: set[object] = set()
-        for trace in self._explorer.all(summarised=True):
-            self._index(trace)
+        self._explorer = routes.explorer
+        self._running: dict[tuple[str, ...], list[Route]] = {}
+        self._seen: set[ir.Function] = set()
+        for route, called in routes.called.items():
+            self._index(route, called)
 
     def objects(
         self, chain: Chain, repaired: Set[Hashable], done: Iterable[Trace], in_branches: bool
@@ -42,26 +40,26 @@ class Dependent:
         changes = (each for candidate, _ in chain for each in candidate.changes)
         edited = {scope_names(each.near) for each in changes if each.near and not each.is_import}
         for trace in self._unseen_callers(edited):
-            self._index(trace)
-        seen = set(map(_path, done))
-        for trace in (each for names in sorted(edited) for each in self._running.get(names, ())):
+            self._index(Route.of(trace), trace.called)
+        seen = set(map(Route.of, done))
+        for route in (each for names in sorted(edited) for each in self._running.get(names, ())):
             is_spent = self._verifier.budget <= 0
-            is_due = bool(trace.overrides) == in_branches and not (is_spent and in_branches)
-            if is_due and _path(trace) not in seen:
-                if is_spent or not self._accepts(chain, repaired, trace):
+            is_due = bool(route.overrides) == in_branches and not (is_spent and in_branches)
+            if is_due and route not in seen:
+                if is_spent or not self._accepts(chain, repaired, route):
                     return True
-            seen.add(_path(trace))
+            seen.add(route)
         return False
 
-    def _index(self, trace: Trace) -> None:
+    def _index(self, route: Route, called: Set[ir.Function]) -> None:
         """Any execution may rest on the code outside all functions."""
-        self._seen |= trace.called
-        own = (scope_names(each) for each in trace.called if each.module is self._module)
+        self._seen |= called
+        own = (scope_names(each) for each in called if each.module is self._module)
         scopes = {names[:length] for names in own for length in range(1, len(names) + 1)}
-        if trace.entry.function is None or self._main is not self._module:
+        if route.entry.function is None or self._main is not self._module:
             scopes.add(())
         for names in scopes:
-            self._running.setdefault(names, []).append(trace)
+            self._running.setdefault(names, []).append(route)
 
     def _unseen_callers(self, edited: Set[tuple[str, ...]]) -> Iterator[Trace]:
         """A function with nothing to check of its own has not been executed yet.
@@ -78,13 +76,15 @@ class Dependent:
                 self._seen.add(function)
                 yield self._explorer.without_raising(EntryPoint(function, owners, True), {})
 
-    def _accepts(self, chain: Chain, repaired: Set[Hashable], trace: Trace) -> bool:
+    def _accepts(self, chain: Chain, repaired: Set[Hashable], route: Route) -> bool:
         verifier = self._verifier
-        first = verifier.original(self._explorer, trace, self._module)
+        first = verifier.original(self._explorer, route, self._module)
         run: PatchedRun | None = first
         for candidate, module in chain:
             run = run and verifier.verified(candidate, run, module)
         if run is None:
             return False
+        if not (suspected := verifier.suspected(run).keys()):
+            return True
         tolerated = verifier.suspected(first).keys() - repaired
-        return verifier.suspected(run).keys() <= tolerated or verifier.confirmed(run) <= tolerated
+        return suspected <= tolerated or verifier.confirmed(run) <= tolerated

@@ -7,7 +7,8 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Literal
+from operator import attrgetter
+from typing import Literal, TypeVar
 
 from autolint.analysis.exploration import Explorer
 from autolint.analysis.gradient_cycle import stepped_leaves
@@ -26,6 +27,7 @@ from autolint.syntax import ir
 from autolint.syntax.module import Module
 
 Steps = tuple[Sequence[Splice], ...]
+_Key = TypeVar("_Key")
 
 
 @dataclass(eq=False)
@@ -53,10 +55,10 @@ class PatchedRun:
         return self.machine.reads
 
     def reads_of(self, node: ir.Node | None) -> list[Read]:
-        return self._reads_by.get(node, [])
+        return self.reads_by_node.get(node, []) if node else []
 
     def reads_in(self, activation: Activation) -> list[Read]:
-        return self._reads_by.get(activation, [])
+        return self._reads_by_activation.get(activation, [])
 
     def reads_between(self, since: int, until: int) -> list[Read]:
         start, end = (
@@ -66,7 +68,7 @@ class PatchedRun:
         return self.reads[start:end]
 
     def holders_of(self, value: Val) -> list[Read]:
-        return self._reads_by.get(value, []) if isinstance(value, Value) else []
+        return self._reads_by_value.get(value, []) if isinstance(value, Value) else []
 
     def bindings_at(self, target: ir.Node) -> list[Binding]:
         return self._bindings.get(target, [])
@@ -148,16 +150,16 @@ class PatchedRun:
         return stepped_leaves(self.trace) if is_known else set(self.trace.tape.leaves)
 
     @cached_property
-    def _reads_by(self) -> dict[object, list[Read]]:
-        found: dict[object, list[Read]] = defaultdict(list)
-        for read in self.reads:
-            for key in (
-                read.site.node,
-                read.site.activation,
-                read.value if isinstance(read.value, Value) else (),
-            ):
-                found[key].append(read)
-        return found
+    def reads_by_node(self) -> dict[ir.Node, list[Read]]:
+        return _grouped(self.reads, attrgetter("site.node"))
+
+    @cached_property
+    def _reads_by_activation(self) -> dict[Activation, list[Read]]:
+        return _grouped(self.reads, attrgetter("site.activation"))
+
+    @cached_property
+    def _reads_by_value(self) -> dict[Val, list[Read]]:
+        return _grouped(self.reads, attrgetter("value"))
 
     @cached_property
     def _bindings(self) -> dict[ir.Node, list[Binding]]:
@@ -180,6 +182,13 @@ class PatchedRun:
             for code in (call, *outward(call)):
                 found[code].add(function)
         return found
+
+
+def _grouped(reads: list[Read], key: Callable[[Read], _Key]) -> dict[_Key, list[Read]]:
+    found: dict[_Key, list[Read]] = defaultdict(list)
+    for read in reads:
+        found[key(read)].append(read)
+    return found
 
 
 Postcondition = Callable[[PatchedRun, PatchedRun], bool]

@@ -22,6 +22,7 @@ from autolint.syntax.blocks import called_name, identifier
 _OF_TENSORS = frozenset({"detach", "clone", "item", "backward", "requires_grad_", "retain_grad"})
 _OF_GRAPHS = frozenset({"retain_grad", "register_hook"})
 _REFUSE_TENSORS = frozenset({"from_numpy", "dumps", "dump", "safe_dump"})
+_CHOOSY = _REFUSE_TENSORS | {"round", "grad"}
 OF_ARRAYS = frozenset({"astype", "copy", "tobytes"})
 
 
@@ -31,7 +32,7 @@ def has_regression(before: PatchedRun, after: PatchedRun, waived: Container[Harm
         or before.trace.raised < after.trace.raised
         or not after.machine.unbound <= before.machine.unbound
         or _unfollowed(before) < _unfollowed(after)
-        or not _misuses(after) <= _misuses(before)
+        or _misuses_anew(before, after)
         or _skips_what_it_moved(before, after)
         or _changes_a_type_test(before, after)
         or ("unsets a value" not in waived and _loses_values(before, after))
@@ -101,9 +102,10 @@ def _rebuilds(before: PatchedRun, after: PatchedRun) -> bool:
 def _modules(run: PatchedRun) -> Counter[ir.Node]:
     """How many each call has made."""
     return Counter(
-        read.site.node
-        for read in run.reads
-        if isinstance(read.site.node, ir.Call)
+        node
+        for node, reads in run.reads_by_node.items()
+        if isinstance(node, ir.Call)
+        for read in reads
         if (is_module(read.value) and read.value.cls.node is read.value.payload is None)
         or ((usage := known_usage(read.value)) and usage.is_module)
         # A method such as `to` or `requires_grad_` only hands its module back.
@@ -135,9 +137,10 @@ def _changes_a_type_test(before: PatchedRun, after: PatchedRun) -> bool:
     """Whether `isinstance` now denies what it always granted, as that a `ModuleList` is a list."""
     old, new = (
         {
-            (run.place(read.site.node), read.value is True)
-            for read in run.reads
-            if called_name(read.site.node) == "isinstance"
+            (run.place(node), read.value is True)
+            for node, reads in run.reads_by_node.items()
+            if called_name(node) == "isinstance"
+            for read in reads
         }
         for run in (before, after)
     )
@@ -149,11 +152,26 @@ def _unfollowed(run: PatchedRun) -> int:
     return len({each.site.node for each in backwards if each.rootless or not is_followed(each)})
 
 
+def _misuses_anew(before: PatchedRun, after: PatchedRun) -> bool:
+    places = _misuses(after)
+    return bool(places and places - _misuses(before))
+
+
 def _misuses(run: PatchedRun) -> set[Hashable]:
     """The places where Python or torch would raise, and the execution just carries on."""
-    stored = (each for each in run.reads if is_stored_in_an_array(each, run) and each.graphs)
-    found = {run.place(each.site.statement) for each in stored if not each.tensors[0].scalar}
-    return found | {run.place(read.site.node) for read in run.reads if _is_misused(read)}
+    found = set()
+    for node, reads in run.reads_by_node.items():
+        if isinstance(node.parent, ir.Assign):
+            stored = reads if is_stored_in_an_array(reads[0], run) else ()
+            if any(each.graphs and not each.tensors[0].scalar for each in stored):
+                found.add(run.place(reads[0].site.statement))
+        elif any(map(_is_misused, reads if _can_be_misused(node) else ())):
+            found.add(run.place(node))
+    return found
+
+
+def _can_be_misused(node: ir.Node) -> bool:
+    return isinstance(node.parent, ir.Attribute) or called_name(user_of(node)) in _CHOOSY
 
 
 def _is_misused(read: Read) -> bool:
@@ -190,9 +208,9 @@ def _loses_values(before: PatchedRun, after: PatchedRun) -> bool:
 
 def _values(run: PatchedRun) -> dict[tuple[str, str, bool], set[ir.Node]]:
     found: dict[tuple[str, str, bool], set[ir.Node]] = {}
-    for read in run.reads:
-        if name := identifier(read.site.node):
-            is_blank = read.value is None or type(read.value) is Unknown
-            key = (identifier(read.site.activation.function), name, is_blank)
-            found.setdefault(key, set()).add(read.site.node)
+    for node, reads in run.reads_by_node.items():
+        if name := identifier(node):
+            scope = identifier(reads[0].site.activation.function)
+            for is_blank in {each.value is None or type(each.value) is Unknown for each in reads}:
+                found.setdefault((scope, name, is_blank), set()).add(node)
     return found

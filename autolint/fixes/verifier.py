@@ -7,8 +7,8 @@ from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import replace
 from typing import TypeVar
 
-from autolint.analysis.entry_points import EntryPoint
 from autolint.analysis.exploration import Explorer
+from autolint.analysis.routes import Route
 from autolint.analysis.rule import Report
 from autolint.analysis.trace import Trace
 from autolint.analysis.validation import reports, validate
@@ -19,7 +19,6 @@ from autolint.fixes.regressions import has_regression
 from autolint.fixes.splicing import composed, in_order
 from autolint.fixes.text.expr import Change, start_of, text_of
 from autolint.fixes.watching import Watcher
-from autolint.interpreter.path_condition import Overrides
 from autolint.project.workspace import Workspace
 from autolint.source.spans import Edit
 from autolint.source.text import Splice, Unreadable, apply_splices
@@ -58,14 +57,12 @@ class FixVerifier:
         self.explorer = explorer
         self._codes = frozenset((*codes, *(c for c, it in all_rules().items() if not it.opt_in)))
         self._explorer_with = functools.lru_cache(maxsize=4)(lambda module, main: explorer(main))
-        self._originals: dict[tuple[Trace, Module], PatchedRun] = {}
+        self._watched = functools.cache(self._watch)
+        self.original = functools.cache(self._original)
 
-    def original(self, explorer: Explorer, trace: Trace, module: Module) -> PatchedRun:
+    def _original(self, explorer: Explorer, route: Route, module: Module) -> PatchedRun:
         """The execution once more, watched, as the start of edits to `module`."""
-        if (trace, module) not in self._originals:
-            watched = self._watch(explorer, trace.entry, trace.overrides, trace)
-            self._originals[trace, module] = PatchedRun(module, explorer, *watched)
-        return self._originals[trace, module]
+        return PatchedRun(module, explorer, *self._watched(explorer, route))
 
     def edited(self, changes: Sequence[Change], module: Module) -> Module | None:
         """None if the changes cannot be made exactly, lose a comment, or do not parse."""
@@ -85,14 +82,14 @@ class FixVerifier:
         """The same execution with the edited module, if that is harmless."""
         after = replace(before, module=module, steps=(*before.steps, splices_of(edit.changes)))
         try:
-            entry, overrides = _counterparts(before, after)
+            route = _counterpart(before, after)
         except LookupError:
             return None
         with self.workspace.standing_in(module):
             main = before.explorer.program.main
             after.explorer = self._explorer_with(module, module if main is before.module else main)
             after.explorer.mode_is_off = before.explorer.mode_is_off
-            after.trace, after.machine = self._watch(after.explorer, entry, overrides, before.trace)
+            after.trace, after.machine = self._watch(after.explorer, route)
         kept = all(postcondition(before, after) for postcondition in edit.postconditions)
         return after if kept and not has_regression(before, after, edit.intends) else None
 
@@ -118,12 +115,11 @@ class FixVerifier:
         self.budget -= run.explorer.steps - steps
         return {key_of(report, run) for report, _ in found}
 
-    def _watch(
-        self, explorer: Explorer, entry: EntryPoint, overrides: Overrides, like: Trace
-    ) -> tuple[Trace, Watcher]:
+    def _watch(self, explorer: Explorer, route: Route) -> tuple[Trace, Watcher]:
+        overrides = dict(route.overrides)
         machine = Watcher(explorer, overrides)
-        trace = explorer.run(machine, entry, overrides)
-        trace.is_second_look = like.is_second_look
+        trace = explorer.run(machine, route.entry, overrides)
+        trace.is_second_look = route.is_second_look
         self.budget -= trace.steps
         return trace, machine
 
@@ -134,15 +130,16 @@ def scope_names(node: ir.Node) -> tuple[str, ...]:
     return tuple(each.name for each in around if each.name != "<lambda>")[::-1]
 
 
-def _counterparts(before: PatchedRun, after: PatchedRun) -> tuple[EntryPoint, Overrides]:
+def _counterpart(before: PatchedRun, after: PatchedRun) -> Route:
     def twin(node: AnyNode) -> AnyNode:
         return _twin(node, before, after) if node.module is before.module else node
 
     old = before.trace.entry
     predictions = tuple(replace(each, parameter=twin(each.parameter)) for each in old.predictions)
     entry = replace(old, owners=tuple(map(twin, old.owners)), predictions=predictions)
+    entry = replace(entry, function=old.function and twin(old.function))
     overrides = {twin(node): answer for node, answer in before.trace.overrides.items()}
-    return replace(entry, function=old.function and twin(old.function)), overrides
+    return Route(entry, frozenset(overrides.items()), before.trace.is_second_look)
 
 
 def _twin(node: AnyNode, before: PatchedRun, after: PatchedRun) -> AnyNode:

@@ -14,10 +14,9 @@ from autolint.interpreter.machine import Machine
 from autolint.interpreter.path_condition import Overrides
 from autolint.interpreter.values.base import Unknown, Val
 from autolint.interpreter.values.functions import Frame
-from autolint.interpreter.values.mappings import Map
 from autolint.interpreter.values.sequences import Seq
 from autolint.models.state import tape
-from autolint.models.tensor.values import TensorValue, known_usage, tensors_in, tracked
+from autolint.models.tensor.values import CONTAINERS, TensorValue, known_usage, tensors_in, tracked
 from autolint.syntax import ir
 
 _MOST_ITEMS = 12
@@ -81,7 +80,7 @@ def ingredients(tensors: Iterable[Tensor], stops: Callable[[Tensor], bool]) -> s
 
 
 def packed(value: Val, depth: int = _DEEPEST) -> Held:
-    if not isinstance(value, Seq | Map) or not depth:
+    if not isinstance(value, CONTAINERS) or not depth:
         return value
     if isinstance(value, Seq):
         kind, items = "namedtuple" if value.fields else value.kind, value.items
@@ -89,15 +88,15 @@ def packed(value: Val, depth: int = _DEEPEST) -> Held:
         kind, items = "dict" if value.factory is None else "defaultdict", value.values()
     if len(items) > _MOST_ITEMS:
         items = [*items[: _MOST_ITEMS // 2], *items[-_MOST_ITEMS // 2 :]]
-    return Packed(kind, tuple(packed(item, depth - 1) for item in items), value.exact)
+    return Packed(kind, tuple([packed(item, depth - 1) for item in items]), value.exact)
 
 
 def _unpacked(held: Held) -> Iterator[Val]:
-    if isinstance(held, Packed):
-        for item in held.items:
+    for item in held.items if isinstance(held, Packed) else (held,):
+        if isinstance(item, Packed):
             yield from _unpacked(item)
-    else:
-        yield held
+        else:
+            yield item
 
 
 class Watcher(Machine):
@@ -113,14 +112,21 @@ class Watcher(Machine):
         self.unbound: set[str] = set()
 
     def evaluate(self, node: ir.Expr) -> Val:
-        self.frames.setdefault(self.frame.activation, self.frame)
+        activation = self.frame.activation
+        if activation not in self.frames:
+            self.frames[activation] = self.frame
         if type(node) is ir.Name and not self._is_bound(node.name):
             self.unbound.add(node.name)
         value = super().evaluate(node)
-        held = packed(value)
-        tensors = (each for each in _unpacked(held) if type(each) is TensorValue)
-        nodes = tuple(filter(None, (each.node for each in tensors)))
-        site = Site(node, self.frame.activation, self.iteration, self.clock)
+        held: Held = value
+        nodes: tuple[Node, ...] = ()
+        if type(value) is TensorValue:
+            nodes = (graph,) if (graph := value.node) else ()
+        elif isinstance(value, CONTAINERS):
+            held = packed(value)
+            tensors = [each for each in _unpacked(held) if type(each) is TensorValue]
+            nodes = tuple([graph for each in tensors if (graph := each.node)])
+        site = Site(node, activation, self.iteration, self.clock)
         self.reads.append(Read(site, value, held, tape(self).mode, nodes))
         return value
 

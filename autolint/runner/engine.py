@@ -9,6 +9,7 @@ from autolint.analysis import placing
 from autolint.analysis.acquittals import Acquittals, presumed_trained
 from autolint.analysis.coverage import Coverage
 from autolint.analysis.exploration import Explorer
+from autolint.analysis.routes import Routes
 from autolint.analysis.rule import Report
 from autolint.analysis.scope import uses_torch
 from autolint.analysis.trace import Trace
@@ -63,7 +64,8 @@ class Inspection:
         coverage = Coverage(explorer)
         traces = map(coverage.observe, self._until_cancelled(explorer.all(summarised=True)))
         acquittals = Acquittals(options.codes)
-        traces = map(acquittals.observe, traces)
+        self._routes = Routes(explorer)
+        traces = map(self._routes.observe, map(acquittals.observe, traces))
         self._confirmed = validate(explorer, traces, options.codes, options.strict)
         advice = [Fix(report.advice, sketch=report.sketch) for report, _ in self._confirmed]
         return Analysis(
@@ -82,7 +84,9 @@ class Inspection:
         from autolint.fixes.choosing import fixes_for
 
         chosen = [each for each in self._confirmed if placing.cause_of(each[0]) in wanted]
-        fixes = fixes_for(chosen, self._explorer, self._workspace, options) if chosen else []
+        if not chosen:
+            return self._detections([], [])
+        fixes = fixes_for(chosen, self._explorer, self._workspace, options, None, self._routes)
         return self._detections(chosen, fixes)
 
     def _detections(
