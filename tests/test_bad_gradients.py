@@ -54,10 +54,8 @@ GUARDED = [
     "y = torch.where(x > 1, (x**2 - 1).sqrt(), x)",
     "y = x / x.sum(1, keepdim=True); y[y.isnan()] = 0",
     "y = x.sqrt(); y = torch.where(torch.isnan(y), 0.0, y)",
-    "y = 1 / x; y[torch.isinf(y)] = 0",
     "m = (x > 0).float(); y = m * x + (1 - m) * 0.5 * (x.exp() - 1)",
     "p = x.softmax(1); y = torch.where(p > 0, p * p.log(), 0.0)",
-    "y = x.abs().sum(1).pow(-0.5); y = y.masked_fill(y == math.inf, 0)",
     "y = torch.where(x.detach() > 0, x.sqrt(), x)",
     "n = x.abs().sum(1); y = torch.where((n > 0)[:, None], x / n.unsqueeze(1), x)",
 ]
@@ -226,7 +224,12 @@ def test_probabilities_for_logits_are_reported_in_any_spelling(code):
 @pytest.mark.parametrize("strict", ["false", "true"])
 @pytest.mark.parametrize(
     ("code", "rule"),
-    [("y = (x * x).sum(1).sqrt()", "AG602"), ("y = torch.where(x > 1, 1 / x, x)", "AG601")],
+    [
+        ("y = (x * x).sum(1).sqrt()", "AG602"),
+        ("y = torch.where(x > 1, 1 / x, x)", "AG601"),
+        ("y = 1 / x; y[torch.isinf(y)] = 0", "AG601"),
+        ("y = x.abs().sum(1).pow(-0.5); y = y.masked_fill(y == math.inf, 0)", "AG601"),
+    ],
 )
 def test_what_only_unlucky_data_spoils_needs_the_strict_setting(code, rule, strict, tmp_path):
     found = [rule] if strict == "true" else []

@@ -167,9 +167,13 @@ def _tested_afterwards(guard: Guard) -> Formula | None:
 
 
 def _finds_bad_values(test: Formula) -> bool:
-    if test.op == "eq":
-        return test["other"].number in (math.inf, -math.inf)
-    return test.op in ("isnan", "isinf") or (test.op == "ne" and test["input"].same(test["other"]))
+    finds_nan = test.op == "isnan" or (test.op == "ne" and test["input"].same(test["other"]))
+    return finds_nan or _finds_infinity(test)
+
+
+def _finds_infinity(test: Formula) -> bool:
+    """Graph networks clean their inverse degrees so by habit, though these are seldom 0."""
+    return test.op == "isinf" or (test.op == "eq" and abs(test["other"].number or 0) == math.inf)
 
 
 def _is_about_something_else(guard: Guard, risky: Formula) -> bool:
@@ -199,5 +203,5 @@ def _report(guard: Guard, risky: Formula, op: Applied, backward: Backward) -> Re
         ],
         sure=op.node.exists if op.node else 0,
         evidence=(guard, Unguarded(op, operand, safe), backward),
-        strict=_is_about_something_else(guard, risky),
+        strict=_is_about_something_else(guard, risky) or _finds_infinity(guard.condition.plain),
     )
