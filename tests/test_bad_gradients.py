@@ -42,6 +42,7 @@ GUARDED = [
     "y = x.rsqrt().masked_fill(x <= 0, 0)",
     "y = (1 / x).masked_fill_(~(x.abs() > eps), 0)",
     "y = 1 / x; y[x == 0] = 0",
+    "p = data.detach().abs(); y = torch.where(p > 0, p * torch.log(p / (x * 1).cos()), 0.0)",
     "y = x.log()[x > 0]",
     "y = torch.masked_select(x.sqrt(), x > 0)",
     "keep = (x > 1).float(); y = keep * x.sqrt() + (1 - keep) * x",

@@ -8,6 +8,7 @@ from itertools import takewhile
 
 from autolint.analysis.trace import Trace
 from autolint.interpreter.context import Loop, Site
+from autolint.interpreter.effects import Effect
 from autolint.syntax import ir
 from autolint.syntax.blocks import blocks_of, called_name, enclosing, ending, statements_of
 from autolint.syntax.walk import walk
@@ -28,21 +29,28 @@ def data_conditions(trace: Trace, site: Site, loop: Loop) -> list[Site]:
 
 
 def data_skips(trace: Trace, site: Site, loop: Loop) -> Iterator[Site]:
-    """The earlier tests on which an iteration of the loop may `continue` or return before it."""
+    """The tests on which an iteration that has trained may `continue` or return before the site."""
     for frame in takewhile(lambda each: each.iteration_of(loop), site.stack()):
         for node in takewhile(lambda each: each is not loop.node, enclosing(frame.node)):
-            for each in _statements_before(node):
+            block = _block_of(node)
+            end = ending(block)
+            is_break = isinstance(end, ir.Jump) and end.kind == "break"
+            if is_break or (isinstance(end, ir.Return) and loop.node in enclosing(end)):
+                return
+            for each in reversed(block[: block.index(node)] if block else ()):
+                if trace.effects.of(each) & (Effect.TRAIN | Effect.STEP):
+                    return
                 if isinstance(each, ir.If) and _varies(trace, each) and _skips(each, loop):
                     yield replace(frame, node=each)
 
 
-def _statements_before(node: ir.Node) -> ir.Block:
+def _block_of(node: ir.Node) -> ir.Block:
     parent = node.parent
     if isinstance(parent, ir.Function):
         blocks: tuple[ir.Block, ...] = (parent.body,)
     else:
         blocks = blocks_of(parent) if isinstance(parent, ir.Stmt) else ()
-    return next((block[: block.index(node)] for block in blocks if node in block), ())
+    return next((block for block in blocks if node in block), ())
 
 
 def _skips(branch: ir.If, loop: Loop) -> bool:
@@ -72,11 +80,12 @@ def data_exits(trace: Trace, since: Site, until: Site) -> Iterator[Site]:
 
 
 def _varies(trace: Trace, branch: ir.Node) -> bool:
-    """A setting is decided once. A test that ran only once may be either."""
+    """A setting is decided once. A test that was open only once may be either."""
     decisions = trace.path_condition.guards.get(branch, ())
     if not decisions or not isinstance(branch, ir.If | ir.Conditional):
         return False
     ran_once = trace.visits.get(branch.module.statement(branch), 0) < 2
+    ran_once |= trace.path_condition.times_asked[branch] < 2
     return any(trace.path_condition.varies(d) or (ran_once and not d.by_default) for d in decisions)
 
 

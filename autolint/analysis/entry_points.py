@@ -167,7 +167,7 @@ def _is_more_than_a_chain(entry: EntryPoint, forward: ir.Function, program: Prog
     built = program.mentions.of(entry.constructor) if entry.constructor else frozenset()
     if "inplace" in built or may_hide_weights(entry.cls, program):
         return True
-    if makes_a_layer(forward, program):
+    if makes_a_layer(forward, program) or not built.isdisjoint(conventions.MISSPELT_FLAGS):
         return True
     signs = _OF_GRADIENTS | _ON_GRAPHS | Effect.STORE | Effect.LOOP
     return bool(program.effects.of(forward) & signs) or _is_delicate(entry, forward, program)

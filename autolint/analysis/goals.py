@@ -59,7 +59,7 @@ class Goals:
             return statement.module is self._program.main or self._is_hot(statement)
         if self._trace.entry.is_library_code:
             is_graph_code = own & (_ON_GRAPHS | Effect.STORE) and self._is_hot(statement)
-            return bool(is_graph_code) or "inplace" in words
+            return bool(is_graph_code) or "inplace" in words or not words.isdisjoint(self._criteria)
         if not self._is_hot(statement):
             return False
         effect = self._program.effects.of(statement) & Effect.SET_MODE | self._of_callees(statement)
@@ -112,6 +112,15 @@ class Goals:
     def _is_hot(self, node: ir.Node) -> bool:
         """Whether it stands in a loop that builds a graph, or in a function called from one."""
         return not self._hot.isdisjoint(enclosing(node))
+
+    @cached_property
+    def _criteria(self) -> set[str]:
+        """The attributes in which the entry's constructor keeps a loss that can be misused."""
+        constructor, effects = self._trace.entry.constructor, self._program.effects
+        statements = statements_of(constructor.body) if constructor else ()
+        stores = (each for each in statements if isinstance(each, ir.Assign))
+        made = (each for each in stores if called_name(each.value).endswith("Loss"))
+        return {identifier(each.targets[0]) for each in made if Effect.FRAGILE in effects.own(each)}
 
     @cached_property
     def _graph(self) -> list[Node]:

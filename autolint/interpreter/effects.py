@@ -134,7 +134,9 @@ class Effects:
         name = called_name(statement.value)
         defined = self.by_name(statement.module, {name})
         effect = defined.get(name) or self._table.get(name, Effect.NONE)
-        return bool(effect & Effect.REPORT) and not effect & _LASTING
+        if not effect & Effect.REPORT or effect & _LASTING:
+            return False
+        return Effect.SET_MODE not in self.of(statement)  # As in `print(evaluate(model))`.
 
     def by_name(self, module: Module, names: Set[str]) -> dict[str, Effect]:
         """The effects of those that name functions of the module. A call may reach any of a name.

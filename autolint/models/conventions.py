@@ -8,6 +8,7 @@ from autolint.interpreter.effects import Effect
 from autolint.syntax import ir
 
 FORWARD = "forward"
+MISSPELT_FLAGS = ("require_grad", "required_grad", "requires_grads", "require_grads")
 _AFTER_TRAINING = re.compile(r"(\w+_)?metrics?|(eval(uat(e|ion))?|export|visuali[sz]\w+)(_\w+)?")
 
 EFFECTS = {
@@ -22,8 +23,7 @@ EFFECTS = {
         Effect.BACKWARD: "backward manual_backward",
         Effect.STEP: "step",
         Effect.CLEAR: "zero_grad",
-        Effect.GRADIENT: "grad requires_grad requires_grad_ optim "
-        "require_grad required_grad requires_grads require_grads",
+        Effect.GRADIENT: "grad requires_grad requires_grad_ optim " + " ".join(MISSPELT_FLAGS),
         Effect.MUTATE: "inplace",
         Effect.CONVERT: "numpy np plt pd sklearn scipy",
         Effect.CUT: "detach detach_",

@@ -265,6 +265,8 @@ def _is_head(trace: Trace, weights: list[Leaf]) -> bool:
 
 def _is_decoder(trace: Trace, weights: list[Leaf]) -> bool:
     """Whether they are the last before a regression on data, which random weights cannot give."""
+    if len(weights) == 1 and weights[0].tensor.storage.writes:
+        return False  # A kernel that is filled in by hand, and has no bias, is a fixed filter.
     losses = (each for each in trace.events(Applied) if canonical(each.op) in _FITTING)
     pairs = (tensors_given(each) for each in losses)
     sides = (sides for pair in pairs if len(pair) == 2 for sides in (pair, pair[::-1]))

@@ -23,6 +23,7 @@ from autolint.autograd.events import Applied, Backward
 from autolint.autograd.op_names import canonical
 
 _CHOOSING = frozenset({"where", "masked_fill", "setitem", "mul", "index", "masked_select"})
+_LOGARITHMS = ("log", "log2", "log10")
 _LONGEST_BRANCH = 10
 _LONGEST_BEFORE_A_TEST = 3
 _LARGE = 1e4
@@ -91,7 +92,12 @@ def _risks(branch: Formula, length: int) -> Iterator[tuple[Formula, Edges, Formu
     level, seen = [branch], {branch}
     for _ in range(length):
         level = [each for each in level if each.has_graph and each.op in ELEMENTWISE | ARRANGING]
-        yield from ((each, *found) for each in level if (found := hazard(each)))
+        for each in level:
+            if found := hazard(each):
+                edges, operand = found
+                yield each, edges, operand
+                if each.op in _LOGARITHMS and operand.op == "div":
+                    yield each, edges, operand["input"]  # A ratio is 0 where its numerator is.
         operands = (operand for each in level for operand in each.operands.values())
         level = [each for each in dict.fromkeys(operands) if each not in seen]
         seen.update(level)

@@ -362,6 +362,35 @@ def test_an_evaluation_too_long_to_follow_still_sets_the_mode(ending, found, tmp
     assert [each.code for each in lint_file(tmp_path / "train.py")] == found
 
 
+ENCODER = """
+import torchvision
+from torch import nn
+
+class Encoder(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.trunk = torchvision.models.resnet50()
+        for each in self.trunk.parameters():
+            each.require_grad = False  # expect: AG307
+
+    def forward(self, x):
+        return self.trunk(x)
+"""
+HEAD = """
+from torch import nn
+
+class Head(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.scores = nn.Linear(4, 3)
+        self.error = nn.CrossEntropyLoss()
+
+    def forward(self, x, labels=None):
+        shares = self.scores(x).softmax(1)  # expect: AG603
+        if labels is not None:
+            return self.error(shares, labels)
+        return shares
+"""
 POOLING = """
 import torch
 import kernels
@@ -383,8 +412,13 @@ class Layer(torch.nn.Module):
 """
 
 
-def test_a_layer_that_applies_a_function_under_another_name_is_run():
-    check(POOLING)
+@pytest.mark.parametrize(
+    "text",
+    [ENCODER, HEAD, POOLING],
+    ids=["a misspelt freeze", "a loss for optional labels", "a function under another name"],
+)
+def test_a_plain_layer_is_run_if_something_in_it_can_go_wrong(text):
+    check(text)
 
 
 TRUNK = """
