@@ -9,17 +9,10 @@ from autolint.analysis.rule import Report
 from autolint.analysis.wording import callee, quoted
 from autolint.autograd.events import Grew, Optimizer
 from autolint.autograd.graph import leaves_behind
-from autolint.fixes.edits import copying, refreshing
-from autolint.fixes.edits.carrying import (
-    Spot,
-    after_the_backward,
-    carriers,
-    end_of_cycle,
-    fields_of_a_record,
-    ways_in,
-)
+from autolint.fixes.edits import carrying, copying, refreshing
+from autolint.fixes.edits.carrying import Spot, after_the_backward, carriers, end_of_cycle
 from autolint.fixes.edits.detaching import detach, detach_operands, detached
-from autolint.fixes.edits.naming import name_for
+from autolint.fixes.edits.naming import common_block, name_for
 from autolint.fixes.edits.postconditions import same_own_graphs
 from autolint.fixes.patched_run import Candidate, Candidates, Edits, PatchedRun
 from autolint.fixes.text import expr, scope, stmt
@@ -47,6 +40,7 @@ def propose(report: Report, run: PatchedRun) -> Candidates:
     # A total that is itself the loss starts again.
     if any(node in each.root_nodes for node in bridges for each in node.walked_by):
         yield from _reset(stores[0], 0, failure, run)
+    yield from _restarted(stores[0], failure, run)
     target = stores[0].node
     olds = {it.leaf for each in run.bindings_at(target) if (it := tracked(each.previous))}
     if any(olds.intersection(each.leaves) for each in run.trace.events(Optimizer)):
@@ -75,8 +69,8 @@ def _cuts(stores: list[Site], failure: Failure, run: PatchedRun) -> Edits:
     for state in (states[0], *containers):
         for changes in _ways(stores[0], state, failure, run):
             yield _title(stores[0], state), changes
-    yield from fields_of_a_record(failure, run)
-    for read in [] if _layer_is_a_choice(failure, run) else ways_in(failure, run)[:1]:
+    yield from carrying.fields_of_a_record(failure, run)
+    for read in [] if _layer_is_a_choice(failure, run) else carrying.ways_in(failure, run)[:1]:
         yield f"detach {quoted(read)} where the next iteration takes it up", detach(read, run)
 
 
@@ -137,7 +131,7 @@ def _ways(store: Site, state: ir.Node, failure: Failure, run: PatchedRun) -> Ite
         ways = later + ways if _is_still_needed(store, reads, failure) else ways + later
         is_kept = store.activation.function and not isinstance(state, ir.Name)
         takers = [scope.outward(uses[0])[0]] if is_kept else []
-        if (is_kept or either) and len(scope.mentions(store.statement, name)) > 1:
+        if (is_kept or either) and scope.mentions(store.statement, name)[1:]:
             takers.append(store.statement)
         ways += [rebound(Spot(name, each, False), seen, before=True) for each in takers]
     return (each for each in ways if each and IMPOSSIBLE[0] not in each)
@@ -197,6 +191,19 @@ def _reset(store: Site, start: int | None, failure: Failure, run: PatchedRun) ->
             yield Candidate(f"reset `{spot.name}` after each backward", spot.assign(str(start)))
 
 
+def _restarted(store: Site, failure: Failure, run: PatchedRun) -> Candidates:
+    """A sum that an inner loop gathers for each loss, such as a penalty, starts with that loop."""
+    total, pair = store.statement, common_block(store, failure.backward.site)
+    if not (pair and isinstance(total, ir.Augment) and total.op == "add"):
+        return
+    loop, first = pair[0], scope.uses_of(spelling(total.target), total)[:1]
+    is_one = all(it.scalar for each in run.reads_of(total.value) for it in each.tensors)
+    starts = [it for each in first for it in expr.stored_values(each) if expr.is_zero(it)]
+    if is_one and starts and isinstance(loop, ir.For) and loop is total.parent:
+        changes = stmt.insert_before(loop, f"{spelling(total.target)} = {expr.text_of(starts[0])}")
+        yield Candidate(f"start {quoted(total.target)} afresh for each loss", changes)
+
+
 def _emptied(store: Site, failure: Failure, run: PatchedRun) -> Candidates:
     """Empty the lists that gather one loss's ingredients, and those that are filled in step."""
     site, loop = failure.backward.site, failure.loop
@@ -206,11 +213,10 @@ def _emptied(store: Site, failure: Failure, run: PatchedRun) -> Candidates:
         return
     early, lists = run.reads_between(now.started, site.clock), dict[Seq, list[Read]]()
     for value in dict.fromkeys(each.value for each in early if _use(each) == "append"):
-        reads = (e for e in run.holders_of(value) if e.site.clock > loop.started)
+        uses = (each for each in run.holders_of(value) if _use(each) != "append")
+        reads = (each for each in uses if each.site.clock > loop.started)
         if isinstance(value, Seq) and value.born < loop.started and not value.shrinks:
-            own = [
-                e for e in reads if _use(e) != "append" and e.site.iteration_of(loop) in (now, None)
-            ]
+            own = [each for each in reads if each.site.iteration_of(loop) in (now, None)]
             lists |= {value: own} if any(each in early for each in own) else {}
     # A replay memory is sampled, and a history is shown afterwards.
     is_done = all(e in early and _use(e) not in _SAMPLING for own in lists.values() for e in own)

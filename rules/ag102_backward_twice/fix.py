@@ -13,7 +13,7 @@ from autolint.fixes.edits import cutting, cycle, refreshing
 from autolint.fixes.edits.naming import common_sites
 from autolint.fixes.patched_run import Candidate, Candidates, PatchedRun
 from autolint.fixes.text import expr, scope, stmt
-from autolint.fixes.text.expr import Change, arguments, end_of, method_call, start_of, text_of
+from autolint.fixes.text.expr import Change, arguments, method_call, text_of
 from autolint.fixes.text.imports import imported
 from autolint.models.tensor.values import cuts_of
 from autolint.syntax import ir
@@ -51,13 +51,11 @@ def propose(report: Report, run: PatchedRun) -> Candidates:
     elif first.accumulates and not steps and (sites := common_sites(second.site, first.site)):
         if "backward" in identifier(method_call(sites[0].statement)):
             yield Candidate("remove the second backward", stmt.remove([sites[0].statement]))
-    if _has_its_own_optimizer(second, set(leaves_behind(*edge)), steps, run):
+    if _steps_apart(second, set(leaves_behind(*edge)), steps, run):
         yield cutting.keep_out(second, edge, run)
 
 
-def _has_its_own_optimizer(
-    second: Backward, behind: set[Leaf], done: list[Step], run: PatchedRun
-) -> bool:
+def _steps_apart(second: Backward, behind: set[Leaf], done: list[Step], run: PatchedRun) -> bool:
     """Whether the shared part is stepped before the second backward, and only others after it."""
     end = next((each.site.clock for each in run.after(second.site, Backward)), math.inf)
     own = [each.optimizer for each in run.after(second.site, Step) if each.site.clock < end]
@@ -83,7 +81,7 @@ def _summed(first: Backward, second: Backward, run: PatchedRun) -> list[Change]:
     is_lost = any(each.clock < second.site.clock for each in clears)
     if is_lost or ir.Jump in map(type, walk(passed)) or not _can_wait(passed, other, run):
         return []
-    if last is not other or not refreshing.means_the_same([one], other):
+    if last is not other or not scope.means_the_same([one], other):
         return _gathered(one, other, last)
     terms = (text_of(e) if isinstance(e, ir.Binary) else expr.operand(e) for e in (left, right))
     return [*stmt.remove([one]), *expr.rewrite(right, f"({' + '.join(terms)})")]
@@ -102,12 +100,9 @@ def _gathered(first: ir.Stmt, call: ir.Stmt, last: ir.Stmt) -> list[Change]:
     losses = scope.free_name(last, "losses", "all_losses", "pending_losses")
     start, loss = _loss_of(first), _loss_of(call)
     line = f"{losses} = [{text_of(start) if start else ''}]"
-    return [
-        *imports,
-        *(expr.replace(first, line) if start else stmt.insert_before(first, line)),
-        *expr.replace(call, f"{losses}.append({text_of(loss or call)})"),
-        *stmt.insert_after(last, f"{torch}.autograd.backward({losses})"),
-    ]
+    changes = imports + (expr.replace(first, line) if start else stmt.insert_before(first, line))
+    changes += expr.replace(call, f"{losses}.append({text_of(loss or call)})")
+    return changes + stmt.insert_after(last, f"{torch}.autograd.backward({losses})")
 
 
 def _at_once(first: Backward, second: Backward, run: PatchedRun) -> list[Change]:
@@ -122,7 +117,7 @@ def _at_once(first: Backward, second: Backward, run: PatchedRun) -> list[Change]
     if not _can_wait(statements_of(loop.body), call, run):
         return []
     uses = (each for name in scope.assigned_in(loop) for each in scope.uses_of(name, loop))
-    if loop.body != (call,) or any(start_of(e) > end_of(loop) and run.reads_of(e) for e in uses):
+    if loop.body != (call,) or any(scope.is_after(e, loop) and run.reads_of(e) for e in uses):
         return _gathered(loop, call, loop)
     torch, imports = imported("torch", loop)
     term, target, losses = text_of(loss), text_of(loop.target), expr.operand(loop.iterable)

@@ -11,7 +11,7 @@ from autolint.autograd.graph import Write
 from autolint.fixes.edits import copying, naming
 from autolint.fixes.edits.postconditions import same_leaves
 from autolint.fixes.patched_run import Candidate, Candidates, PatchedRun
-from autolint.fixes.text import scope, stmt
+from autolint.fixes.text import expr, scope, stmt
 from autolint.fixes.text.expr import spelling
 from autolint.models.conventions import is_forward
 from autolint.syntax import ir
@@ -27,7 +27,7 @@ def propose(report: Report, run: PatchedRun) -> Candidates:
     if saved.storage.leaf is not None:
         yield from _after_the_step(write, failure.backward, run)
         # A layer such as an embedding with `max_norm` writes to its own weights.
-        if write.layer or copying.result_is_used(write.site.node):
+        if write.layer or expr.result_is_used(write.site.node):
             yield from copying.save_a_copy(failure.error.node, saved.storage, run)
         return
     rebindings = [] if write.layer else list(copying.out_of_place(write.site, write.tensor, run))
@@ -37,7 +37,7 @@ def propose(report: Report, run: PatchedRun) -> Candidates:
     maker = (write.layer or write.site).node
     storages = {each.storage for read in run.reads for each in read.tensors} | {saved.storage}
     alike = [it for each in storages for it in each.writes if (it.layer or it.site).node is maker]
-    if all(copying.result_is_used(each.site.node) for each in alike):
+    if all(expr.result_is_used(each.site.node) for each in alike):
         # Whoever reads the input afterwards has so far seen the result instead.
         safe = not any(copying.is_read_again(each.site, each.tensor, run) for each in alike)
         changes = copying.not_in_place(maker)

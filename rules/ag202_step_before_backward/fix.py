@@ -58,13 +58,11 @@ def _update_around(statement: ir.Stmt, run: PatchedRun) -> ir.Block:
     return next((each for each in updates if statement in each), ())
 
 
-def _mixes_no_losses(*runs: PatchedRun) -> bool:
+def _mixes_no_losses(before: PatchedRun, after: PatchedRun) -> bool:
     """Each step applies as many backward passes as it did."""
-    before, after = (
-        Counter(
-            (e.optimizer and run.path(e.optimizer.site), len({it.backward for it in e.applied}))
-            for e in run.trace.events(Step)
-        )
-        for run in runs
-    )
-    return before <= after
+    return _loads(before) <= _loads(after)
+
+
+def _loads(run: PatchedRun) -> Counter[object]:
+    steps = ((e.optimizer, {it.backward for it in e.applied}) for e in run.trace.events(Step))
+    return Counter((each and run.path(each.site), len(passes)) for each, passes in steps)

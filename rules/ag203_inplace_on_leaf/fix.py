@@ -33,7 +33,7 @@ def propose(report: Report, run: PatchedRun) -> Candidates:
     in_forward = bool(forward_calls(write.site))
     graphs = [each for read in given for each in read.graphs if each is not leaf]
     brings_a_graph = _feeds_a_loss(graphs, leaf, write, run) if is_parameter else bool(graphs)
-    if copying.result_is_used(node):
+    if expr.result_is_used(node):
         if not is_update and (changes := copying.not_in_place(node)):
             yield Candidate("compute a new tensor instead", changes)
         elif not is_update and run.is_tensor(argument := subject(node)):

@@ -6,12 +6,13 @@ from autolint.analysis.rule import Report
 from autolint.autograd.events import ForbiddenWrite
 from autolint.fixes.edits import copying
 from autolint.fixes.patched_run import Candidate, Candidates, PatchedRun
+from autolint.fixes.text import expr
 
 
 def propose(report: Report, run: PatchedRun) -> Candidates:
     write = report.fact(ForbiddenWrite)
     call, rebindings = write.site.node, [*copying.out_of_place(write.site, write.tensor, run)]
-    changes = copying.not_in_place(call) if copying.result_is_used(call) else []
+    changes = copying.not_in_place(call) if expr.result_is_used(call) else []
     twin = Candidate("compute a new tensor instead", changes)
     # Only a rebinding lets a later read of the piece see the change.
     is_needed = copying.is_read_again(write.site, write.tensor, run)

@@ -8,23 +8,21 @@ from autolint.analysis.rule import Report
 from autolint.analysis.wording import quoted
 from autolint.autograd.events import Applied, Backward
 from autolint.autograd.graph import Cut, Tensor, leaves_behind
-from autolint.fixes.edits import calling, copying, keeping
+from autolint.fixes.edits import calling, keeping
 from autolint.fixes.edits.grad_mode import SWITCHES, only_for_this_call, switched_on
 from autolint.fixes.edits.torch_twins import in_torch
 from autolint.fixes.patched_run import Candidate, Candidates, Edits, PatchedRun, Postcondition
 from autolint.fixes.regressions import fed_leaves
-from autolint.fixes.text import expr, scope, stmt
-from autolint.fixes.text.expr import arguments, method_call, spelling, text_of
+from autolint.fixes.text import expr, stmt
+from autolint.fixes.text.expr import method_call, spelling, text_of
 from autolint.fixes.watching import Read
 from autolint.interpreter.values.objects import Instance
 from autolint.models.tensor.values import cuts_of
 from autolint.syntax import ir
-from autolint.syntax.blocks import called_name, enclosing, identifier
+from autolint.syntax.blocks import called_name
 
 _PATCHES = (".requires_grad = True", ".requires_grad_()", ".requires_grad_(True)")
-_REPARAMETERISED = (
-    "Normal MultivariateNormal LogNormal Laplace Beta Gamma Dirichlet Uniform".split()
-)
+_CONTINUOUS = "Normal MultivariateNormal LogNormal Laplace Beta Gamma Dirichlet Uniform".split()
 
 
 def propose(report: Report, run: PatchedRun) -> Candidates:
@@ -90,13 +88,12 @@ def _undone(cut: Cut, backward: Backward, patched: bool, run: PatchedRun) -> Edi
     elif method and name == "sample" and all(map(_has_rsample, run.reads_of(method.owner))):
         yield "draw with `rsample()`", expr.rename(method, "rsample")
     elif method and name in ("detach", "detach_"):
-        if name == "detach_" and copying.result_is_used(node):
+        if name == "detach_" and expr.result_is_used(node):
             yield "detach a copy, not the tensor itself", expr.rename(method, "detach")
         yield "join them with `torch.stack`", keeping.without_numpy(node, method.owner)
         yield f"drop `.{name}()`", stmt.without(node, tensor or method.owner)
-    elif method and name == "state_dict" and not arguments(node) and _is_read_by_items(node):
-        named = f"dict({expr.operand(method.owner)}.named_parameters())"
-        yield "use the parameters themselves", expr.replace(node, named)
+    elif name == "state_dict":
+        yield "use the parameters themselves", keeping.parameters_for(node)
     elif (method and name == "item") or (tensor and name == "float"):
         kept = method.owner if method else node.args[0]
         yield "keep the tensor for the loss", keeping.as_a_tensor(node, kept)
@@ -114,12 +111,4 @@ def _undone(cut: Cut, backward: Backward, patched: bool, run: PatchedRun) -> Edi
 
 
 def _has_rsample(distribution: Read) -> bool:
-    return isinstance(it := distribution.value, Instance) and it.cls.name in _REPARAMETERISED
-
-
-def _is_read_by_items(call: ir.Call) -> bool:
-    """Only where it is gone through by name does nothing miss the buffers."""
-    user = call.parent
-    uses = scope.uses_of(spelling(user.targets[0]), user)[1:] if type(user) is ir.Assign else [call]
-    users = (list(enclosing(each))[1:4] for each in uses)
-    return all(identifier(each[0]) == "items" and not called_name(each[-1]) for each in users)
+    return isinstance(it := distribution.value, Instance) and it.cls.name in _CONTINUOUS

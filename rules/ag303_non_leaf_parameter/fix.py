@@ -7,11 +7,11 @@ from collections.abc import Sequence
 from autolint.analysis.rule import Report
 from autolint.autograd.events import Backward, LeafReplaced, NonLeafUse, Step
 from autolint.autograd.graph import Leaf
-from autolint.fixes.edits import copying
 from autolint.fixes.edits.leaves import LEAF_LAST, leaf_last
+from autolint.fixes.edits.naming import name_for, seen_from
 from autolint.fixes.patched_run import Candidate, Candidates, PatchedRun
 from autolint.fixes.text import expr, scope, stmt
-from autolint.fixes.text.expr import Change, end_of, method_call, spelling
+from autolint.fixes.text.expr import Change, method_call, spelling
 from autolint.fixes.text.imports import without_grad
 from autolint.syntax import ir
 from autolint.syntax.walk import walk
@@ -31,22 +31,15 @@ def propose(report: Report, run: PatchedRun) -> Candidates:
             yield from _retain_grad(use, run)
 
 
-def _update_of(statement: ir.Stmt) -> list[Change]:
-    """From `w = w - step` to `w -= step`."""
-    match statement:
-        case ir.Assign(targets=[target], value=ir.Binary(op="add" | "sub") as value):
-            is_bare = expr.extent(value)[1] == end_of(value)
-            if is_bare and spelling(target) == spelling(value.left) != "":
-                return expr.fill_between(target, value.right, f" {copying.SYMBOLS[value.op]}= ")
-    return []
-
-
 def _in_place(update: LeafReplaced, run: PatchedRun) -> list[Change]:
     statement = update.site.statement
     updates = {each.site.statement for each in run.trace.events(LeafReplaced)}
-    row = scope.run_around(statement, lambda each: each in updates and _update_of(each))
+    row = scope.run_around(statement, lambda each: each in updates and expr.as_augment(each))
     changes = without_grad(row) if update.tensor.node else []
-    return _update_of(statement) and [*changes, *(it for each in row for it in _update_of(each))]
+    return expr.as_augment(statement) and [
+        *changes,
+        *(it for each in row for it in expr.as_augment(each)),
+    ]
 
 
 def _new_leaf(updates: Sequence[ir.Node], run: PatchedRun) -> Candidates:
@@ -70,6 +63,12 @@ def _retain_grad(use: NonLeafUse, run: PatchedRun) -> Candidates:
     for site in (*stores, *asks):
         if site.activation is use.site.activation and (name := spelling(site.node)):
             changes = stmt.insert_after(site.statement, f"{name}.retain_grad()")
+            yield Candidate(f"retain the gradient of `{name}`", changes, [_no_update])
+    # Or it has been left where that function finds it, such as in an attribute of its model.
+    backwards = (seen_from(use.site.activation, each.site) for each in use.node.walked_by)
+    for site in filter(None, backwards):
+        if name := name_for(use.tensor, use.site, run):
+            changes = stmt.insert_before(site.statement, f"{name}.retain_grad()")
             yield Candidate(f"retain the gradient of `{name}`", changes, [_no_update])
 
 

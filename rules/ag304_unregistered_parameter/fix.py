@@ -55,7 +55,7 @@ def _as_a_parameter(value: ir.Expr) -> list[Change]:
     nn, changes = imported("torch.nn", value)
     for call in (each for each in walk(value) if isinstance(each, ir.Call)):
         if method := method_call(call, "requires_grad_"):
-            changes.append(Change(call, expr.extent(method.owner)[1], expr.end_of(call), ""))
+            changes += expr.cut_short(call, method.owner)
         elif flag := expr.keyword(call, "requires_grad"):
             changes += expr.remove_argument(call, flag)
     if isinstance(value, ir.Call) and called_name(value) == "Variable":

@@ -7,7 +7,7 @@ from autolint.autograd.events import Discarded
 from autolint.fixes.edits.postconditions import same_own_graphs
 from autolint.fixes.patched_run import Candidate, Candidates, PatchedRun
 from autolint.fixes.text import expr, scope
-from autolint.fixes.text.expr import end_of, spelling, start_of, text_of
+from autolint.fixes.text.expr import spelling, text_of
 from autolint.fixes.text.imports import without_grad
 from autolint.syntax import ir
 from autolint.syntax.blocks import function_around, identifier
@@ -26,13 +26,12 @@ def propose(report: Report, run: PatchedRun) -> Candidates:
     if not (given and isinstance(call, ir.Call)):
         return
     name = spelling(given[0])
-    later = [each for each in scope.uses_of(name, statement) if start_of(each) > end_of(statement)]
+    later = [each for each in scope.uses_of(name, statement) if scope.is_after(each, statement)]
     # Rebinding a loop's variable or a parameter would leave the caller's tensor as it is.
     counters = (spelling(e.target) for e in scope.outward(statement) if isinstance(e, ir.For))
     function = function_around(call)
-    is_lost = name in counters or (
-        function and name in map(identifier, function.parameters) and not later
-    )
+    parameters = map(identifier, function.parameters if function and not later else ())
+    is_lost = name in (*counters, *parameters)
     if source.grad_of or source.storage.leaf or is_lost:
         rest = [text_of(each) for each in (*call.args, *call.keywords) if each is not given[0]]
         changes = expr.replace(call, f"{expr.operand(given[0])}.{event.op}_({', '.join(rest)})")

@@ -6,11 +6,11 @@ from autolint.analysis.rule import Report
 from autolint.autograd.events import Step
 from autolint.autograd.graph import Tensor
 from autolint.autograd.weights import FlagStored
+from autolint.fixes.edits import keeping
 from autolint.fixes.patched_run import Candidate, Candidates, PatchedRun
 from autolint.fixes.text import expr
-from autolint.fixes.text.expr import Change, method_call, text_of
+from autolint.fixes.text.expr import text_of
 from autolint.syntax import ir
-from autolint.syntax.blocks import identifier
 
 
 def propose(report: Report, run: PatchedRun) -> Candidates:
@@ -26,16 +26,8 @@ def propose(report: Report, run: PatchedRun) -> Candidates:
     elif isinstance(owner, ir.Attribute) and owner.name == "data":
         title, changes = "drop `.data`", expr.unwrap(owner, owner.owner)
     else:
-        title, changes = "go through the parameters", _parameters_for(event.owner.site.node)
+        title, changes = "go through the parameters", keeping.parameters_for(event.owner.site.node)
     yield Candidate(title, changes, aims=[_leaves_a_graph], intends=["freezes weights"])
-
-
-def _parameters_for(state_dict: ir.Node) -> list[Change]:
-    view, method = state_dict.parent, method_call(state_dict, "state_dict")
-    name = {"values": "parameters", "items": "named_parameters"}.get(identifier(view))
-    if not (view and name and method):
-        return []
-    return expr.replace(view, f"{expr.operand(method.owner)}.{name}")
 
 
 def _leaves_a_graph(before: PatchedRun, after: PatchedRun) -> bool:

@@ -40,10 +40,8 @@ def _by_hand(step: Step, old: Contribution, run: PatchedRun) -> Candidates:
     nodes = (it.site.node for it in reads if any(each.grad_of is old.leaf for each in it.tensors))
     grads = [spelling(each) for each in nodes if identifier(each) == "grad" and spelling(each)]
     for grad in grads[-1:]:
-        first, *later = scope.run_from(
-            step.site.statement, lambda e: "backward" not in run.words(e)
-        )
-        last = [first, *(each for each in later if scope.mentions(each, grad))][-1]
+        row = scope.run_from(step.site.statement, lambda each: not run.speaks_of(each, "backward"))
+        last = [row[0], *(each for each in row if scope.mentions(each, grad))][-1]
         # Unlike None, zeros suit any later code that reads the gradient.
         changes = stmt.insert_after(last, f"{grad}.zero_()")
         yield Candidate(f"zero `{grad}` after the update", changes)

@@ -75,12 +75,8 @@ def _add_step(backward: Site, optimizer: Optimizer, run: PatchedRun) -> Candidat
     name, start = name_for(optimizer.value, here, run), here.statement
     line, written = f"{name}.step()", scope.mentions(scope.scope_of(start), f"{name}.step")
     for call in (scope.outward(each)[0] for each in written):
-        branch = call.parent
-        if (
-            type(branch) is ir.If
-            and branch.otherwise == (call,)
-            and branch in scope.following(start)
-        ):
+        branch = next((each for each in scope.following(start) if each is call.parent), None)
+        if isinstance(branch, ir.If) and branch.otherwise == (call,):
             yield Candidate("step whichever branch runs", stmt.move([call], branch, before=True))
     if written or not name:
         return

@@ -19,24 +19,27 @@ from autolint.syntax.walk import walk
 
 def propose(report: Report, run: PatchedRun) -> Candidates:
     first, second = report.evidence[0], report.facts(ScalerCall)[-1]
-    calls = [each for each in run.trace.events(ScalerCall) if each.scaler is second.scaler]
     if isinstance(first, ScalerCall):
-        yield from _unscale_once(first, second, calls, run)
-        yield from _update_last(first, second, calls, run)
+        yield from _unscale_once(first, second, run)
+        yield from _update_last(first, second, run)
     elif isinstance(first, Backward | Step) and isinstance(call := first.site.node, ir.Call):
         scaler, method = naming.receiver_of(second.site, first.site, run), method_call(call)
         if not (scaler and method) or call.args:
             return
         given = text_of(method.owner)
         if method.name == "backward":
-            yield Candidate(
-                "scale the loss", expr.rewrite(method.owner, f"{scaler}.scale({given})")
-            )
+            changes = expr.rewrite(method.owner, f"{scaler}.scale({given})")
+            yield Candidate("scale the loss", changes)
         elif method.name == "step" and not call.keywords:
             changes = expr.replace(call, line := f"{scaler}.step({given})")
-            if not any(each.method == "update" for each in calls):
+            if not _calls(second, "update", run):
                 changes += stmt.insert_after(_last_step(first.site, run), f"{scaler}.update()")
             yield Candidate(f"call `{line}`", changes)
+
+
+def _calls(like: ScalerCall, method: str, run: PatchedRun) -> list[ScalerCall]:
+    calls = run.trace.events(ScalerCall)
+    return [each for each in calls if each.scaler is like.scaler and each.method == method]
 
 
 def _last_step(step: Site, run: PatchedRun) -> ir.Stmt:
@@ -48,16 +51,14 @@ def _last_step(step: Site, run: PatchedRun) -> ir.Stmt:
     return last
 
 
-def _unscale_once(
-    first: ScalerCall, second: ScalerCall, calls: list[ScalerCall], run: PatchedRun
-) -> Candidates:
+def _unscale_once(first: ScalerCall, second: ScalerCall, run: PatchedRun) -> Candidates:
     statement, other = first.site.statement, second.site.statement
-    step = next((each.site for each in calls if each.method == "step"), None)
+    step = next((each.site for each in _calls(first, "step", run)), None)
     if (first.method, second.method) == ("unscale_", "update"):
         yield Candidate("update the scaler in every iteration", _on_every_path(other, statement))
     elif first.method == "unscale_" and first.site.node is not second.site.node:
         yield Candidate("unscale only once", stmt.remove([other]))
-    elif first.method == "unscale_" and step and _is_beside(step, first.site):
+    elif first.method == "unscale_" and step and scope.siblings(step.node, statement):
         # What follows it at once works on the unscaled gradients.
         shaping = {e for e in scope.following(statement) if run.words(e) & cycle.ON_GRADIENTS}
         row = scope.run_from(statement, lambda e: e in shaping and step.statement not in walk(e))
@@ -68,18 +69,14 @@ def _unscale_once(
         yield Candidate("unscale before the step", stmt.move([other], statement, before=True))
 
 
-def _update_last(
-    first: ScalerCall, second: ScalerCall, calls: list[ScalerCall], run: PatchedRun
-) -> Candidates:
-    steps = [each for each in calls if each.method == "step"]
+def _update_last(first: ScalerCall, second: ScalerCall, run: PatchedRun) -> Candidates:
+    steps = _calls(first, "step", run)
     if first.method not in ("step", "update") or not steps or _unscales_too_late(first, second):
         return
     others = (each for each in steps if each.given is not steps[0].given)
     last = [steps[0], *(e for e in others if e.site.iteration is steps[0].site.iteration)][-1].site
-    updates = [
-        each.site for each in calls if each.method == "update" and _is_beside(each.site, last)
-    ]
-    for each in updates[:1]:
+    updates = (each.site for each in _calls(first, "update", run))
+    for each in [each for each in updates if scope.siblings(each.node, last.node)][:1]:
         changes = stmt.move([each.statement], _last_step(last, run), always=True)
         yield Candidate("update the scaler just after its step", changes)
     if name := naming.receiver_of(first.site, last, run):
@@ -90,10 +87,6 @@ def _update_last(
 def _unscales_too_late(first: ScalerCall, second: ScalerCall) -> bool:
     is_after = (first.method, second.method) == ("step", "unscale_")
     return is_after and not second.site.loop_since(first.site)
-
-
-def _is_beside(one: Site, other: Site) -> bool:
-    return one.activation.function is other.activation.function
 
 
 def _on_every_path(update: ir.Stmt, unscale: ir.Stmt) -> list[Change]:

@@ -17,7 +17,6 @@ from autolint.interpreter.context import Loop
 from autolint.interpreter.values.base import Unknown, Val, likely
 from autolint.interpreter.values.objects import Instance
 from autolint.syntax import ir
-from autolint.syntax.blocks import called_name
 from autolint.syntax.walk import walk
 
 _SIZES = {"in_features": "out_features", "in_channels": "out_channels", "input_size": "hidden_size"}
@@ -38,9 +37,11 @@ def propose(report: Report, run: PatchedRun) -> Candidates:
     starts = [it for each in scope.mentions(earlier or (), name) for it in expr.stored_values(each)]
     reads = run.reads_of(first.value)
     if all(isinstance(each.value, Tensor) and each.value.scalar for each in reads):
-        if any(map(_is_zero, starts)) and len(scope.mentions(loop, name)) == 1:
+        if any(map(expr.is_zero, starts)) and len(scope.mentions(loop, name)) == 1:
             changes = expr.surround(first.value, f"{name} + ", "")
             changes += expr.as_operand(first.value, "add")
+            if isinstance(first.value, ir.Unary) and first.value.op == "pos":  # As in `=+`.
+                changes = expr.fill_between(first.targets[0], first.value.value, " += ")
             yield Candidate(f"add each result to `{name}`", changes, [same_leaves])
     elif _may_be_chained(report.fact(Loop), run):
         source = _only_input(stores[: stores.index(first) + 1], loop, run)
@@ -51,11 +52,6 @@ def propose(report: Report, run: PatchedRun) -> Candidates:
             changes = [] if is_set else stmt.insert_before(loop, f"{name} = {source.name}")
             title = f"hand `{name}` on to the next iteration"
             yield Candidate(title, changes + expr.replace(source, name), [same_leaves])
-
-
-def _is_zero(value: ir.Expr) -> bool:
-    number = arguments(value)[0] if called_name(value) == "tensor" else value
-    return (isinstance(number, ir.Const) and number.value == 0) or "zeros" in called_name(value)
 
 
 def _only_input(stores: list[ir.Assign], loop: ir.For, run: PatchedRun) -> ir.Name | None:

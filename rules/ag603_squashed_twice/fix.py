@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection
 
 from autolint.analysis.formulas import ARRANGING, SELECTING, built_at
 from autolint.analysis.rule import Report
@@ -77,12 +77,11 @@ def _dropped(squashing: Applied, run: PatchedRun) -> list[Change]:
     return [*imports, *expr.replace(layer.node, f"{nn}.Identity()")]
 
 
-def _restored(readers: Iterable[ir.Node], call: str, run: PatchedRun) -> list[Change]:
+def _restored(readers: Collection[ir.Node], call: str, run: PatchedRun) -> list[Change]:
     """The other readers compute their probabilities for themselves."""
-    return for_each(
-        lambda each: expr.append(each, f".{call}") if call and run.is_tensor(each) else IMPOSSIBLE,
-        readers,
-    )
+    if not all(call and run.is_tensor(each) for each in readers):
+        return IMPOSSIBLE
+    return for_each(lambda each: expr.append(each, f".{call}"), readers)
 
 
 def _are_all(readers: Collection[ir.Node], found: Squashed, run: PatchedRun) -> bool:

@@ -6,10 +6,9 @@ from itertools import pairwise
 
 from autolint.analysis.rule import Report
 from autolint.autograd.function_events import FunctionApplied
-from autolint.fixes.edits.naming import words_of
 from autolint.fixes.patched_run import Candidate, Candidates, PatchedRun
 from autolint.fixes.text import expr, scope, stmt
-from autolint.fixes.text.expr import IMPOSSIBLE, Change
+from autolint.fixes.text.expr import IMPOSSIBLE, Change, words_of
 from autolint.syntax import ir
 from autolint.syntax.blocks import identifier, statements_of
 from autolint.syntax.walk import children, walk
@@ -71,6 +70,4 @@ def _padded(value: ir.Expr, call: FunctionApplied) -> list[Change]:
     # A further tensor with a graph may be owed a real gradient.
     is_owed = len(call.node.parents) > count - call.arguments[:count].count("plain")
     unpacking = expr.surround(value, "*", "") if len(items) < count else []
-    return (
-        IMPOSSIBLE if is_owed else [*unpacking, *expr.add_items(value, ["None"] * (total - count))]
-    )
+    return IMPOSSIBLE if is_owed else unpacking + expr.add_items(value, ["None"] * (total - count))

@@ -9,10 +9,9 @@ from autolint.autograd.events import Applied
 from autolint.autograd.graph import LIKELY, Cut, Tensor, leaves_behind
 from autolint.autograd.op_names import canonical
 from autolint.fixes.edits import cutting, naming
-from autolint.fixes.edits.naming import words_of
 from autolint.fixes.patched_run import Edits, PatchedRun
-from autolint.fixes.text import expr, scope
-from autolint.fixes.text.expr import arguments, method_call, text_of
+from autolint.fixes.text import expr
+from autolint.fixes.text.expr import arguments, method_call, text_of, words_of
 from autolint.fixes.watching import Read, ingredients
 from autolint.interpreter.context import Activation, Site
 from autolint.interpreter.values.base import Unknown, Val
@@ -32,10 +31,8 @@ def suspect_call(cut: Cut, run: PatchedRun) -> Activation | None:
     if cut.how not in ("detach", "data", "no_grad"):
         return None
     behind = set(leaves_behind(cut.source))
-    parts = set(expr.operands(cut.site.node))
-    cut_off = [
-        it for e in run.reads_in(cut.site.activation) if e.site.node in parts for it in e.tensors
-    ]
+    reads = (read for each in expr.operands(cut.site.node) for read in run.reads_of(each))
+    cut_off = [it for e in reads if e.site.activation is cut.site.activation for it in e.tensors]
     for inner, call in pairwise(cut.site.stack()):
         given = _tensors_given(inner.activation, run)
         # What is computed from all the arguments is no target.
@@ -70,10 +67,8 @@ def _is_cut_too(argument: Read, call: Site, run: PatchedRun) -> bool:
     """Whether the call would take no gradient through that argument either."""
     reads = run.holders_of(argument.value)
     own = [each for each in reads if each.site.activation.caller is call]
-    return bool(own) and all(
-        each.grad_mode < LIKELY or identifier(each.site.node.parent) in cutting.INERT
-        for each in own
-    )
+    users = (each.site.node.parent for each in own if each.grad_mode >= LIKELY)
+    return bool(own) and cutting.INERT.issuperset(map(identifier, users))
 
 
 def _order(call: Activation, run: PatchedRun) -> int:
@@ -102,12 +97,8 @@ def swapped(call: Activation, run: PatchedRun) -> Edits:
 
 def option_off(cut: Site, run: PatchedRun) -> Edits:
     """Leave out an option that the functions on the way test, and that only this loss is given."""
-    tests = [
-        each.test
-        for site in cut.stack()
-        for each in walk(scope.scope_of(site.node) if site.activation.function else ())
-        if isinstance(each, ir.If | ir.Conditional)
-    ]
+    functions = [each for site in cut.stack() if (each := site.activation.function)]
+    tests = [each.test for each in walk(functions) if isinstance(each, ir.If | ir.Conditional)]
     tested = {identifier(each) for each in walk(tests)}
     for inner, site in pairwise(cut.stack()):
         function, receiver = inner.activation.function, inner.activation.receiver

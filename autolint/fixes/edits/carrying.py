@@ -60,9 +60,8 @@ def _is_inert(node: ir.Node) -> bool:
     user = node.parent
     if isinstance(user, ir.Subscript) and user.owner is node:
         return _is_inert(user)
-    return identifier(user) in cutting.INERT or (
-        type(user) is ir.Binary and "is" in user.op.split()
-    )
+    is_a_test = isinstance(user, ir.Binary) and user.op in ("is", "is not")
+    return is_a_test or identifier(user) in cutting.INERT
 
 
 def ways_in(failure: Failure, run: PatchedRun) -> list[ir.Node]:
@@ -102,10 +101,8 @@ def after_the_backward(
         name, stored = _spelled_at(site, state, store, run), seen_from(site.activation, store)
         name, headers = (name, ()) if name else _in_each_module(site, state, run)
         first = max(end_of_cycle(site.statement), (stored or site).statement, key=start_of)
-        ends = (
-            scope.block_of(e)[-1] for e in scope.outward(site.node) if loop and e.parent is loop
-        )
-        for anchor in dict.fromkeys([first, *ends]) if name else ():
+        ends = (scope.block_of(e)[-1] for e in scope.outward(site.node) if e.parent is loop)
+        for anchor in dict.fromkeys([first, *(ends if loop else ())]) if name else ():
             around = _around_only(store, site, anchor)
             is_sure = not any(isinstance(each, ir.If | ir.Try) for each in around)
             exists = is_sure or type(state) is not ir.Name or scope.is_bound_before(name, anchor)

@@ -19,10 +19,6 @@ from autolint.syntax import ir
 from autolint.syntax.blocks import called_name, identifier, statements_of
 from autolint.syntax.walk import walk
 
-SYMBOLS = {
-    "add": "+", "sub": "-", "mul": "*", "truediv": "/", "pow": "**", "mod": "%",
-    "floordiv": "//", "and": "&", "or": "|", "xor": "^",
-}  # fmt: skip
 # Their namesakes without the underscore mean something else.
 _NO_TWIN = ("resize_", "normal_", "bernoulli_", "fill_", "set_", "detach_", "requires_grad_")
 CONSTRAINING = frozenset("clamp clamp_ clip clip_ normalize renorm renorm_ norm".split())
@@ -94,9 +90,8 @@ def _has_no_unseen_alias(root: ir.Node, tensor: Tensor, run: PatchedRun) -> bool
 
 def _rebinding(site: Site, name: str) -> list[Change]:
     node, statement, changes = site.node, site.statement, list[Change]()
-    if isinstance(node, ir.Augment) and node.op in SYMBOLS:
-        operator = expr.fill_between(node.target, node.value, f" = {name} {SYMBOLS[node.op]} ")
-        return [*operator, *expr.as_operand(node.value, node.op)]
+    if isinstance(node, ir.Augment):
+        return expr.as_assignment(node)
     call: ir.Node = statement.value if isinstance(statement, ir.Evaluate) else statement
     while method := method_call(call):
         if not (twin := _twin(method)):
@@ -120,14 +115,6 @@ def not_in_place(call: ir.Node) -> list[Change]:
     if call.args and expr.is_true(call.args[-1]):
         return expr.remove_argument(call, call.args[-1])
     return _twin(call.function) if isinstance(call.function, ir.Attribute) else []
-
-
-def result_is_used(call: ir.Node) -> bool:
-    """False for a call that is made for its effect alone, perhaps in a chain of such calls."""
-    user = call.parent
-    if isinstance(user, ir.Attribute) and user.name.endswith("_"):
-        return result_is_used(user.parent or user)
-    return isinstance(call, ir.Call) and not isinstance(user, ir.Evaluate)
 
 
 def is_read_again(write: Site, tensor: Tensor, run: PatchedRun) -> bool:

@@ -23,16 +23,13 @@ _TESTS_GRADIENTS = frozenset({"isfinite", "isnan", "isinf", "overflow"})
 
 def cycles(step: Step, run: PatchedRun) -> Iterator[tuple[Step, list[Backward]]]:
     """Each run of the step, with the backward passes that have fed it since the last."""
-    since = 0
+    later = [*run.trace.events(Backward)]
     for each in run.trace.events(Step):
         if each.optimizer is step.optimizer:
             fed = {it.backward for it in each.applied if it.sure >= LIKELY}
             if each.site.node is step.site.node:
-                yield (
-                    each,
-                    [e for e in run.trace.events(Backward) if e in fed and e.site.clock > since],
-                )
-            since = each.site.clock
+                yield each, [it for it in later if it in fed]
+            later = [*run.after(each.site, Backward)]
 
 
 def foreign(backwards: Sequence[Backward], step: Step) -> list[Backward]:

@@ -81,10 +81,8 @@ def _is_pure_and_seen(function: ir.Function, run: PatchedRun) -> bool:
 
 def only_for_this_call(cut: Site) -> Postcondition:
     """No other call of an undecorated function gets a graph: it may have been there for that."""
-    runs = (each.activation for each in cut.stack())
-    calls = {
-        e.function.name: e.caller for e in runs if e.function and e.function.decorators and e.caller
-    }
+    runs = ((inner.activation.function, call) for inner, call in pairwise(cut.stack()))
+    calls = {function.name: call for function, call in runs if function and function.decorators}
 
     def postcondition(before: PatchedRun, after: PatchedRun) -> bool:
         results = (e for e in after.reads if called_name(e.site.node) in calls and e.graphs)

@@ -6,21 +6,11 @@ from autolint.autograd.graph import Tensor
 from autolint.autograd.op_names import canonical
 from autolint.fixes.patched_run import PatchedRun
 from autolint.fixes.text import expr, scope, stmt
-from autolint.fixes.text.expr import (
-    IMPOSSIBLE,
-    Change,
-    arguments,
-    end_of,
-    for_each,
-    method_call,
-    spelling,
-    start_of,
-    text_of,
-)
+from autolint.fixes.text.expr import IMPOSSIBLE, Change, arguments, method_call, spelling, text_of
 from autolint.fixes.text.imports import imported
 from autolint.fixes.watching import Packed
 from autolint.syntax import ir
-from autolint.syntax.blocks import called_name, enclosing, function_around
+from autolint.syntax.blocks import called_name, enclosing, function_around, identifier
 from autolint.syntax.walk import children
 
 COPYING = ("tensor", "Tensor", "FloatTensor", "as_tensor", "new_tensor", "Variable")
@@ -33,7 +23,7 @@ def as_a_tensor(number: ir.Call, tensor: ir.Expr) -> list[Change]:
     if not isinstance(store, ir.Assign):
         return changes
     name, targets = spelling(store.targets[0]), scope.targets_in(scope.scope_of(store))
-    uses = [each for each in scope.uses_of(name, store) if start_of(each) >= end_of(store)]
+    uses = [each for each in scope.uses_of(name, store) if scope.is_after(each, store)]
     if [*map(type, store.targets)] != [ir.Name] or not set(uses).isdisjoint(targets):
         return IMPOSSIBLE
     for each in uses:
@@ -49,14 +39,29 @@ def as_a_tensor(number: ir.Call, tensor: ir.Expr) -> list[Change]:
     return changes
 
 
+def parameters_for(state_dict: ir.Node) -> list[Change]:
+    """Only where it is gone through does nothing miss the buffers."""
+    user, method = state_dict.parent, method_call(state_dict, "state_dict")
+    if not (user and method) or arguments(state_dict):
+        return []
+    module = expr.operand(method.owner)
+    if name := {"values": "parameters", "items": "named_parameters"}.get(identifier(user)):
+        is_looped = user.parent and isinstance(user.parent.parent, ir.For | ir.Clause)
+        return expr.replace(user, f"{module}.{name}") if is_looped else []
+    uses = scope.uses_of(spelling(user.targets[0]), user)[1:] if type(user) is ir.Assign else []
+    users = [list(enclosing(each))[1:4] for each in uses]
+    fits = users and all(identifier(e[0]) == "items" and not called_name(e[-1]) for e in users)
+    return expr.replace(state_dict, f"dict({module}.named_parameters())") if fits else []
+
+
 def without_numpy(cut: ir.Call, tensor: ir.Expr) -> list[Change]:
     """For tensors that become arrays only to be joined into one tensor again."""
     top: ir.Node = cut
-    changes = [Change(cut, expr.extent(tensor)[1], end_of(cut), "")]
+    changes = expr.cut_short(cut, tensor)
     while method := method_call(top.parent and top.parent.parent, "cpu", "numpy"):
         top = method.parent or top
         if method.name == "numpy":
-            changes.append(Change(cut, end_of(method.owner), end_of(top), ""))
+            changes += expr.cut_short(top, method.owner)
     items, join = top.parent, top.parent and top.parent.parent
     is_list = isinstance(items, ir.Comprehension) and items.kind == "list"
     if not (is_list and called_name(top) == "numpy" and isinstance(join, ir.Call)):
@@ -82,11 +87,8 @@ def stacked(call: ir.Call, ran: bool, patched: bool, run: PatchedRun) -> list[Ch
     tensors = [each for read in run.reads_of(items) for each in read.tensors]
     # One item may have an axis that another lacks, which only `hstack` takes.
     is_even = rows or len({e.site.node for e in tensors}) < 2 or all(map(_is_reduced, tensors))
-    changes = [
-        *imports,
-        *expr.replace(call.function, f"{torch}.{'stack' if is_even else 'hstack'}"),
-    ]
-    changes += for_each(lambda each: expr.surround(each, f"{torch}.stack(", ")"), rows)
+    changes = imports + expr.replace(call.function, torch + (".stack" if is_even else ".hstack"))
+    changes += expr.for_each(lambda each: expr.surround(each, f"{torch}.stack(", ")"), rows)
     reducer = call.parent.parent if isinstance(call.parent, ir.Attribute) else call.parent
     is_reduced = called_name(reducer) in _REDUCING and arguments(reducer) in ([], [call])
     shaping = f".view({len(rows)}, -1)" if rows else ".flatten()" * bool(is_even)
@@ -97,7 +99,7 @@ def stacked(call: ir.Call, ran: bool, patched: bool, run: PatchedRun) -> list[Ch
         options = ", ".join(["0", *map(text_of, call.keywords), *flags])
         changes += expr.surround(items, "(", ")") if isinstance(items, ir.Conditional) else []
         ending = f" or [{torch}.zeros({options})]{ending}"
-    return [*changes, Change(call, expr.extent(items)[1], end_of(call), ending)]
+    return [*changes, *expr.cut_short(call, items, ending)]
 
 
 def _is_reduced(tensor: Tensor) -> bool:

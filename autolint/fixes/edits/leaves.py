@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from autolint.autograd.graph import MAYBE, Leaf, Node, ancestors
 from autolint.fixes.text import expr, scope
-from autolint.fixes.text.expr import Change, method_call, spelling, start_of, text_of
+from autolint.fixes.text.expr import Change, method_call, text_of
 from autolint.syntax import ir
 from autolint.syntax.blocks import called_name, enclosing
 
@@ -28,7 +28,11 @@ def leaf_last(result: Node, *, via_variable: bool = False) -> list[Change]:
     maker = leaves[0].site.node if len(leaves) == 1 else None
     if not isinstance(maker, ir.Call):
         return []
-    if via_variable and _is_only_for(maker, whole) and {e.op for e in nodes} <= {"leaf", *_PLACING}:
+    if (
+        via_variable
+        and scope.is_only_for(maker, whole)
+        and {e.op for e in nodes} <= {"leaf", *_PLACING}
+    ):
         nodes.remove(leaves[0])
     flag = expr.keyword(maker, "requires_grad")
     is_within = all(whole in enclosing(each.site.node) for each in nodes)
@@ -41,15 +45,3 @@ def leaf_last(result: Node, *, via_variable: bool = False) -> list[Change]:
     if (method := method_call(maker, "requires_grad_")) and all(map(expr.is_true, maker.args)):
         changes = expr.unwrap(maker, method.owner)
     return changes and [*changes, *expr.append(whole, ".requires_grad_()")]
-
-
-def _is_only_for(maker: ir.Node, whole: ir.Node) -> bool:
-    """Whether it is assigned to a variable that nothing but the later expression reads."""
-    made, user = maker.parent, whole.module.statement(whole)
-    if type(made) is not ir.Assign or len(made.targets) > 1 or user not in scope.following(made):
-        return False
-    name = spelling(made.targets[0])
-    uses = [each for each in scope.uses_of(name, made) if each is not made.targets[0]]
-    if whole.parent is user and name in map(spelling, scope.targets_in(user)):
-        return not any(start_of(made) < start_of(each) < start_of(user) for each in uses)
-    return isinstance(made.targets[0], ir.Name) and all(whole in enclosing(each) for each in uses)

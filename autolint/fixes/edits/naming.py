@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Collection, Iterator
 
 from autolint.autograd.events import Applied
@@ -19,7 +18,6 @@ from autolint.syntax import ir
 from autolint.syntax.blocks import enclosing, flat_targets, statements_of
 
 _DEEPEST_ATTRIBUTE = 2
-_WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+")
 
 
 def seen_from(activation: Activation, site: Site) -> Site | None:
@@ -36,16 +34,15 @@ def common_sites(one: Site, other: Site) -> tuple[Site, Site] | None:
 def variables(site: Site, run: PatchedRun) -> dict[Value, str]:
     """Those that the function at the site can see, and their attributes."""
     frame, found = run.machine.frames.get(site.activation), dict[Value, str]()
-    scopes = [each for each in (frame.scope, frame.namespace) if each] if frame else []
     loops = set(statements_of(scope.scope_of(site.node))) - set(enclosing(site.node))
     stale = set(map(spelling, flat_targets(e.target for e in loops if isinstance(e, ir.For))))
-    named = [pair for each in scopes for pair in each.variables.items() if pair[0] not in stale]
-    for _ in range(_DEEPEST_ATTRIBUTE + 1):
-        for name, value in named:
-            if isinstance(value, Value):
-                found.setdefault(value, name)
-        owners = ((name, each) for each, name in found.items() if isinstance(each, Instance))
-        named = [(f"{name}.{key}", it) for name, each in owners for key, it in each.attrs.items()]
+    for own in [each for each in (frame.scope, frame.namespace) if each] if frame else ():
+        named = [pair for pair in own.variables.items() if pair[0] not in stale]
+        for _ in range(_DEEPEST_ATTRIBUTE + 1):
+            new = {e: name for name, e in named[::-1] if isinstance(e, Value) and e not in found}
+            found |= reversed(new.items())
+            owners = ((name, each) for each, name in new.items() if isinstance(each, Instance))
+            named = [(f"{name}.{key}", it) for name, e in owners for key, it in e.attrs.items()]
     return found
 
 
@@ -59,17 +56,9 @@ def name_for(value: Val, site: Site, run: PatchedRun) -> str:
     """As the function spells the value nearby; or else as it could."""
     reads = (each.site for each in run.holders_of(value) if each.site.activation is site.activation)
     for each in sorted(reads, key=lambda it: abs(it.clock - site.clock)):
-        if spelling(each.node) and not _is_of_another_loop(each.node, site):
+        if spelling(each.node) and not scope.is_of_another_loop(each.node, site.node):
             return spelling(each.node)
     return variables(site, run).get(value, "") if isinstance(value, Value) else ""
-
-
-def _is_of_another_loop(node: ir.Node, site: Site) -> bool:
-    """Outside its loop, a loop's variable stands for the last item only."""
-    others = set(enclosing(node)) - set(enclosing(site.node))
-    counters = flat_targets(each.target for each in others if isinstance(each, ir.For))
-    is_counted = any(scope.mentions(node, spelling(each)) for each in counters)
-    return is_counted or ir.Comprehension in map(type, others)
 
 
 def parameters_at(site: Site, leaves: Collection[Leaf], run: PatchedRun) -> list[str]:
@@ -116,7 +105,3 @@ def shares_names(one: Site, other: Site) -> bool:
     first, second = one.activation, other.activation
     names = {it.name for e in (first, second) if e.function for it in e.function.parameters[:1]}
     return first is second or (first.receiver is second.receiver is not None and len(names) == 1)
-
-
-def words_of(text: str) -> set[str]:
-    return {each.lower() for each in _WORD.findall(text)}

@@ -10,7 +10,7 @@ from autolint.autograd.graph import Node, leaves_behind
 from autolint.fixes.edits.naming import seen_from
 from autolint.fixes.patched_run import Candidate, Candidates, PatchedRun
 from autolint.fixes.text import expr, scope, stmt
-from autolint.fixes.text.expr import Change, arguments, end_of, spelling, start_of, text_of
+from autolint.fixes.text.expr import Change, arguments, spelling, start_of, text_of
 from autolint.syntax import ir
 from autolint.syntax.blocks import called_name, enclosing, identifier, statements_of
 from autolint.syntax.walk import walk
@@ -70,29 +70,13 @@ def _is_repeatable(made: Sequence[ir.Stmt], use: ir.Stmt, run: PatchedRun) -> bo
         pending = set(scope.assigned_in(made[index:])) - set(scope.assigned_in(made[:index]))
         if is_separate or "" in pending or pending & set(map(spelling, walk(each.value))):
             return False
-    return len(made) <= _MOST_STATEMENTS and means_the_same(made, use)
+    return len(made) <= _MOST_STATEMENTS and scope.means_the_same(made, use)
 
 
 def _moves_on(statement: ir.Stmt, run: PatchedRun) -> bool:
     """Whether it takes an item from somewhere, or advances a counter or a state of an object."""
     stores = (e for e in scope.targets_in(run.callees_of(statement)) if type(e) is ir.Attribute)
-    return run.speaks_of(statement, *_TAKING) or any(
-        type(e.parent) is ir.Augment or scope.mentions(scope.outward(e)[0], spelling(e))[1:]
-        for e in stores
-    )
-
-
-def means_the_same(old: Sequence[ir.Stmt], new: ir.Stmt) -> bool:
-    """Whether they stay in their `with` blocks, and no variable of theirs changes on the way."""
-    left = {each for statement in old for each in enclosing(statement)} - set(enclosing(new))
-    entered = set(enclosing(new)) - set(enclosing(old[0]))
-    repeating = [each for each in entered if isinstance(each, ir.For | ir.While | ir.Function)]
-    start, end = start_of(old[0]), max([start_of(new), *map(end_of, repeating)])
-    places = set(map(spelling, walk(old))) - {""}
-    changed = {e for e in scope.targets_in(scope.scope_of(old[0])) if spelling(e) in places}
-    hidden = {each.name for each in walk(repeating) if isinstance(each, ir.Parameter)}
-    is_changed = any(start < start_of(each) < end for each in changed - set(walk(old)))
-    return not (is_changed or places & hidden or ir.With in map(type, left))
+    return run.speaks_of(statement, *_TAKING) or any(map(scope.is_updated, stores))
 
 
 def uncache(backward: Backward, run: PatchedRun) -> Candidates:
@@ -101,11 +85,9 @@ def uncache(backward: Backward, run: PatchedRun) -> Candidates:
     functions = dict.fromkeys(it.activation.function for each in stale for it in each.site.stack())
     for each in (it for function in functions if function for it in function.decorators):
         # A plain property can be neither assigned nor deleted.
-        if identifier(each) == "cached_property" and not scope.times_set(
-            identifier(each.parent), run.code
-        ):
-            title = f"compute `{identifier(each.parent)}` each time"
-            yield Candidate(title, expr.replace(each, "property"))
+        name = identifier(each.parent)
+        if identifier(each) == "cached_property" and not scope.times_set(name, run.code):
+            yield Candidate(f"compute `{name}` each time", expr.replace(each, "property"))
     stores = [each for node in stale for each in node.bindings]
     for target in dict.fromkeys(each.site.node for each in stores):
         if isinstance(store := target.parent, ir.Assign) and not isinstance(target, ir.Name):
@@ -135,9 +117,8 @@ def _as_property(store: ir.Assign, run: PatchedRun) -> list[Change]:
     variables = {each.name for each in parts if isinstance(each, ir.Name)} - {"self"}
     attributes = {each.name for each in parts if isinstance(each, ir.Attribute)}
     is_pure = all(run.graphs_of(each) for each in parts if isinstance(each, ir.Call))
-    is_fixed = all(
-        scope.times_set(e, run.code) <= (e in attributes) for e in variables | attributes
-    )
+    counts = {each: scope.times_set(each, run.code) for each in variables | attributes}
+    is_fixed = all(count <= (each in attributes) for each, count in counts.items())
     is_own = scope.assigned_in(store) == [f"self.{name}"]
     if not (is_pure and is_fixed and is_own) or variables & init.local_names:
         return []
@@ -155,6 +136,10 @@ def one_by_one(backward: Backward) -> Candidates:
             sources = arguments(loop.iterable) if is_lazy else [loop.iterable]
             uses = scope.uses_of(scope.assigned_in(store)[0], loop)[1:]
             # A generator would see whatever the loop assigns.
-            if len(uses) == 1 and uses[0] in sources and means_the_same([store], loop.body[0]):
+            if (
+                len(uses) == 1
+                and uses[0] in sources
+                and scope.means_the_same([store], loop.body[0])
+            ):
                 changes = expr.replace(value, f"({text_of(value)[1:-1]})")
                 yield Candidate("compute each loss just before its backward", changes)

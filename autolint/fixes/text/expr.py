@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import TypeVar
 
 from autolint.syntax import ir
-from autolint.syntax.blocks import identifier
+from autolint.syntax.blocks import called_name, identifier
 from autolint.syntax.walk import children, walk
 
 
@@ -33,6 +33,11 @@ Item = TypeVar("Item")
 
 PRIMARY = ir.Name | ir.Attribute | ir.Subscript | ir.Call
 _INERT = ir.Name | ir.Attribute | ir.Subscript | ir.Const | ir.Binary
+_SYMBOLS = {
+    "add": "+", "sub": "-", "mul": "*", "truediv": "/", "pow": "**", "mod": "%",
+    "floordiv": "//", "and": "&", "or": "|", "xor": "^",
+}  # fmt: skip
+_WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+")
 _LAST_ITEM = re.compile(r",[ \t]*(#.*)?\n")
 _CLOSING = re.compile(r"\s*\)")
 
@@ -82,6 +87,12 @@ def arguments(call: ir.Node | None) -> list[ir.Expr]:
 
 def is_true(node: ir.Node) -> bool:
     return isinstance(node, ir.Const) and node.value is True
+
+
+def is_zero(value: ir.Expr) -> bool:
+    """A number, or a tensor that is made of one."""
+    number = [*arguments(value), value][0] if called_name(value) == "tensor" else value
+    return (isinstance(number, ir.Const) and number.value == 0) or "zeros" in called_name(value)
 
 
 def stored_values(node: ir.Node) -> list[ir.Expr]:
@@ -168,6 +179,11 @@ def append(node: ir.Node, suffix: str) -> list[Change]:
     )
 
 
+def cut_short(node: ir.Node, last: ir.Node, ending: str = "") -> list[Change]:
+    """Drop what the expression has after this part of it."""
+    return [Change(node, extent(last)[1], end_of(node), ending)]
+
+
 def fill_between(left: ir.Node, right: ir.Node, text: str) -> list[Change]:
     return [Change(left, extent(left)[1], extent(right)[0], text)]
 
@@ -233,3 +249,33 @@ def operands(op: ir.Node) -> Iterator[ir.Node]:
         yield from (
             operands(child) if is_method or isinstance(child, ir.Keyword | ir.Display) else [child]
         )
+
+
+def result_is_used(call: ir.Node) -> bool:
+    """False for a call that is made for its effect alone, perhaps in a chain of such calls."""
+    user = call.parent
+    if isinstance(user, ir.Attribute) and user.name.endswith("_"):
+        return result_is_used(user.parent or user)
+    return isinstance(call, ir.Call) and not isinstance(user, ir.Evaluate)
+
+
+def as_augment(statement: ir.Stmt) -> list[Change]:
+    """From `w = w - step` to `w -= step`."""
+    match statement:
+        case ir.Assign(targets=[target], value=ir.Binary(op="add" | "sub") as value):
+            is_bare = extent(value)[1] == end_of(value)
+            if is_bare and spelling(target) == spelling(value.left) != "":
+                return fill_between(target, value.right, f" {_SYMBOLS[value.op]}= ")
+    return []
+
+
+def as_assignment(update: ir.Augment) -> list[Change]:
+    """From `w -= step` to `w = w - step`."""
+    if update.op not in _SYMBOLS:
+        return []
+    operator = f" = {spelling(update.target)} {_SYMBOLS[update.op]} "
+    return fill_between(update.target, update.value, operator) + as_operand(update.value, update.op)
+
+
+def words_of(text: str) -> set[str]:
+    return {each.lower() for each in _WORD.findall(text)}

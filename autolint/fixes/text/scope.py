@@ -6,7 +6,7 @@ import functools
 from collections.abc import Callable, Sequence
 from itertools import chain, count, takewhile
 
-from autolint.fixes.text.expr import spelling
+from autolint.fixes.text.expr import end_of, spelling, start_of
 from autolint.syntax import ir
 from autolint.syntax.blocks import blocks_of, enclosing, flat_targets, function_around, identifier
 from autolint.syntax.walk import walk
@@ -69,6 +69,10 @@ def siblings(one: ir.Node, other: ir.Node) -> tuple[ir.Stmt, ir.Stmt] | None:
     """The statements that hold each of the two, in the innermost block that holds both."""
     pairs = ((a, b) for a in outward(one) for b in outward(other) if a.parent is b.parent)
     return next(((a, b) for a, b in pairs if b in block_of(a)), None)
+
+
+def is_after(node: ir.Node, other: ir.Node) -> bool:
+    return start_of(node) >= end_of(other)
 
 
 def is_docstring(statement: ir.Stmt) -> bool:
@@ -174,3 +178,44 @@ def with_its_holders(statement: ir.Stmt, beside: ir.Stmt, *, ifs: bool = True) -
             break
         statement = holder
     return statement
+
+
+def means_the_same(old: Sequence[ir.Stmt], new: ir.Stmt) -> bool:
+    """Whether they stay in their `with` blocks, and no variable of theirs changes on the way."""
+    left = {each for statement in old for each in enclosing(statement)} - set(enclosing(new))
+    entered = set(enclosing(new)) - set(enclosing(old[0]))
+    repeating = [each for each in entered if isinstance(each, ir.For | ir.While | ir.Function)]
+    start, end = start_of(old[0]), max([start_of(new), *map(end_of, repeating)])
+    places = set(map(spelling, walk(old))) - {""}
+    changed = {e for e in targets_in(scope_of(old[0])) if spelling(e) in places}
+    hidden = {each.name for each in walk(repeating) if isinstance(each, ir.Parameter)}
+    is_changed = any(start < start_of(each) < end for each in changed - set(walk(old)))
+    return not (is_changed or places & hidden or ir.With in map(type, left))
+
+
+def is_only_for(maker: ir.Node, whole: ir.Node) -> bool:
+    """Whether it is assigned to a variable that nothing but the later expression reads."""
+    made, user = maker.parent, whole.module.statement(whole)
+    if type(made) is not ir.Assign or len(made.targets) > 1 or user not in following(made):
+        return False
+    name = spelling(made.targets[0])
+    uses = [each for each in uses_of(name, made) if each is not made.targets[0]]
+    if whole.parent is user and name in map(spelling, targets_in(user)):
+        return not any(start_of(made) < start_of(each) < start_of(user) for each in uses)
+    return isinstance(made.targets[0], ir.Name) and all(whole in enclosing(each) for each in uses)
+
+
+def is_of_another_loop(node: ir.Node, place: ir.Node) -> bool:
+    """Outside its loop, a loop's variable stands for the last item only."""
+    others = set(enclosing(node)) - set(enclosing(place))
+    counters = flat_targets(each.target for each in others if isinstance(each, ir.For))
+    is_counted = any(mentions(node, spelling(each)) for each in counters)
+    return is_counted or ir.Comprehension in map(type, others)
+
+
+def is_updated(target: ir.Node) -> bool:
+    """Whether its statement computes its new value from its old one."""
+    return (
+        isinstance(target.parent, ir.Augment)
+        or len(mentions(outward(target)[0], spelling(target))) > 1
+    )
