@@ -242,12 +242,11 @@ class _Chooser:
         """An edit may uncover the next write or the next bug, which is then repaired with it."""
         # An edit that has been made here already has not helped.
         tried = {_spot(each.candidate, each.run) for each in made}
+        unfinished = []
         for candidate in islice(_candidates(report, before), _MOST_CANDIDATES):
-            if (
-                _spot(candidate, before) in tried
-                or min(self._runs_left, self._verifier.budget) <= 0
-            ):
-                return
+            is_spent = min(self._runs_left, self._verifier.budget) <= 0
+            if is_spent or _spot(candidate, before) in tried:
+                break
             self._runs_left -= 1
             module = self._verifier.edited(candidate.changes, before.module)
             if not module or not (after := self._verifier.verified(candidate, before, module)):
@@ -255,9 +254,15 @@ class _Chooser:
             steps = [*made, _Step(report, candidate, before)]
             left = [each for key, each in self._suspected(after).items() if key not in tolerated]
             if left and len(steps) < _LONGEST_CHAIN:
-                yield from self._repairs(left[0], after, tolerated, steps)
+                rest = self._repairs(left[0], after, tolerated, steps)
+                # If the finding is still there, another edit may end it alone.
+                if key_of(left[0], after) == key_of(report, before) and report.rule.tidies:
+                    unfinished.append(rest)
+                else:
+                    yield from rest
             elif not left and all(aim(e.run, after) for e in steps for aim in e.candidate.aims):
                 yield steps, after
+        yield from (each for rest in unfinished for each in rest)
 
 
 def _spot(edit: Candidate, run: PatchedRun) -> Hashable:

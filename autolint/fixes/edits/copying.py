@@ -16,8 +16,7 @@ from autolint.interpreter.context import Site
 from autolint.models.tensor import optable
 from autolint.models.tensor.values import Severed, TensorValue
 from autolint.syntax import ir
-from autolint.syntax.blocks import called_name, identifier, statements_of
-from autolint.syntax.walk import walk
+from autolint.syntax.blocks import called_name, enclosing, identifier, statements_of
 
 # Their namesakes without the underscore mean something else.
 _NO_TWIN = ("resize_", "normal_", "bernoulli_", "fill_", "set_", "detach_", "requires_grad_")
@@ -32,7 +31,7 @@ def out_of_place(site: Site, tensor: Tensor, run: PatchedRun) -> Candidates:
     root = target = _written(node, run)
     while isinstance(root, ir.Subscript) and run.is_tensor(root.owner):
         root = root.owner
-    own = [read for each in walk(node) for read in run.reads_of(each)]
+    own = [each for each in run.reads_in(site.activation) if node in enclosing(each.site.node)]
     if root is None or not _may_rebind(root, tensor, run) or any(e.grad_mode < LIKELY for e in own):
         return
     name, safe = spelling(root), _has_no_unseen_alias(root, tensor, run)

@@ -23,6 +23,7 @@ from autolint.fixes.text.scope import (
     outward,
     preceding,
     run_around,
+    run_from,
     targets_in,
 )
 from autolint.syntax import ir
@@ -121,16 +122,22 @@ def copy_of(statement: ir.Stmt) -> str:
     return text_of(statement).replace(f"\n{indent_of(statement)}", "\n")
 
 
-def _with_comments(statement: ir.Stmt) -> tuple[int, int]:
-    """The lines of a statement that has them to itself, with a comment above that is only its."""
-    source, start, end = statement.module.source, _line_start(statement), _line_end(statement)
+def _above_its_comments(statement: ir.Stmt) -> int:
+    source, start = statement.module.source, _line_start(statement)
     floor = max(begin for begin, _ in source.units if begin <= start)
-    if not following(statement) or _END_OF_PARAGRAPH.match(source.text, end):
-        while (above := source.text.rfind("\n", 0, max(start - 1, 0)) + 1) > floor:
-            if not source.text.startswith(f"{indent_of(statement)}#", above):
-                break
-            start = above
-    return start, end
+    while (above := source.text.rfind("\n", 0, max(start - 1, 0)) + 1) > floor:
+        if not source.text.startswith(f"{indent_of(statement)}#", above):
+            break
+        start = above
+    return start
+
+
+def _with_comments(statement: ir.Stmt, all_: Sequence[ir.Stmt]) -> tuple[int, int]:
+    """The lines of a statement that has them to itself, with a comment that heads only `all_`."""
+    last, text = run_from(statement, all_.__contains__)[-1], statement.module.source.text
+    is_its_own = not following(last) or _END_OF_PARAGRAPH.match(text, _line_end(last))
+    start = _above_its_comments(statement) if is_its_own else _line_start(statement)
+    return start, _line_end(statement)
 
 
 def guarded(lines: str, statement: ir.Stmt, anchor: ir.Stmt) -> str:
@@ -149,15 +156,19 @@ def move(
     if anchor in walk(statements) or _spans_lines(statements):
         return IMPOSSIBLE
     rows = ([*row] for _, row in groupby(statements, block_of))
-    texts = (("\n".join(map(_lifted, row)), row[0]) for row in rows)
+    texts = (("\n".join(_lifted(each, row) for each in row), row[0]) for row in rows)
     lines = "\n".join(text if always else guarded(text, first, anchor) for text, first in texts)
     put = (insert_before if before else insert_after)(anchor, lines)
+    if before and lines.startswith("#") and _begins_line(anchor) and put != IMPOSSIBLE:
+        # Each paragraph stays under its own heading.
+        at = _above_its_comments(anchor) + len(indent_of(anchor))
+        put = [Change(anchor, at, at, each.text) for each in put]
     return [*remove(statements, with_comments=True), *put]
 
 
-def _lifted(statement: ir.Stmt) -> str:
+def _lifted(statement: ir.Stmt, row: Sequence[ir.Stmt]) -> str:
     module, is_whole = statement.module, _has_its_lines(statement)
-    start, end = _with_comments(statement) if is_whole else module.offsets(statement)
+    start, end = _with_comments(statement, row) if is_whole else module.offsets(statement)
     return f"\n{module.source.text[start:end]}".replace(f"\n{indent_of(statement)}", "\n")[1:]
 
 
@@ -182,7 +193,7 @@ def _removed(statement: ir.Stmt, all_: Sequence[ir.Stmt], with_comments: bool) -
         return [Change(statement, end_of(preceding(statement)[0]), end, "")]
     if "#" in rest[1] and not with_comments:
         return [Change(statement, start, text.index("#", end), "")]
-    start = _with_comments(statement)[0] if with_comments else _line_start(statement)
+    start = _with_comments(statement, all_)[0] if with_comments else _line_start(statement)
     end = rest.end() + (isinstance(statement, ir.Define) and text.startswith("\n\n", rest.end()))
     if any(start == begin for begin, _ in statement.module.source.units):
         return [Change(statement, start, min(end + 1, len(text)), "")]
