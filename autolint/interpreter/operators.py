@@ -55,9 +55,13 @@ def binary(vm: Machine, op: str, left: Val, right: Val) -> Val:
             return left.shifted(right if op == "add" else -right)
     if op == "add" and isinstance(left, int) and isinstance(right, Plain):
         return right.shifted(left)
-    if all(isinstance(side, Plain) or not isinstance(side, Value) for side in (left, right)):
+    if _is_plain(left) and _is_plain(right):
         return _on_plain(op, left, right)
     return vm.domain.combine_unknown(vm, op, [left, right])
+
+
+def _is_plain(value: Val) -> bool:
+    return isinstance(value, Plain) or not isinstance(value, Value)
 
 
 def _on_text(op: str, left: Val, right: Val) -> Val:

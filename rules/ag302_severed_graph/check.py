@@ -163,9 +163,10 @@ def _has_worked_despite(trace: Trace, backward: Backward, cuts: tuple[Cut, ...])
 
 def _unscored_draw(trace: Trace, backward: Backward) -> Cut | None:
     """A `sample()` that a network turns into the loss which trains its distribution too."""
-    if any(each.op == "log_prob" for each in trace.events(Applied)):
+    draws = list(entries(trace, backward, "sample"))
+    if not draws or any(each.op == "log_prob" for each in trace.events(Applied)):
         return None
-    for cut, _, node in entries(trace, backward, "sample"):
+    for cut, _, node in draws:
         behind = set(leaves_behind(cut.source))
         if not cut.is_discrete and behind <= backward.fed & _leaves_of(
             _steps_after(trace, backward)

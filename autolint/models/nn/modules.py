@@ -29,6 +29,8 @@ from autolint.models.nn import modes
 from autolint.models.opaque.graph_inference import parameter_of
 from autolint.models.state import state, tape
 from autolint.models.tensor.values import (
+    CONSTANTS,
+    CONTAINERS,
     TensorValue,
     contents,
     known_usage,
@@ -45,8 +47,6 @@ MODULE = Class("torch.nn.Module", [], {})
 # The subject of a module's notes on what it has registered as buffers.
 BUFFER_NAMES = "buffer names"
 _MAY_BE_MEMBERS = (TensorValue, Instance, Unknown)
-# Most attributes are these, which `isinstance` is slow to rule out.
-_CONSTANTS = frozenset({int, bool, float, str, type(None)})
 
 
 @dataclass
@@ -68,6 +68,8 @@ def is_module(value: Val) -> TypeGuard[Instance]:
 def members(module: Instance) -> Iterable[tuple[str, Val]]:
     """What is registered on the module itself."""
     own, held = module.attrs.items(), module.payload
+    if held is None:
+        return own
     if isinstance(held, Seq):
         settle_replacements(module, held)
         return [*own, *((str(index), item) for index, item in enumerate(held.items))]
@@ -110,11 +112,11 @@ def tree(vm: Machine, root: Instance) -> Tree:
     def visit(module: Instance, prefix: str) -> None:
         found.modules[prefix.removesuffix(".")] = module
         held = module.payload
-        has_more = isinstance(held, Seq | Map) and not held.exact
+        has_more = isinstance(held, CONTAINERS) and not held.exact
         if module.partial or module.cls.unknown_bases or has_more:
             found.exact = False
         for name, value in members(module):
-            if type(value) in _CONSTANTS or not isinstance(value, _MAY_BE_MEMBERS) or value in seen:
+            if type(value) in CONSTANTS or not isinstance(value, _MAY_BE_MEMBERS) or value in seen:
                 continue
             seen.add(value)
             if isinstance(value, TensorValue):

@@ -227,16 +227,16 @@ def _result(
     result.made_by = applied
     if output.integral:
         result.integral = True
-    dense = True
+    dense, has_graph = True, False
     for tensor in inputs:
         dense = dense and tensor.dense
+        has_graph = has_graph or tensor.own_node is not None
         if tensor.from_grads:
             result.from_grads |= tensor.from_grads
     result.strided = layout.is_strided(name, applied.arguments, inputs)
     result.dense = not result.strided and (dense or name in layout.MAKING_DENSE)
-    if result.own_node is None or output.gradient == "zero":
-        if any(tensor.own_node for tensor in inputs):
-            result.cuts = cut_from(site, name if tape(vm).mode else "no_grad", inputs) or cuts
+    if has_graph and (result.own_node is None or output.gradient == "zero"):
+        result.cuts = cut_from(site, name if tape(vm).mode else "no_grad", inputs) or cuts
     if inputs:
         result.source = inputs[0]
         if output.alias != "fresh":
