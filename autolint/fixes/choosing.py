@@ -64,7 +64,9 @@ def fixes_for(
     plain = functools.partial(Explorer, workspace=workspace, wrappers=options.wrappers)
     verifier = FixVerifier(workspace, new_explorer or plain, [each.code for each, _ in confirmed])
     traces, chooser = dict(confirmed), _Chooser(explorer, verifier, options, routes)
-    offers = chooser.offers({each: trace for each, trace in confirmed if each.rule.can_edit})
+    # Other users must run the very modules that are edited, which the workspace may have let go.
+    with workspace.standing_in(*explorer.program.loaded):
+        offers = chooser.offers({each: trace for each, trace in confirmed if each.rule.can_edit})
     advice = {each: each.advice for each in traces if each not in offers}
     for other in (unrepaired := [*advice]):  # It grows: what waits is unrepaired too.
         for report in [each for each in offers if traces[each] is traces[other]]:

@@ -47,6 +47,10 @@ class Sources:
             self._modules[path] = self.workspace.load(path) if path.suffix == ".py" else None
         return self._modules[path]
 
+    @property
+    def loaded(self) -> list[Module]:
+        return [each for each in self._modules.values() if each]
+
     def may_export(self, path: Path, name: str) -> bool:
         """Tells without parsing: a package may star-import hundreds of files."""
         if path in self._modules or not name.isascii():

@@ -99,10 +99,10 @@ class Workspace:
             self.resolver = outer
 
     @contextmanager
-    def standing_in(self, module: Module) -> Iterator[None]:
-        """Inside the block, whoever imports its file gets this edited module."""
+    def standing_in(self, *modules: Module) -> Iterator[None]:
+        """Inside the block, whoever imports one of their files gets this very module."""
         outer = self._stand_ins
-        self._stand_ins = {**outer, module.source.path: module}
+        self._stand_ins = outer | {each.source.path: each for each in modules}
         try:
             yield
         finally:

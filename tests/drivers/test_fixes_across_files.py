@@ -12,6 +12,7 @@ from pathlib import Path
 import pytest
 
 import autolint
+from autolint.project import workspace
 from autolint.runner import engine
 from tests.drivers.programs import notebook, write
 
@@ -132,6 +133,14 @@ def test_an_edit_that_would_break_another_user_is_not_offered(lint, other):
     write({"terms.py": TERMS, "train.py": TRAIN, **other})
     done = lint(*ALL)
     assert done.found == [("terms.py", "AG302")] and "would repair" not in done.err
+    assert texts()["terms.py"] == TERMS
+
+
+def test_other_users_count_though_the_workspace_has_let_the_module_go(lint, monkeypatch):
+    monkeypatch.setattr(workspace, "IMPORTED_BYTES", 0)
+    monkeypatch.setattr(workspace, "CHECKED_BYTES", 0)
+    write({"terms.py": TERMS, "train.py": TRAIN, "report.py": REPORT})
+    assert lint(*ALL).found == [("terms.py", "AG302")]
     assert texts()["terms.py"] == TERMS
 
 
