@@ -113,13 +113,17 @@ def is_for_loop(loop: Loop) -> bool:
     return isinstance(loop.node, ir.For)
 
 
+def is_counting_loop(loop: Loop) -> bool:
+    return isinstance(loop.node, ir.For) and called_name(loop.node.iterable) == "range"
+
+
 def ignores_its_items(loop: Loop) -> bool:
     """Whether it only counts, as `for _ in range(n)` does."""
     node = loop.node
     if not isinstance(node, ir.For) or not isinstance(node.target, ir.Name):
         return False
     names = (each.name for each in walk(node.body) if isinstance(each, ir.Name))
-    return called_name(node.iterable) == "range" and node.target.name not in names
+    return is_counting_loop(loop) and node.target.name not in names
 
 
 def runs_in_every_iteration(site: Site, loop: Loop) -> bool:

@@ -8,6 +8,8 @@ from autolint.interpreter.effects import Effect
 from autolint.syntax import ir
 
 FORWARD = "forward"
+# A parameter that stands for a module's mode, as in `F.dropout(x, training=False)`.
+TRAINING_FLAGS = ("training", "is_training", "train", "is_train")
 MISSPELT_FLAGS = ("require_grad", "required_grad", "requires_grads", "require_grads")
 _AFTER_TRAINING = re.compile(r"(\w+_)?metrics?|(eval(uat(e|ion))?|export|visuali[sz]\w+)(_\w+)?")
 

@@ -120,8 +120,9 @@ def _piling_loop(trace: Trace, events: list[Grew], is_lent: bool) -> Loop | None
     piled = len({each.site.iteration for each in events if each.container is container})
     if loop is None or max(loop.trips or _FEW, piled) < _FEW:
         return None
-    if container is not None and _is_over_networks(trace, loop, container.born):
-        return None
+    if _lasts_for_one_batch(loop, events):
+        if _is_over_networks(trace, loop) or _is_part_of_a_step(trace, loop):
+            return None
     trains = [
         each for each in trace.events(Backward) if each.site.iteration_of(loop) and each.accumulates
     ]
@@ -175,11 +176,28 @@ def _gathers_a_loss(trace: Trace, loop: Loop) -> bool:
     return any(not each.site.iteration_of(loop) for node in kept for each in node.walked_by)
 
 
-def _is_over_networks(trace: Trace, loop: Loop, born: int) -> bool:
-    """Whether each iteration steps another optimizer, and the list lasts for one batch."""
+def _lasts_for_one_batch(loop: Loop, events: list[Grew]) -> bool:
+    """Whether each iteration of the loop around this one starts the pile afresh."""
+    if loop.outer is None:
+        return False
+    if (container := events[0].container) is not None:
+        return container.born >= loop.outer.started
+    spans = (each.site.loop_since(each.previous.site) for each in events if each.previous)
+    return all(each is None or each.node is loop.node for each in spans)
+
+
+def _is_over_networks(trace: Trace, loop: Loop) -> bool:
+    """Whether each iteration steps another optimizer."""
     steps = [each for each in trace.events(Step) if each.site.iteration_of(loop)]
-    is_per_batch = loop.outer is not None and born >= loop.outer.started
-    return is_per_batch and len({each.optimizer for each in steps}) == len(steps) > 1
+    return len({each.optimizer for each in steps}) == len(steps) > 1
+
+
+def _is_part_of_a_step(trace: Trace, loop: Loop) -> bool:
+    """Whether it counts micro-batches or a critic's turns, and the loop around it then steps."""
+    is_training = any(each.site.iteration_of(loop) for each in trace.events(Backward))
+    steps = (each.site for each in trace.events(Step))
+    is_followed = any(each.iteration is loop.outer and each.clock > loop.started for each in steps)
+    return places.is_counting_loop(loop) and is_training and is_followed
 
 
 def _decays(event: Grew) -> bool:

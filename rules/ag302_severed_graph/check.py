@@ -65,7 +65,9 @@ def check(trace: Trace) -> Iterator[Report]:
 def _in_training(trace: Trace, backward: Backward) -> Iterator[Report]:
     for root in backward.roots:
         if backward.rootless and not root.cuts and _made_no_decision(trace):
-            yield _never_had_a_graph(backward)
+            # An optimizer with no parameters has raised before this.
+            if all(each.leaves or not each.complete for each in trace.events(Optimizer)):
+                yield _never_had_a_graph(backward)
         if root.cuts and not _trains(backward) and _sees_everything(backward):
             if cut := _whole_loss_cut(trace, backward, root.cuts):
                 yield _report(cut, backward, "the loss trains nothing", backward.rootless)

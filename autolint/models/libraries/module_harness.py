@@ -15,7 +15,7 @@ from autolint.interpreter.values.base import UNKNOWN_REST, Kwargs, Native, Unkno
 from autolint.interpreter.values.mappings import Map
 from autolint.interpreter.values.objects import Instance
 from autolint.interpreter.values.sequences import Seq
-from autolint.models.conventions import is_forward
+from autolint.models.conventions import TRAINING_FLAGS, is_forward
 from autolint.models.harness import Harness, Subject
 from autolint.models.nn.modules import MODULE, is_module, note_overlooked, tree
 from autolint.models.opaque.arguments import Prediction, Use, layer_parameters
@@ -52,9 +52,10 @@ def _drive(vm: Machine, subject: Subject) -> bool:
     # A criterion's dict or list holds a network's outputs, but a network's own holds its data.
     is_criterion = not tree(vm, module).parameters
     predictions = [each for each in subject.predictions if is_criterion or not each.is_container]
+    in_training = {each.name: True for each in function.parameters if each.name in TRAINING_FLAGS}
 
     def one_iteration() -> None:
-        arguments = _predicted(vm, predictions, assumed)
+        arguments = _predicted(vm, predictions, assumed) | in_training
         state(vm).module_depth += 1
         try:
             result = vm.call(subject.call, [], arguments)

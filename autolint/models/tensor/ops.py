@@ -7,7 +7,7 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from autolint.autograd.events import Applied, ForbiddenWrite, Grew
-from autolint.autograd.graph import ASSUMED, LIKELY, MAYBE, Cut, Node
+from autolint.autograd.graph import ASSUMED, CERTAIN, LIKELY, MAYBE, Cut, Node
 from autolint.interpreter.context import Site
 from autolint.interpreter.values.base import (
     UNKNOWN_REST,
@@ -46,6 +46,7 @@ if TYPE_CHECKING:
     from autolint.interpreter.machine import Machine
 
 _NORMS = ("torch.norm", "Tensor.norm")
+_LOOKUPS = ("Embedding", "embedding")
 _OVERWRITING = ("setitem", "write to a slice", "copy_")
 
 
@@ -184,6 +185,9 @@ def apply(vm: Machine, name: str, op: Op, given: Kwargs) -> Val:
             if operand.flows:
                 if (parent := tensor.node if tensor.base else tensor.own_node) is not None:
                     parents.append(parent)
+            elif name in _LOOKUPS and tensor.requires_grad == CERTAIN and tensor.node:
+                # Indices have no graph, so a test of their shape or type was guessed wrongly.
+                parents.append(Node(site, "index", [tensor.node], MAYBE))
     output = op.outputs[0]
     if op.result == "tensor" and not op.inplace and inputs:
         if output.alias == "self" or (name == "contiguous" and inputs[0].dense and len(given) == 1):
