@@ -131,6 +131,7 @@ for x in torch.randn(8, 2, 4):
         (STANDARDISING, "", ["AG201"]),
         (STANDARDISING, WEIGHS.format("net(x)"), ["AG201"]),
         (STANDARDISING, WEIGHS.format("x"), []),
+        (STANDARDISING, WEIGHS.format("x") + "    print(standardise(net(x)))\n", ["AG201"]),
         (DETECTOR, "", ["AG201"]),
         (DETECTOR, DETECTS.format("eval"), ["AG201"]),
         (DETECTOR, DETECTS.format("train"), []),

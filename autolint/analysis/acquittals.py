@@ -1,7 +1,7 @@
 """What a program shows to be harmless, which its modules alone can only guess at.
 
 A rule's `check.py` may have `acquit(trace)`, which gives the sites of such statements. A function
-that the program uses, and never differentiates, is acquitted as a whole.
+that the program uses, and never gives a graph, is acquitted as a whole.
 """
 
 from __future__ import annotations
@@ -13,7 +13,6 @@ from autolint.autograd.events import Backward, ModuleCall
 from autolint.autograd.graph import CERTAIN, Leaf, Node
 from autolint.config.catalogue import all_rules
 from autolint.diagnostics.results import Cause
-from autolint.interpreter.effects import Effect
 from autolint.interpreter.values.functions import Function
 from autolint.interpreter.values.objects import Instance
 from autolint.models.conventions import FORWARD, is_in_tests
@@ -70,13 +69,12 @@ def _trains_in_plain_sight(trace: Trace) -> bool:
 
 
 def _differentiated(trace: Trace) -> set[ir.Function | None]:
-    """The functions that lie, or may lie, between some weights and a backward."""
+    """The functions that compute from some weights. An option may lead that to a backward."""
     weighted: set[Node] = set()
     for node in trace.tape.nodes:
         if any(isinstance(each, Leaf) or each in weighted for each in node.parents):
             weighted.add(node)
-    walked = (e for e in weighted if e.walked_by or trace.unseen.may_yet(Effect.BACKWARD, e))
-    runs = {node.site.activation: node.site for node in walked}
+    runs = {node.site.activation: node.site for node in weighted}
     return {each.activation.function for site in runs.values() for each in site.stack()}
 
 

@@ -73,5 +73,5 @@ class Analysis:
     skipped_files: tuple[Note, ...] = ()
     # What it shows to be harmless. No finding there may rest on an assumption.
     acquitted: tuple[Cause, ...] = ()
-    # The functions that it uses while it trains a network, and never differentiates.
+    # The functions that it uses while it trains a network, and never gives a graph.
     untrained: tuple[str, ...] = ()
