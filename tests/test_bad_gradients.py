@@ -247,14 +247,15 @@ def test_a_choice_between_two_branches_that_fail_alike_is_no_guard():
     assert codes("y = torch.where(x < 0.5, torch.expm1(x), x)") == ["AG601"]
 
 
-def test_a_function_that_cleans_its_result_in_place_needs_training_in_sight():
-    function = (
-        "import torch\n"
-        "def share(pred):\n"
-        "    y = pred / pred.sum(1, keepdim=True)\n"
-        "    y[torch.isnan(y)] = 0\n"
-        "    return y\n"
-    )
+@pytest.mark.parametrize(
+    "body",
+    [
+        "y = pred / pred.sum(1, keepdim=True); y[torch.isnan(y)] = 0",
+        "y = torch.where(pred > 20, pred, pred.expm1().log())",
+    ],
+)
+def test_a_function_that_may_be_for_data_needs_training_in_sight(body):
+    function = f"import torch\ndef share(pred):\n    {body}\n    return y\n"
     training = "share(torch.zeros(2, 2, requires_grad=True)).sum().backward()\n"
     assert lint_text(function) == []
     assert [each.code for each in lint_text(function + training)] == ["AG601"]

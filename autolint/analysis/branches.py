@@ -80,12 +80,13 @@ def data_exits(trace: Trace, since: Site, until: Site) -> Iterator[Site]:
 
 
 def _varies(trace: Trace, branch: ir.Node) -> bool:
-    """A setting is decided once. A test that was open only once may be either."""
+    """A setting is decided once. A test that ran only once may be either."""
     decisions = trace.path_condition.guards.get(branch, ())
     if not decisions or not isinstance(branch, ir.If | ir.Conditional):
         return False
     ran_once = trace.visits.get(branch.module.statement(branch), 0) < 2
-    ran_once |= trace.path_condition.times_asked[branch] < 2
+    # The first iteration settles `best is None or loss < best` without a comparison.
+    ran_once |= trace.path_condition.times_ranked[branch] == 1
     return any(trace.path_condition.varies(d) or (ran_once and not d.by_default) for d in decisions)
 
 

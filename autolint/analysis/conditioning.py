@@ -12,14 +12,14 @@ from autolint.interpreter.values.base import Val, Value
 
 # A limit that no gradient is meant to reach: the call only measures.
 _NO_LIMIT = 1e6
-_CLAMPING, _SCALING = ("clamp_", "clip_"), ("mul_", "div_")
+_CLAMPING = ("clamp_", "clip_")
 
 
 def clips(trace: Trace) -> list[Clip]:
     """The calls that limit gradients, and the writes to a `.grad` that do it by hand."""
     found = [each for each in trace.events(Clip) if (each.limit or 0) < _NO_LIMIT]
     for applied in trace.events(Applied):
-        if applied.op in _CLAMPING + _SCALING:
+        if applied.op in _CLAMPING or applied.op == "mul_":
             target, factor, *_ = *applied.arguments.values(), None, None
             if isinstance(target, Tensor) and (leaf := target.grad_of):
                 if applied.op in _CLAMPING or _is_of_the_norm(factor, leaf):
@@ -28,7 +28,9 @@ def clips(trace: Trace) -> list[Clip]:
 
 
 def _is_of_the_norm(factor: Val, leaf: Leaf) -> bool:
-    return isinstance(factor, Tensor) and leaf in factor.from_grads and bool(factor.scalar)
+    """The gradient of an input is rescaled for an attack, and not for a step."""
+    is_norm = isinstance(factor, Tensor) and leaf in factor.from_grads and bool(factor.scalar)
+    return is_norm and leaf.tensor.is_parameter
 
 
 def backwards_into(trace: Trace, clip: Clip) -> list[Backward]:

@@ -13,6 +13,7 @@ from autolint.interpreter.context import Site
 from autolint.interpreter.effects import Effect
 from autolint.interpreter.values.base import Unknown, Val
 from autolint.interpreter.values.objects import Instance
+from autolint.models.nn.modes import is_layer
 from autolint.models.nn.modules import is_module, members
 from autolint.models.tensor.values import known_usage
 from autolint.syntax import ir
@@ -46,6 +47,12 @@ def weights_of(module: Val) -> list[Leaf]:
 def is_network(value: Val) -> bool:
     known = known_usage(value)
     return known.is_module and not known.is_tensor if known else is_module(value)
+
+
+def is_fixed_function(module: Val) -> bool:
+    """Whether it is a module with no weights, dropout or norm, as a criterion is."""
+    parts = parts_of(module)
+    return all(isinstance(each, Instance) and not is_layer(each) for each in parts)
 
 
 def parent_of(value: Val) -> Val:

@@ -66,6 +66,8 @@ class Backward(Event):
     implied: bool = False
     # Whether the call itself says `retain_graph=True`, whatever its caller passes.
     always_retains: bool = False
+    # Whether it is given the gradient of its roots, and does not start from 1.
+    is_seeded: bool = False
     # Whether it is sure that no root requires grad.
     rootless: bool = False
     root_nodes: list[Node] = field(default_factory=list)

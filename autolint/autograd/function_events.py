@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from autolint.autograd.events import Event
-from autolint.autograd.graph import Node
+from autolint.autograd.graph import Node, Tensor
 from autolint.interpreter.context import Site
 
 # What is sure of an argument of `apply`, or of a value that `backward` returns.
@@ -25,8 +25,8 @@ class FunctionBypassed(Event):
     definition: Site
     legacy: bool
     sure: int
-    # The nodes of what a `forward` returns, which may be an argument itself.
-    results: list[Node] = field(default_factory=list)
+    # What a `forward` returns, which may be an argument itself.
+    results: list[Tensor] = field(default_factory=list)
 
 
 @dataclass(frozen=True)

@@ -29,6 +29,7 @@ class ModeSet(Event):
 class EvalCall(Event):
     """A module is called in eval mode. `switches` are the `eval()` calls since it last trained."""
 
+    module: Val
     switches: tuple[ModeSet, ...]
     outputs: list[Node]
 

@@ -5,6 +5,7 @@ They steer the analysis to the code that matters, and say what unexecuted code m
 
 from __future__ import annotations
 
+import builtins
 import enum
 import functools
 import operator
@@ -16,6 +17,7 @@ from autolint.interpreter.mentions import AUGMENTS, LOOPS, STORES_ATTRIBUTE, STO
 from autolint.syntax import ir
 from autolint.syntax.blocks import blocks_of, called_name, functions_of, statements_of
 from autolint.syntax.module import Module
+from autolint.syntax.walk import walk
 
 
 class Effect(enum.IntFlag):
@@ -136,7 +138,12 @@ class Effects:
         effect = defined.get(name) or self._table.get(name, Effect.NONE)
         if not effect & Effect.REPORT or effect & _LASTING:
             return False
-        return Effect.SET_MODE not in self.of(statement)  # As in `print(evaluate(model))`.
+        # What it prints may be a score, as in `print(evaluate(model))`.
+        calls = (each for each in walk(statement) if isinstance(each, ir.Call) and each.args)
+        named = {each.function.name for each in calls if isinstance(each.function, ir.Name)}
+        named -= {name, *vars(builtins)}
+        is_imported = named - self.by_name(statement.module, named).keys()
+        return not is_imported and Effect.SET_MODE not in self.of(statement)
 
     def by_name(self, module: Module, names: Set[str]) -> dict[str, Effect]:
         """The effects of those that name functions of the module. A call may reach any of a name.

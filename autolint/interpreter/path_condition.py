@@ -51,8 +51,8 @@ class PathCondition:
         # The last decisions of the calls that raised, and were taken for opaque code.
         self.fatal: list[Decision] = []
         self._times_in_loops: dict[ir.Node, int] = defaultdict(int)
-        # How often each branch has rested on a decision.
-        self.times_asked: dict[ir.Node, int] = defaultdict(int)
+        # How often each branch has rested on which of two numbers is the greater.
+        self.times_ranked: dict[ir.Node, int] = defaultdict(int)
         # The value of each option, and those that a user would have to give to get it.
         self.values: dict[Option, Constant] = {}
         self._given: dict[Option, Constant] = {}
@@ -126,7 +126,8 @@ class PathCondition:
             self._times_in_loops[node] += looping
             fact = facts[question] = (answer != negated, decision)
         self.guards.setdefault(branch, {})[fact[1]] = None
-        self.times_asked[branch] += 1
+        if isinstance(question, tuple) and question[0] in ("lt", "gt"):
+            self.times_ranked[branch] += 1
         return fact[0] != negated
 
 

@@ -274,8 +274,8 @@ def _is_decoder(trace: Trace, weights: list[Leaf]) -> bool:
 
 
 def _is_data(tensor: Tensor) -> bool:
-    """Whether no network is seen to have had a hand in it."""
-    return tensor.requires_grad < LIKELY and not tensor.cuts
+    """Whether it is no constant, and no network is seen to have had a hand in it."""
+    return tensor.requires_grad < LIKELY and not tensor.cuts and tensor.filled is None
 
 
 def _ends_in(result: Node | None, weights: list[Leaf]) -> bool:

@@ -73,16 +73,28 @@ def _out_of_order(trace: Trace, window: list[ScalerCall]) -> Iterator[Report]:
         return
     if done:
         yield from _skippable_update(trace, done[0], last)
-    elif window[0].method == "scale" and not _opaque_between(trace, window[0], last):
+        return
+    first = window[0] if len(window) > 1 else _update_before(trace, last)
+    if first and first.method in ("scale", "update") and not _opaque_between(trace, first, last):
+        note = (
+            "the loss is scaled here" if first.method == "scale" else "the scaler is updated here"
+        )
         yield Report(
             last.site,
             f"{callee(last.site)} runs although the scaler has made no step since the last one",
             f"call it only right after `{name_of_receiver(last.site)}.step(...)`",
             label="has no step from which to judge the scale",
-            story=[(window[0].site, "the loss is scaled here, but no step follows")],
+            story=[(first.site, f"{note}, but no step follows")],
             torch_error=NOTHING_TO_UPDATE,
-            evidence=(last, window[0]),
+            evidence=(last, first),
         )
+
+
+def _update_before(trace: Trace, update: ScalerCall) -> ScalerCall | None:
+    """Another `update()` of the same scaler in this iteration."""
+    own = (each for each in trace.events(ScalerCall) if each.scaler is update.scaler)
+    earlier = [each for each in own if each.site.clock < update.site.clock]
+    return next((e for e in earlier[-1:] if e.site.iteration is update.site.iteration), None)
 
 
 def _is_set_aside(trace: Trace, window: list[ScalerCall]) -> bool:
@@ -259,6 +271,8 @@ def _is_plain(
     trace: Trace, backward: Backward, scalings: list[ScalerCall], step: ScalerCall
 ) -> bool:
     """Whether no scaled value can have gone into this backward, seen or unseen."""
+    if backward.is_seeded and scalings:
+        return False
     iteration = backward.site.iteration
     began = min((node.site.clock for node in backward.root_nodes), default=0)
     since = min(began, iteration.started) if iteration else 0

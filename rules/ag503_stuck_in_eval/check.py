@@ -7,12 +7,15 @@ from dataclasses import replace
 from autolint.analysis.branches import periodic_loop
 from autolint.analysis.conditioning import caller_intervenes
 from autolint.analysis.networks import (
+    is_fixed_function,
     name_of_receiver,
     opaque_step_on,
     step_on,
     trains_only,
     trains_only_embeddings,
+    weights_of,
 )
+from autolint.analysis.places import runs_in_every_iteration
 from autolint.analysis.rule import Report
 from autolint.analysis.trace import Trace
 from autolint.autograd.events import Backward, ModuleCall, Step
@@ -25,7 +28,7 @@ from autolint.interpreter.values.base import Unknown
 
 
 def check(trace: Trace) -> Iterator[Report]:
-    calls = trace.events(EvalCall)
+    calls = [each for each in trace.events(EvalCall) if not is_fixed_function(each.module)]
     trained = {call: found for call in calls if (found := _training(trace, call))}
     yield from _in_the_last_iteration(trace, [each for each in calls if each not in trained])
     judged = set()
@@ -73,7 +76,7 @@ def _in_the_last_iteration(trace: Trace, evaluations: list[EvalCall]) -> Iterato
             continue
         for seen in trace.events(ModuleCall):
             if seen.training and seen.module is switch.module and seen.site.iteration_of(loop):
-                call = EvalCall(seen.site, (switch,), seen.outputs)
+                call = EvalCall(seen.site, seen.module, (switch,), seen.outputs)
                 if found := _training(trace, call):
                     yield _report(switch, call, *found)
                     break
@@ -87,7 +90,8 @@ def _periodic_loop(switch: ModeSet) -> Loop | None:
 def _training(trace: Trace, call: EvalCall) -> tuple[Backward, Step] | None:
     """The backward and the step through which this call trains the network that is in eval mode."""
     switch = call.switches[0]
-    leaves = set(switch.leaves)
+    # A part that is called by itself counts only if its own weights are stepped.
+    leaves = set(switch.leaves).intersection(weights_of(call.module)) or set(switch.leaves)
     for backward in (each for node in call.outputs for each in node.walked_by):
         step = step_on(backward, leaves)
         if step is None and (_was_set_to_train(trace, switch) or trains_only(backward, leaves)):
@@ -155,6 +159,8 @@ def _is_for_evaluation(
     trace: Trace, switch: ModeSet, call: EvalCall, others: list[EvalCall], began_in_training: bool
 ) -> bool:
     """Whether the `eval()` was there for some other work, which was over when training went on."""
+    if _opens_each_training_pass(switch.site, call.site):
+        return False
     work = [each.site for each in others if switch in each.switches]
     work += [each.site for each in trace.events(WeightsUsed) if each.how == "saved"]
     work += [each.site for each in trace.events(StateTaken)]
@@ -171,6 +177,13 @@ def _is_for_evaluation(
         switch.matters == CERTAIN and switch.site.iteration is not None
     )
     return is_meant_to_train and any(_has_own_loop(site, call.site) for site in work)
+
+
+def _opens_each_training_pass(switch: Site, training: Site) -> bool:
+    """As for a linear probe, whose frozen features only look like an evaluation."""
+    iteration = switch.iteration
+    is_beside = switch.activation is training.activation and iteration is training.iteration
+    return is_beside and iteration is not None and runs_in_every_iteration(switch, iteration.loop)
 
 
 def _has_own_loop(work: Site, training: Site) -> bool:

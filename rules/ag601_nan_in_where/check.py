@@ -24,6 +24,7 @@ from autolint.autograd.op_names import canonical
 
 _CHOOSING = frozenset({"where", "masked_fill", "setitem", "mul", "index", "masked_select"})
 _LOGARITHMS = ("log", "log2", "log10")
+_OVERFLOWING = ("exp", "exp2", "expm1", "sinh", "cosh")
 _LONGEST_BRANCH = 10
 _LONGEST_BEFORE_A_TEST = 3
 _LARGE = 1e4
@@ -57,15 +58,15 @@ def check(trace: Trace) -> Iterator[Report]:
         for guard in _guards(choice):
             if (risky := _tested_afterwards(guard) or _guarded(guard)) and risky.applied:
                 report = _report(guard, risky, risky.applied, backward)
-                yield replace(report, strict=report.strict or _may_be_data(trace, choice))
+                yield replace(report, strict=report.strict or _may_be_data(trace, choice, risky))
                 break
 
 
-def _may_be_data(trace: Trace, choice: Applied) -> bool:
-    """A function that cleans its result in place is as often for data as for a loss."""
+def _may_be_data(trace: Trace, choice: Applied, risky: Formula) -> bool:
+    """A function that cleans in place, or avoids an overflow, is as likely to be for data."""
     is_in_place = choice.op in ("setitem", "masked_fill_")
     is_function = trace.is_library_code and not trace.entry.is_forward
-    return (is_in_place and is_function) or trace.may_only_measure
+    return (is_function and (is_in_place or risky.op in _OVERFLOWING)) or trace.may_only_measure
 
 
 def _guards(choice: Applied) -> Iterator[Guard]:

@@ -2,10 +2,11 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from autolint.analysis.formulas import tensors_given
 from autolint.analysis.rule import Report
 from autolint.analysis.trace import Trace
 from autolint.analysis.wording import quoted
-from autolint.autograd.events import Backward, NumpyConversion
+from autolint.autograd.events import Applied, Backward, NumpyConversion
 from autolint.autograd.function_events import FunctionBypassed
 from autolint.autograd.graph import LIKELY
 from autolint.diagnostics.torch_errors import LEGACY_FUNCTION, NO_GRAPH, NUMPY
@@ -53,10 +54,14 @@ def _direct(trace: Trace, call: FunctionBypassed) -> Report | None:
     for conversion in trace.events(NumpyConversion):
         if _is_within(conversion.site, call):
             return _report(call, conversion.site, "so this gets a tensor with a graph", NUMPY)
+    results = set(call.results)
+    later = (each for each in trace.events(Applied) if each.site.clock > call.site.clock)
+    users = {each.node for each in later if not results.isdisjoint(tensors_given(each))}
+    users |= {each.node for each in results}
     for backward in trace.events(Backward):
         sites = [cut.site for root in backward.roots for cut in root.cuts]
         sites += [node.site for node in backward.fed]
-        is_passed_on = backward.site.clock > call.site.clock and backward.fed & {*call.results}
+        is_passed_on = backward.site.clock > call.site.clock and not backward.fed.isdisjoint(users)
         if is_passed_on or any(_is_within(site, call) for site in sites):
             error = NO_GRAPH if backward.rootless and not backward.implied else ""
             return _report(call, backward.site, "this differentiates the ops inside instead", error)

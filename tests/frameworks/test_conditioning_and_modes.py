@@ -134,6 +134,16 @@ ON_ARGUMENTS = {
                 if updates % args.period == 0:
                     evaluate()
         """,
+    "a linear probe that is part of the network": """
+        model.train()
+        probe = model.probe
+        for x in loader:
+            model.eval()
+            features = model(x).detach()
+            optimizer.zero_grad()
+            probe(features).sum().backward()
+            optimizer.step()
+        """,
     "a checkpoint that the network writes itself": f"""
         model.train()
         for x in loader:
@@ -360,6 +370,13 @@ def test_an_evaluation_too_long_to_follow_still_sets_the_mode(ending, found, tmp
     (tmp_path / "scoring.py").write_text(scoring)
     (tmp_path / "train.py").write_text(TRAINING)
     assert [each.code for each in lint_file(tmp_path / "train.py")] == found
+
+
+def test_a_score_from_another_file_is_reached_inside_a_print(tmp_path):
+    (tmp_path / "scoring.py").write_text("def score(net):\n    net.eval()\n    return net(None)\n")
+    periodic = "    if (epoch + 1) % 10 == 0:\n        print(score(net))"
+    (tmp_path / "train.py").write_text(TRAINING.replace("    score(net)", periodic))
+    assert [each.code for each in lint_file(tmp_path / "train.py")] == ["AG503"]
 
 
 ENCODER = """

@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING
 from autolint.autograd.graph import ASSUMED, CERTAIN, NO
 from autolint.autograd.modes import EvalCall, ModeSet, SkippedCall
 from autolint.autograd.weights import WeightsUsed
-from autolint.interpreter.context import Site
 from autolint.interpreter.values.base import Unknown, Val, likely
 from autolint.interpreter.values.objects import Instance
 from autolint.models.state import state, tape
@@ -91,9 +90,9 @@ def _opaque_owners(value: Val) -> Iterator[Val]:
         yield value
 
 
-def note_call(vm: Machine, site: Site, switches: tuple[ModeSet, ...], result: Val) -> None:
+def note_call(vm: Machine, module: Val, switches: tuple[ModeSet, ...], result: Val) -> None:
     outputs = [node for tensor in tensors_in([result]) if (node := tensor.node)]
-    tape(vm).emit(EvalCall(site, switches, outputs))
+    tape(vm).emit(EvalCall(vm.site(), module, switches, outputs))
 
 
 def note_opaque_call(vm: Machine, callee: Unknown, result: Val) -> None:
@@ -110,7 +109,7 @@ def note_opaque_call(vm: Machine, callee: Unknown, result: Val) -> None:
             switch(vm, owner, Unknown("training"))
         tape(vm).emit(ModeSet(vm.site(), owner, None))
     if switches := switches_of(vm, callee):
-        note_call(vm, vm.site(), switches, result)
+        note_call(vm, callee, switches, result)
 
 
 def _is_method_of_a_holder(vm: Machine, callee: Unknown) -> bool:

@@ -77,7 +77,7 @@ def _call(vm: Machine, module: Instance, args: Args, kwargs: Kwargs) -> Val:
         context.within_eval_call &= not switches
     if switches:
         vm.node = node
-        modes.note_call(vm, vm.site(), switches, result)
+        modes.note_call(vm, module, switches, result)
     if is_outermost:
         vm.node = node
         outputs = [each for tensor in tensors_in([result]) if (each := tensor.node)]

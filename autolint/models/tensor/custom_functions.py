@@ -52,7 +52,7 @@ class _Forward(Value):
             return vm.call(self._function, args, kwargs)
         bypass = _note_bypass(vm, self._cls, "forward", [*args, *kwargs.values()])
         result = vm.call(self._function, args, kwargs)
-        bypass.results = [node for each in tensors_in([result]) if (node := each.node)]
+        bypass.results = [*tensors_in([result])]
         return result
 
 

@@ -71,13 +71,14 @@ def _spells_retain_graph(call: ir.Node) -> bool:
 
 
 def tensor_backward(vm: Machine, root: Val, args: Args, kwargs: Kwargs) -> None:
-    backward(
+    event = backward(
         vm,
         root,
         retain=argument(args, kwargs, 1, "retain_graph", kwargs.get("retain_variables")),
         create=argument(args, kwargs, 2, "create_graph", False),
         inputs=args[3] if len(args) > 3 else kwargs.get("inputs"),
     )
+    event.is_seeded = argument(args, kwargs, 0, "gradient", kwargs.get("grad_tensors")) is not None
 
 
 def autograd_grad(vm: Machine, args: Args, kwargs: Kwargs, implied: bool = False) -> Val:
