@@ -30,7 +30,7 @@ from autolint.syntax.walk import children, walk
 def propose(report: Report, run: PatchedRun) -> Candidates:
     event = report.fact(NumpyConversion)
     derived = _derived(run)[event.site.node]
-    feeds_a_loss = _may_feed_a_loss(derived, run)
+    feeds_a_loss = _may_feed_a_loss(event, derived, run)
     if not feeds_a_loss and (stores := _stores_of_an_array(event, run)):
         changes = expr.for_each(lambda each: expr.append(each, ".detach().cpu().numpy()"), stores)
         yield Candidate("store it as an array", changes, [same_graphs])
@@ -82,7 +82,10 @@ def _cuts(event: NumpyConversion, run: PatchedRun) -> Edits:
         yield "pass it detached", changes
 
 
-def _may_feed_a_loss(derived: list[Read], run: PatchedRun) -> bool:
+def _may_feed_a_loss(event: NumpyConversion, derived: list[Read], run: PatchedRun) -> bool:
+    # A function that has made its own update returns a record of it, and no loss.
+    own = (e.site for e in run.trace.events(Backward) if not e.implied and e.accumulates)
+    is_done = any(e.activation is event.site.activation and e.clock < event.site.clock for e in own)
     entry = run.trace.entry.function
     is_model = is_forward(entry) or Hint.CRITERION in hints(identifier(entry))
     is_trained = is_model or any(each.implied for each in run.trace.events(Backward))
@@ -91,7 +94,7 @@ def _may_feed_a_loss(derived: list[Read], run: PatchedRun) -> bool:
         user = read.site.node.parent
         is_result = isinstance(user, ir.Return) and read.site.activation.function is entry
         is_root = identifier(user) == "backward" or read.value in roots
-        if is_root or (is_result and (read.tensors or is_trained)):
+        if is_root or (is_result and not is_done and (read.tensors or is_trained)):
             return True
     return False
 

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from itertools import pairwise
 
 from autolint.analysis.wording import quoted
+from autolint.autograd.events import ModuleCall
 from autolint.autograd.graph import Cut, leaves_behind
 from autolint.fixes.edits.naming import seen_from
 from autolint.fixes.patched_run import Edits, PatchedRun, Postcondition
@@ -29,7 +30,7 @@ def switched_on(cut: Cut, others: Sequence[Cut], run: PatchedRun) -> Edits:
             if isinstance(manager, ir.Call) and called_name(manager) in SWITCHES:
                 if run.speaks_of(block, "enable_grad"):
                     yield "use `no_grad` instead", expr.rename(manager.function, "no_grad")
-                elif not _has_a_rival(cut, inner, others):
+                elif not _has_a_rival(cut, inner, others, run):
                     yield f"compute {quoted(inner)} outside `no_grad`", _taken_out(inner, block)
                 return
         if (function := site.activation.function) and not is_forward(function):
@@ -45,8 +46,12 @@ def switched_on(cut: Cut, others: Sequence[Cut], run: PatchedRun) -> Edits:
             yield "switch gradients off for that function only", changes
 
 
-def _has_a_rival(cut: Cut, statement: ir.Stmt, others: Sequence[Cut]) -> bool:
-    """Whether the block runs the same weights again, so that either result may be a target."""
+def _has_a_rival(cut: Cut, statement: ir.Stmt, others: Sequence[Cut], run: PatchedRun) -> bool:
+    """Whether the same weights run again nearby, so that this result may be a target."""
+    calls = run.trace.events(ModuleCall)
+    idle = {(e.module, e.site.activation) for e in calls if statement in scope.outward(e.site.node)}
+    if any(each.outputs and (each.module, each.site.activation) in idle for each in calls):
+        return True
     own, behind = scope.with_its_readers(statement), set(leaves_behind(cut.source))
     rest = set(scope.block_of(statement)) - set(own)
     rivals = (e for e in others if any(rest & {*scope.outward(it.node)} for it in e.site.stack()))
