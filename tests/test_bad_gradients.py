@@ -109,6 +109,7 @@ FINITE = [
     "y = (x.abs() + 1).sum(1).pow(-0.5); y[y.isinf()] = 0",
     "y = (x[:, None] - x[None]).square().sum().sqrt()",
     "y = (x - x[2]).square().sum(0).sqrt()",
+    "y = (x[:, None] - x[None]).square().sum(-1).mean(1).sqrt()",
     "p = (x / 9).sigmoid(); y = torch.where(p > 0.5, p.log(), p)",
     "y = torch.where(x > 0, x.clamp(min=eps).log(), x)",
     "y = torch.where(x > 0, x.relu().sqrt(), x)",

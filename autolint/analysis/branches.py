@@ -84,6 +84,9 @@ def _varies(trace: Trace, branch: ir.Node) -> bool:
     decisions = trace.path_condition.guards.get(branch, ())
     if not decisions or not isinstance(branch, ir.If | ir.Conditional):
         return False
+    match branch.test:
+        case ir.Call(function=ir.Name(), args=(), keywords=()):
+            return False  # As `is_main_process()`: it is handed no data.
     ran_once = trace.visits.get(branch.module.statement(branch), 0) < 2
     # The first iteration settles `best is None or loss < best` without a comparison.
     ran_once |= trace.path_condition.times_ranked[branch] == 1
@@ -147,5 +150,14 @@ def periodic_loop(site: Site) -> Loop | None:
         return None
     nodes = walk([each.test for each in branches])
     periods = (each.right for each in nodes if isinstance(each, ir.Binary) and each.op == "mod")
-    # A period of `len(loader)` only finds the end of the loop.
-    return loop if any(called_name(each) != "len" for each in periods) else None
+    return loop if any(not _is_length_of(loop, each) for each in periods) else None
+
+
+def _is_length_of(loop: Loop, period: ir.Expr) -> bool:
+    """Such a period only finds the end of the loop."""
+    if isinstance(period, ir.Const) and isinstance(period.value, int) and loop.trips:
+        return period.value >= loop.trips
+    items = loop.node.iterable if isinstance(loop.node, ir.For) else None
+    bounds = items.args if isinstance(items, ir.Call) and called_name(items) == "range" else ()
+    text = period.module.text
+    return called_name(period) == "len" or text(period) in map(text, bounds)

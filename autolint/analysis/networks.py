@@ -59,9 +59,15 @@ def parent_of(value: Val) -> Val:
     """The opaque module whose `children()` or `modules()` have given this value, if any."""
     while isinstance(value, Unknown) and value.owner is not None and value.key != value.name:
         value = value.owner
+    maker = _maker_of(value)
+    return maker.owner if maker and maker.name in _LISTING_MODULES else None
+
+
+def _maker_of(value: Val) -> Unknown | None:
+    """The opaque code whose call has given the value."""
     known = known_usage(value)
     call = known.tensor.node.call if known and known.tensor and known.tensor.node else None
-    return call.callee.owner if call and call.callee.name in _LISTING_MODULES else None
+    return call.callee if call else None
 
 
 def optimised(trace: Trace) -> set[Leaf]:
@@ -85,11 +91,18 @@ def opaque_step_on(trace: Trace, backward: Backward, leaves: Collection[Leaf]) -
 
 
 def is_handed_to_a_trainer(trace: Trace, leaves: Collection[Leaf], since: int) -> bool:
-    """Whether opaque code has these weights, and a framework's `fit()` or `train()` runs later."""
+    """Whether opaque code has these weights, and a framework's `Trainer` runs later."""
     calls = (node.call for node in trace.tape.nodes if node.call and node.site.clock > since)
     return any(trace.unseen.may_yet(Effect.STEP, leaf) for leaf in leaves) and any(
-        each.callee.name in _RUNNING_A_TRAINER for each in calls
+        each.callee.name in _RUNNING_A_TRAINER and _is_trainer(each.callee.owner) for each in calls
     )
+
+
+def _is_trainer(value: Val) -> bool:
+    if isinstance(value, Instance):
+        return any(cls.node is None and cls.name == "Trainer" for cls in value.cls.mro)
+    maker = _maker_of(value)
+    return maker is not None and maker.path.endswith(".Trainer")
 
 
 def trains_only(backward: Backward, leaves: Collection[Leaf]) -> bool:

@@ -45,10 +45,15 @@ def _combinations(trace: Trace) -> Iterator[WeightsUsed]:
     for applied in trace.events(Applied):
         if applied.op in _COMBINING:
             operands = [*tensors_given(applied)]
-            if applied.op.endswith("_"):  # An average adds a multiple of the weights.
+            if applied.op == "add_" and operands and _was_shrunk(operands[0]):
                 operands += [e.source for e in operands if e.source and canonical(e.op) == "mul"]
             if sum(each.storage.leaf is not None for each in operands) > 1:
                 yield WeightsUsed(applied.site, operands, "compared")
+
+
+def _was_shrunk(mean: Tensor) -> bool:
+    """As by a moving average, which then adds a multiple of the weights."""
+    return any(each.op == "mul_" and each.tensor is mean for each in mean.storage.writes)
 
 
 def _picks(trace: Trace) -> Iterator[WeightsUsed]:

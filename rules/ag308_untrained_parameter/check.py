@@ -2,15 +2,13 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from autolint.analysis.formulas import tensors_given
 from autolint.analysis.gradient_cycle import written_backwards
 from autolint.analysis.networks import is_network, optimised, parts_of, weights_of
-from autolint.analysis.places import forward_calls, place_of
+from autolint.analysis.places import forward_calls
 from autolint.analysis.rule import Report
 from autolint.analysis.trace import Trace
 from autolint.analysis.wording import name_of_optimizer, quoted
 from autolint.autograd.events import (
-    Applied,
     Backward,
     Contribution,
     ModuleCall,
@@ -18,23 +16,13 @@ from autolint.autograd.events import (
     Overlooked,
     Step,
 )
-from autolint.autograd.graph import CERTAIN, LIKELY, Leaf, Node, Tensor, leaves_behind
-from autolint.autograd.op_names import canonical
+from autolint.autograd.graph import CERTAIN, Leaf, leaves_behind
 from autolint.autograd.weights import Frozen, Thawed, WeightsUsed
 from autolint.diagnostics.torch_errors import NO_GRAPH
 from autolint.interpreter.effects import Effect
 from autolint.interpreter.values.objects import Instance
 
-# How a value starts that is to be learned, and not one that is data.
-_BLANK = frozenset("rand randn zeros ones empty full normal Tensor FloatTensor".split())
-_INITIALISERS = frozenset({"nn.init", "uniform_", "normal_", "fill_", "zero_"})
-_CLASSIFYING = frozenset(
-    "cross_entropy CrossEntropyLoss nll_loss NLLLoss binary_cross_entropy BCELoss "
-    "binary_cross_entropy_with_logits BCEWithLogitsLoss".split()
-)
-_FITTING = frozenset({"mse_loss", "l1_loss", "smooth_l1_loss", "huber_loss", "sub"})
-# What a learned weight of a loss goes into. A constant or a running sum is only added.
-_WEIGHTING = frozenset({"exp", "sigmoid", "softplus", "softmax"})
+from .intent import is_as_initialised, is_learnable, is_meant_to_learn, is_new_head
 
 Missed = dict[Leaf, tuple[Backward, Step]]
 
@@ -164,16 +152,14 @@ def _thawed_too_late(trace: Trace, missed: Missed) -> Iterator[Report]:
 def _never_handed_over(trace: Trace, missed: Missed) -> Iterator[Report]:
     loaded = {leaf for each in trace.events(WeightsUsed) for leaf in each.into}
     touched = loaded | {each.leaf for each in trace.events(Frozen)}
-    fresh = {leaf for leaf in missed if leaf not in touched and _is_as_initialised(leaf)}
+    fresh = {leaf for leaf in missed if leaf not in touched and is_as_initialised(leaf)}
     owned = optimised(trace)
     calls: dict[Instance, list[ModuleCall]] = {}
     for call in trace.events(ModuleCall) if fresh else ():
         if isinstance(call.module, Instance) and any(node.walked_by for node in call.outputs):
             calls.setdefault(call.module, []).append(call)
-    in_modules: set[Leaf] = set()
     for module, own in calls.items():
         weights = weights_of(module)
-        in_modules.update(weights)
         left = [leaf for leaf in weights if leaf in fresh]
         if not left or not all(each.training for each in own):
             continue
@@ -183,112 +169,25 @@ def _never_handed_over(trace: Trace, missed: Missed) -> Iterator[Report]:
             is_last = not owned.isdisjoint(leaves_behind(*own[0].outputs))
             if step.optimizer and (is_idle or is_last) and step is _step_of_a_twin(trace, backward):
                 yield _given_twice(module, step.optimizer, backward, step)
-            elif _is_meant_to_learn(trace, own, left, owned):
+            elif is_meant_to_learn(trace, own, left, owned):
                 yield from _left_out(trace, module, _weights_named(module), left, missed)
-        elif _explains_the_rest(trace, set(weights) - fresh, loaded) and _is_head(trace, left):
+        elif is_new_head(trace, left, set(weights) - fresh, loaded):
             parts = (each for each in parts_of(module) if isinstance(each, Instance))
             if head := next((each for each in parts if weights_of(each) == left), None):
                 yield from _left_out(trace, head, _weights_named(head), left, missed)
-    for leaf in sorted(fresh - in_modules, key=lambda each: each.serial):
+    yield from _lone_weights(trace, fresh.difference(*map(weights_of, calls)), missed)
+
+
+def _lone_weights(trace: Trace, leaves: set[Leaf], missed: Missed) -> Iterator[Report]:
+    for leaf in sorted(leaves, key=lambda each: each.serial):
         # One that is lent to a module may only stand in for the weights of some other layer.
         users = [node for node in missed[leaf][0].reached if leaf in node.parents]
         if any(forward_calls(node.site) for node in users):
             continue
-        if leaf.tensor.is_parameter:
-            is_learnable = _is_declared(leaf)
-        else:
-            is_learnable = _is_weight_of_a_loss(trace, leaf, missed[leaf][0])
-        if is_learnable and not is_network(leaf.site.activation.receiver) and leaf.bindings:
+        is_meant = is_learnable(trace, leaf, missed[leaf][0])
+        if is_meant and not is_network(leaf.site.activation.receiver) and leaf.bindings:
             subject = f"the values of {quoted(leaf.bindings[0].site.node)}"
             yield from _left_out(trace, leaf, subject, [leaf], missed)
-
-
-def _explains_the_rest(trace: Trace, rest: set[Leaf], loaded: set[Leaf]) -> bool:
-    """The rest of a model is pretrained, or else it all trains and has a head of its own."""
-    return rest <= loaded or (rest <= optimised(trace) and _is_head(trace, list(rest)))
-
-
-def _is_meant_to_learn(
-    trace: Trace, calls: list[ModuleCall], weights: list[Leaf], optimised: set[Leaf]
-) -> bool:
-    """Whether a module that works on the results of the trained weights is more than a judge."""
-    behind = set(leaves_behind(*calls[0].outputs)) & optimised
-    trained = [leaf for leaf in behind if leaf.tensor.is_parameter]
-    cls = calls[0].module.cls if isinstance(calls[0].module, Instance) else None
-    is_torchs_criterion = cls is not None and cls.node is None and cls.name.endswith("Loss")
-    if trained and (is_torchs_criterion or any(map(_is_declared, weights))):
-        return True
-    # Where only a free tensor is trained, the network is the fixed one of an attack.
-    if all(map(_is_declared, trained)):
-        return False
-    # A perceptual loss calls its network on the target too.
-    every_call = [each for each in trace.events(ModuleCall) if each.module is calls[0].module]
-    places = {place_of(each.site) for each in every_call if each.outputs}
-    return _is_head(trace, weights) or (len(places) == 1 and _is_decoder(trace, weights))
-
-
-def _is_as_initialised(leaf: Leaf) -> bool:
-    """Not a parameter that is made of data, as the kernel of a fixed filter is."""
-    tensor = leaf.tensor
-    is_constant = tensor.filled is not None
-    is_blank = _is_declared(leaf) if tensor.source else tensor.op == "Parameter" or is_constant
-    return is_blank and all(each.op in _INITIALISERS for each in tensor.storage.writes)
-
-
-def _is_weight_of_a_loss(trace: Trace, leaf: Leaf, backward: Backward) -> bool:
-    """A plain tensor that requires grad, outlives the iterations, and is kept positive."""
-    if leaf.site.iteration is backward.site.iteration:
-        return False
-    users = [node for node in backward.reached if leaf in node.parents]
-    users += [e for e in backward.reached if any(n.op == "neg" and n in users for n in e.parents)]
-    is_differentiated_by = not all(each.accumulates for each in trace.events(Backward))
-    return not is_differentiated_by and any(node.op in _WEIGHTING for node in users)
-
-
-def _is_declared(leaf: Leaf) -> bool:
-    """Whether the program itself makes it a parameter, of blank or random values or one number."""
-    origin = leaf.tensor.source
-    while origin is not None and origin.source is not None:
-        origin = origin.source
-    return origin is not None and (
-        origin.op in _BLANK
-        or (origin.op == "tensor" and (origin.scalar or origin.filled is not None))
-    )
-
-
-def _is_head(trace: Trace, weights: list[Leaf]) -> bool:
-    """Whether they are the last before a classification loss, which random weights only blur."""
-    losses = (each for each in trace.events(Applied) if each.op in _CLASSIFYING)
-    scores = (each.arguments.get("input") for each in losses)
-    return any(isinstance(each, Tensor) and _ends_in(each.node, weights) for each in scores)
-
-
-def _is_decoder(trace: Trace, weights: list[Leaf]) -> bool:
-    """Whether they are the last before a regression on data, which random weights cannot give."""
-    if len(weights) == 1 and weights[0].tensor.storage.writes:
-        return False  # A kernel that is filled in by hand, and has no bias, is a fixed filter.
-    losses = (each for each in trace.events(Applied) if canonical(each.op) in _FITTING)
-    pairs = (tensors_given(each) for each in losses)
-    sides = (sides for pair in pairs if len(pair) == 2 for sides in (pair, pair[::-1]))
-    return any(_is_data(target) and _ends_in(result.node, weights) for result, target in sides)
-
-
-def _is_data(tensor: Tensor) -> bool:
-    """Whether it is no constant, and no network is seen to have had a hand in it."""
-    return tensor.requires_grad < LIKELY and not tensor.cuts and tensor.filled is None
-
-
-def _ends_in(result: Node | None, weights: list[Leaf]) -> bool:
-    """Whether each way back from the result meets these weights before any others."""
-    waiting, seen, found = [result] if result else [], set[Node](), False
-    while waiting:
-        seen.add(node := waiting.pop())
-        leaves = [each for each in node.parents if isinstance(each, Leaf)]
-        if any(each not in weights for each in leaves) or node.call:
-            return False
-        found |= bool(leaves)
-        waiting += () if leaves else set(node.parents) - seen
-    return found
 
 
 def _weights_named(module: Instance) -> str:

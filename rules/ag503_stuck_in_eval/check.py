@@ -28,7 +28,8 @@ from autolint.interpreter.values.base import Unknown
 
 
 def check(trace: Trace) -> Iterator[Report]:
-    calls = [each for each in trace.events(EvalCall) if not is_fixed_function(each.module)]
+    fixed = set(filter(is_fixed_function, {each.module for each in trace.events(EvalCall)}))
+    calls = [each for each in trace.events(EvalCall) if each.module not in fixed]
     trained = {call: found for call in calls if (found := _training(trace, call))}
     yield from _in_the_last_iteration(trace, [each for each in calls if each not in trained])
     judged = set()
@@ -90,9 +91,11 @@ def _periodic_loop(switch: ModeSet) -> Loop | None:
 def _training(trace: Trace, call: EvalCall) -> tuple[Backward, Step] | None:
     """The backward and the step through which this call trains the network that is in eval mode."""
     switch = call.switches[0]
+    if not (backwards := [each for node in call.outputs for each in node.walked_by]):
+        return None
     # A part that is called by itself counts only if its own weights are stepped.
     leaves = set(switch.leaves).intersection(weights_of(call.module)) or set(switch.leaves)
-    for backward in (each for node in call.outputs for each in node.walked_by):
+    for backward in backwards:
         step = step_on(backward, leaves)
         if step is None and (_was_set_to_train(trace, switch) or trains_only(backward, leaves)):
             step = opaque_step_on(trace, backward, leaves)

@@ -33,6 +33,8 @@ class Landing:
     by: Applied
     pooled: bool = False
     lost: float | None = None
+    # The coordinates have been summed, so that a further sum is over points.
+    is_distance: bool = False
 
     @property
     def is_forced(self) -> bool:
@@ -90,16 +92,16 @@ class Landings:
                 cause = "squares" if each.cause == "flat" and not is_spectrum else each.cause
                 if cause == "diagonal" and _sums_over_points(formula, each):
                     cause = "squares"
-                yield replace(each, cause=cause, pooled=cause != "diagonal")
+                yield replace(each, cause=cause, pooled=cause != "diagonal", is_distance=True)
         elif op == "pow" and (formula["exponent"].number or 0) > 1:
             yield from (each for each in self.of(formula["input"], depth) if each.value in (0, 1))
         elif op in ("neg", "abs"):
             for each in self.of(formula["input"], depth):
                 yield replace(each, value=0.0 - each.value if op == "neg" else abs(each.value))
-        elif (
-            (op == "sub" and pairs_with_itself(formula["input"], formula["other"]))
-            or (op in ("add", "sub", "addmm") and is_expanded_distance(formula))
-            or subtracts_a_row(formula)
+        elif op in ("add", "sub", "addmm") and is_expanded_distance(formula):
+            yield Landing(0.0, "diagonal", by, is_distance=True)
+        elif subtracts_a_row(formula) or (
+            op == "sub" and pairs_with_itself(formula["input"], formula["other"])
         ):
             yield Landing(0.0, "diagonal", by)
         elif op in ("add", "sub", "mul", "div"):
@@ -138,7 +140,7 @@ class Landings:
 def _sums_over_points(total: Formula, zero: Landing) -> bool:
     """Whether the distances to the other points are summed with that zero."""
     is_over_rows = total["dim"].number == 0 and subtracts_a_row(formula_of(zero.by))
-    return is_over_rows or "dim" not in total.operands
+    return zero.is_distance or is_over_rows or "dim" not in total.operands
 
 
 def _arithmetic(op: str, left: float, right: float) -> float:

@@ -74,6 +74,17 @@ ON_ARGUMENTS = {
                 amp.update()
             optimizer.zero_grad()
         """,
+    "an engine that a question about the machine chooses": """
+        for x in loader:
+            amp.scale(model(x).sum()).backward()
+            amp.unscale_(optimizer)
+            if has_a_tpu():
+                args.engine_step(optimizer)
+            else:
+                amp.step(optimizer)
+                amp.update()
+            optimizer.zero_grad()
+        """,
     "a scaler that a setting enables": """
         scaler = torch.cuda.amp.GradScaler(enabled=args.amp)
         for x in loader:
@@ -143,6 +154,16 @@ ON_ARGUMENTS = {
             optimizer.zero_grad()
             probe(features).sum().backward()
             optimizer.step()
+        """,
+    "a period that only finds the last epoch": f"""
+        model.train()
+        for epoch in range(args.epochs):
+            for x in loader:
+                {STEP.replace("    ", " " * 16)}
+            if (epoch + 1) % args.epochs == 0:
+                model.eval()
+                with torch.no_grad():
+                    print(model(x))
         """,
     "a checkpoint that the network writes itself": f"""
         model.train()
@@ -320,6 +341,19 @@ Trainer(model=model).{method}()
 @pytest.mark.parametrize(("method", "mark"), [("train", "  # expect: AG307"), ("evaluate", "")])
 def test_a_trainer_updates_what_an_idle_freeze_leaves(method, mark):
     check(SCRIPT_WITH_A_TRAINER.format(method=method, mark=mark))
+
+
+@pytest.mark.parametrize(
+    ("fitter", "mark"),
+    [("lightning.Trainer()", "  # expect: AG307"), ("sklearn.svm.SVC()", "")],
+)
+def test_not_every_fit_trains_the_network(fitter, mark):
+    check(
+        "import lightning, sklearn, torch\n"
+        "net = torch.nn.Linear(4, 4)\n"
+        f"net.requires_grad = False{mark}\n"
+        f"{fitter}.fit(net)\n"
+    )
 
 
 STAGES = """
