@@ -7,7 +7,8 @@ from autolint.interpreter.modules import Program
 from autolint.models import conventions
 from autolint.models.opaque import arguments
 from autolint.syntax import ir
-from autolint.syntax.blocks import functions_of, identifier, statements_of
+from autolint.syntax.blocks import called_name, functions_of, identifier, statements_of
+from autolint.syntax.walk import walk
 
 # With these, a function shows for itself what its tensors are for.
 _RUNS_A_MODEL = Effect.TRAIN | Effect.STEP | Effect.SET_MODE
@@ -51,7 +52,7 @@ class LibraryCode:
         is_special = function.name.startswith("__") and function.name != "__call__"
         if is_special or function.is_generator or conventions.is_in_tests(function):
             return False
-        if self._program.effects.of(function) & _RUNS_A_MODEL:
+        if conventions.is_in_place(function) or self._program.effects.of(function) & _RUNS_A_MODEL:
             return False
         if not _OF_OTHER_WORK.isdisjoint(self._program.mentions.of(function)):
             return False
@@ -63,6 +64,8 @@ class LibraryCode:
         for user in self._program.users_of(self._program.main, function.name):
             if user is None or not _WITHOUT_GRAD.isdisjoint(self._program.mentions.of(user)):
                 return False
+            if user.name == "__init__" and function.name in map(called_name, walk(user.body)):
+                return False  # It sets something up, such as a noise schedule.
             if user in asked or user.name == "__init__" or conventions.is_forward(user):
                 continue
             is_loss = self._computes_a_value(user) and self._serves_losses(user, asked)

@@ -43,6 +43,12 @@ def is_forward(function: ir.Function | None) -> bool:
     return function is not None and function.name == FORWARD
 
 
+def is_in_place(function: ir.Function) -> bool:
+    """Whether its name warns callers, as torch's names do, that it writes in place."""
+    name = function.name
+    return "inplace" in name or (name.endswith("_") and not name.endswith("__"))
+
+
 def is_test(function: ir.Function | None) -> bool:
     """Whether a test runner calls it. Tests and benchmarks drop results on purpose."""
     if function is None or not function.name.startswith(("test", "bench")):
