@@ -68,9 +68,10 @@ class _Check:
                 "found no Python files or notebooks to check, or only excluded ones", "warning"
             )
         try:
-            if options.diff:
-                return self._diff()
-            outcome = self._outcome()
+            with self._session.runner.keeping_workers():
+                if options.diff:
+                    return self._diff()
+                outcome = self._outcome()
             self._write(outcome.report())
         except KeyboardInterrupt:
             if options.fix or options.add_noqa:

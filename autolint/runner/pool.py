@@ -12,9 +12,10 @@ import importlib
 import multiprocessing
 import signal
 import sys
-from collections import deque
+from collections import defaultdict, deque
 from collections.abc import Generator, Sequence
 from multiprocessing.connection import Connection, wait
+from pathlib import Path
 
 from autolint.project.snapshot import Unsaved
 from autolint.runner.cache import Cache
@@ -22,39 +23,78 @@ from autolint.runner.tasks import Result, Task
 from autolint.runner.worker import Worker
 
 
-def perform_all(
-    tasks: Sequence[Task], unsaved: Unsaved, cache: Cache | None, jobs: int
-) -> Generator[tuple[int, Result], None, None]:
-    """Each task's index and result, as they come."""
-    importlib.import_module("autolint.runner.engine")  # once, for all the forks
-    count = len(tasks)
-    shares = [deque(range(count * n // jobs, count * (n + 1) // jobs)) for n in range(jobs)]
-    busy: dict[Connection, tuple[_Process, deque[int], int]] = {}
-    idle: list[tuple[_Process | None, deque[int]]] = [(None, share) for share in shares]
-    started: list[_Process] = []
-    try:
-        while idle or busy:
-            while idle:
-                process, share = idle.pop()
-                if not share and not _take_over(shares, share):
-                    continue
-                index = share.popleft()
-                try:
-                    if process is None:
-                        started.append(process := _Process(unsaved, cache))
-                    process.connection.send(tasks[index])
-                    busy[process.connection] = process, share, index
-                except OSError:  # no process can be had
-                    yield index, _worker(unsaved, cache).perform(tasks[index])
-                    idle.append((None, share))
-            ready = wait(list(busy)) if busy else []
-            for connection in [each for each in busy if each in ready]:
-                process, share, index = busy.pop(connection)
-                yield index, process.result()
-                idle.append((None if connection.closed else process, share))
-    finally:
-        for each in started:
-            each.stop()
+class Pool:
+    """Its processes last until `close`, since each keeps the traces that its fixes will need."""
+
+    def __init__(self, cache: Cache | None) -> None:
+        self._cache = cache
+        self._processes: list[_Process] = []
+        self._finders: dict[Path, _Process] = {}
+
+    def has_traces_of(self, path: Path) -> bool:
+        return path in self._finders and self._finders[path].is_running
+
+    def perform_all(
+        self, tasks: Sequence[Task], unsaved: Unsaved, jobs: int
+    ) -> Generator[tuple[int, Result], None, None]:
+        """Each task's index and result, as they come."""
+        importlib.import_module("autolint.runner.engine")  # once, for all the forks
+        idle = deque(self._dealt(tasks, jobs))
+        shares = [share for _, share in idle]
+        busy: dict[Connection, tuple[_Process, deque[int], int]] = {}
+        briefed: set[_Process] = set()
+        try:
+            while idle or busy:
+                while idle:
+                    process, share = idle.popleft()
+                    if not share and not _take_over(shares, share):
+                        continue
+                    index = share.popleft()
+                    try:
+                        if process is None or not process.is_running:
+                            self._processes.append(process := _Process(self._cache))
+                        if process not in briefed:
+                            briefed.add(process)
+                            process.connection.send(unsaved)
+                        process.connection.send(tasks[index])
+                        busy[process.connection] = process, share, index
+                    except OSError:  # no process can be had
+                        worker = Worker(self._cache)
+                        worker.unsaved = unsaved
+                        yield index, worker.perform(tasks[index])
+                        idle.append((None, share))
+                ready = wait(list(busy)) if busy else []
+                for connection in [each for each in busy if each in ready]:
+                    process, share, index = busy[connection]
+                    result = process.result()
+                    del busy[connection]
+                    if result.analysis.detections:
+                        self._finders[tasks[index].path] = process
+                    yield index, result
+                    idle.append((process, share))
+        finally:
+            for process, _, _ in busy.values():  # Their answers would be taken for those of others.
+                process.stop()
+
+    def close(self) -> None:
+        while self._processes:
+            self._processes.pop().stop()
+
+    def _dealt(self, tasks: Sequence[Task], jobs: int) -> list[tuple[_Process | None, deque[int]]]:
+        """Who starts with which tasks. None stands for a new process."""
+        own: dict[_Process, deque[int]] = defaultdict(deque)
+        rest = []
+        for index, task in enumerate(tasks):
+            if self.has_traces_of(task.path):
+                own[self._finders[task.path]].append(index)
+            else:
+                rest.append(index)
+        others = [each for each in self._processes if each.is_running and each not in own]
+        team = [*own, *others, *[None] * jobs][: max(jobs, len(own))]
+        dealt = [(each, own[each] if each else deque[int]()) for each in team]
+        for number, (_, share) in enumerate(dealt):
+            share += rest[len(rest) * number // len(team) : len(rest) * (number + 1) // len(team)]
+        return dealt
 
 
 def _take_over(shares: Sequence[deque[int]], empty: deque[int]) -> bool:
@@ -66,7 +106,7 @@ def _take_over(shares: Sequence[deque[int]], empty: deque[int]) -> bool:
 
 
 class _Process:
-    def __init__(self, unsaved: Unsaved, cache: Cache | None) -> None:
+    def __init__(self, cache: Cache | None) -> None:
         # A fork starts with the engine loaded; elsewhere than on Linux, forking is not safe.
         if sys.platform == "linux":
             context = multiprocessing.get_context("fork")
@@ -74,9 +114,13 @@ class _Process:
             context = multiprocessing.get_context("spawn")
         self.connection, theirs = context.Pipe()
         with theirs:
-            arguments = (theirs, self.connection, unsaved, cache, gc.get_threshold())
+            arguments = (theirs, self.connection, cache, gc.get_threshold())
             self._process = context.Process(target=_serve, args=arguments, daemon=True)
             self._process.start()
+
+    @property
+    def is_running(self) -> bool:
+        return not self.connection.closed
 
     def result(self) -> Result:
         try:
@@ -100,7 +144,6 @@ class _Process:
 def _serve(
     connection: Connection,
     parents_end: Connection,
-    unsaved: Unsaved,
     cache: Cache | None,
     thresholds: tuple[int, ...],
 ) -> None:
@@ -111,13 +154,10 @@ def _serve(
     parents_end.close()  # or this process would outlive a parent that is killed
     gc.freeze()
     gc.set_threshold(*thresholds)
-    worker = _worker(unsaved, cache)
+    worker = Worker(cache)
     with contextlib.suppress(EOFError, OSError):
         while True:
-            connection.send(worker.perform(connection.recv()))
-
-
-def _worker(unsaved: Unsaved, cache: Cache | None) -> Worker:
-    worker = Worker(cache)
-    worker.unsaved = unsaved
-    return worker
+            if isinstance(message := connection.recv(), Task):
+                connection.send(worker.perform(message))
+            else:
+                worker.unsaved = message

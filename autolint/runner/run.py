@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import os
-from collections.abc import Callable, Generator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -14,6 +14,7 @@ from autolint.runner.cache import Cache
 from autolint.runner.tasks import Result, Stage, Task
 
 if TYPE_CHECKING:
+    from autolint.runner.pool import Pool
     from autolint.runner.worker import Worker
 
 # Less source than this is checked sooner than another worker parses the same imports again.
@@ -37,6 +38,20 @@ class Runner:
         self._will_edit = will_edit
         self._latest: dict[tuple[Path, Stage], tuple[Task, Result]] = {}
         self._worker: Worker | None = None
+        self._pool: Pool | None = None
+        self._keeps_pool = False
+
+    @contextlib.contextmanager
+    def keeping_workers(self) -> Iterator[None]:
+        """Inside the block, fixes are verified by the processes that found their bugs."""
+        was_kept, self._keeps_pool = self._keeps_pool, True
+        try:
+            yield
+        finally:
+            self._keeps_pool = was_kept
+            if self._pool and not was_kept:
+                self._pool.close()
+                self._pool = None
 
     def run(self, tasks: Sequence[Task], files: Snapshot) -> dict[Path, Result]:
         """The results in the order of `tasks`, of which each has a path of its own."""
@@ -75,10 +90,13 @@ class Runner:
     ) -> Generator[tuple[int, Result], None, None]:
         cache = None if self._will_edit else self.cache
         # A run that the cache serves does without these imports.
-        if (jobs := self._jobs_for(tasks)) > 1:
-            from autolint.runner.pool import perform_all
+        jobs, pool = self._jobs_for(tasks), self._pool
+        if jobs > 1 or (pool and any(pool.has_traces_of(task.path) for task in tasks)):
+            from autolint.runner.pool import Pool
 
-            yield from perform_all(tasks, files.unsaved, cache, jobs)
+            with self.keeping_workers():
+                self._pool = pool or Pool(cache)
+                yield from self._pool.perform_all(tasks, files.unsaved, max(jobs, 1))
         elif tasks:
             from autolint.runner.worker import Worker
 

@@ -1,4 +1,5 @@
 import json
+import multiprocessing
 import os
 import signal
 import subprocess
@@ -133,6 +134,21 @@ def test_a_worker_that_dies_costs_one_file(lint, before_analysis):
     assert done.status == 2
     assert done.err == "autolint: error: b.py: the process that checked it died: killed\n"
     assert [name for name in "abcde" if Path(f"{name}.py").read_text() != NUMPY_FIXED] == ["b"]
+
+
+@forks
+@pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
+def test_the_worker_that_found_a_bug_verifies_its_fix(command, before_analysis):
+    def note(source):
+        with open("analysed.log", "a") as log:
+            print(source.path.name, file=log)
+
+    write({"a.py": NUMPY, "b.py": CLEAN})
+    before_analysis(note)
+    [finding] = json.loads(command("--jobs=2", "--output-format=json").out)["findings"]
+    assert finding["fix"]["edits"]
+    assert sorted(Path("analysed.log").read_text().split()) == ["a.py", "b.py"]
+    assert not multiprocessing.active_children()
 
 
 @forks
