@@ -82,7 +82,10 @@ def _summed(first: Backward, second: Backward, run: PatchedRun) -> list[Change]:
     if is_lost or ir.Jump in map(type, walk(passed)) or not _can_wait(passed, other, run):
         return []
     if last is not other or not scope.means_the_same([one], other):
-        return _gathered(one, other, last)
+        # The list would see a change in place.
+        updates = (each.target for each in passed if isinstance(each, ir.Augment))
+        is_changed = any(scope.mentions(left, expr.spelling(each)) for each in updates)
+        return [] if is_changed else _gathered(one, other, last)
     terms = (text_of(e) if isinstance(e, ir.Binary) else expr.operand(e) for e in (left, right))
     return [*stmt.remove([one]), *expr.rewrite(right, f"({' + '.join(terms)})")]
 

@@ -56,6 +56,7 @@ def is_offered(monkeypatch, program, replacements):
         pytest.param({"net(x)": "nn.Linear(4, 4)(net(x))"}, id="rebuilds a layer"),
         pytest.param({"net(x)": "net(x) + 0 * y"}, id="reads an unbound variable"),
         pytest.param({"net(x)": "net(x) + len(x).detach()"}, id="detaches a number"),
+        pytest.param({"net(x)": "net(x) + round(x.sum())"}, id="rounds a tensor"),
         pytest.param({"net(x)": "net(x).exp().mul_(2)"}, id="adds a bug"),
         pytest.param({"  # the trunk": ""}, id="drops a comment"),
     ],
@@ -70,6 +71,16 @@ def test_an_optimizer_that_persisted_is_not_rebuilt(monkeypatch):
     rebuilt = {"pass": "opt = torch.optim.SGD(opt.param_groups[0]['params'], lr=0.1)"}
     assert is_offered(monkeypatch, program, CLEARED)
     assert not is_offered(monkeypatch, program, CLEARED | rebuilt)
+
+
+def test_a_statement_is_not_moved_to_where_it_never_runs(monkeypatch):
+    program = UNCLEARED.replace("    loss.backward()", "    print(loss)\n    loss.backward()")
+
+    def moved(test):
+        return {"print(loss)": f"if {test}:\n        print(loss)"} | CLEARED
+
+    assert is_offered(monkeypatch, program, moved("loss is not None"))
+    assert not is_offered(monkeypatch, program, moved("loss is None"))
 
 
 def test_an_edit_must_suit_the_files_that_import_its_own(tmp_path):

@@ -61,15 +61,14 @@ def _has_a_rival(cut: Cut, statement: ir.Stmt, others: Sequence[Cut], run: Patch
 def _taken_out(statement: ir.Stmt, block: ir.Stmt) -> list[Change]:
     """What is computed from it leaves the block too, and all else stays without grad."""
     own, later = scope.with_its_readers(statement), scope.following(statement)
-    if not all(map(_only_computes, own)):
-        return [] if scope.preceding(statement) else stmt.move([statement], block, before=True)
-    if own[1:] == [*later]:
+    is_pure = all(map(_only_computes, own))
+    if is_pure and own[1:] == [*later]:
         return stmt.move_out(statement)
     if not scope.preceding(statement):
         return stmt.move([statement], block, before=True)
     changed = scope.assigned_in([each for each in later if each not in own])
     is_read = any(scope.mentions(own[0], name) for name in changed)
-    return [] if is_read or ir.Return in map(type, later) else stmt.move(own, block)
+    return stmt.move(own, block) if is_pure and not is_read else []
 
 
 def _only_computes(statement: ir.Stmt) -> bool:

@@ -28,11 +28,8 @@ def leaf_last(result: Node, *, via_variable: bool = False) -> list[Change]:
     maker = leaves[0].site.node if len(leaves) == 1 else None
     if not isinstance(maker, ir.Call):
         return []
-    if (
-        via_variable
-        and scope.is_only_for(maker, whole)
-        and {e.op for e in nodes} <= {"leaf", *_PLACING}
-    ):
+    is_placed = {each.op for each in nodes} <= {"leaf", *_PLACING}
+    if via_variable and is_placed and scope.is_only_for(maker, whole):
         nodes.remove(leaves[0])
     flag = expr.keyword(maker, "requires_grad")
     is_within = all(whole in enclosing(each.site.node) for each in nodes)

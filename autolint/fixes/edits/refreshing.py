@@ -136,10 +136,7 @@ def one_by_one(backward: Backward) -> Candidates:
             sources = arguments(loop.iterable) if is_lazy else [loop.iterable]
             uses = scope.uses_of(scope.assigned_in(store)[0], loop)[1:]
             # A generator would see whatever the loop assigns.
-            if (
-                len(uses) == 1
-                and uses[0] in sources
-                and scope.means_the_same([store], loop.body[0])
-            ):
+            is_alike = scope.means_the_same([store], loop.body[0])
+            if is_alike and len(uses) == 1 and uses[0] in sources:
                 changes = expr.replace(value, f"({text_of(value)[1:-1]})")
                 yield Candidate("compute each loss just before its backward", changes)

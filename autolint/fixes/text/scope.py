@@ -215,7 +215,5 @@ def is_of_another_loop(node: ir.Node, place: ir.Node) -> bool:
 
 def is_updated(target: ir.Node) -> bool:
     """Whether its statement computes its new value from its old one."""
-    return (
-        isinstance(target.parent, ir.Augment)
-        or len(mentions(outward(target)[0], spelling(target))) > 1
-    )
+    statement = outward(target)[0]
+    return isinstance(statement, ir.Augment) or len(mentions(statement, spelling(target))) > 1
