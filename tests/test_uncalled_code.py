@@ -103,6 +103,30 @@ BUGS = {
         """,
         "print(not Rows()(net(batches), batches).requires_grad)",
     ),
+    "a perceptual loss takes the features of both images under no_grad": (
+        "AG302",
+        """
+        class Perceptual(nn.Module):
+            def __init__(self):
+                super().__init__()
+                self.features = nn.Linear(3, 3).requires_grad_(False)
+            def forward(self, image, target):
+                with torch.no_grad():
+                    wanted = self.features(target)
+                <with torch.no_grad():|if True:>
+                    found = self.features(image)
+                return F.l1_loss(found, wanted)
+        class Total(nn.Module):
+            def __init__(self):
+                super().__init__()
+                self.perceptual = Perceptual()
+            def forward(self, image, target):
+                total = F.l1_loss(image, target)
+                total += self.perceptual(image, target)
+                return total
+        """,
+        "print(not Perceptual()(net(batches), batches).requires_grad)",
+    ),
     "a buffer is written over with what has a graph": (
         "AG104",
         """
@@ -296,3 +320,15 @@ def test_the_bug_is_found_and_its_repair_is_clean(name):
 def test_torch_shows_the_bug_and_not_after_its_repair(name, buggy):
     run = run_text(program(name, buggy) + CALLER + BUGS[name][2])
     assert (run.error, run.last_line) == ("", str(buggy))
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "with torch.no_grad():\n            return F.mse_loss(image * 2, target * 2)",
+        "return F.mse_loss(image.detach(), target.detach()).log10()",
+    ],
+)
+def test_a_metric_may_return_no_graph(body):
+    metric = f"class Metric(nn.Module):\n    def forward(self, image, target):\n        {body}\n"
+    assert lint_text(HEAD + metric) == []

@@ -2,14 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 
 from autolint.analysis.trace import Trace
 from autolint.autograd.events import Applied, Backward
 from autolint.autograd.graph import Cut, Leaf, Node, Tensor, Term, ancestors
+from autolint.interpreter.context import Site
+from autolint.syntax import ir
+from autolint.syntax.blocks import enclosing
 
 # Cuts that are how one asks for a stop-gradient.
 _DELIBERATE = ("detach", "data", "no_grad", "Variable", "Parameter", "sample")
+_MODES = frozenset({"no_grad", "inference_mode", "set_grad_enabled"})
 _STOPS = ("detach", "data")
 _FROM_DATA = ("tensor", "from_numpy", "as_tensor", "Tensor", "FloatTensor")
 _SUMS = ("add", "add_", "sub", "sub_", "__rsub__")
@@ -75,6 +79,36 @@ def _stops_the_scores(trace: Trace, cut: Cut) -> bool:
 
 def is_a_criterion(applied: Applied) -> bool:
     return "target" in applied.arguments and "input" in applied.arguments
+
+
+def cut_of_a_criterion(trace: Trace, results: Sequence[Tensor]) -> Cut | None:
+    """Why a module that applies one of torch's criteria returns nothing with a graph.
+
+    A metric would detach, or keep the criterion under `no_grad` too.
+    """
+    cuts = {cut for each in results for cut in each.cuts}
+    if not cuts or any(each.node is not None for each in results):
+        return None
+    if not all(is_a_slip(cut) or cut.how == "no_grad" for cut in cuts):
+        return None
+    for applied in filter(is_a_criterion, trace.events(Applied)):
+        later = (cut for cut in cuts if is_a_slip(cut) and len(results) == 1)
+        if cut := likeliest(
+            e for e in later if applied.node and is_behind(applied.node, [e.source])
+        ):
+            return cut
+        operands = (each for each in applied.arguments.values() if isinstance(each, Tensor))
+        earlier = cuts.intersection(cut for each in operands for cut in each.cuts)
+        if earlier and not _is_under_no_grad(trace, applied.site):
+            return min(earlier, key=lambda cut: cut.site.clock)
+    return None
+
+
+def _is_under_no_grad(trace: Trace, site: Site) -> bool:
+    around = [node for frame in site.stack() for node in enclosing(frame.node)]
+    modes = [node.manager for node in around if isinstance(node, ir.With)]
+    modes += [each for node in around if isinstance(node, ir.Function) for each in node.decorators]
+    return not _MODES.isdisjoint(trace.effects.mentions.of_block(modes))
 
 
 def _is_of_weights(cut: Cut) -> bool:

@@ -12,6 +12,7 @@ from autolint.interpreter.effects import Effect
 from autolint.interpreter.modules import Program
 from autolint.models import conventions
 from autolint.models.opaque.arguments import Prediction, layer_parameters
+from autolint.models.opaque.names import Hint, hints
 from autolint.models.registry import harnesses
 from autolint.syntax import ir
 from autolint.syntax.blocks import blocks_of, called_name, functions_of, statements_of
@@ -168,6 +169,9 @@ def _is_more_than_a_chain(entry: EntryPoint, forward: ir.Function, program: Prog
     if "inplace" in built or may_hide_weights(entry.cls, program):
         return True
     if makes_a_layer(forward, program) or not built.isdisjoint(conventions.MISSPELT_FLAGS):
+        return True
+    words = program.mentions.of(forward)
+    if "no_grad" in words and any(Hint.CRITERION in hints(word) for word in words):
         return True
     signs = _OF_GRADIENTS | _ON_GRAPHS | Effect.STORE | Effect.LOOP
     return bool(program.effects.of(forward) & signs) or _is_delicate(entry, forward, program)

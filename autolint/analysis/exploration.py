@@ -8,13 +8,14 @@ from collections.abc import Hashable, Iterator
 
 from autolint.analysis import entry_points, harness
 from autolint.analysis.budget import Budget
+from autolint.analysis.cuts import is_a_criterion
 from autolint.analysis.entry_points import EntryPoint
 from autolint.analysis.goals import simple_statements
 from autolint.analysis.hidden_weights import hides_weights, may_hide_weights
 from autolint.analysis.leads import TRAINING, Lead, Leads
 from autolint.analysis.previews import Previews
 from autolint.analysis.trace import Trace
-from autolint.autograd.events import Backward, Optimizer
+from autolint.autograd.events import Applied, Backward, Optimizer
 from autolint.autograd.graph import CERTAIN, LIKELY, NO, Leaf
 from autolint.config.options import Wrappers
 from autolint.interpreter.calls import STEPS
@@ -79,7 +80,7 @@ class Explorer:
             seen_at_work = function in called
             for trace in self._explore(entry, summarised):
                 trace.is_second_look = seen_at_work
-                called |= trace.called - _lost_forwards(trace)
+                called |= trace.called - _lost_forwards(trace) - _idle_criteria(trace)
                 if trace.events(Optimizer) or trace.entry.is_forward or trace.entry.is_constructor:
                     inspected |= trace.called
                 followed.update(
@@ -247,3 +248,10 @@ def _lost_forwards(trace: Trace) -> set[ir.Function]:
         if sure >= LIKELY
     }
     return {function for function in built - walked if function and is_forward(function)}
+
+
+def _idle_criteria(trace: Trace) -> set[ir.Function | None]:
+    """The parts of a loss whose criteria found no graph, which is best judged of each by itself."""
+    applied = trace.events(Applied) if trace.is_library_code else ()
+    idle = (each for each in applied if each.node is None and is_a_criterion(each))
+    return {each.site.activation.function for each in idle} - {trace.entry.function}

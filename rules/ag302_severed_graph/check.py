@@ -5,8 +5,8 @@ from dataclasses import replace
 
 from autolint.analysis import places
 from autolint.analysis.cuts import (
+    cut_of_a_criterion,
     entries,
-    is_a_criterion,
     is_a_patch,
     is_a_round_trip,
     is_a_slip,
@@ -26,7 +26,7 @@ from autolint.analysis.rule import Report
 from autolint.analysis.trace import Trace
 from autolint.analysis.wording import callee, detaches_an_argument, quoted
 from autolint.autograd.events import Applied, Backward, Optimizer, Step
-from autolint.autograd.graph import CERTAIN, LIKELY, Cut, Leaf, Term, ancestors, leaves_behind
+from autolint.autograd.graph import CERTAIN, LIKELY, Cut, Leaf, Term, leaves_behind
 from autolint.diagnostics.torch_errors import NO_GRAPH
 from autolint.interpreter.effects import Effect
 
@@ -108,15 +108,9 @@ def _in_library_code(trace: Trace, backward: Backward, inputs: set[Leaf]) -> Ite
 
 
 def _criterion_without_a_graph(trace: Trace) -> Iterator[Report]:
-    """A module computes a loss with torch's criteria, and hands back only a copy of the number."""
-    results = assumed.results if (assumed := trace.differentiated) else []
-    if len(results) != 1 or results[0].node is not None or not trace.events(Backward):
-        return
-    cuts = results[0].cuts
-    criteria = {each.node for each in trace.events(Applied) if is_a_criterion(each)}
-    if all(map(is_a_slip, cuts)) and (cut := likeliest(cuts)):
-        if not criteria.isdisjoint(ancestors([cut.source])):
-            yield _report(cut, trace.events(Backward)[0], "the result trains nothing", False)
+    assumed, backwards = trace.differentiated, trace.events(Backward)
+    if assumed and backwards and (cut := cut_of_a_criterion(trace, assumed.results)):
+        yield _report(cut, backwards[0], "the result trains nothing", False)
 
 
 def _rewraps(cut: Cut) -> bool:
