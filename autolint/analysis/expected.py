@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import re
 
 from autolint.analysis.rule import Report
@@ -56,6 +57,10 @@ def _is_probe(node: ir.Try, trace: Trace) -> bool:
 
 
 def _has_a_gap(node: ir.Node) -> bool:
-    module = node.module
     # Finding a node's text is dear, so the whole file is searched first.
-    return bool(_GAP.search(module.source.text) and _GAP.search(module.text(node)))
+    return _is_an_exercise(node.module.source.text) and bool(_GAP.search(node.module.text(node)))
+
+
+@functools.lru_cache(maxsize=16)
+def _is_an_exercise(text: str) -> bool:
+    return _GAP.search(text) is not None

@@ -7,7 +7,7 @@ from autolint.interpreter.effects import Effect
 from autolint.interpreter.modules import Program
 from autolint.models.tensor import optable
 from autolint.syntax import ir
-from autolint.syntax.blocks import called_name, enclosing, functions_of, identifier, statements_of
+from autolint.syntax.blocks import called_name, enclosing, identifier, statements_of
 
 _MAKING_WEIGHTS = ("Parameter", "requires_grad", "requires_grad_")
 
@@ -16,9 +16,7 @@ def may_hide_weights(cls: ir.Class | None, program: Program) -> bool:
     """Whether its constructor, or that of a base in the same file, may."""
     if not (cls and cls.bases):
         return False
-    constructor = next(
-        (each for each, _ in functions_of(cls.body) if each.name == "__init__"), None
-    )
+    constructor = next(iter(program.functions_named(cls, "__init__")), None)
     if constructor is None:
         return False
     if any(hides_weights(each, program) for each in statements_of(constructor.body)):
@@ -40,8 +38,8 @@ def hides_weights(statement: ir.Stmt, program: Program) -> bool:
     if cls is None:
         return False
     name = called_name(statement.value)
-    helpers = (each for each, _ in functions_of(cls.body) if each.name == name != "__init__")
-    inner = (each for helper in helpers for each in statements_of(helper.body)) if name else ()
+    helpers = program.functions_named(cls, name) if name != "__init__" else ()
+    inner = (each for helper in helpers for each in statements_of(helper.body))
     kinds = (ir.Assign, ir.Return) if isinstance(statement, ir.Assign) else ir.Assign
     steps = (each for each in (statement, *inner) if isinstance(each, kinds))
     return any(_stores_loosely(each, cls, program) for each in steps)

@@ -33,6 +33,7 @@ class Sources:
         self._found: dict[tuple[Path, str, int], Path | None] = {}
         self._users: dict[Module, dict[str, list[ir.Function | None]]] = {}
         self._outlines: dict[Module, Outline] = {}
+        self._methods: dict[ir.Class, dict[str, list[ir.Function]]] = {}
         self._texts: dict[Path, str] = {}
         self._imports: dict[Path, tuple[Import, ...]] = {}
 
@@ -79,6 +80,14 @@ class Sources:
             for each in self.outline(module).words if module is self.main else ():
                 users[each].append(None)
         return self._users[module].get(word, [])
+
+    def functions_named(self, cls: ir.Class, name: str) -> list[ir.Function]:
+        """Among the methods of the class, and the functions within those."""
+        if cls not in self._methods:
+            found = self._methods[cls] = defaultdict(list)
+            for function, _ in functions_of(cls.body):
+                found[function.name].append(function)
+        return self._methods[cls].get(name, [])
 
     def outline(self, module: Module) -> Outline:
         if module not in self._outlines:
