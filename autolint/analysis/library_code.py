@@ -52,6 +52,8 @@ class LibraryCode:
         is_special = function.name.startswith("__") and function.name != "__call__"
         if is_special or function.is_generator or conventions.is_in_tests(function):
             return False
+        if any(map(_is_optimizer, self._owners[function])) or _iterates_a_callable(function):
+            return False
         if conventions.is_in_place(function) or self._program.effects.of(function) & _RUNS_A_MODEL:
             return False
         if not _OF_OTHER_WORK.isdisjoint(self._program.mentions.of(function)):
@@ -72,3 +74,17 @@ class LibraryCode:
             if not is_loss or not arguments.predictions(self._program, user, is_layer=False):
                 return False
         return True
+
+
+def _is_optimizer(owner: ir.Function | ir.Class) -> bool:
+    """Its methods work on gradients, under `no_grad`."""
+    bases = map(identifier, owner.bases) if isinstance(owner, ir.Class) else ()
+    return any(each.endswith("Optimizer") for each in bases)
+
+
+def _iterates_a_callable(function: ir.Function) -> bool:
+    """A solver or a sampler calls one of its arguments in a loop, starting from data."""
+    given = {each.name for each in function.parameters}
+    loops = (each for each in statements_of(function.body) if isinstance(each, ir.For | ir.While))
+    callees = (e.function for loop in loops for e in walk(loop.body) if isinstance(e, ir.Call))
+    return any(isinstance(each, ir.Name) and each.name in given for each in callees)

@@ -66,10 +66,15 @@ def _forward_nodes(trace: Trace, step: Step, optimizer: Optimizer) -> list[Node]
     current, leaves = step.site.iteration, set(optimizer.leaves)
     nodes = [each for each in trace.tape.nodes if current and each.site.iteration_of(current.loop)]
     if optimizer.opaque and not leaves:
-        return [] if written_backwards(trace) else [each for each in nodes if each.call]
+        return [] if written_backwards(trace) else [*filter(_may_be_a_forward, nodes)]
     return [
         each for each in nodes if each.exists >= ASSUMED and not leaves.isdisjoint(each.parents)
     ]
+
+
+def _may_be_a_forward(node: Node) -> bool:
+    """A scheduler's step is none, and nor is a function of a library."""
+    return node.call is not None and node.op != "step" and not node.call.callee.path
 
 
 def _is_meant_by_a_backward(trace: Trace, optimizer: Optimizer) -> bool:

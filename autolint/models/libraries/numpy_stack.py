@@ -24,7 +24,7 @@ from autolint.interpreter.values.mappings import Map
 from autolint.interpreter.values.objects import Class
 from autolint.interpreter.values.sequences import Seq
 from autolint.models.tensor import boundary
-from autolint.models.tensor.values import Severed, cuts_of, tracked
+from autolint.models.tensor.values import Severed, TensorValue, cuts_of, tracked
 
 if TYPE_CHECKING:
     from autolint.interpreter.machine import Machine
@@ -118,6 +118,11 @@ def _other(path: str, vm: Machine, args: Args, kwargs: Kwargs) -> Val:
     return result
 
 
+def _is_scalar(vm: Machine, args: Args, kwargs: Kwargs) -> Val:
+    value = argument(args, kwargs, 0, "element")
+    return False if isinstance(value, TensorValue) else isinstance(value, int | float) or Plain()
+
+
 def _fill(vm: Machine, array: Severed, index: Val, value: Val) -> None:
     """A slice takes a tensor as an array. One element takes it as a number, which torch allows."""
     parts = index.items if isinstance(index, Seq) else [index]
@@ -166,6 +171,7 @@ MODELS: dict[str, Model] = {
     **{path: partial(_table, path) for path in ("pandas.DataFrame", "pandas.Series")},
     **dict.fromkeys(_KEEPING_GRAPH, lambda vm, args, kwargs: [*args, Unknown()][0]),
     **dict.fromkeys(_names("matplotlib.pyplot", "gca subplot axes figure"), _AXES),
+    "numpy.isscalar": _is_scalar,
     "matplotlib.pyplot.subplots": lambda vm, args, kwargs: Seq("tuple", [_AXES, _AXES]),
 }
 _ESTIMATORS = (

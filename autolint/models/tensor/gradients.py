@@ -162,6 +162,9 @@ def write_grad(vm: Machine, tensor: TensorValue, value: Val) -> None:
         if tensor.requires_grad == MAYBE:
             clear_opaque(vm)
         tensor.keep("grad", value)
+    elif value is None and leaf.exists < CERTAIN:
+        # It stands for all the parameters of an opaque module, of which this may clear only some.
+        tape(vm).havoc_gradients(vm.site(), [leaf])
     elif value is None or (given is not None and given.op.startswith("zeros")):
         tape(vm).clear(vm.site(), [leaf], to_zeros=value is not None)
         leaf.zeroed = value is not None
