@@ -1,5 +1,6 @@
 """Which decisions are negated to confirm a report, and which refute it."""
 
+from autolint.analysis.exploration import Explorer
 from tests.linting import lint_file, lint_text
 
 HEAD = """\
@@ -23,6 +24,26 @@ for x in elsewhere.data():
     update(net(x).sum())
 {others}"""
     assert lint_text(text) == []
+
+
+def test_an_assertion_costs_no_replay(monkeypatch):
+    replays, execute = [], Explorer.execute
+
+    def counted(explorer, entry, overrides, *rest):
+        replays.extend(overrides)
+        return execute(explorer, entry, overrides, *rest)
+
+    monkeypatch.setattr(Explorer, "execute", counted)
+    text = f"""{HEAD}
+assert elsewhere.is_ready
+if elsewhere.is_small:
+    size = 1
+for x in elsewhere.data():
+    net(x).sum().backward()
+    optimizer.step()
+"""
+    assert [each.code for each in lint_text(text)] == ["AG401"]
+    assert {node.name for node in replays} == {"is_small"}
 
 
 def test_a_flag_that_is_turned_on_goes_with_a_name_that_any_run_needs():

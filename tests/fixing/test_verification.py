@@ -4,6 +4,7 @@ from pathlib import Path
 
 import pytest
 
+from autolint.analysis.exploration import Explorer
 from autolint.config.options import Options
 from autolint.fixes import choosing
 from autolint.fixes.patched_run import Candidate
@@ -130,6 +131,15 @@ def test_ten_times_the_findings_take_one_parse_and_ten_times_the_steps(monkeypat
         assert [bool(each.edits) for each in found] == [True] * count
         costs.append(sum(steps) - sum(costs))
     assert len(parses) == 2 and costs[1] <= 12 * costs[0]
+
+
+def test_a_file_is_not_explored_again_for_its_fixes(monkeypatch):
+    explorations, explore = [], Explorer.all
+    monkeypatch.setattr(
+        Explorer, "all", lambda it, **how: explorations.append(it) or explore(it, **how)
+    )
+    (fix,) = fixes(PRELUDE + MANY["functions"].format(0))
+    assert fix.edits and len(explorations) == 1
 
 
 def test_one_edit_that_fails_holds_up_no_other():
