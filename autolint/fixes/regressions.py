@@ -100,7 +100,7 @@ def _rebuilds(before: PatchedRun, after: PatchedRun) -> bool:
 
 
 def _modules(run: PatchedRun) -> Counter[ir.Node]:
-    """How many each call has made."""
+    """How many each call has made. A random draw that an object keeps counts as one."""
     return Counter(
         node
         for node, reads in run.reads_by_node.items()
@@ -108,9 +108,15 @@ def _modules(run: PatchedRun) -> Counter[ir.Node]:
         for read in reads
         if (is_module(read.value) and read.value.cls.node is read.value.payload is None)
         or ((usage := known_usage(read.value)) and usage.is_module)
+        or _is_a_kept_draw(node)
         # A method such as `to` or `requires_grad_` only hands its module back.
-        if run.holders_of(read.value)[0] is read
+        if next(iter(run.holders_of(read.value)), None) is read
     )
+
+
+def _is_a_kept_draw(call: ir.Call) -> bool:
+    targets = call.parent.targets if isinstance(call.parent, ir.Assign) else ()
+    return called_name(call).startswith("rand") and ir.Attribute in map(type, targets)
 
 
 def _builds(run: PatchedRun) -> tuple[int, int]:

@@ -50,7 +50,8 @@ _ADVICE = {
 
 
 def check(trace: Trace) -> Iterator[Report]:
-    for backward in trace.events(Backward):
+    # A cut that spoils several losses is reported for one on which torch raises.
+    for backward in sorted(trace.events(Backward), key=lambda each: not each.rootless):
         if not backward.accumulates:
             yield from _nothing_to_differentiate(trace, backward)
         elif backward.implied and (assumed := trace.differentiated):

@@ -26,10 +26,9 @@ _CONTINUOUS = "Normal MultivariateNormal LogNormal Laplace Beta Gamma Dirichlet 
 
 
 def propose(report: Report, run: PatchedRun) -> Candidates:
-    if not report.facts(Cut):
+    if not (cuts := report.facts(Cut) and _meant(report.fact(Cut), report.fact(Backward), run)):
         return
-    backward = report.fact(Backward)
-    cut, *others = _meant(report.fact(Cut), backward, run)
+    backward, (cut, *others) = report.fact(Backward), cuts
     patches, aims = _patches(cut, run), [_reaches(cut, backward)]
     edits = _undone(cut, backward, bool(patches), run)
     if cut.how in SWITCHES:
@@ -43,12 +42,23 @@ def propose(report: Report, run: PatchedRun) -> Candidates:
 
 
 def _meant(cut: Cut, backward: Backward, run: PatchedRun) -> list[Cut]:
-    """The cut to undo, then the loss's others. A criterion's target is to stay without grad."""
+    """The cut to undo, if it is plain which, then the loss's others. A target keeps its cut."""
     for loss in run.trace.events(Applied):
         guess, target = (cuts_of([loss.arguments.get(each)]) for each in ("input", "target"))
-        if guess and target and cut in guess + target and {cut.how, guess[-1].how} <= {*SWITCHES}:
+        if guess and target and cut in guess + target and _are_alike(cut, guess[-1]):
             return [cut if cut in guess else guess[-1], *guess]
-    return [cut, *cuts_of(backward.roots)]
+    cuts = cuts_of(backward.roots)
+    rivals = [e for e in cuts if _are_alike(cut, e) and not e.of_scalar and e.how not in SWITCHES]
+    behind = {e: run.meant_to_train.intersection(leaves_behind(e.source)) for e in (cut, *rivals)}
+    shared = [e for e in rivals if e.site.node is not cut.site.node and behind[e] & behind[cut]]
+    shared.append(cut)
+    # Of two results of the same weights, the guess has gone through further layers.
+    firsts = (e for e in shared if all(it is e or behind[it] < behind[e] for it in shared))
+    return [each for first in firsts for each in (first, *cuts)]
+
+
+def _are_alike(one: Cut, other: Cut) -> bool:
+    return one.site.activation is other.site.activation or {one.how, other.how} <= {*SWITCHES}
 
 
 def _reaches(cut: Cut, backward: Backward) -> Postcondition:

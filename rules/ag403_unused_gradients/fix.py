@@ -70,7 +70,8 @@ def _add_backward(step: Site, run: PatchedRun) -> Candidates:
 
 
 def _add_step(backward: Site, optimizer: Optimizer, run: PatchedRun) -> Candidates:
-    clear = next((e.site for e in run.after(backward, Clear) if e.optimizer is optimizer), None)
+    clears, own = run.after(backward, Clear), set(optimizer.leaves)
+    clear = next((e.site for e in clears if e.optimizer is optimizer or own & {*e.leaves}), None)
     here, there = (clear and common_sites(backward, clear)) or (backward, None)
     name, start = name_for(optimizer.value, here, run), here.statement
     line, written = f"{name}.step()", scope.mentions(scope.scope_of(start), f"{name}.step")

@@ -12,6 +12,7 @@ from autolint.fixes.text import scope, stmt
 from autolint.interpreter.context import Site
 from autolint.models.conventions import is_forward
 from autolint.syntax import ir
+from autolint.syntax.blocks import identifier
 
 
 def propose(report: Report, run: PatchedRun) -> Candidates:
@@ -20,6 +21,9 @@ def propose(report: Report, run: PatchedRun) -> Candidates:
     parts = (each for each in others if each.training is False)
     # `train()` would wake a part that is kept in eval mode on purpose.
     if any(each.is_layer or set() < set(each.leaves) < set(switch.leaves) for each in parts):
+        return
+    flags = (each for each in scope.targets_in(run.code) if identifier(each) == "training")
+    if any(isinstance(each, ir.Attribute) and identifier(each.owner) != "self" for each in flags):
         return
     for site, anchor, insert in _places(switch.site, call.site):
         if name := name_for(switch.module, site, run):
