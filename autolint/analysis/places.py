@@ -8,7 +8,7 @@ from autolint.interpreter.context import Loop, Site
 from autolint.models.conventions import is_forward, is_test
 from autolint.models.nn.modules import is_module
 from autolint.syntax import ir
-from autolint.syntax.blocks import called_name, enclosing
+from autolint.syntax.blocks import called_name, enclosing, identifier
 from autolint.syntax.walk import walk
 
 _REGISTERING = ("setattr", "add_module", "register_parameter", "append")
@@ -60,6 +60,14 @@ def is_in_test(site: Site) -> bool:
 def writes_items(site: Site) -> bool:
     node = site.node
     return isinstance(node.target if isinstance(node, ir.Augment) else node, ir.Subscript)
+
+
+def calls_a_method_of_its_target(site: Site) -> bool:
+    """As `x = x.update(y)` does."""
+    statement, name = site.statement, identifier(site.node)
+    value = statement.value if isinstance(statement, ir.Assign) else None
+    methods = (each.function for each in walk([value] if value else []) if type(each) is ir.Call)
+    return any(isinstance(e, ir.Attribute) and identifier(e.owner) == name for e in methods)
 
 
 def forward_calls(site: Site) -> list[Site]:
