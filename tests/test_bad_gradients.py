@@ -42,6 +42,7 @@ GUARDED = [
     "y = x.rsqrt().masked_fill(x <= 0, 0)",
     "y = (1 / x).masked_fill_(~(x.abs() > eps), 0)",
     "y = 1 / x; y[x == 0] = 0",
+    "y = torch.where(x > 1, (x**2 - 1).sqrt(), torch.where(x < 1, 1 / x, 0.0))",
     "p = data.detach().abs(); y = torch.where(p > 0, p * torch.log(p / (x * 1).cos()), 0.0)",
     "y = x.log()[x > 0]",
     "y = torch.masked_select(x.sqrt(), x > 0)",
@@ -271,6 +272,33 @@ def test_a_metric_is_not_assumed_to_be_trained(result, file, is_reported, tmp_pa
         f"import torch\ndef score(pred):\n    return torch.mean({result})\n"
     )
     assert bool(lint_file(tmp_path / file)) == is_reported
+
+
+@pytest.mark.parametrize(("default", "found"), [("0.0", []), ("1e-9", ["AG602"])])
+def test_a_margin_that_the_user_is_to_choose_is_no_bug_unless_it_is_lost(default, found):
+    layer = (
+        "import torch\n"
+        "class Odds(torch.nn.Module):\n"
+        f"    def __init__(self, eps={default}):\n"
+        "        super().__init__()\n"
+        "        self.eps = eps\n"
+        "    def forward(self, x):\n"
+        "        p = x.clamp(self.eps, 1 - self.eps)\n"
+        "        return p.log() - torch.log1p(-p)\n"
+    )
+    assert [each.code for each in lint_text(layer)] == found
+
+
+@pytest.mark.parametrize(("result", "found"), [("size", []), ("size.mean()", ["AG602"])])
+def test_a_spectrogram_is_assumed_to_be_trained_only_in_a_loss(result, found):
+    layer = (
+        "import torch\n"
+        "class Spectrum(torch.nn.Module):\n"
+        "    def forward(self, x):\n"
+        "        size = torch.stft(x, 4, return_complex=False).pow(2).sum(-1).sqrt()\n"
+        f"        return {result}\n"
+    )
+    assert [each.code for each in lint_text(layer)] == found
 
 
 def test_a_value_that_a_long_loop_carries_has_no_bounds():

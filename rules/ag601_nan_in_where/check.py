@@ -117,7 +117,7 @@ def _guarded(guard: Guard) -> Formula | None:
             continue
         for witness in (each for case in others for each in _witnesses(case)):
             if edges.must_fail(witness.of(operand)) and _sends_nan(risky, witness):
-                if not _fails_anyway(guard, witness):
+                if risky.op not in _OVERFLOWING or not _overflows_anyway(guard, witness):
                     return risky
     return None
 
@@ -134,11 +134,11 @@ def _picks_by_result(guard: Guard, risky: Formula) -> bool:
     return is_selection and guard.condition.plain["input"].same(risky)
 
 
-def _fails_anyway(guard: Guard, witness: Bounds) -> bool:
-    """Whether the branch that is taken there fails too, so that the choice is no guard."""
+def _overflows_anyway(guard: Guard, witness: Bounds) -> bool:
+    """Whether the branch that is taken there overflows too, so that the choice is no guard."""
     is_where = canonical(guard.choice.op) == "where"
     risks = _risks(guard.other_branch, _LONGEST_BRANCH) if guard.other_branch and is_where else ()
-    return any(edges.must_fail(witness.of(operand)) for _, edges, operand in risks)
+    return any(e.op in _OVERFLOWING and edges.must_fail(witness.of(of)) for e, edges, of in risks)
 
 
 def _witnesses(case: Case) -> Iterator[Bounds]:

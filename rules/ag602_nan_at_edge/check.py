@@ -43,7 +43,14 @@ def check(trace: Trace) -> Iterator[Report]:
         landing = _singular_landing(formula_of(applied))
         if landing and not (landing.lost and may_use_doubles(trace, applied.site)):
             report = _report(Edge(applied, landing), backward)
-            yield replace(report, strict=report.strict or trace.may_only_measure)
+            is_for_data = trace.may_only_measure or _is_front_end(trace, landing, backward)
+            yield replace(report, strict=report.strict or is_for_data)
+
+
+def _is_front_end(trace: Trace, landing: Landing, backward: Backward) -> bool:
+    """A spectrogram that goes into no loss is likelier of the data than of a prediction."""
+    is_loss = any(each.scalar for each in backward.roots)
+    return landing.by.op == "stft" and trace.is_library_code and not is_loss
 
 
 def _is_root(formula: Formula) -> bool:

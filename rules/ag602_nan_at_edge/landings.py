@@ -11,6 +11,7 @@ from autolint.analysis.bounds import LIMITING, Bounds, squared
 from autolint.analysis.formulas import ARRANGING, DEEPEST, SELECTING, Formula, formula_of
 from autolint.autograd.edges import edges_of
 from autolint.autograd.events import Applied
+from autolint.interpreter.values.base import Unknown
 
 from .zeros import filter_response, is_expanded_distance, pairs_with_itself, subtracts_a_row
 
@@ -109,7 +110,12 @@ class Landings:
 
     def _limited(self, formula: Formula, by: Applied, depth: int) -> Iterator[Landing]:
         ranges = {each: self._bounds.of(each) for each in formula.operands.values()}
-        limits = [low for low, high in ranges.values() if low == high]
+        # A margin that is an option with a default of 0 is left to the user.
+        limits = [
+            low
+            for each, (low, high) in ranges.items()
+            if low == high and not (isinstance(each.value, Unknown) and low in (0, 1, -1))
+        ]
         values = [each for each, (low, high) in ranges.items() if low != high]
         if len(values) != 1 or not self._bounds.passes_nan(values[0]):
             return
