@@ -6,6 +6,7 @@ import sys
 
 import pytest
 
+from autolint import check_paths
 from autolint.autograd.edges import EDGES
 from autolint.autograd.op_names import canonical
 from tests.linting import lint_file, lint_text
@@ -337,3 +338,30 @@ def test_an_epsilon_outside_a_root_needs_training_in_sight():
     training = "Unit()(torch.nn.Linear(2, 2)(torch.ones(2, 2))).sum().backward()\n"
     assert lint_text(layer) == []
     assert [each.code for each in lint_text(layer + training)] == ["AG602"]
+
+
+GUARDED_ROOT = """\
+import torch
+
+
+def safe_root(values: torch.Tensor):
+    return torch.where(values > 0, values.sqrt(), 0.0)
+"""
+DIFFERENTIATES_IT = "safe_root(torch.zeros(3, requires_grad=True)).sum().backward()\n"
+
+
+@pytest.mark.parametrize(
+    ("caller", "setting", "codes"),
+    [
+        ("", "", []),
+        ("", 'select = ["AG6"]', []),
+        ("", 'extend-select = ["AG601"]', ["AG601"]),
+        ("", 'select = ["nan-in-where"]', ["AG601"]),
+        ("", "strict = true", ["AG601"]),
+        (DIFFERENTIATES_IT, "", ["AG601"]),
+    ],
+)
+def test_a_nan_with_no_training_in_sight_is_opt_in(caller, setting, codes, tmp_path):
+    (tmp_path / "roots.py").write_text(GUARDED_ROOT + caller)
+    (tmp_path / "pyproject.toml").write_text(f"[tool.autolint]\n{setting}\n")
+    assert [each.code for each in check_paths([tmp_path])] == codes

@@ -25,6 +25,8 @@ class Rule:
     """What `RULE` in a folder `rules/agNNN_its_name/` declares. The catalogue adds the names."""
 
     opt_in: bool = False
+    # It is opt-in only for a loss or a layer that no program in sight trains.
+    opt_in_untrained: bool = False
     # What it judges. Only a rule about the trace has a `check(trace)`.
     about: Subject = "trace"
     # Where the bug must show: on "some" path, as a torch error need; on every path that has

@@ -44,3 +44,5 @@ class Options:
     # The files that import this one. An edit of it must suit them too.
     users: tuple[Path, ...] = ()
     strict: bool = False
+    # The rules that keep silent on a loss or a layer with no training in sight.
+    only_in_training: frozenset[str] = frozenset()

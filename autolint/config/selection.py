@@ -21,6 +21,10 @@ def default_codes() -> frozenset[str]:
     return frozenset(code for code, rule in all_rules().items() if not rule.opt_in)
 
 
+def only_in_training() -> frozenset[str]:
+    return frozenset(code for code, rule in all_rules().items() if rule.opt_in_untrained)
+
+
 def prefix_of(selector: str) -> str:
     """The code, or the start of several codes, that `selector` stands for."""
     names = {rule.name: code for code, rule in all_rules().items()}

@@ -75,13 +75,15 @@ class Settings:
     baseline: Path | None = None
     fail_on: str = "warning"
     strict: bool = False
+    only_in_training: frozenset[str] = field(default_factory=selection.only_in_training)
 
     def options_for(self, path: Path) -> Options:
         codes = self.codes
         for patterns, ignored in self.per_file_ignores:
             if patterns.matches(path):
                 codes -= ignored
-        return Options(codes, self.wrappers, strict=self.strict)
+        held_back = frozenset() if self.strict else self.only_in_training
+        return Options(codes, self.wrappers, strict=self.strict, only_in_training=held_back)
 
     def fails_on(self, severity: Severity) -> bool:
         return self.fail_on in ("warning", severity)
@@ -132,14 +134,16 @@ class Settings:
             _words(table, "extend-select"),
             _words(table, "ignore"),
         )
+        named = map(selection.prefix_of, _words(table, "select") + _words(table, "extend-select"))
+        selected = replace(self, codes=codes, only_in_training=self.only_in_training - set(named))
         if "per-file-ignores" not in table:
-            return replace(self, codes=codes)
+            return selected
         ignores = _subtable(table, "per-file-ignores")
         per_file = tuple(
             (_per_file_patterns(pattern, base), selection.codes_matching(_words(ignores, pattern)))
             for pattern in ignores
         )
-        return replace(self, codes=codes, per_file_ignores=per_file)
+        return replace(selected, per_file_ignores=per_file)
 
 
 class SettingsFinder:

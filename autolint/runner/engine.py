@@ -66,7 +66,11 @@ class Inspection:
         acquittals = Acquittals(options.codes)
         self._routes = Routes(explorer)
         traces = map(self._routes.observe, map(acquittals.observe, traces))
-        self._confirmed = validate(explorer, traces, options.codes, options.strict)
+        self._confirmed = [
+            (report, trace)
+            for report, trace in validate(explorer, traces, options.codes, options.strict)
+            if not (report.code in options.only_in_training and trace.is_library_code)
+        ]
         advice = [Fix(report.advice, sketch=report.sketch) for report, _ in self._confirmed]
         return Analysis(
             self._detections(self._confirmed, advice),

@@ -1,3 +1,3 @@
 from autolint.config.catalogue import Rule
 
-RULE = Rule(paths="some", supersedes=("AG602",), symptoms=("nan",))
+RULE = Rule(opt_in_untrained=True, paths="some", supersedes=("AG602",), symptoms=("nan",))
