@@ -5,7 +5,7 @@ import textwrap
 import pytest
 
 from tests.judge import run_text
-from tests.linting import lint_text
+from tests.linting import lint_file, lint_text
 
 HEAD = """
 import torch
@@ -17,6 +17,7 @@ net = nn.Linear(3, 3)
 x = net(torch.randn(4, 3))
 y = torch.ones(4, 3)
 """
+NO_GRAPH = "does not require grad"
 MODIFIED = "modified by an inplace operation"
 
 # The rule, the code, a caller that keeps the assumption, and what torch then says or prints.
@@ -53,6 +54,117 @@ BUGS = {
             return bell
         """,
         "window(x).sum().backward()",
+        MODIFIED,
+    ),
+    "a method beside the forward shifts its sigmoid": (
+        "AG201",
+        """
+        class Flow(nn.Module):
+            def __init__(self):
+                super().__init__()
+                self.net = nn.Linear(3, 3)
+            def inverse(self, z):
+                scale = torch.sigmoid(self.net(z))
+                scale += 0.5
+                return z / scale
+        """,
+        "Flow().inverse(y).sum().backward()",
+        MODIFIED,
+    ),
+    "a hook of an inherited forward divides its exponential": (
+        "AG201",
+        """
+        class Kernel(nn.Module):
+            def forward(self, v):
+                return self.weigh(v)
+        class Bell(Kernel):
+            def __init__(self):
+                super().__init__()
+                self.width = nn.Parameter(torch.ones(3))
+            def weigh(self, v):
+                k = torch.exp(-v * self.width)
+                k /= 2
+                return k
+        """,
+        "Bell()(y).sum().backward()",
+        MODIFIED,
+    ),
+    "a function scales a field of its argument": (
+        "AG201",
+        """
+        def overlap(out, y):
+            p = torch.sigmoid(out.values)
+            p *= 2
+            return p.mean()
+        """,
+        "overlap(x.sort(), y).backward()",
+        MODIFIED,
+    ),
+    "a loss gathers its terms with torch.tensor": (
+        "AG302",
+        """
+        def overlap_loss(p, target):
+            terms = [(p[i] * target[i]).sum() for i in range(len(p))]
+            return 1 - torch.tensor(terms).mean()
+        """,
+        "overlap_loss(x, y).backward()",
+        NO_GRAPH,
+    ),
+    "a loss thresholds its prediction": (
+        "AG302",
+        """
+        class OverlapLoss(nn.Module):
+            def forward(self, scores, target):
+                p = (torch.sigmoid(scores) > 0.5).float()
+                return 1 - (p * target).mean()
+        """,
+        "OverlapLoss()(x, y).backward()",
+        NO_GRAPH,
+    ),
+    "a running mean is reset only with the parameters": (
+        "AG104",
+        """
+        class Centre(nn.Module):
+            def __init__(self):
+                super().__init__()
+                self.register_buffer("mean", torch.zeros(3))
+                self.reset_parameters()
+            def reset_parameters(self):
+                self.mean.zero_()
+            def forward(self, v):
+                self.mean.mul_(0.9).add_(0.1 * v.mean(0))
+                return v - v.mean(0)
+        """,
+        "layer = Centre()\nlayer(x)\nprint(layer.mean.requires_grad)",
+        "True",
+    ),
+    "a weight is made to require grad after it is stored": (
+        "AG304",
+        """
+        class Mix(nn.Module):
+            def __init__(self):
+                super().__init__()
+                self.matrix = torch.eye(3)
+                self.matrix.requires_grad_()
+            def forward(self, v):
+                return v @ self.matrix
+        """,
+        "print(list(Mix().parameters()))",
+        "[]",
+    ),
+    "a layer shifts each of a list of features": (
+        "AG201",
+        """
+        class Lift(nn.Module):
+            def forward(self, features: list[torch.Tensor]):
+                lifted = []
+                for each in features:
+                    h = torch.relu(each)
+                    h += 1
+                    lifted.append(h)
+                return lifted
+        """,
+        "Lift()([x])[0].sum().backward()",
         MODIFIED,
     ),
     "a criterion scales an entry of its dict": (
@@ -363,6 +475,44 @@ SILENT = {
                     optimizer.step()
                     losses.append(loss)
     """,
+    "a method that only predicts writes in place": """
+        class Flow(nn.Module):
+            def __init__(self):
+                super().__init__()
+                self.net = nn.Linear(3, 3)
+            def predict_prob(self, z):
+                p = torch.sigmoid(self.net(z))
+                p += 0.5
+                return p
+    """,
+    "a module that is no loss thresholds its scores": """
+        class Overlap(nn.Module):
+            def forward(self, scores, target):
+                return ((torch.sigmoid(scores) > 0.5).float() * target).mean()
+    """,
+    "a hook of an inherited forward computes a metric": """
+        class Metric(nn.Module):
+            def forward(self, p, q):
+                return self.compute_metric(p, q)
+        class Divergence(Metric):
+            def compute_metric(self, p, q):
+                return torch.tensor([F.kl_div(p[i].softmax(0), q[i]) for i in range(2)]).mean()
+    """,
+    "a function makes a mask for a loss": """
+        def loss_mask(scores):
+            return (torch.sigmoid(scores) > 0.5).float().clone()
+    """,
+    "a helper picks numpy or torch by the type of its argument": """
+        import numpy as np
+        def error(p, target):
+            lib = np if isinstance(p, np.ndarray) else torch
+            return lib.square(p - target).mean()
+        def train(model, optimizer, batches):
+            for batch, target in batches:
+                optimizer.zero_grad()
+                error(model(batch), target).backward()
+                optimizer.step()
+    """,
     "the outputs of one accumulation window are handed to a callback": """
         def train(model, optimizer, groups, callback):
             for group in groups:
@@ -405,3 +555,28 @@ def test_what_is_no_loss_or_layer_is_left_alone(name):
 def test_the_assumption_names_the_argument_that_is_used_as_scores():
     (finding,) = lint_text(program(BUGS["a loss function masks its sigmoid"][1]))
     assert finding.assumption == "`b` requires grad, and the result of `overlap` goes to a backward"
+
+
+def test_a_helper_of_the_constructor_may_not_write_to_a_weight():
+    text = program("""
+        class Table(nn.Module):
+            def __init__(self):
+                super().__init__()
+                self.rows = nn.Embedding(3, 3)
+                self.blank()
+            def blank(self):
+                self.rows.weight[0] = 0
+    """)
+    assert [each.code for each in lint_text(text)] == ["AG203"]
+    assert "leaf Variable" in run_text(text + "Table()").error
+
+
+@pytest.mark.parametrize(("file", "codes"), [("losses.py", ["AG301"]), ("metric.py", [])])
+def test_a_module_among_the_metrics_may_convert_its_scores(file, codes, tmp_path):
+    text = """
+        class Area(nn.Module):
+            def forward(self, logits):
+                return torch.softmax(logits, 1).numpy().mean()
+    """
+    (tmp_path / file).write_text(program(text))
+    assert [each.code for each in lint_file(tmp_path / file)] == codes

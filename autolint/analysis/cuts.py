@@ -8,6 +8,8 @@ from autolint.analysis.trace import Trace
 from autolint.autograd.events import Applied, Backward
 from autolint.autograd.graph import Cut, Leaf, Node, Tensor, Term, ancestors
 from autolint.interpreter.context import Site
+from autolint.models.opaque.arguments import is_named_a_loss
+from autolint.models.opaque.names import Hint, hints
 from autolint.syntax import ir
 from autolint.syntax.blocks import enclosing
 
@@ -82,11 +84,13 @@ def is_a_criterion(applied: Applied) -> bool:
 
 
 def cut_of_a_criterion(trace: Trace, results: Sequence[Tensor]) -> Cut | None:
-    """Why a module that applies one of torch's criteria returns nothing with a graph.
+    """Why a loss, by its name or by a criterion of torch's that it applies, returns no graph.
 
     A metric would detach, or keep the criterion under `no_grad` too.
     """
     cuts = {cut for each in results for cut in each.cuts}
+    if cuts and len(results) == 1 and (cut := _cut_of_a_named_loss(trace, results[0])):
+        return cut
     if not cuts or any(each.node is not None for each in results):
         return None
     if not all(is_a_slip(cut) or cut.how == "no_grad" for cut in cuts):
@@ -102,6 +106,30 @@ def cut_of_a_criterion(trace: Trace, results: Sequence[Tensor]) -> Cut | None:
         if earlier and not _is_under_no_grad(trace, applied.site):
             return min(earlier, key=lambda cut: cut.site.clock)
     return None
+
+
+def _cut_of_a_named_loss(trace: Trace, result: Tensor) -> Cut | None:
+    """What is called a loss has no graph, and its author has nowhere asked for that."""
+    function = trace.entry.function
+    if function is None or trace.may_only_measure or not is_named_a_loss(function):
+        return None
+    if result.node is not None and not _rests_on_labels(trace, function, result.node):
+        return None
+    if any(cut.how in _DELIBERATE and cut.how != "no_grad" for cut in result.cuts):
+        return None
+    if _is_under_no_grad(trace, result.site):
+        return None
+    return likeliest(result.cuts)
+
+
+def _rests_on_labels(trace: Trace, loss: ir.Function, node: Node) -> bool:
+    """Whether all that may give the node a graph are arguments that are named as labels."""
+    if any(isinstance(each, Leaf) or each.call for each in ancestors([node])):
+        return False
+    predicted = trace.differentiated.predictions if trace.differentiated else {}
+    required = (each.name for each in loss.parameters if each.default is None)
+    others = (name for name in required if name != "self" and name not in predicted)
+    return bool(predicted) and all(Hint.GIVEN in hints(name) for name in others)
 
 
 def _is_under_no_grad(trace: Trace, site: Site) -> bool:

@@ -7,11 +7,12 @@ from collections import Counter
 from dataclasses import dataclass, replace
 
 from autolint.analysis.hidden_weights import makes_a_layer, may_hide_weights
+from autolint.analysis.inheritance import inherited_caller
 from autolint.analysis.library_code import LibraryCode
 from autolint.interpreter.effects import Effect
 from autolint.interpreter.modules import Program
 from autolint.models import conventions
-from autolint.models.opaque.arguments import Prediction, layer_parameters
+from autolint.models.opaque.arguments import Prediction, is_named_a_loss, layer_parameters
 from autolint.models.opaque.names import Hint, hints
 from autolint.models.registry import harnesses
 from autolint.syntax import ir
@@ -22,6 +23,7 @@ _OF_GRADIENTS = Effect.TRAIN | Effect.STEP | Effect.GRADIENT | Effect.RESCALE
 _ON_GRAPHS = Effect.CONVERT | Effect.CUT | Effect.MUTATE
 _SHOWS_A_GRAPH = Effect.SET_MODE | Effect.BUILD
 _THROUGH_NUMBERS = ("item", "tensor", "FloatTensor")
+_OF_RISKY_HOOKS = (*_THROUGH_NUMBERS, "append", "numpy", "detach")
 _CALL = re.compile(r"\b(\w+)\(")
 
 
@@ -31,7 +33,9 @@ class EntryPoint:
 
     If it `has_callers` in its file, one that no execution reached may have turned grad mode off.
     Unless it `needs_self`, a method is not worth building a large model for. A loss or a layer has
-    `predictions`: the arguments that are taken to require grad.
+    `predictions`: the arguments that are taken to require grad. One that `is_for_training`, by its
+    name, is differentiated even if it has none. A hook is run through the inherited method that
+    is its `driver`.
     """
 
     function: ir.Function | None = None
@@ -39,6 +43,8 @@ class EntryPoint:
     has_callers: bool = False
     needs_self: bool = True
     predictions: tuple[Prediction, ...] = ()
+    is_for_training: bool = False
+    driver: str = ""
 
     @property
     def cls(self) -> ir.Class | None:
@@ -56,7 +62,7 @@ class EntryPoint:
 
     @property
     def is_library_code(self) -> bool:
-        return self.is_forward or bool(self.predictions)
+        return self.is_forward or self.is_for_training or bool(self.predictions)
 
     @property
     def constructor(self) -> ir.Function | None:
@@ -71,16 +77,22 @@ def candidates(program: Program) -> list[EntryPoint]:
     wanted = []
     for function, owners in reversed(functions):
         entry = EntryPoint(function, owners)
-        if _may_go_wrong(entry, program) or library.uses_custom_function(function):
-            wanted.append(replace(entry, predictions=library.predictions(function)))
-        elif not entry.is_forward and _is_delicate(entry, function, program):
-            if predictions := library.predictions(function):
-                wanted.append(replace(entry, predictions=predictions))
+        is_suspect = _may_go_wrong(entry, program) or library.uses_custom_function(function)
+        if is_suspect or (not entry.is_forward and _is_delicate(entry, function, program)):
+            entry = replace(
+                entry,
+                predictions=library.predictions(function),
+                is_for_training=library.is_for_training(function),
+            )
+            if is_suspect or entry.is_library_code:
+                wanted.append(entry)
+        if driver := _driver(entry, function, program):
+            wanted.append(EntryPoint(function, owners, driver=driver.name))
     calls = Counter(_CALL.findall(program.main.source.text) if wanted else ())
     calls.subtract(function.name for function, _ in functions)
     ordered = sorted(
         (
-            replace(entry, has_callers=calls[f.name] > 0, needs_self=_uses_model(f, program))
+            replace(entry, has_callers=calls[f.name] > 0, needs_self=_uses_model(entry, f, program))
             for entry in wanted
             if (f := entry.function)
         ),
@@ -93,8 +105,20 @@ def has_harness(function: ir.Function) -> bool:
     return any(function.name in harness.always for harness in harnesses())
 
 
-def _uses_model(function: ir.Function, program: Program) -> bool:
-    if conventions.is_forward(function) or has_harness(function):
+def _driver(entry: EntryPoint, hook: ir.Function, program: Program) -> ir.Function | None:
+    """The inherited training method that calls a hook which may keep, change or cut a value."""
+    if entry.cls is None or hook.name.startswith("__") or entry.is_forward:
+        return None
+    words = program.mentions.of(hook)
+    is_risky = Effect.MUTATE in program.effects.own(hook) or not words.isdisjoint(_OF_RISKY_HOOKS)
+    if not is_risky or program.effects.may_train((hook,)):
+        return None
+    caller = inherited_caller(program, entry.cls, hook)
+    return None if conventions.is_forward(caller) else caller
+
+
+def _uses_model(entry: EntryPoint, function: ir.Function, program: Program) -> bool:
+    if entry.driver or conventions.is_forward(function) or has_harness(function):
         return True
     signs = _OF_GRADIENTS | Effect.CONVERT | Effect.SET_MODE
     return bool(program.effects.own(function) & signs) or program.effects.may_train((function,))
@@ -103,10 +127,12 @@ def _uses_model(function: ir.Function, program: Program) -> bool:
 def _turn(entry: EntryPoint, program: Program) -> int:
     """A `forward` is best seen from its callers, and runs the methods that set its layers up."""
     constructor = entry.constructor
+    if entry.driver:
+        return 3
     if entry.function and constructor and constructor is not entry.function:
         if entry.function.name in program.mentions.of(constructor):
             return 1 if program.effects.may_train((entry.function,)) else 2
-    return 1 if entry.is_forward else 2 * bool(entry.predictions)
+    return 1 if entry.is_forward else 2 * entry.is_library_code
 
 
 def _body_does_work(program: Program) -> bool:
@@ -142,7 +168,9 @@ def _may_go_wrong(entry: EntryPoint, program: Program) -> bool:
     if own & _OF_GRADIENTS or effects.may_train((function,)):
         return True
     if function.name == "__init__":
-        return _initialises_by_hand(function, program) or may_hide_weights(entry.cls, program)
+        return _initialises_by_hand(entry, function, program) or may_hide_weights(
+            entry.cls, program
+        )
     if Effect.MUTATE in own and layer_parameters(program, function):
         return True
     # Outside a loop, nothing piles up: such a method only replaces a layer.
@@ -152,13 +180,21 @@ def _may_go_wrong(entry: EntryPoint, program: Program) -> bool:
     return bool(own & _SHOWS_A_GRAPH) and (bool(own & _ON_GRAPHS) or piles_up)
 
 
-def _initialises_by_hand(constructor: ir.Function, program: Program) -> bool:
-    """Whether it writes to a layer's weights without `nn.init` or `.data`."""
+def _initialises_by_hand(entry: EntryPoint, constructor: ir.Function, program: Program) -> bool:
+    """Whether it, or a method that it calls, writes to weights without `nn.init` or `.data`."""
+    words = program.mentions.of(constructor)
+    methods = (each for each, _ in functions_of(entry.cls.body)) if entry.cls else ()
+    helpers = (each for each in methods if each.name in words and each is not constructor)
+    careless = (each for each in helpers if "no_grad" not in program.mentions.of(each))
+    return any(_writes_to_weights(each, program) for each in (constructor, *careless))
+
+
+def _writes_to_weights(function: ir.Function, program: Program) -> bool:
     mentions = program.mentions
-    return not mentions.of(constructor).isdisjoint(("weight", "bias")) and any(
+    return not mentions.of(function).isdisjoint(("weight", "bias")) and any(
         Effect.MUTATE in program.effects.own(each)
         and mentions.of(each).isdisjoint(("init", "data", "inplace"))
-        for each in statements_of(constructor.body)
+        for each in statements_of(function.body)
         if not blocks_of(each)
     )
 
@@ -171,6 +207,8 @@ def _is_more_than_a_chain(entry: EntryPoint, forward: ir.Function, program: Prog
     if makes_a_layer(forward, program) or not built.isdisjoint(conventions.MISSPELT_FLAGS):
         return True
     words = program.mentions.of(forward)
+    if is_named_a_loss(forward):
+        return True
     if "no_grad" in words and any(Hint.CRITERION in hints(word) for word in words):
         return True
     signs = _OF_GRADIENTS | _ON_GRAPHS | Effect.STORE | Effect.LOOP
@@ -181,7 +219,7 @@ def _is_delicate(entry: EntryPoint, function: ir.Function, program: Program) -> 
     """Whether it could go wrong if it were differentiated."""
     if program.effects.of(function) & (Effect.MUTATE | Effect.FRAGILE | Effect.CONVERT):
         return True
-    if not program.mentions.of(function).isdisjoint(_THROUGH_NUMBERS):
+    if is_named_a_loss(function) or not program.mentions.of(function).isdisjoint(_THROUGH_NUMBERS):
         return True
     built = program.mentions.of(entry.constructor) if entry.constructor else frozenset()
     return any(word.endswith("Loss") and word in conventions.EFFECTS for word in built)

@@ -69,20 +69,27 @@ class Explorer:
         followed: set[ir.Node] = set()
         # The functions that ran where something asked a module for its parameters.
         inspected: set[ir.Function] = set()
+        # The functions that ran on the way to a `backward()` of the source.
+        in_training: set[ir.Function] = set()
         budget = _STEPS_OF_A_FILE + 20 * self.program.main.source.text.count("\n")
         for entry in entry_points.candidates(self.program):
             function = entry.function
-            if function and function in called and self._is_covered(function, followed):
+            if entry.driver:
+                if function in in_training:
+                    continue
+            elif function and function in called and self._is_covered(function, followed):
                 if not self._has_more_to_show(entry, function, function in inspected):
                     continue
             if self.steps > budget:
                 return
-            seen_at_work = function in called
+            seen_at_work = function in called and not entry.driver
             for trace in self._explore(entry, summarised):
                 trace.is_second_look = seen_at_work
                 called |= trace.called - _lost_forwards(trace) - _idle_criteria(trace)
                 if trace.events(Optimizer) or trace.entry.is_forward or trace.entry.is_constructor:
                     inspected |= trace.called
+                if not all(each.implied for each in trace.events(Backward)):
+                    in_training |= trace.called
                 followed.update(
                     each.site.node for each in trace.events(Backward) if is_followed(each)
                 )

@@ -40,6 +40,11 @@ def run(vm: Machine, entry: EntryPoint, mode_is_off: bool) -> None:
     state(vm).sees_all_gradients, state(vm).mode_is_off = False, mode_is_off
     tape(vm).ambient_mode = CERTAIN if function.name == "__init__" else MAYBE
     callee, receiver = _materialise(vm, entry, function)
+    if entry.driver:
+        driver = receiver.cls.find(entry.driver) if receiver else None
+        if not (receiver and isinstance(driver, Function)):
+            return
+        callee, function = _method_of(receiver, driver), driver.node
     trains = vm.program.effects.may_train((function,))
     layers = with_annotated_layers(vm, function)
     if not mode_is_off:
@@ -51,7 +56,8 @@ def run(vm: Machine, entry: EntryPoint, mode_is_off: bool) -> None:
     arguments |= layers
     arguments[UNKNOWN_REST] = Unknown()
     results: list[Val] = []
-    caller = UnseenCaller(vm, function, receiver)
+    hooks = vm.program.mentions.of(function) if entry.driver else frozenset()
+    caller = UnseenCaller(vm, function, receiver, hooks)
 
     def once(given: Sequence[Val] = (), named: Kwargs | None = None) -> Val:
         vm.node = function
@@ -73,8 +79,8 @@ def run(vm: Machine, entry: EntryPoint, mode_is_off: bool) -> None:
                 _repeat_unless_it_loops(vm, function, once)
         elif trains:
             _repeat_unless_it_loops(vm, function, once)
-        elif entry.predictions and not entry.is_forward:
-            differentiate(vm, function, call, entry.predictions)
+        elif entry.is_library_code and not entry.is_forward:
+            differentiate(vm, function, call, entry.predictions, entry.is_for_training)
         else:
             once()
             if receiver and function is entry.constructor and is_module(receiver):
@@ -140,12 +146,13 @@ def _materialise(
     receiver.name = "self"
     if function.name != "__init__":
         trains = has_harness(function) or vm.program.effects.may_train((function,))
+        trains = trains or bool(entry.driver)
         networks = _annotated_networks(vm, entry.constructor) if trains else {}
         _construct(vm, receiver, networks, entry.needs_self)
         if trains and not entry.is_forward and is_module(receiver):
             note_overlooked(vm, receiver)  # Once it is partial, nothing more can be told.
         receiver.partial = not entry.is_forward or receiver.partial
-    return Native(lambda vm, args, kwargs: _call_method(vm, callee, receiver, kwargs)), receiver
+    return _method_of(receiver, callee), receiver
 
 
 def _annotated_networks(vm: Machine, constructor: ir.Function | None) -> Kwargs:
@@ -182,6 +189,10 @@ def _construct(vm: Machine, receiver: Instance, given: Kwargs, at_any_cost: bool
         receiver.payload = None
     finally:
         vm.limit = limit
+
+
+def _method_of(receiver: Instance, found: Val) -> Native:
+    return Native(lambda vm, args, kwargs: _call_method(vm, found, receiver, kwargs))
 
 
 def _call_method(vm: Machine, found: Val, receiver: Instance, kwargs: dict[str, Val]) -> Val:

@@ -38,6 +38,8 @@ def hides_weights(statement: ir.Stmt, program: Program) -> bool:
     if cls is None:
         return False
     name = called_name(statement.value)
+    if name == "requires_grad_" and isinstance(statement, ir.Evaluate):
+        return _turns_an_attribute_on(statement.value)
     helpers = program.functions_named(cls, name) if name != "__init__" else ()
     inner = (each for helper in helpers for each in statements_of(helper.body))
     kinds = (ir.Assign, ir.Return) if isinstance(statement, ir.Assign) else ir.Assign
@@ -56,6 +58,13 @@ def is_a_comprehension(stored: Site) -> bool:
     """Whether that is what is stored here, so that its length is only a setting."""
     statement = stored.statement
     return isinstance(statement, ir.Assign) and isinstance(statement.value, ir.Comprehension)
+
+
+def _turns_an_attribute_on(call: ir.Expr) -> bool:
+    match call:
+        case ir.Call(function=ir.Attribute(owner=ir.Attribute(owner=ir.Name(name="self")))):
+            return not any(isinstance(each, ir.Const) and not each.value for each in call.args)
+    return False
 
 
 def _stores_loosely(statement: ir.Stmt, cls: ir.Class, program: Program) -> bool:

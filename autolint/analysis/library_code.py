@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+from autolint.analysis.inheritance import inherited_caller
 from autolint.interpreter.effects import Effect
 from autolint.interpreter.modules import Program
 from autolint.models import conventions
 from autolint.models.opaque import arguments
+from autolint.models.opaque.names import Hint, hints
 from autolint.syntax import ir
 from autolint.syntax.blocks import called_name, functions_of, identifier, statements_of
 from autolint.syntax.walk import walk
@@ -41,12 +43,31 @@ class LibraryCode:
     def predictions(self, function: ir.Function) -> tuple[arguments.Prediction, ...]:
         """Empty unless the function may be a loss or a layer."""
         owners = self._owners[function]
-        if any(isinstance(o, ir.Function) or o.name in self._custom_functions for o in owners):
+        if self._is_inner(function):
             return ()
         is_layer = bool(owners) and conventions.is_forward(function)
         if is_layer or (self._computes_a_value(function) and self._serves_losses(function, set())):
+            is_layer = is_layer or arguments.is_named_a_loss(function)
             return arguments.predictions(self._program, function, is_layer)
         return ()
+
+    def is_for_training(self, function: ir.Function) -> bool:
+        """Whether its name, or an inherited `forward` that calls it, says that it is trained."""
+        if conventions.is_forward(function) or conventions.is_in_metrics(function):
+            return False
+        if Hint.UNTRAINED in hints(function.name):
+            return False
+        if self._is_inner(function) or not self._computes_a_value(function):
+            return False
+        cls = next((o for o in self._owners[function] if isinstance(o, ir.Class) and o.bases), None)
+        is_meant = arguments.is_named_for_training(function, is_method=cls is not None) or (
+            cls and conventions.is_forward(inherited_caller(self._program, cls, function))
+        )
+        return bool(is_meant) and self._serves_losses(function, set())
+
+    def _is_inner(self, function: ir.Function) -> bool:
+        owners = self._owners[function]
+        return any(isinstance(o, ir.Function) or o.name in self._custom_functions for o in owners)
 
     def _computes_a_value(self, function: ir.Function) -> bool:
         is_special = function.name.startswith("__") and function.name != "__call__"
@@ -71,7 +92,8 @@ class LibraryCode:
             if user in asked or user.name == "__init__" or conventions.is_forward(user):
                 continue
             is_loss = self._computes_a_value(user) and self._serves_losses(user, asked)
-            if not is_loss or not arguments.predictions(self._program, user, is_layer=False):
+            is_named = arguments.is_named_for_training(user, is_method=bool(self._owners[user]))
+            if not is_loss or not (is_named or arguments.predictions(self._program, user, False)):
                 return False
         return True
 

@@ -14,7 +14,7 @@ from autolint.interpreter.values.base import Unknown, Val
 from autolint.interpreter.values.mappings import Map
 from autolint.interpreter.values.objects import Instance
 from autolint.interpreter.values.sequences import Seq
-from autolint.models.conventions import is_forward
+from autolint.models.conventions import SETTING_UP, is_forward
 from autolint.models.nn.optimizers import optimizer_of
 from autolint.models.state import state, tape
 from autolint.models.tensor.values import TensorValue, contents, tensors_in
@@ -25,7 +25,12 @@ _ALTERING = (STORES_ITEM, "append", "extend", "pop", "clear", "detach_", "zero_"
 
 
 class UnseenCaller:
-    def __init__(self, vm: Machine, function: ir.Function, receiver: Instance | None) -> None:
+    """`hooks` names the methods that are for the function to call, and not for its caller."""
+
+    def __init__(
+        self, vm: Machine, function: ir.Function, receiver: Instance | None, hooks: frozenset[str]
+    ) -> None:
+        self._hooks = hooks
         self._vm = vm
         self._function = function
         self._receiver = receiver
@@ -82,7 +87,7 @@ class UnseenCaller:
     ) -> bool:
         if user is None:
             return True
-        if user is self._function or user.name == "__init__":
+        if user is self._function or user.name in SETTING_UP or user.name in self._hooks:
             return False
         if user in state(self._vm).idle_methods:
             return False
@@ -150,7 +155,7 @@ class UnseenCaller:
         busy = self._keepers() | {self._function}
         bodies = (cls.node.body for cls in self._receiver.cls.mro if cls.node)
         methods = {method for body in bodies for method, _ in functions_of(body)} - busy
-        effects = (self._vm.program.effects.own(m) for m in methods if m.name != "__init__")
+        effects = (self._vm.program.effects.own(m) for m in methods if m.name not in SETTING_UP)
         return any(each & (Effect.CUT | Effect.RESET) for each in effects)
 
     def _left_out(self, block: ir.Block) -> Effect:

@@ -19,5 +19,5 @@ class Differentiated(Event):
 
     predictions: dict[str, Leaf] = field(default_factory=dict)
     holds: bool = False
-    # What a module's `forward` has returned, with or without a graph.
+    # What a `forward`, or a function that is named as a loss, has returned, graph or no graph.
     results: list[Tensor] = field(default_factory=list)

@@ -49,6 +49,9 @@ class Domain(Protocol):
     def is_surely_something(self, value: Unknown) -> bool:
         """Whether its uses have shown that it is not None."""
 
+    def is_surely_no(self, value: Unknown, cls: Val) -> bool:
+        """Whether its origin shows that it is no instance of the class."""
+
     def enter_unknown(self, vm: Machine, manager: Unknown) -> Val: ...
 
     def exit_unknown(self, vm: Machine, manager: Unknown) -> None: ...

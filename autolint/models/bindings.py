@@ -71,6 +71,8 @@ def _tensor_assigned(vm: Machine, target: ir.Expr, tensor: TensorValue, binding:
     if old is not None and old is not tensor and old.leaf and old.leaf in tensor.from_grads:
         tape(vm).emit(LeafReplaced(site, old.leaf, tensor))
     if node is None:
+        if type(target) is ir.Attribute and not tensor.is_parameter:
+            state(vm).stored_at.setdefault(tensor, site)
         return
     node.bindings += (binding,)
     if node.op == "part" and node.exists == LIKELY and Hint.CUT_INSIDE in hints(identifier(target)):

@@ -11,6 +11,11 @@ FORWARD = "forward"
 # A parameter that stands for a module's mode, as in `F.dropout(x, training=False)`.
 TRAINING_FLAGS = ("training", "is_training", "train", "is_train")
 MISSPELT_FLAGS = ("require_grad", "required_grad", "requires_grads", "require_grads")
+# Methods that run when a module is made or loaded, and not between batches.
+SETTING_UP = frozenset(
+    "__init__ reset_parameters _reset_parameters reset_running_stats init_weights _init_weights "
+    "load_state_dict _load_from_state_dict __setstate__".split()
+)
 _AFTER_TRAINING = re.compile(r"(\w+_)?metrics?|(eval(uat(e|ion))?|export|visuali[sz]\w+)(_\w+)?")
 
 EFFECTS = {

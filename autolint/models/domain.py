@@ -5,7 +5,7 @@ from __future__ import annotations
 import sys
 from typing import TYPE_CHECKING
 
-from autolint.autograd.graph import MAYBE
+from autolint.autograd.graph import ASSUMED, MAYBE
 from autolint.config.options import Wrappers
 from autolint.interpreter.effects import Effect
 from autolint.interpreter.values.base import (
@@ -194,6 +194,13 @@ class Torch(State):
     def is_surely_something(self, value: Unknown) -> bool:
         tensor = inference.sure_tensor(value)
         return bool(tensor and tensor.node and tensor.node.walked_by)
+
+    def is_surely_no(self, value: Unknown, cls: Val) -> bool:
+        """What has a graph is no array."""
+        is_array = isinstance(cls, Unknown) and cls.path == "numpy.ndarray"
+        return (
+            is_array and (tensor := tracked(value)) is not None and tensor.requires_grad >= ASSUMED
+        )
 
     def enter_unknown(self, vm: Machine, manager: Unknown) -> Val:
         if Hint.SETS_MODE in hints(_maker_name(manager)):

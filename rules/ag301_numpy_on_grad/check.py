@@ -13,6 +13,8 @@ from autolint.interpreter.context import Site
 
 
 def check(trace: Trace) -> Iterator[Report]:
+    if trace.may_only_measure:
+        return
     for event in trace.events(NumpyConversion):
         site, node = event.site, event.node
         if node is None:

@@ -20,6 +20,7 @@ from .errors import NO_PARAMETERS
 _KEPT = "what is stored here keeps its initial weights"
 _UNAPPLIED = "computes gradients for those weights, which no step applies"
 _RANDOM = ("rand", "randn")
+_BLANK = ("zeros", "ones", "empty", "full", "eye", "Tensor", "FloatTensor")
 _MAKE_ONCE = "make it once, in `__init__`; a layer such as `nn.LazyLinear` finds its own size"
 
 
@@ -180,9 +181,9 @@ def _never_registered(trace: Trace, leaf: Leaf, backward: Backward) -> Iterator[
 def _starts_as_a_weight(tensor: Tensor) -> bool:
     """A `Variable` of zeros is likelier a state, and `torch.tensor(0.0)` the start of a sum."""
     if tensor.op == "tensor":
-        return bool(tensor.filled)
+        return tensor.filled is None or bool(tensor.filled)
     if tensor.op != "Variable":
-        return tensor.op in (*_RANDOM, "zeros", "ones", "empty")
+        return tensor.op in (*_RANDOM, *_BLANK)
     while tensor.source is not None:
         tensor = tensor.source
     return tensor.op in _RANDOM

@@ -1,4 +1,4 @@
-"""A training step is run by the loop that its class inherits, though no script starts that."""
+"""A step or a hook is run by the loop that its class inherits, though no script starts that."""
 
 import pytest
 
@@ -24,6 +24,27 @@ class Trainer:
         for x in batches:
             total += self.update(x)
 """
+HOOKS = """
+from base import Trainer
+class Regression(Trainer):
+    def objective(self, x):
+        return self.model(x).sum() + {penalty}
+    def after_batch(self, loss):
+        self.history.append({kept})
+--- base.py
+class Trainer:
+    def __init__(self):
+        self.model = nn.Linear(3, 1)
+        self.optimizer = torch.optim.SGD(self.model.parameters(), lr=0.1)
+        self.history = []
+    def fit(self, batches):
+        for x in batches:
+            loss = self.objective(x)
+            self.optimizer.zero_grad()
+            loss.backward()
+            self.optimizer.step()
+            self.after_batch(loss)
+"""
 CLEAR = "self.optimizer.zero_grad()"
 
 
@@ -39,4 +60,18 @@ CLEAR = "self.optimizer.zero_grad()"
 )
 def test_the_step_and_the_loop_are_checked_together(clear, result, before, codes, tmp_path):
     project = PROJECT.format(clear=clear, result=result, before=before)
+    assert [code for code, _ in findings(write(tmp_path, project))] == codes
+
+
+@pytest.mark.parametrize(
+    ("penalty", "kept", "codes"),
+    [
+        ("self.model.weight.norm()", "loss", ["AG104"]),
+        ("self.model.weight.norm().item()", "loss.item()", ["AG302"]),
+        ("self.model.weight.norm()", "loss.item()", []),
+    ],
+    ids=["a hook keeps the loss", "a hook cuts a term", "correct"],
+)
+def test_hooks_are_checked_in_the_loop_of_their_base(penalty, kept, codes, tmp_path):
+    project = HOOKS.format(penalty=penalty, kept=kept)
     assert [code for code, _ in findings(write(tmp_path, project))] == codes

@@ -18,7 +18,7 @@ from autolint.interpreter.values.sequences import Seq
 from autolint.models.conventions import TRAINING_FLAGS, is_forward
 from autolint.models.harness import Harness, Subject
 from autolint.models.nn.modules import MODULE, is_module, note_overlooked, tree
-from autolint.models.opaque.arguments import Prediction, Use, layer_parameters
+from autolint.models.opaque.arguments import Prediction, Use, is_named_a_loss, layer_parameters
 from autolint.models.opaque.inference import wrap
 from autolint.models.state import state, tape
 from autolint.models.tensor import gradients
@@ -75,19 +75,28 @@ def _drive(vm: Machine, subject: Subject) -> bool:
 
 
 def differentiate(
-    vm: Machine, function: ir.Function, call: Native, predictions: Sequence[Prediction]
+    vm: Machine,
+    function: ir.Function,
+    call: Native,
+    predictions: Sequence[Prediction],
+    is_for_training: bool,
 ) -> None:
-    """Call a plain function as a loss. Only what it does can show that it is one."""
+    """Call a plain function as a loss. Unless its name says so, it must show that it is one."""
     if not state(vm).mode_is_off:
         tape(vm).ambient_mode = ASSUMED
     assumed = tape(vm).emit(Differentiated(vm.site()))
     arguments = _predicted(vm, predictions, assumed)
     result = vm.call(call, [], arguments)
-    outputs = [each for each in tensors_in([result]) if _is_differentiable_value(each, assumed)]
-    assumed.holds = bool(outputs) and not _are_data(vm, predictions, assumed)
+    returned = tensors_in([result])
+    if is_for_training:
+        assumed.results += returned if is_named_a_loss(function) else []
+        outputs = [each for each in returned if each.requires_grad >= LIKELY]
+    else:
+        outputs = [each for each in returned if _is_differentiable_value(each, assumed)]
+    assumed.holds = bool(outputs or assumed.results) and not _are_data(vm, predictions, assumed)
     if assumed.holds:
         # Further results that are no losses are likely for the log.
-        _backward(vm, function, [outputs[0], *(each for each in outputs[1:] if each.scalar)])
+        _backward(vm, function, [*outputs[:1], *(each for each in outputs[1:] if each.scalar)])
 
 
 def with_annotated_layers(vm: Machine, function: ir.Function) -> Kwargs:

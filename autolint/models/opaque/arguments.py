@@ -7,10 +7,10 @@ from collections import defaultdict
 from dataclasses import dataclass
 
 from autolint.interpreter.modules import Program
-from autolint.models.opaque.names import Hint, hints
+from autolint.models.opaque.names import Hint, head_word, hints
 from autolint.models.tensor import optable, protocol
 from autolint.syntax import ir
-from autolint.syntax.blocks import identifier
+from autolint.syntax.blocks import enclosing, identifier
 from autolint.syntax.walk import walk
 
 
@@ -39,6 +39,7 @@ class Prediction:
 
 
 _FLOAT_TYPES = frozenset({"Tensor", "FloatTensor", "Variable", "Float"})
+_COLLECTIONS = frozenset({"List", "list", "Sequence"})
 _ANY_TYPE = frozenset({"Any", "object"})
 _OF_TENSORS = frozenset({"shape", "ndim", "dtype", "device", "is_cuda", "data", "T", "mT"})
 _OF_OTHERS = frozenset({"long", "int", "bool", "byte", "numpy", "tolist", "unique", "nonzero"})
@@ -65,6 +66,8 @@ def predictions(program: Program, function: ir.Function, is_layer: bool) -> tupl
     found = [Prediction(each, uses[each.name]) for each in required]
     if scores := tuple(each for each in found if each.use is Use.SCORES):
         return scores
+    if holders := _holders_of_scores(program, function, required):
+        return holders
     unnamed = [each for each in found if Hint.GIVEN not in hints(each.parameter.name)]
     found = unnamed or (found if is_layer and len(found) > 1 else [])
     first = found[:1] if is_layer else []
@@ -76,6 +79,24 @@ def predictions(program: Program, function: ir.Function, is_layer: bool) -> tupl
     return likeliest[:1]
 
 
+def is_named_a_loss(function: ir.Function) -> bool:
+    """Whether its name ends so, or that of the class which it makes callable.
+
+    `loss_mask` and `loss_weights` name something else.
+    """
+    owner = next((each for each in enclosing(function) if isinstance(each, ir.Class)), None)
+    is_call = function.name in ("forward", "__call__")
+    name = owner.name if owner and is_call else function.name
+    return Hint.LOSS in hints(head_word(name)) and Hint.UNTRAINED not in hints(name)
+
+
+def is_named_for_training(function: ir.Function, *, is_method: bool) -> bool:
+    """A loss, or a method such as `log_prob` or `inverse` that stands beside a `forward`."""
+    said = hints(function.name)
+    is_a_pass = is_method and not said.isdisjoint((Hint.DIFFERENTIATED, Hint.LOSS))
+    return (is_a_pass and Hint.UNTRAINED not in said) or is_named_a_loss(function)
+
+
 def layer_parameters(program: Program, function: ir.Function) -> list[ir.Parameter]:
     """Those that are annotated as one of torch's layers with weights."""
     return [
@@ -85,6 +106,22 @@ def layer_parameters(program: Program, function: ir.Function) -> list[ir.Paramet
         if _library_of(program, each.annotation) == "torch"
         if (layer := optable.layer(identifier(each.annotation))) and layer.weights
     ]
+
+
+def _holders_of_scores(
+    program: Program, function: ir.Function, among: list[ir.Parameter]
+) -> tuple[Prediction, ...]:
+    """Those with a field or a named entry that is used as scores, as in `out["logits"]`."""
+    if _SQUASHING.isdisjoint(program.mentions.of(function)):
+        return ()
+    holders = {
+        identifier(node.owner)
+        for node in walk(function.body)
+        if isinstance(node, ir.Attribute | ir.Subscript) and type(node.owner) is ir.Name
+        if _use(program, node.owner) >= Use.CONTAINER and _use(program, node) is Use.SCORES
+        if isinstance(node, ir.Attribute) or _use(program, node.owner) is Use.CONTAINER
+    }
+    return tuple(Prediction(each, Use.CONTAINER) for each in among if each.name in holders)
 
 
 def _uses(program: Program, function: ir.Function, among: list[ir.Parameter]) -> dict[str, Use]:
@@ -104,6 +141,8 @@ def _annotated(annotation: ir.Expr | None) -> Use:
             name = identifier(owner)
             if name == "Optional":
                 return _annotated(index)
+            if name in _COLLECTIONS and _annotated(index) is Use.TENSOR:
+                return Use.CONTAINER
         case ir.Binary():
             return Use.PASSED_ON
         case _:

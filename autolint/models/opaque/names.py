@@ -1,7 +1,7 @@
 """The one name classifier: what the program's own name for an opaque value suggests.
 
-It is asked only where the code cannot be seen, and matches whole tokens. A hint tells kinds of
-opaque value apart, or adds a possible effect. It never takes one away.
+It is asked only where code or its callers cannot be seen, and matches whole tokens. A hint
+tells kinds of opaque value apart, or adds a possible effect. It never takes one away.
 """
 
 from __future__ import annotations
@@ -32,6 +32,17 @@ class Hint(enum.Enum):
     # By custom, a model cuts the graph of what it returns under these names.
     CUT_INSIDE = "mem memory memories past cache stat statistic metric log info baseline reward"
 
+    # Of a function whose callers are not seen: what it is for.
+    LOSS = "*loss criterion penalty regularizer regularization"
+    DIFFERENTIATED = (
+        "forward inverse encode embed attend attention propagate rsample reparameterize "
+        "prob logprob likelihood entropy kl divergence elbo jacobian"
+    )
+    UNTRAINED = (
+        "val valid validation eval evaluate test metric print plot predict infer inference "
+        "generate sample cache cached stream streaming"
+    )
+
     GIVES_DATA = "step reset sample load next pop copy tensor *batch data *loader create build make"
     RESETS = "reset detach clear zero init initialize reinit repackage flush"
     RESTORES = "restore load set"
@@ -41,6 +52,7 @@ class Hint(enum.Enum):
 
 
 _TOKEN = re.compile(r"[A-Z]+(?![a-z])\d*|[A-Z]?[a-z]+\d*")
+_ENDING = re.compile(r"(fn|func|function|[a-z])\d*", re.IGNORECASE)
 
 
 @functools.lru_cache(maxsize=4096)
@@ -51,6 +63,12 @@ def hints(name: str) -> frozenset[Hint]:
     return frozenset(
         hint for hint in Hint for word in hint.value.split() if _is_among(word, tokens)
     )
+
+
+def head_word(name: str) -> str:
+    """The token that says what the thing is: the last, but for endings as in `loss_fn_2d`."""
+    tokens = (each for each in reversed(_TOKEN.findall(name)) if not _ENDING.fullmatch(each))
+    return next(tokens, "")
 
 
 def _is_among(word: str, tokens: set[str]) -> bool:

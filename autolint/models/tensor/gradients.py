@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from autolint.autograd.conditioning import Clip
 from autolint.autograd.events import Backward, Contribution, NonLeafUse, Optimizer
-from autolint.autograd.graph import ASSUMED, CERTAIN, LIKELY, MAYBE, Leaf, Node, Tensor
+from autolint.autograd.graph import ASSUMED, CERTAIN, LIKELY, MAYBE, Binding, Leaf, Node, Tensor
 from autolint.interpreter.effects import Effect
 from autolint.interpreter.values.base import (
     UNKNOWN_REST,
@@ -224,7 +224,9 @@ def set_requires_grad(vm: Machine, tensor: TensorValue, flag: Val) -> None:
 
 
 def make_leaf(vm: Machine, tensor: TensorValue) -> TensorValue:
-    tape(vm).make_leaf(tensor, vm.site())
+    leaf = tape(vm).make_leaf(tensor, vm.site())
+    if not leaf.bindings and (stored := state(vm).stored_at.get(tensor)):
+        leaf.bindings = (Binding(stored, tensor, None),)
     tensor.twin = None
     if state(vm).making_shows_mode:
         tape(vm).ambient_mode = CERTAIN
