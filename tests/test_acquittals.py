@@ -101,6 +101,29 @@ net = Detector().{}()
 for x in torch.randn(8, 2, 4):
     net(x).sum().backward()
 """
+NEURON = """\
+import torch
+from torch import nn
+
+
+class Neuron(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.layer, self.voltage = nn.Linear(4, 4), torch.zeros(2, 4)
+
+    def forward(self, x):
+        self.voltage = torch.tanh(0.9 * self.voltage + self.layer(x))
+        return self.voltage
+"""
+FIRES = """\
+import torch
+from library import Neuron
+
+net = Neuron()
+for x in torch.randn(8, 2, 4):
+    net(x).sum().backward()
+    {}
+"""
 SOLVER = """\
 class Solver:
     def update(self, loss):
@@ -135,6 +158,9 @@ for x in torch.randn(8, 2, 4):
         (DETECTOR, "", ["AG201"]),
         (DETECTOR, DETECTS.format("eval"), ["AG201"]),
         (DETECTOR, DETECTS.format("train"), []),
+        (NEURON, "", ["AG101"]),
+        (NEURON, FIRES.format("pass"), ["AG101"]),
+        (NEURON, FIRES.format("net.voltage = net.voltage.detach()"), []),
         (SOLVER, "", []),
         (SOLVER, SOLVES.format("pass"), ["AG401"]),
         (SOLVER, SOLVES.format("solver.optimizer.zero_grad()"), []),

@@ -85,7 +85,10 @@ class _Place:
                 held = owner.payload.find(target.name) if isinstance(owner.payload, Map) else None
                 return owner.attrs.get(target.name, held)
             return owner.parts.get(target.name) if isinstance(owner, Unknown) else None
-        return owner.find(self.index) if isinstance(owner, Map) else None
+        stored, index = owner.payload if isinstance(owner, Instance) else owner, self.index
+        if isinstance(stored, Seq) and stored.exact and type(index) is int:
+            return stored.items[index] if -len(stored.items) <= index < len(stored.items) else None
+        return stored.find(index) if isinstance(stored, Map) else None
 
     def load(self, vm: Machine) -> Val:
         vm.node = target = self.target

@@ -6,11 +6,12 @@ from autolint.analysis import places
 from autolint.analysis.branches import is_under_a_guess
 from autolint.analysis.cuts import passes_a_network
 from autolint.analysis.failures import Failure, failures
+from autolint.analysis.gradient_cycle import written_backwards
 from autolint.analysis.rule import Report
 from autolint.analysis.trace import Trace
 from autolint.analysis.wording import holder, name_of, quoted, spelled
 from autolint.autograd.events import Discarded
-from autolint.autograd.graph import Node, Tensor, ancestors
+from autolint.autograd.graph import ASSUMED, Node, Tensor, ancestors
 from autolint.interpreter.context import Site
 from autolint.interpreter.effects import Effect
 
@@ -54,6 +55,18 @@ def check(trace: Trace) -> Iterator[Report]:
             origin=_next_state(trace, failure, keeper) if keeper else None,
             strict=bool(assumption) and _is_run_by_caller(trace, failure, cause),
         )
+
+
+def acquit(trace: Trace) -> Iterator[Site]:
+    """The program trains on what a `forward` stores, again and again, and so must cut it too."""
+    backwards = written_backwards(trace)
+    if not trace.complete or len(backwards) < 3 or any(each.errors for each in backwards):
+        return
+    walked = (node for node in backwards[-1].reached if node.exists >= ASSUMED)
+    stores = {each.site.node: each.site for node in walked for each in node.bindings}
+    for site in stores.values():
+        if not places.is_variable(site) and places.forward_calls(site):
+            yield site
 
 
 def _next_state(trace: Trace, failure: Failure, keeper: Site) -> tuple[Site, str] | None:

@@ -160,17 +160,19 @@ def _has_worked_despite(trace: Trace, backward: Backward, cuts: tuple[Cut, ...])
 
 def _unscored_draw(trace: Trace, backward: Backward) -> Cut | None:
     """A `sample()` that a network turns into the loss which trains its distribution too."""
-    draws = list(entries(trace, backward, "sample"))
-    if not draws or any(each.op == "log_prob" for each in trace.events(Applied)):
-        return None
-    for cut, _, node in draws:
-        behind = set(leaves_behind(cut.source))
-        if not cut.is_discrete and behind <= backward.fed & _leaves_of(
-            _steps_after(trace, backward)
-        ):
+    for cut, _, node in entries(trace, backward, "sample"):
+        trained = backward.fed & _leaves_of(_steps_after(trace, backward))
+        if _is_unscored(trace, cut) and trained.issuperset(leaves_behind(cut.source)):
             if cut.site.iteration is backward.site.iteration and passes_a_network(backward, node):
                 return cut
     return None
+
+
+def _is_unscored(trace: Trace, cut: Cut) -> bool:
+    """Whether it is a `sample()` that could be an `rsample()`, with no `log_prob` in its place."""
+    if cut.how != "sample" or cut.is_discrete:
+        return False
+    return not any(each.op == "log_prob" for each in trace.events(Applied))
 
 
 def _constant_derivative(trace: Trace, backward: Backward) -> Cut | None:
@@ -251,7 +253,10 @@ def _starved(trace: Trace) -> Iterator[Report]:
             cut
             for cut in cuts
             if (behind := due.intersection(leaves_behind(cut.source)))
-            if behind & whole or is_a_slip(cut) or is_a_round_trip(trace, cut)
+            if behind & whole
+            or is_a_slip(cut)
+            or is_a_round_trip(trace, cut)
+            or _is_unscored(trace, cut)
         )
         if cut := likeliest(each for each in starving if not _is_baseline(trace, each)):
             yield _report(cut, backward, _PARAMETERS, False)

@@ -39,7 +39,10 @@ def _erased_backwards(trace: Trace, steps: list[Step]) -> Iterator[Report]:
         erased = [(each, clear) for each in backwards if (clear := _eraser(each))]
         # What a warm-up iteration or a remainder loses is lost on purpose.
         later = [pair for pair in erased if _iteration_index(pair[0]) > 0]
-        if not erased or not (later or len(erased) == len(backwards) > 1):
+        is_every_time = len(erased) > 1 and (
+            len(erased) == len(backwards) or _is_of_two(*erased[0])
+        )
+        if not (later or is_every_time):
             continue
         backward, clear = (later or erased)[0]
         meant_for = next((each for each in steps if each.site.clock > backward.site.clock), None)
@@ -77,6 +80,14 @@ def _eraser(backward: Backward) -> Clear | None:
         return None
     clears = [each.erased_by for each in sure if each.erased_by]
     return clears[0] if len(clears) == len(sure) else None
+
+
+def _is_of_two(backward: Backward, clear: Clear) -> bool:
+    """Whether the second of just two micro-batches erases the first."""
+    loop = clear.site.loop_since(backward.site)
+    if loop is None or backward.site.iteration is not backward.site.iteration_of(loop):
+        return False
+    return not loop.shortened and loop.iterations == 2
 
 
 def _iteration_index(backward: Backward) -> int:
