@@ -4,6 +4,7 @@ import ast
 import builtins
 import re
 
+from autolint.models.conventions import TRAINING_FLAGS
 from autolint.models.nn.modules import MODULE
 from autolint.models.nn.optimizers import OPTIMIZER
 from autolint.models.tensor.protocol import has_method
@@ -18,6 +19,7 @@ MISLEADING = """
 PROTOCOL = {
     *MODULE.attrs,
     *OPTIMIZER.attrs,
+    *TRAINING_FLAGS,
     *dir(list),
     *dir(dict),
     *dir(builtins),

@@ -580,3 +580,14 @@ def test_a_module_among_the_metrics_may_convert_its_scores(file, codes, tmp_path
     """
     (tmp_path / file).write_text(program(text))
     assert [each.code for each in lint_file(tmp_path / file)] == codes
+
+
+@pytest.mark.parametrize(
+    ("name", "expected"), [("log_add", ["AG201"]), ("log_add_", []), ("log_add_inplace", [])]
+)
+def test_a_function_that_is_named_as_in_place_is_not_taken_to_be_differentiated(name, expected):
+    findings = lint_text(
+        f"import torch\ndef {name}(first: torch.Tensor, second):\n"
+        "    return first.exp().add_(second.exp()).log_()\n"
+    )
+    assert [each.code for each in findings] == expected

@@ -63,7 +63,7 @@ def test_the_notes_stand_on_the_lines_that_matter(first, name, lines):
         ("energy-closure-given-old-field", "inside `closure`", "two losses"),
         ("parameters-chained-with-extra-tensor", "rows", "scale"),
         ("padding-cleared-row-by-row", "index the whole tensor", "new tensor"),
-        ("predicted-labels-into-criterion", "the scores themselves", "in torch"),
+        ("predicted-labels-into-criterion", "hand the loss `logits`", "in torch"),
         ("evolving-graph-weights-across-epochs", "`self.current` carries", "state"),
     ],
 )
@@ -132,7 +132,7 @@ def test_losses_that_were_all_computed_ahead_are_to_be_added_up():
         "    print(loss)\n"
         "    (2 * loss).backward()\n"
     )
-    assert finding.fix.title == "add up the losses for one backward"
+    assert finding.fix.title == "hand all the losses to one backward"
 
 
 def test_a_detached_argument_may_be_the_wrong_one():

@@ -158,12 +158,12 @@ def _cycle_is_over(vm: Machine) -> bool:
 
 def _step(vm: Machine, owner: Unknown, args: Args, kwargs: Kwargs) -> Val:
     first = args[0] if args else kwargs.get("optimizer")
-    if Hint.SCALER in hints(owner.name) and first is not None:
+    if Hint.SCALER in hints(owner.name) and first is not None and not usage(owner).cleared:
         return vm.call_method(first, "step")
     is_new = usage(owner).optimizer is None and not usage(owner).cleared
     if is_new and not usage(owner).given and _cycle_is_over(vm):
         gradients.clear_opaque(vm)
-    elif optimizers.looks_like_one(owner) or (not args and usage(owner).cleared):
+    elif optimizers.looks_like_one(owner) or usage(owner).cleared:
         closure = argument(args, kwargs, 0, "closure", None)
         if isinstance(closure, Function | Bound) or not (args or kwargs):
             return optimizers.step(vm, optimizers.adopt(vm, owner), closure) or Unknown()
