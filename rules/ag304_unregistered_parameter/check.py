@@ -84,6 +84,9 @@ def _overlooked(trace: Trace, event: Overlooked, fed: Contribution | None) -> It
         message = f"{name} is no `nn.Module`, so `parameters()` misses the layers in it"
         advice = f"derive `{helper.cls.name}` from `nn.Module`"
     elif event.optimizer is not None:
+        later = (each for each in trace.events(Optimizer) if each.site.clock > event.site.clock)
+        if not all(each.complete for each in later):
+            return  # That one may have the new weights.
         message = f"{name} is replaced after its optimizer was made, so it is never updated"
         if places.is_call(event.site):
             message = f"{name} replaces the parameters after their optimizer was made"

@@ -128,9 +128,10 @@ def _infer_call(vm: Machine, node: Node, call: OpaqueCall) -> list[Node]:
 def _sources(node: Node) -> list[Node]:
     """The parents from which the node must have got its graph."""
     if node.op == "part":
-        origin = next((each for each in ancestors([node]) if each.call), None)
-        if origin is not None and origin.call and node.key is not None:
-            usage(origin.call.callee).graph_parts |= {node.key}
+        calls = ((depth, each.call) for depth, each in enumerate(ancestors([node])) if each.call)
+        depth, call = next(calls, (0, None))
+        if call is not None and node.key is not None:
+            usage(call.callee).graph_parts |= {(depth, node.key)}
         return node.parents
     if any(parent.exists >= ASSUMED for parent in node.parents):
         return []

@@ -135,7 +135,7 @@ class Usage:
 
     `tensor` is the value as a tensor, and `is_tensor` says that it surely is one. As a callable it
     may be `trainable`, with `parameter` standing for all its parameters, or just `differentiable`;
-    `graph_parts` are the parts of its results that are known to have a graph.
+    `graph_parts` are the parts of its results, by depth and key, that are known to have a graph.
     """
 
     tensor: TensorValue | None = None
@@ -201,7 +201,7 @@ def _part_of(whole: TensorValue, value: Unknown) -> TensorValue:
     while origin.op == "part" and not origin.call:
         origin, depth = origin.parents[0], depth + 1
     callee = known_usage(origin.call.callee) if origin.call else None
-    proven = callee is not None and value.key in callee.graph_parts
+    proven = callee is not None and (depth, value.key) in callee.graph_parts
     node = part.own_node = Node(parent.site, "part", [parent], origin.exists)
     node.exists, node.key = origin.exists if proven else min(parent.exists, LIKELY), value.key
     # What lies deep in a result, or is yielded by one, is likelier to be a setting or data.
