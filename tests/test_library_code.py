@@ -502,6 +502,18 @@ SILENT = {
         def loss_mask(scores):
             return (torch.sigmoid(scores) > 0.5).float().clone()
     """,
+    "a helper picks numpy or torch by the type of the data": """
+        import numpy as np
+        def error(target, p):
+            lib = np if isinstance(target, np.ndarray) else torch
+            return lib.square(p - target).mean()
+        model = nn.Linear(3, 3)
+        optimizer = torch.optim.SGD(model.parameters(), lr=0.1)
+        for batch, target in torch.load("batches.pt"):
+            optimizer.zero_grad()
+            error(target, model(batch)).backward()
+            optimizer.step()
+    """,
     "a helper picks numpy or torch by the type of its argument": """
         import numpy as np
         def error(p, target):

@@ -16,7 +16,7 @@ from autolint.interpreter.context import Site
 from autolint.interpreter.effects import Effect
 from autolint.interpreter.path_condition import Decision, negating, selecting
 from autolint.syntax import ir
-from autolint.syntax.blocks import enclosing, function_around
+from autolint.syntax.blocks import called_name, enclosing, function_around
 
 Check = Callable[[Trace], Iterator[Report]]
 Key = tuple[str, ir.Stmt]
@@ -98,7 +98,10 @@ def _survivors(explorer: Explorer, trace: Trace, suspects: dict[Key, Report]) ->
     for decision in (
         _decisions_to_negate(trace, suspects.values())[:_MOST_NEGATIONS] if suspects else ()
     ):
-        varies = trace.path_condition.varies(decision)
+        # Each batch brings new values, but of the same types.
+        varies = (
+            trace.path_condition.varies(decision) and called_name(decision.node) != "isinstance"
+        )
         as_shipped = _is_as_shipped(trace, decision)
         tested = [
             report
