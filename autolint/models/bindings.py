@@ -148,7 +148,7 @@ def _note_chain(vm: Machine, site: Site, tensor: TensorValue) -> None:
     for _ in range(_LONGEST_AVERAGE):
         steps = [each for step in steps if step.op in _AVERAGING for each in step.parents]
         for each in steps[:_MOST_NAMED]:
-            if each.site.node is node.site.node and site.loop_since(each.site):
+            if each.parents and each.site.node is node.site.node and site.loop_since(each.site):
                 tape(vm).emit(Grew(site, node, None, each, bool(tensor.scalar)))
                 return
         del steps[_MOST_NAMED:]

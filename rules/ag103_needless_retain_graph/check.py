@@ -42,6 +42,7 @@ def _may_need_it(trace: Trace, backward: Backward) -> bool:
         trace.unseen.may_yet(Effect.BACKWARD, node)
         or node.walked_by[-1] is not backward
         or _comes_from_caller(node)
+        or _outlasts_the_loop(node, backward)
         for node in without_data(backward)
         if not isinstance(node, Leaf) and (node.parents or node.call or _comes_from_caller(node))
     )
@@ -57,6 +58,12 @@ def _may_share_unseen(trace: Trace, backward: Backward) -> bool:
     is_followed = any(each is site.iteration for other in later for each in other.iterations())
     # A method that takes no tensor works on a graph that its object keeps.
     return is_followed and any(each.call and not each.call.arguments for each in calls)
+
+
+def _outlasts_the_loop(node: Node, backward: Backward) -> bool:
+    """A loop that runs once by default would walk the graph again if it ran twice."""
+    loop = backward.site.iteration.loop if backward.site.iteration else None
+    return loop is not None and loop.iterations == 1 and node.site.clock < loop.started
 
 
 def _comes_from_caller(node: Node) -> bool:
