@@ -5,7 +5,6 @@ from __future__ import annotations
 import contextlib
 import os
 from collections.abc import Callable, Generator, Iterator, Sequence
-from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -117,8 +116,10 @@ class Runner:
 
 def _name_and_key(task: Task) -> tuple[str, str]:
     # The order of a set differs from one process to the next.
-    options = replace(task.options, codes=frozenset())
-    key = (sorted(task.options.codes), options, task.src, task.wanted)
+    options = [
+        sorted(it) if isinstance(it, frozenset) else it for it in vars(task.options).values()
+    ]
+    key = (options, task.src, task.wanted)
     return f"{task.stage} of {task.path}", repr(key)
 
 

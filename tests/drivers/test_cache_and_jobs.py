@@ -38,6 +38,20 @@ def test_a_warm_run_imports_neither_libcst_nor_rich(lint):
     assert (warm.returncode, warm.stdout) == (0, cold.out)
 
 
+def test_the_cache_serves_a_process_with_any_hash_seed(lint):
+    write({"a.py": NUMPY})
+    lint()
+    script = "import sys, autolint.cli; autolint.cli.main(['--output-format=flake8']);"
+    for seed in range(8):
+        warm = subprocess.run(
+            [sys.executable, "-c", f"{script} print('libcst' in sys.modules)"],
+            env=os.environ | {"PYTHONHASHSEED": str(seed)},
+            capture_output=True,
+            text=True,
+        )
+        assert warm.stdout.endswith("False\n")
+
+
 def test_an_edit_that_keeps_size_and_time_is_seen(lint):
     write({"a.py": NUMPY})
     status = os.stat("a.py")
