@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from autolint.analysis.inheritance import inherited_caller
 from autolint.interpreter.effects import Effect
+from autolint.interpreter.mentions import stored
 from autolint.interpreter.modules import Program
 from autolint.models import conventions
 from autolint.models.opaque import arguments
@@ -89,6 +90,8 @@ class LibraryCode:
                 return False
             if user.name == "__init__" and function.name in map(called_name, walk(user.body)):
                 return False  # It sets something up, such as a noise schedule.
+            if stored(conventions.FORWARD) in self._program.mentions.of(user):
+                return False  # One of several ways to run a layer may be for inference alone.
             if user in asked or user.name == "__init__" or conventions.is_forward(user):
                 continue
             is_loss = self._computes_a_value(user) and self._serves_losses(user, asked)

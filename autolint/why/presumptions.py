@@ -186,7 +186,7 @@ class _PresumingTorch(Torch):
     def attribute_of_unknown(self, vm: Machine, owner: Unknown, name: str) -> Val:
         node = tensor.node if (tensor := tracked(owner)) else None
         if node in self._presumed and node is not None and node.call is not None:
-            usage(node.call.callee).graph_parts |= {name}
+            usage(node.call.callee).graph_parts |= {(1, name)}
         return super().attribute_of_unknown(vm, owner, name)
 
     def assigned(self, vm: Machine, target: ir.Expr, value: Val, previous: Val) -> None:

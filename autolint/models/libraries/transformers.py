@@ -37,9 +37,8 @@ _MODEL = re.compile(r"(?!TF[A-Z]|Flax)\w*(Model|For[A-Z]|LMHead)\w*(?<!Config)")
 # The classes that build a model from a configuration.
 _CONSTRUCTOR = re.compile(r"(?!TF[A-Z]|Flax|Auto|DataCollator)\w+(Model|For[A-Z]\w*)(?<!Output)")
 # The fields of a `ModelOutput` that are computed from the weights. Its first one always is.
-_WITH_GRAPH: frozenset[object] = frozenset(
-    {0, "loss", "logits", "start_logits", "end_logits", "last_hidden_state", "pooler_output"}
-)
+_OUTPUTS = (0, "loss", "logits", "start_logits", "end_logits", "last_hidden_state", "pooler_output")
+_WITH_GRAPH: frozenset[tuple[int, object]] = frozenset((1, key) for key in _OUTPUTS)
 _SCHEDULE = re.compile(r"get_\w*schedule\w*")
 _QUANTISED = ("quantization_config", "load_in_8bit", "load_in_4bit")
 # A subclass may turn grad mode off in one of these, around `prediction_step`.

@@ -143,7 +143,7 @@ class Usage:
     parameter: TensorValue | None = None
     trainable: bool = False
     differentiable: bool = False
-    graph_parts: frozenset[object] = frozenset()
+    graph_parts: frozenset[tuple[int, object]] = frozenset()
     training: bool = True
     called: bool = False
     cleared: bool = False
