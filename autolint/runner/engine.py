@@ -96,8 +96,9 @@ class Inspection:
     def _detections(
         self, confirmed: list[tuple[Report, Trace]], fixes: list[Fix]
     ) -> tuple[Detection, ...]:
-        found, main = [*self._problems], self._explorer.program.main
+        found = [*self._problems]
         for (report, trace), fix in zip(confirmed, fixes, strict=True):
+            main = self._explorer.program.main  # A file that did not parse has no explorer.
             if placed := placing.detection(report, main, fix, trace.path_condition.configuration):
                 found.append(replace(placed, presumes_trained=presumed_trained(trace)))
         return tuple(sorted(found, key=lambda each: reading_order(each.finding)))

@@ -1,3 +1,4 @@
+import json
 import signal
 import subprocess
 import sys
@@ -9,6 +10,7 @@ from ast_oracle import lower
 from autolint.config.catalogue import all_rules
 from autolint.runtime import deep_stack
 from autolint.syntax import limits
+from tests.linting import lint_file
 
 CAPPED = """
 import resource, sys
@@ -73,6 +75,14 @@ def test_beyond_the_limits_nothing_crashes(tmp_path):
     programs["nested sums"] = "(" * 50 + "a" + ("+a" * 1_000 + ")") * 50
     programs["data"] = "x = [" + "1," * limits.MAX_TOKENS + "]"
     assert read_under_caps(programs, tmp_path) == dict.fromkeys(programs, "limit")
+
+
+def test_a_notebook_with_too_much_code_to_parse_is_reported(tmp_path):
+    cell = {"cell_type": "code", "source": "import torch\n" + "#" * limits.MAX_CHARACTERS}
+    notebook = tmp_path / "long.ipynb"
+    notebook.write_text(json.dumps({"nbformat": 4, "cells": [cell]}))
+    [finding] = lint_file(notebook)
+    assert finding.code == "AG001" and "size limit" in finding.message
 
 
 def test_strings_and_comments_do_not_count():
