@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
 
-from autolint.analysis.trace import Trace
+from autolint.analysis.trace import Trace, builders_of
 from autolint.autograd.events import Backward, ModuleCall
 from autolint.autograd.graph import CERTAIN, Leaf, Node
 from autolint.config.catalogue import all_rules
@@ -74,8 +74,7 @@ def _differentiated(trace: Trace) -> set[ir.Function | None]:
     for node in trace.tape.nodes:
         if any(isinstance(each, Leaf) or each in weighted for each in node.parents):
             weighted.add(node)
-    runs = {node.site.activation: node.site for node in weighted}
-    return {each.activation.function for site in runs.values() for each in site.stack()}
+    return builders_of(weighted)
 
 
 def _kept_for_evaluation(trace: Trace) -> Iterator[ir.Function]:

@@ -8,6 +8,7 @@ from autolint.analysis.trace import Trace
 from autolint.autograd.events import Applied, Backward
 from autolint.autograd.graph import Cut, Leaf, Node, Tensor, Term, ancestors
 from autolint.interpreter.context import Site
+from autolint.models.conventions import WITHOUT_GRAD
 from autolint.models.opaque.arguments import is_named_a_loss
 from autolint.models.opaque.names import Hint, hints
 from autolint.syntax import ir
@@ -15,7 +16,7 @@ from autolint.syntax.blocks import enclosing
 
 # Cuts that are how one asks for a stop-gradient.
 _DELIBERATE = ("detach", "data", "no_grad", "Variable", "Parameter", "sample")
-_MODES = frozenset({"no_grad", "inference_mode", "set_grad_enabled"})
+_MODES = WITHOUT_GRAD | {"set_grad_enabled"}
 _STOPS = ("detach", "data")
 _FROM_DATA = ("tensor", "from_numpy", "as_tensor", "Tensor", "FloatTensor")
 _SUMS = ("add", "add_", "sub", "sub_", "__rsub__")

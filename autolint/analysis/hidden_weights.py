@@ -7,7 +7,13 @@ from autolint.interpreter.effects import Effect
 from autolint.interpreter.modules import Program
 from autolint.models.tensor import optable
 from autolint.syntax import ir
-from autolint.syntax.blocks import called_name, enclosing, identifier, statements_of
+from autolint.syntax.blocks import (
+    called_name,
+    class_around,
+    function_around,
+    identifier,
+    statements_of,
+)
 
 _MAKING_WEIGHTS = ("Parameter", "requires_grad", "requires_grad_")
 
@@ -34,7 +40,7 @@ def hides_weights(statement: ir.Stmt, program: Program) -> bool:
     """Whether a statement of a constructor may, by itself or by a method that it calls."""
     if not isinstance(statement, ir.Assign | ir.Evaluate):
         return False
-    cls = next((each for each in enclosing(statement) if isinstance(each, ir.Class)), None)
+    cls = class_around(statement)
     if cls is None:
         return False
     name = called_name(statement.value)
@@ -81,7 +87,7 @@ def _stores_loosely(statement: ir.Stmt, cls: ir.Class, program: Program) -> bool
 def _names_a_container(value: ir.Expr | None) -> bool:
     if not isinstance(value, ir.Name):
         return False
-    function = next((each for each in enclosing(value) if isinstance(each, ir.Function)), None)
+    function = function_around(value)
     return function is not None and any(
         isinstance(each, ir.Assign)
         and identifier(each.targets[0]) == value.name

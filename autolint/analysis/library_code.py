@@ -7,6 +7,7 @@ from autolint.interpreter.effects import Effect
 from autolint.interpreter.mentions import stored
 from autolint.interpreter.modules import Program
 from autolint.models import conventions
+from autolint.models.conventions import WITHOUT_GRAD
 from autolint.models.opaque import arguments
 from autolint.models.opaque.names import Hint, hints
 from autolint.syntax import ir
@@ -15,7 +16,6 @@ from autolint.syntax.walk import walk
 
 # With these, a function shows for itself what its tensors are for.
 _RUNS_A_MODEL = Effect.TRAIN | Effect.STEP | Effect.SET_MODE
-_WITHOUT_GRAD = frozenset({"no_grad", "inference_mode"})
 _OF_OTHER_WORK = frozenset({"grad", "optim"})
 
 
@@ -86,7 +86,7 @@ class LibraryCode:
         """Whether nothing in its file uses it for another purpose, as an evaluation would."""
         asked.add(function)
         for user in self._program.users_of(self._program.main, function.name):
-            if user is None or not _WITHOUT_GRAD.isdisjoint(self._program.mentions.of(user)):
+            if user is None or not WITHOUT_GRAD.isdisjoint(self._program.mentions.of(user)):
                 return False
             if user.name == "__init__" and function.name in map(called_name, walk(user.body)):
                 return False  # It sets something up, such as a noise schedule.

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 
 from autolint.analysis.entry_points import EntryPoint
 from autolint.autograd.assumptions import Differentiated
 from autolint.autograd.events import Backward
+from autolint.autograd.graph import Node
 from autolint.autograd.havoc import HavocLog
 from autolint.autograd.tape import AnyEvent, Tape
 from autolint.interpreter.context import Loop, Site
@@ -16,6 +18,12 @@ from autolint.interpreter.path_condition import Overrides, PathCondition
 from autolint.models.conventions import is_in_metrics
 from autolint.syntax import ir
 from autolint.syntax.blocks import enclosing, functions_of
+
+
+def builders_of(nodes: Iterable[Node]) -> set[ir.Function | None]:
+    """The functions in which, or below which, one of the nodes was made."""
+    runs = {node.site.activation: node.site for node in nodes}
+    return {each.activation.function for site in runs.values() for each in site.stack()}
 
 
 @dataclass(eq=False)
@@ -82,6 +90,4 @@ class Trace:
 
     @cached_property
     def builders(self) -> set[ir.Function | None]:
-        """The functions in which, or below which, a node of the graph was made."""
-        runs = {node.site.activation: node.site for node in self.tape.nodes}
-        return {each.activation.function for site in runs.values() for each in site.stack()}
+        return builders_of(self.tape.nodes)

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import TypeAlias
 
 from autolint.analysis.exploration import Explorer
+from autolint.analysis.formulas import tensors_given
 from autolint.autograd.graph import ASSUMED, Node, Tensor
 from autolint.interpreter.context import Activation, Site
 from autolint.interpreter.machine import Machine
@@ -16,7 +17,7 @@ from autolint.interpreter.values.base import Unknown, Val
 from autolint.interpreter.values.functions import Frame
 from autolint.interpreter.values.sequences import Seq
 from autolint.models.state import tape
-from autolint.models.tensor.values import CONTAINERS, TensorValue, known_usage, tensors_in, tracked
+from autolint.models.tensor.values import CONTAINERS, TensorValue, known_usage, tracked
 from autolint.syntax import ir
 
 _MOST_ITEMS = 12
@@ -65,7 +66,7 @@ def is_tensor(held: Held) -> bool:
 
 
 def operands_of(tensor: Tensor) -> list[Tensor]:
-    given = tensors_in(tensor.made_by.arguments.values()) if tensor.made_by else [tensor.source]
+    given = tensors_given(tensor.made_by) if tensor.made_by else [tensor.source]
     return [each for each in given if each]
 
 

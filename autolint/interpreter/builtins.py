@@ -79,7 +79,7 @@ def isinstance_(vm: Machine, args: Args, kwargs: Kwargs) -> Val:
     value, cls = argument(args, kwargs, 0, ""), argument(args, kwargs, 1, "")
     if (known := _is_instance(value, cls)) is not None:
         return known
-    if type(value) is Unknown and vm.domain.is_surely_no(value, cls):
+    if type(value) is Unknown and vm.domain.is_surely_no_instance(value, cls):
         return False
     condition = Condition(value, ("isinstance", tuple(cls.items) if isinstance(cls, Seq) else cls))
     if likely(value) is not value and (hint := _is_instance(likely(value), cls)) is not None:

@@ -49,7 +49,7 @@ class Domain(Protocol):
     def is_surely_something(self, value: Unknown) -> bool:
         """Whether its uses have shown that it is not None."""
 
-    def is_surely_no(self, value: Unknown, cls: Val) -> bool:
+    def is_surely_no_instance(self, value: Unknown, cls: Val) -> bool:
         """Whether its origin shows that it is no instance of the class."""
 
     def enter_unknown(self, vm: Machine, manager: Unknown) -> Val: ...

@@ -195,7 +195,7 @@ class Torch(State):
         tensor = inference.sure_tensor(value)
         return bool(tensor and tensor.node and tensor.node.walked_by)
 
-    def is_surely_no(self, value: Unknown, cls: Val) -> bool:
+    def is_surely_no_instance(self, value: Unknown, cls: Val) -> bool:
         """What has a graph is no array."""
         is_array = isinstance(cls, Unknown) and cls.path == "numpy.ndarray"
         return (

@@ -30,6 +30,10 @@ def function_around(node: ir.Node) -> ir.Function | None:
     return next((each for each in enclosing(node) if isinstance(each, ir.Function)), None)
 
 
+def class_around(node: ir.Node) -> ir.Class | None:
+    return next((each for each in enclosing(node) if isinstance(each, ir.Class)), None)
+
+
 def flat_targets(targets: Iterable[ir.Expr]) -> Iterable[ir.Expr]:
     for target in targets:
         if isinstance(target, ir.Display):

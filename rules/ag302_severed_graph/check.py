@@ -161,9 +161,9 @@ def _has_worked_despite(trace: Trace, backward: Backward, cuts: tuple[Cut, ...])
 def _unscored_draw(trace: Trace, backward: Backward) -> Cut | None:
     """A `sample()` that a network turns into the loss which trains its distribution too."""
     for cut, _, node in entries(trace, backward, "sample"):
-        trained = backward.fed & _leaves_of(_steps_after(trace, backward))
-        if _is_unscored(trace, cut) and trained.issuperset(leaves_behind(cut.source)):
-            if cut.site.iteration is backward.site.iteration and passes_a_network(backward, node):
+        if cut.site.iteration is backward.site.iteration and _is_unscored(trace, cut):
+            trained = backward.fed & _leaves_of(_steps_after(trace, backward))
+            if trained.issuperset(leaves_behind(cut.source)) and passes_a_network(backward, node):
                 return cut
     return None
 

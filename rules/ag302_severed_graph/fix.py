@@ -9,7 +9,7 @@ from autolint.analysis.wording import quoted
 from autolint.autograd.events import Applied, Backward
 from autolint.autograd.graph import Cut, Tensor, leaves_behind
 from autolint.fixes.edits import calling, keeping
-from autolint.fixes.edits.grad_mode import SWITCHES, only_for_this_call, switched_on
+from autolint.fixes.edits.grad_mode import only_for_this_call, switched_on
 from autolint.fixes.edits.torch_twins import in_torch
 from autolint.fixes.patched_run import Candidate, Candidates, Edits, PatchedRun, Postcondition
 from autolint.fixes.regressions import fed_leaves
@@ -17,6 +17,7 @@ from autolint.fixes.text import expr, stmt
 from autolint.fixes.text.expr import method_call, spelling, text_of
 from autolint.fixes.watching import Read
 from autolint.interpreter.values.objects import Instance
+from autolint.models.conventions import WITHOUT_GRAD
 from autolint.models.tensor.values import cuts_of
 from autolint.syntax import ir
 from autolint.syntax.blocks import called_name
@@ -31,7 +32,7 @@ def propose(report: Report, run: PatchedRun) -> Candidates:
     backward, (cut, *others) = report.fact(Backward), cuts
     patches, aims = _patches(cut, run), [_reaches(cut, backward)]
     edits = _undone(cut, backward, bool(patches), run)
-    if cut.how in SWITCHES:
+    if cut.how in WITHOUT_GRAD:
         aims, edits = [*aims, only_for_this_call(cut.site)], switched_on(cut, others, run)
     if call := calling.suspect_call(cut, run):
         edits = calling.swapped(call, run)
@@ -48,7 +49,9 @@ def _meant(cut: Cut, backward: Backward, run: PatchedRun) -> list[Cut]:
         if guess and target and cut in guess + target and _are_alike(cut, guess[-1]):
             return [cut if cut in guess else guess[-1], *guess]
     cuts = cuts_of(backward.roots)
-    rivals = [e for e in cuts if _are_alike(cut, e) and not e.of_scalar and e.how not in SWITCHES]
+    rivals = [
+        e for e in cuts if _are_alike(cut, e) and not e.of_scalar and e.how not in WITHOUT_GRAD
+    ]
     behind = {e: run.meant_to_train.intersection(leaves_behind(e.source)) for e in (cut, *rivals)}
     shared = [e for e in rivals if e.site.node is not cut.site.node and behind[e] & behind[cut]]
     shared.append(cut)
@@ -58,7 +61,7 @@ def _meant(cut: Cut, backward: Backward, run: PatchedRun) -> list[Cut]:
 
 
 def _are_alike(one: Cut, other: Cut) -> bool:
-    return one.site.activation is other.site.activation or {one.how, other.how} <= {*SWITCHES}
+    return one.site.activation is other.site.activation or {one.how, other.how} <= WITHOUT_GRAD
 
 
 def _reaches(cut: Cut, backward: Backward) -> Postcondition:

@@ -18,7 +18,7 @@ from autolint.interpreter.values.objects import Instance
 from autolint.interpreter.values.sequences import Seq
 from autolint.models.nn.modules import is_module
 from autolint.syntax import ir
-from autolint.syntax.blocks import called_name, enclosing, functions_of, identifier
+from autolint.syntax.blocks import called_name, class_around, functions_of, identifier
 from autolint.syntax.walk import walk
 
 # A list's operators, and its other methods, are not all there in torch's containers.
@@ -46,7 +46,7 @@ def propose(report: Report, run: PatchedRun) -> Candidates:
 
 
 def _is_set_once(target: ir.Attribute) -> bool:
-    cls = next((each for each in enclosing(target) if isinstance(each, ir.Class)), target.module)
+    cls = class_around(target) or target.module
     return sum(identifier(each) == target.name for each in scope.targets_in(cls.body)) == 1
 
 

@@ -6,11 +6,7 @@ from autolint.analysis.formulas import tensors_given
 from autolint.analysis.networks import optimised
 from autolint.analysis.places import place_of
 from autolint.analysis.trace import Trace
-from autolint.autograd.events import (
-    Applied,
-    Backward,
-    ModuleCall,
-)
+from autolint.autograd.events import Applied, Backward, ModuleCall
 from autolint.autograd.graph import LIKELY, Leaf, Node, Tensor, leaves_behind
 from autolint.autograd.op_names import canonical
 from autolint.interpreter.values.objects import Instance
@@ -34,10 +30,10 @@ def is_new_head(trace: Trace, weights: list[Leaf], rest: set[Leaf], loaded: set[
 
 
 def is_meant_to_learn(
-    trace: Trace, calls: list[ModuleCall], weights: list[Leaf], optimised: set[Leaf]
+    trace: Trace, calls: list[ModuleCall], weights: list[Leaf], owned: set[Leaf]
 ) -> bool:
     """Whether a module that works on the results of the trained weights is more than a judge."""
-    behind = set(leaves_behind(*calls[0].outputs)) & optimised
+    behind = set(leaves_behind(*calls[0].outputs)) & owned
     trained = [leaf for leaf in behind if leaf.tensor.is_parameter]
     cls = calls[0].module.cls if isinstance(calls[0].module, Instance) else None
     is_torchs_criterion = cls is not None and cls.node is None and cls.name.endswith("Loss")

@@ -14,12 +14,10 @@ from autolint.fixes.text import expr, scope, stmt
 from autolint.fixes.text.expr import Change, text_of
 from autolint.fixes.text.imports import without_grad
 from autolint.interpreter.context import Site
-from autolint.models.conventions import is_forward
+from autolint.models.conventions import WITHOUT_GRAD, is_forward
 from autolint.syntax import ir
 from autolint.syntax.blocks import called_name, identifier
 from autolint.syntax.walk import walk
-
-SWITCHES = ("no_grad", "inference_mode")
 
 
 def switched_on(cut: Cut, others: Sequence[Cut], run: PatchedRun) -> Edits:
@@ -27,7 +25,7 @@ def switched_on(cut: Cut, others: Sequence[Cut], run: PatchedRun) -> Edits:
     for site in cut.site.stack():
         for inner, block in pairwise(scope.outward(site.node)):
             manager = block.manager if isinstance(block, ir.With) else None
-            if isinstance(manager, ir.Call) and called_name(manager) in SWITCHES:
+            if isinstance(manager, ir.Call) and called_name(manager) in WITHOUT_GRAD:
                 if run.speaks_of(block, "enable_grad"):
                     yield "use `no_grad` instead", expr.rename(manager.function, "no_grad")
                 elif not _has_a_rival(cut, inner, others, run):

@@ -10,7 +10,7 @@ from autolint.interpreter.modules import Program
 from autolint.models.opaque.names import Hint, head_word, hints
 from autolint.models.tensor import optable, protocol
 from autolint.syntax import ir
-from autolint.syntax.blocks import enclosing, identifier
+from autolint.syntax.blocks import class_around, identifier
 from autolint.syntax.walk import walk
 
 
@@ -84,7 +84,7 @@ def is_named_a_loss(function: ir.Function) -> bool:
 
     `loss_mask` and `loss_weights` name something else.
     """
-    owner = next((each for each in enclosing(function) if isinstance(each, ir.Class)), None)
+    owner = class_around(function)
     is_call = function.name in ("forward", "__call__")
     name = owner.name if owner and is_call else function.name
     return Hint.LOSS in hints(head_word(name)) and Hint.UNTRAINED not in hints(name)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, TypeVar
 
 from autolint.autograd.events import Grew, ModuleCall, Optimizer, Step
-from autolint.autograd.graph import ASSUMED, LIKELY, MAYBE, Leaf, Node, OpaqueCall
+from autolint.autograd.graph import ASSUMED, LIKELY, MAYBE, Leaf, Node, OpaqueCall, grads_behind
 from autolint.autograd.havoc import Target
 from autolint.interpreter.effects import Effect
 from autolint.interpreter.values.base import Args, Bound, Kwargs, Plain, Unknown, Val
@@ -214,7 +214,7 @@ def call(vm: Machine, callee: Unknown, args: Args, kwargs: Kwargs) -> Val:
     tensor = usage(result).tensor = TensorValue(
         vm.site(), "call", scalar=None, cuts=cuts_of(inputs)
     )
-    tensor.from_grads = frozenset().union(*(each.from_grads for each in inputs))
+    tensor.from_grads = grads_behind(inputs)
     if tape(vm).mode:
         tensor.own_node = _record(vm, tensor, callee, args, inputs)
     else:  # It may still hand back an argument, or a tensor that it has kept.
