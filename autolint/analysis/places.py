@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterator
 
 from autolint.interpreter.context import Loop, Site
 from autolint.models.conventions import is_forward, is_test
@@ -121,8 +121,43 @@ def is_for_loop(loop: Loop) -> bool:
     return isinstance(loop.node, ir.For)
 
 
-def is_counting_loop(loop: Loop) -> bool:
-    return isinstance(loop.node, ir.For) and called_name(loop.node.iterable) == "range"
+def is_counting_loop(loop: Loop, *, by_one: bool = False) -> bool:
+    items = loop.node.iterable if isinstance(loop.node, ir.For) else None
+    is_range = isinstance(items, ir.Call) and called_name(items) == "range"
+    return is_range and not (by_one and isinstance(items, ir.Call) and len(items.args) == 3)
+
+
+def is_along_an_inner_axis(loop: Loop) -> bool:
+    """Whether it visits each position within one batch, as `for t in range(x.size(1))` does."""
+    nodes = walk([loop.node.iterable]) if isinstance(loop.node, ir.For) else ()
+    counts = (e for e in nodes if isinstance(e, ir.Call) and called_name(e) == "range")
+    return any(
+        _is_an_inner_size(e) for call in counts if len(call.args) < 3 for e in walk(call.args)
+    )
+
+
+def _is_an_inner_size(node: ir.Node) -> bool:
+    match node:
+        case ir.Call(function=ir.Attribute(name="size"), args=(ir.Const(value=axis),)):
+            return axis != 0
+        case ir.Subscript(owner=ir.Attribute(name="shape"), index=ir.Const(value=axis)):
+            return axis != 0
+    return False
+
+
+def insists_on_eval_mode(site: Site) -> bool:
+    """Whether a module's own `train` asks for eval mode, whatever it is told."""
+    function, call = site.activation.function, site.node
+    if function is None or function.name != "train" or not is_module(site.activation.receiver):
+        return False
+    is_override = len(function.parameters) == 2 and isinstance(call, ir.Call)
+    return is_override and not any(
+        each.name == function.parameters[1].name for each in _names(call)
+    )
+
+
+def _names(node: ir.Node) -> Iterator[ir.Name]:
+    return (each for each in walk([node]) if isinstance(each, ir.Name))
 
 
 def ignores_its_items(loop: Loop) -> bool:
@@ -130,7 +165,7 @@ def ignores_its_items(loop: Loop) -> bool:
     node = loop.node
     if not isinstance(node, ir.For) or not isinstance(node.target, ir.Name):
         return False
-    names = (each.name for each in walk(node.body) if isinstance(each, ir.Name))
+    names = (each.name for statement in node.body for each in _names(statement))
     return is_counting_loop(loop) and node.target.name not in names
 
 

@@ -8,6 +8,9 @@ from pathlib import Path
 from autolint.diagnostics.findings import Fix
 from autolint.source.spans import Span
 
+# Each user is run with an edit, so a caller's finding leaves a module with more to its author.
+MOST_USERS_OF_AN_EDIT = 24
+
 
 @dataclass(frozen=True)
 class Wrappers:

@@ -151,6 +151,8 @@ class Torch(State):
             return inference.wrap(boundary.alias(vm, tensor, "data"))
         if name in ("T", "grad", "requires_grad") and (tensor := inference.sure_tensor(owner)):
             return protocol.get_attr(vm, tensor, name)
+        if name == "grad":
+            gradients.read_opaque(vm)
         if name == "module" and inference.is_module_like(owner):
             return owner
         return MISSING

@@ -11,7 +11,7 @@ from itertools import takewhile
 from pathlib import Path
 
 from autolint.config.catalogue import all_rules
-from autolint.config.options import CrossFileFix
+from autolint.config.options import MOST_USERS_OF_AN_EDIT, CrossFileFix
 from autolint.diagnostics.findings import Finding, Fix
 from autolint.diagnostics.merging import Bug
 from autolint.diagnostics.results import Cause
@@ -19,9 +19,6 @@ from autolint.runner.run import Runner
 from autolint.runner.session import Outcome
 from autolint.runner.tasks import Result, Stage
 from autolint.source.writing import CHANGED
-
-# The nearest files that use a module are run with its edit.
-_MOST_USERS = 24
 
 _Wanted = dict[Path, dict[Cause, list[CrossFileFix]]]
 
@@ -82,7 +79,7 @@ class _Verification:
         for program, causes in wanted.items():
             task = self._run.programs.task(program)
             allowed = tuple(each for several in causes.values() for each in several)
-            users = self._users(program)[:_MOST_USERS]
+            users = self._users(program)[:MOST_USERS_OF_AN_EDIT]
             options = replace(task.options, cross_file_fixes=allowed, users=users)
             tasks.append(replace(task, options=options, stage=stage, wanted=tuple(causes)))
         fixes: dict[tuple[str, Cause], Fix] = {}
@@ -112,7 +109,8 @@ class _Verification:
             if name != bug.program and self._may_edit(name, code):
                 users = [each for each in self._users(Path(name)) if str(each) != bug.program]
                 own = alone if alone and alone.edits and name == cause.span.path else None
-                yield CrossFileFix(code, cause.span, Path(name), tuple(users[:_MOST_USERS]), own)
+                if len(users) <= MOST_USERS_OF_AN_EDIT:
+                    yield CrossFileFix(code, cause.span, Path(name), tuple(users), own)
 
     def _find_users(self, module: Path) -> tuple[Path, ...]:
         """Checked or not, and with or without a sign of PyTorch, an edit must suit them all."""

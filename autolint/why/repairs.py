@@ -8,16 +8,13 @@ from pathlib import Path
 
 from autolint.analysis.placing import span_of
 from autolint.analysis.rule import Report
-from autolint.config.options import CrossFileFix
+from autolint.config.options import MOST_USERS_OF_AN_EDIT, CrossFileFix
 from autolint.diagnostics.findings import Fix
 from autolint.fixes.choosing import fixes_for
 from autolint.runner.checking import check_document
 from autolint.syntax.module import Module
 from autolint.why.candidates import Candidate
 from autolint.why.project import Project
-
-# Each is executed with the edit. A module that more files use is left to its author.
-_MOST_USERS = 24
 
 
 def fix_of(candidate: Candidate, project: Project) -> Fix:
@@ -41,7 +38,7 @@ def _cross_file_fixes(report: Report, main: Module, project: Project) -> Iterato
         if module is main or not project.holds(path) or project.module(path) is None:
             continue
         users = tuple(each for each in project.users(path) if each != main.source.path)
-        if len(users) <= _MOST_USERS:
+        if len(users) <= MOST_USERS_OF_AN_EDIT:
             own = check_document(module.source, project.settings(path), project.workspace).findings
             same = (each.fix for each in own if (each.code, each.span) == (report.code, cause))
             alone = next((fix for fix in same if fix.edits), None)

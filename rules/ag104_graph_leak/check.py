@@ -8,7 +8,7 @@ from autolint.analysis.rule import Report
 from autolint.analysis.trace import Trace
 from autolint.analysis.wording import holder, quoted, subject
 from autolint.autograd.events import Backward, Grew, ModuleCall, Step
-from autolint.autograd.graph import ASSUMED, ancestors
+from autolint.autograd.graph import ASSUMED, CERTAIN, ancestors
 from autolint.interpreter.context import Loop, Site
 from autolint.interpreter.effects import Effect
 
@@ -120,6 +120,8 @@ def _piling_loop(trace: Trace, events: list[Grew], is_lent: bool) -> Loop | None
     piled = len({each.site.iteration for each in events if each.container is container})
     if loop is None or max(loop.trips or _FEW, piled) < _FEW:
         return None
+    if places.is_along_an_inner_axis(loop) and not first.is_scalar:
+        return None
     if _lasts_for_one_batch(loop, events):
         if _is_over_networks(trace, loop) or _is_part_of_a_step(trace, loop):
             return None
@@ -141,10 +143,19 @@ def _piling_loop(trace: Trace, events: list[Grew], is_lent: bool) -> Loop | None
         return None  # Likelier the state of a decoder, whose cure is `no_grad` and not a cut.
     if not trains and _is_one_pass(loop, events):
         return None
-    # Elsewhere, only a pile of losses or of predictions is surely not meant for a backward.
-    calls = [each for each in trace.events(ModuleCall) if each.site.iteration_of(loop)]
-    evaluates = any(not each.training for each in calls)
-    return loop if trains or evaluates or (calls and first.is_scalar) else None
+    return loop if trains or _piles_up_results(trace, loop, first) else None
+
+
+def _piles_up_results(trace: Trace, loop: Loop, first: Grew) -> bool:
+    """Only a pile of losses or of predictions is surely not meant for a backward."""
+    behind = set(ancestors([first.node]))
+    calls = (each for each in trace.events(ModuleCall) if each.site.iteration_of(loop))
+    feeding = [each for each in calls if not behind.isdisjoint(each.outputs)]
+    if first.is_scalar:
+        return bool(feeding)
+    # A few counted calls of an opaque model are likelier to decode one answer.
+    is_decoding = first.node.exists < CERTAIN and places.is_counting_loop(loop, by_one=True)
+    return not is_decoding and any(not each.training for each in feeding)
 
 
 def _is_outdated(event: Grew) -> bool:
@@ -193,11 +204,11 @@ def _is_over_networks(trace: Trace, loop: Loop) -> bool:
 
 
 def _is_part_of_a_step(trace: Trace, loop: Loop) -> bool:
-    """Whether it counts micro-batches or a critic's turns, and the loop around it then steps."""
+    """Whether it counts micro-batches or a critic's turns, and the loop around it steps too."""
     is_training = any(each.site.iteration_of(loop) for each in trace.events(Backward))
     steps = (each.site for each in trace.events(Step))
-    is_followed = any(each.iteration is loop.outer and each.clock > loop.started for each in steps)
-    return places.is_counting_loop(loop) and is_training and is_followed
+    is_beside_a_step = any(each.iteration is loop.outer for each in steps)
+    return places.is_counting_loop(loop) and is_training and is_beside_a_step
 
 
 def _decays(event: Grew) -> bool:

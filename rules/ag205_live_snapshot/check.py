@@ -98,10 +98,11 @@ def _overwritten(trace: Trace, use: WeightsUsed, snapshot: Tensor, leaf: Leaf) -
     update = next((each for each in updates if taken.clock < each.clock < use.site.clock), None)
     is_pointless = use.how == "compared" or leaf in use.into
     ended = [each.loop for each in taken.iterations() if each not in use.site.iterations()]
-    is_old = any(not loop.repeats for loop in ended) or not (
-        taken.iteration or use.site.iteration or _is_used_all_along(trace, snapshot)
-    )
-    if update is not None and (is_pointless or is_old):
+    is_old = any(not loop.repeats for loop in ended)
+    is_outside_loops = not (taken.iteration or use.site.iteration)
+    if update and (
+        is_pointless or is_old or (is_outside_loops and not _is_used_all_along(trace, snapshot))
+    ):
         return _report(use, snapshot, update, sure, [])
     # The last iteration happened to take it here. In another run, an earlier one is the best.
     for loop in ended:

@@ -80,12 +80,15 @@ def acquit(trace: Trace) -> Iterator[Site]:
 def _was_undone(trace: Trace, step: Step, old: Contribution) -> bool:
     """Whether the earlier step was a look ahead, after which the weights were put back."""
     earlier = old.applied_by[0].site
-    if earlier.node is step.site.node:
+    if earlier.node is step.site.node and step.optimizer:
         return False
     since, until = earlier.clock, step.site.clock
     writes = (each for each in old.leaf.tensor.storage.writes if each.op in _RESTORING)
-    restored = any(since < each.site.clock < until for each in writes)
-    return restored or trace.unseen.may_have(Effect.RESET, None, since, until)
+    if any(since < each.site.clock < until and not each.is_step for each in writes):
+        return True
+    return earlier.node is not step.site.node and trace.unseen.may_have(
+        Effect.RESET, None, since, until
+    )
 
 
 def _too_rare(trace: Trace, old: Contribution) -> list[Site]:

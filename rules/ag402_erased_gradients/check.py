@@ -45,6 +45,8 @@ def _erased_backwards(trace: Trace, steps: list[Step]) -> Iterator[Report]:
         if not (later or is_every_time):
             continue
         backward, clear = (later or erased)[0]
+        if _is_a_closure_called_for_its_loss(trace, backward):
+            continue
         meant_for = next((each for each in steps if each.site.clock > backward.site.clock), None)
         if meant_for and meant_for.site.clock < clear.site.clock:
             continue  # That step got nothing from it: the loss is cut, or the optimizer is wrong.
@@ -54,6 +56,18 @@ def _erased_backwards(trace: Trace, steps: list[Step]) -> Iterator[Report]:
         if step is not None and _share_a_loop(backward, step) and _share_a_loop(backward, clear):
             sure = max(each.sure for each in backward.contributions)
             yield _report(clear, backward, step, sure)
+
+
+def _is_a_closure_called_for_its_loss(trace: Trace, backward: Backward) -> bool:
+    """Whether a step runs this very statement too, and applies what it computes then."""
+    same = (each for each in written_backwards(trace) if each.site.node is backward.site.node)
+    return any(
+        step.site.node is caller.node
+        for each in same
+        for contribution in each.contributions
+        for step in contribution.applied_by
+        for caller in each.site.stack()
+    )
 
 
 def _ever_fed(step: Step, steps: list[Step]) -> bool:

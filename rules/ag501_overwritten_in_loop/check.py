@@ -13,6 +13,8 @@ from autolint.interpreter.context import Loop, Site
 
 def check(trace: Trace) -> Iterator[Report]:
     for backward in trace.events(Backward):
+        if places.is_in_test(backward.site):
+            continue  # A loop there warms up, or is timed.
         loops: dict[Loop, dict[int, list[Node]]] = {}
         for node in backward.reached:
             for each in node.site.iterations() if node.parents or node.call else ():

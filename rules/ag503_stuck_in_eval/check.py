@@ -10,12 +10,13 @@ from autolint.analysis.networks import (
     is_fixed_function,
     name_of_receiver,
     opaque_step_on,
+    parts_of,
     step_on,
     trains_only,
     trains_only_embeddings,
     weights_of,
 )
-from autolint.analysis.places import runs_in_every_iteration
+from autolint.analysis.places import insists_on_eval_mode, runs_in_every_iteration
 from autolint.analysis.rule import Report
 from autolint.analysis.trace import Trace
 from autolint.autograd.events import Backward, ModuleCall, Step
@@ -38,7 +39,11 @@ def check(trace: Trace) -> Iterator[Report]:
         if (switch.site.node, call.site.node) in judged:
             continue
         judged.add((switch.site.node, call.site.node))
-        if switch.is_layer or _may_be_undone(trace, call, step):
+        if (
+            switch.is_layer
+            or insists_on_eval_mode(switch.site)
+            or _may_be_undone(trace, call, step)
+        ):
             continue
         others = {each for _, each in trained.values()}
         began_in_training = any(
@@ -120,13 +125,17 @@ def _was_set_to_train(trace: Trace, switch: ModeSet) -> bool:
 def _may_be_undone(trace: Trace, call: EvalCall, step: Step) -> bool:
     """Opaque code may call `train()`.
 
-    One for single layers, or between the forward and its step, shows that the mode is meant.
+    One for single layers, for the part beside an opaque trunk, or between the forward and its
+    step, shows that the mode is meant.
     """
     latest = call.switches[-1]
     since, until = latest.site.clock, call.site.clock
+    parts = parts_of(latest.module) if latest.matters < CERTAIN else []
     for each in trace.events(ModeSet):
-        is_opaque = each.training is None or (each.training and isinstance(each.module, Unknown))
-        if (is_opaque or (each.training and each.is_layer)) and since < each.site.clock < until:
+        is_chosen = isinstance(each.module, Unknown) or each.is_layer or each.module in parts
+        if (
+            each.training is None or (each.training and is_chosen)
+        ) and since < each.site.clock < until:
             return True
         if each.training and until < each.site.clock < step.site.clock:
             return True
@@ -165,8 +174,9 @@ def _is_for_evaluation(
     if _opens_each_training_pass(switch.site, call.site):
         return False
     work = [each.site for each in others if switch in each.switches]
-    work += [each.site for each in trace.events(WeightsUsed) if each.how == "saved"]
-    work += [each.site for each in trace.events(StateTaken)]
+    if began_in_training or switch.site.iteration:  # Before that, it is only being loaded.
+        work += [each.site for each in trace.events(WeightsUsed) if each.how == "saved"]
+        work += [each.site for each in trace.events(StateTaken)]
     skipped = [e.site for e in trace.events(SkippedCall) if _is_held(trace, switch, e.site.clock)]
     work = [site for site in work + skipped if switch.site.clock < site.clock < call.site.clock]
     if began_in_training or _periodic_loop(switch):

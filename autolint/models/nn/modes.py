@@ -12,6 +12,7 @@ from autolint.interpreter.values.base import Unknown, Val, likely
 from autolint.interpreter.values.objects import Instance
 from autolint.models.state import state, tape
 from autolint.models.tensor.values import contents, known_usage, tensors_in, usage
+from autolint.syntax import ir
 
 if TYPE_CHECKING:
     from autolint.interpreter.machine import Machine
@@ -104,12 +105,19 @@ def note_opaque_call(vm: Machine, callee: Unknown, result: Val) -> None:
         tape(vm).emit(SkippedCall(vm.site()))
     elif callee.name in _SAVING and owner in state(vm).in_eval:
         tape(vm).emit(WeightsUsed(vm.site(), [], "saved"))
-    elif callee.name == "train" or _is_method_of_a_holder(vm, callee):
+    elif callee.name == "train" or _is_a_command(vm, callee) or _is_method_of_a_holder(vm, callee):
         if isinstance(owner, Unknown):
             switch(vm, owner, Unknown("training"))
         tape(vm).emit(ModeSet(vm.site(), owner, None))
     if switches := switches_of(vm, callee):
         note_call(vm, callee, switches, result)
+
+
+def _is_a_command(vm: Machine, callee: Unknown) -> bool:
+    """Whether it is an opaque module's own method, which takes nothing and gives nothing."""
+    call = vm.node
+    is_bare = isinstance(call, ir.Call) and not call.args and isinstance(call.parent, ir.Evaluate)
+    return is_bare and isinstance(callee.owner, Unknown) and callee.owner in state(vm).in_eval
 
 
 def _is_method_of_a_holder(vm: Machine, callee: Unknown) -> bool:

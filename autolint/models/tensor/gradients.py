@@ -156,6 +156,13 @@ def read_grad(vm: Machine, tensor: TensorValue) -> Val:
     return result
 
 
+def read_opaque(vm: Machine) -> None:
+    """The `.grad` of something unknown is read, which may be any leaf."""
+    for backward in tape(vm).events(Backward)[-1:]:
+        for contribution in backward.contributions:
+            contribution.read |= contribution.erased_by is None
+
+
 def write_grad(vm: Machine, tensor: TensorValue, value: Val) -> None:
     leaf, given = tensor.leaf, tracked(value)
     if leaf is None:

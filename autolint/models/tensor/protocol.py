@@ -230,9 +230,10 @@ def set_attr(vm: Machine, tensor: TensorValue, name: str, value: Val) -> None:
             owner = tracked(tensor.grad_of.tensor)
             if owner and (source is None or source.grad_of is not tensor.grad_of):
                 gradients.write_grad(vm, owner, value)
-        elif source is not None and source.storage is not tensor.storage:
-            tape(vm).write(vm.site(), boundary.alias(vm, tensor, "data"), "data", [source])
-        elif source is not None and tensor.leaf is not None:
+        elif source is None or source.storage is not tensor.storage:
+            sources = [source] if source else []
+            tape(vm).write(vm.site(), boundary.alias(vm, tensor, "data"), "data", sources)
+        elif tensor.leaf is not None:
             tape(vm).emit(WeightsUsed(vm.site(), [source], "loaded", frozenset([tensor.leaf])))
     else:
         tensor.keep(name, value)
