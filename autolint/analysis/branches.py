@@ -2,15 +2,23 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from itertools import takewhile
 
 from autolint.analysis.trace import Trace
 from autolint.interpreter.context import Loop, Site
 from autolint.interpreter.effects import Effect
+from autolint.interpreter.outline import bound_name
 from autolint.syntax import ir
-from autolint.syntax.blocks import blocks_of, called_name, enclosing, ending, statements_of
+from autolint.syntax.blocks import (
+    blocks_of,
+    called_name,
+    enclosing,
+    ending,
+    identifier,
+    statements_of,
+)
 from autolint.syntax.walk import walk
 
 
@@ -84,13 +92,45 @@ def _varies(trace: Trace, branch: ir.Node) -> bool:
     decisions = trace.path_condition.guards.get(branch, ())
     if not decisions or not isinstance(branch, ir.If | ir.Conditional):
         return False
-    match branch.test:
-        case ir.Call(function=ir.Name(), args=(), keywords=()):
-            return False  # As `is_main_process()`: it is handed no data.
+    if _is_handed_no_data(branch.test):
+        return False
     ran_once = trace.visits.get(branch.module.statement(branch), 0) < 2
     # The first iteration settles `best is None or loss < best` without a comparison.
     ran_once |= trace.path_condition.times_ranked[branch] == 1
     return any(trace.path_condition.varies(d) or (ran_once and not d.by_default) for d in decisions)
+
+
+def _is_handed_no_data(test: ir.Expr) -> bool:
+    """As `is_main_process()` and `torch.cuda.is_available()`, unlike `loss.isnan()`."""
+    if not isinstance(test, ir.Call) or test.args or test.keywords:
+        return False
+    root = test.function
+    while isinstance(root, ir.Attribute):
+        root = root.owner
+    imports = (each for each in statements_of(test.module.body) if isinstance(each, ir.Import))
+    return root is test.function or identifier(root) in map(bound_name, imports)
+
+
+def share_a_branch(sites: Iterable[Site], outsider: Site) -> bool:
+    """Whether one arm of an `if` has all the sites, and the outsider stands outside that `if`."""
+    arms = (
+        {_block_of(node) for node in enclosing(site.node) if isinstance(node.parent, ir.If)}
+        for site in sites
+    )
+    around = {node for frame in outsider.stack() for node in enclosing(frame.node)}
+    return any(arm and arm[0].parent not in around for arm in set.intersection(*arms))
+
+
+def is_an_opt_in_write(site: Site) -> bool:
+    """As `if inplace: x *= y` with `else: x = x * y`, where the caller must ask for the first."""
+    function, write = site.activation.function, site.statement
+    match write.parent:
+        case ir.If(test=ir.Name(name=flag), otherwise=(ir.Assign(targets=(twin,)),)) if function:
+            default = next((e.default for e in function.parameters if e.name == flag), None)
+            is_off = isinstance(default, ir.Const) and default.value is False
+            target = write.target if isinstance(write, ir.Augment) else None
+            return is_off and identifier(twin) == identifier(target)
+    return False
 
 
 def is_under_a_guess(trace: Trace, site: Site) -> bool:

@@ -162,6 +162,23 @@ def entries(trace: Trace, backward: Backward, how: str) -> Iterator[tuple[Cut, T
                     yield operand.cuts[-1], operand, applied.node
 
 
+def is_a_target_or_a_weight(
+    trace: Trace, backward: Backward, cut: Cut, *, only_a_weight: bool
+) -> bool:
+    """Whether the loss sets the cut value against one with a graph, and no network gets it."""
+    takers = [
+        each.node
+        for each in trace.events(Applied)
+        if each.node and each.node in backward.fed
+        for operand in each.arguments.values()
+        if isinstance(operand, Tensor) and operand.node is None and cut in operand.cuts
+    ]
+    ops = {each.op for each in takers}.difference(_SUMS)
+    if is_a_slip(cut) or not ("mul" in ops if only_a_weight else ops):
+        return False
+    return not any(passes_a_network(backward, each) for each in takers)
+
+
 def _is_stopped(tensor: Tensor | None, since: Cut) -> bool:
     """Whether the author has also detached it, and so knows that it is a constant."""
     while tensor is not None and tensor.site.clock > since.site.clock:

@@ -24,7 +24,7 @@ from autolint.models.registry import harnesses
 from autolint.models.state import state, tape
 from autolint.models.tensor.values import tensors_in
 from autolint.syntax import ir
-from autolint.syntax.blocks import statements_of
+from autolint.syntax.blocks import called_name, statements_of
 
 _REPEATS = 3
 _STEPS_OF_OPTIONAL_INIT = 300
@@ -47,7 +47,7 @@ def run(vm: Machine, entry: EntryPoint, mode_is_off: bool) -> None:
         callee, function = _method_of(receiver, driver), driver.node
     trains = vm.program.effects.may_train((function,))
     layers = with_annotated_layers(vm, function)
-    if not mode_is_off:
+    if not mode_is_off and not _turns_grad_mode_on(function):
         assumed = ASSUMED if layers and not entry.has_callers else MAYBE
         tape(vm).ambient_mode = max(tape(vm).ambient_mode, CERTAIN if trains else assumed)
         state(vm).making_shows_mode = not entry.has_callers
@@ -89,6 +89,16 @@ def run(vm: Machine, entry: EntryPoint, mode_is_off: bool) -> None:
         caller.record_havoc()
     kept = tensors_in([*results, *arguments.values(), receiver], objects=True)
     tape(vm).havoc_graph(vm.site(), [tensor.node for tensor in kept])
+
+
+def _turns_grad_mode_on(function: ir.Function) -> bool:
+    """If so, its callers have it off."""
+    for each in statements_of(function.body):
+        match each:
+            case ir.Evaluate(value=ir.Call(args=(ir.Const(value=True),)) as call):
+                if called_name(call) == "set_grad_enabled":
+                    return True
+    return False
 
 
 def _is_driven(vm: Machine, subject: Subject) -> bool:

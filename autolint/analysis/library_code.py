@@ -11,7 +11,13 @@ from autolint.models.conventions import WITHOUT_GRAD
 from autolint.models.opaque import arguments
 from autolint.models.opaque.names import Hint, hints
 from autolint.syntax import ir
-from autolint.syntax.blocks import called_name, functions_of, identifier, statements_of
+from autolint.syntax.blocks import (
+    called_name,
+    class_around,
+    functions_of,
+    identifier,
+    statements_of,
+)
 from autolint.syntax.walk import walk
 
 # With these, a function shows for itself what its tensors are for.
@@ -92,6 +98,8 @@ class LibraryCode:
                 return False  # It sets something up, such as a noise schedule.
             if stored(conventions.FORWARD) in self._program.mentions.of(user):
                 return False  # One of several ways to run a layer may be for inference alone.
+            if conventions.is_forward(user) and not _may_be_a_module(class_around(user)):
+                return False  # It belongs to a plain object, such as an augmentation.
             if user in asked or user.name == "__init__" or conventions.is_forward(user):
                 continue
             is_loss = self._computes_a_value(user) and self._serves_losses(user, asked)
@@ -99,6 +107,10 @@ class LibraryCode:
             if not is_loss or not (is_named or arguments.predictions(self._program, user, False)):
                 return False
         return True
+
+
+def _may_be_a_module(cls: ir.Class | None) -> bool:
+    return cls is None or any(identifier(each) != "object" for each in cls.bases)
 
 
 def _is_optimizer(owner: ir.Function | ir.Class) -> bool:

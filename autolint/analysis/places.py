@@ -62,6 +62,16 @@ def writes_items(site: Site) -> bool:
     return isinstance(node.target if isinstance(node, ir.Augment) else node, ir.Subscript)
 
 
+def writes_at_a_given_offset(site: Site) -> bool:
+    """As `cache[:, start : start + n] = x` does for a caller who decodes a token at a time."""
+    function, node = site.activation.function, site.node
+    if function is None or not isinstance(node, ir.Subscript):
+        return False
+    starts = (each.start for each in walk(node.index) if isinstance(each, ir.Slice))
+    given = {each.name for each in function.parameters}
+    return any(isinstance(each, ir.Name) and each.name in given for each in starts)
+
+
 def calls_a_method_of_its_target(site: Site) -> bool:
     """As `x = x.update(y)` does."""
     statement, name = site.statement, identifier(site.node)

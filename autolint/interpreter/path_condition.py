@@ -141,24 +141,29 @@ def _implied(
     facts: Mapping[Hashable, tuple[bool, Decision]], question: Hashable
 ) -> tuple[bool, Decision] | None:
     """An answer that follows from earlier ones, as when `phase == "train"` has bound `phase`."""
+    asked, ruled_out = _constants_in(question), set[Constant]()
     for earlier, (answer, decision) in facts.items():
-        if not answer:
-            continue
-        if earlier == _TRUTH and question == IS_NONE:
+        if answer and earlier == _TRUTH and question == IS_NONE:
             return False, decision
-        constant = _constant_in(earlier)
-        if constant is MISSING:
+        if not (constants := _constants_in(earlier)):
             continue
-        if question == _TRUTH:
-            return bool(constant), decision
-        if (other := _constant_in(question)) is not MISSING:
-            return bool(other == constant), decision
+        if not answer:
+            ruled_out |= constants
+            if asked and asked <= ruled_out:
+                return False, decision
+        elif asked or question == _TRUTH:
+            answers = {each in asked if asked else bool(each) for each in constants}
+            if len(answers) == 1:
+                return answers.pop(), decision
     return None
 
 
-def _constant_in(question: Hashable) -> Val:
-    if isinstance(question, tuple) and question[0] in ("eq", "is"):
-        other = question[1]
-        if other is None or isinstance(other, str | int):
-            return other
-    return MISSING
+def _constants_in(question: Hashable) -> set[Constant]:
+    """The values for which the answer is yes, if the question lists them."""
+    if not isinstance(question, tuple) or question[0] not in ("eq", "is", "in"):
+        return set()
+    is_list = question[0] == "in"
+    listed = question[1] if is_list else question[1:]
+    if isinstance(listed, tuple) and all(e is None or isinstance(e, str | int) for e in listed):
+        return set(listed)
+    return set()

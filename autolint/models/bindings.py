@@ -126,6 +126,8 @@ def _note_growth(
         before = node.parents[0] if node.site.clock >= site.clock - 4 and node.parents else None
     if before is None or isinstance(before, Leaf) or site.loop_since(before.site) is None:
         return
+    if node.op == "div" and node.parents == [before]:
+        return  # The sum is over, and becomes a mean.
     is_buffer = _is_buffer(site)
     if node.op in _SUMS or (is_buffer and node.op in _EXTREMES):
         if before in ancestors([node], since=before.serial):

@@ -82,6 +82,8 @@ def _next_state(trace: Trace, failure: Failure, keeper: Site) -> tuple[Site, str
 
 def _is_run_by_caller(trace: Trace, failure: Failure, keeper: Site) -> bool:
     """Whether a network's input is kept in a list, or only in a mode that its caller chooses."""
+    if trace.entry.is_forward and places.writes_at_a_given_offset(keeper):
+        return True
     if not (trace.entry.is_forward and (places.is_call(keeper) or is_under_a_guess(trace, keeper))):
         return False
     backward = failure.backward

@@ -204,11 +204,13 @@ def _is_over_networks(trace: Trace, loop: Loop) -> bool:
 
 
 def _is_part_of_a_step(trace: Trace, loop: Loop) -> bool:
-    """Whether it counts micro-batches or a critic's turns, and the loop around it steps too."""
+    """Whether it goes over micro-batches, a critic's turns or a loss's terms, beside a step."""
     is_training = any(each.site.iteration_of(loop) for each in trace.events(Backward))
     steps = (each.site for each in trace.events(Step))
     is_beside_a_step = any(each.iteration is loop.outer for each in steps)
-    return places.is_counting_loop(loop) and is_training and is_beside_a_step
+    runs_a_network = any(each.site.iteration_of(loop) for each in trace.events(ModuleCall))
+    is_short = places.is_counting_loop(loop) or not runs_a_network
+    return is_short and is_training and is_beside_a_step
 
 
 def _decays(event: Grew) -> bool:

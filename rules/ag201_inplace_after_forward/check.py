@@ -3,6 +3,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from autolint.analysis import places
+from autolint.analysis.branches import is_an_opt_in_write
 from autolint.analysis.failures import failures
 from autolint.analysis.rule import Report
 from autolint.analysis.trace import Trace
@@ -17,7 +18,11 @@ def check(trace: Trace) -> Iterator[Report]:
     for failure in failures(trace, "write"):
         error, backward = failure.error, failure.backward
         write, saved = error.write, error.saved
-        if write is None or saved is None or (backward.implied and _updates_a_cache(trace, write)):
+        if write is None or saved is None:
+            continue
+        if trace.is_library_code and is_an_opt_in_write(write.site):
+            continue
+        if backward.implied and _updates_a_cache(trace, write):
             continue
         if error.node.call and write.op.startswith(("bitwise_", "logical_")):
             continue  # It is a mask, which opaque code is likely to invert or cast before use.

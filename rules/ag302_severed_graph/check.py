@@ -10,6 +10,7 @@ from autolint.analysis.cuts import (
     is_a_patch,
     is_a_round_trip,
     is_a_slip,
+    is_a_target_or_a_weight,
     is_behind,
     is_constant_on_purpose,
     likeliest,
@@ -93,7 +94,8 @@ def _in_library_code(trace: Trace, backward: Backward, inputs: set[Leaf]) -> Ite
     for root in backward.roots:
         patches = [leaf for leaf in leaves_behind(root.node) if is_a_patch(leaf)]
         if patches and not _trains(backward) and _sees_everything(backward):
-            if cut := likeliest(root.cuts):
+            cut = likeliest(root.cuts)
+            if cut and not _only_makes_a_leaf(trace, cut):
                 yield _report(cut, backward, "the result trains nothing", False)
                 continue
         for term in root.terms if root.scalar else ():
@@ -106,6 +108,12 @@ def _in_library_code(trace: Trace, backward: Backward, inputs: set[Leaf]) -> Ite
             is_slip = weights and (is_a_slip(cut) or is_a_round_trip(trace, cut) or _rewraps(cut))
             if is_slip and not _is_baseline(trace, cut):
                 yield _report(cut, backward, "some of the module's parameters never get one", False)
+
+
+def _only_makes_a_leaf(trace: Trace, cut: Cut) -> bool:
+    """Whether a helper detaches its very argument, and computes nothing from it."""
+    is_computed = any(each.node and each.op != "to" for each in trace.events(Applied))
+    return cut.source.op == "argument" and not is_computed
 
 
 def _criterion_without_a_graph(trace: Trace) -> Iterator[Report]:
@@ -225,12 +233,16 @@ def _dead_term(trace: Trace, backward: Backward, term: Term) -> Cut | None:
     if term.node is not None and not term.node.blocks:
         if not behind or not stepped.isdisjoint(behind) or not _sees_everything(backward):
             return None
-        if any(each.used for each in backward.contributions if each.leaf in behind):
+        walks = (given for each in term.node.walked_by for given in each.contributions)
+        if any(each.used for each in walks if each.leaf in behind):
             return None
+    # A criterion whose live side is a fixed teacher has had its arguments swapped.
+    is_fixed = bool(behind) and stepped_leaves(trace).isdisjoint(behind)
     return likeliest(
         cut
         for cut in term.cuts
         if cut.how != "sample" and not stepped.isdisjoint(leaves_behind(cut.source))
+        if not is_a_target_or_a_weight(trace, backward, cut, only_a_weight=is_fixed)
     )
 
 

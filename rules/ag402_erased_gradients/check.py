@@ -3,6 +3,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from autolint.analysis import places
+from autolint.analysis.branches import share_a_branch
 from autolint.analysis.gradient_cycle import by_place, owners, sure_leaves, written_backwards
 from autolint.analysis.rule import Report
 from autolint.analysis.trace import Trace
@@ -54,8 +55,15 @@ def _erased_backwards(trace: Trace, steps: list[Step]) -> Iterator[Report]:
         following = (each for each in steps if each.site.clock > clear.site.clock)
         step = next((each for each in following if each.optimizer in optimizers), None)
         if step is not None and _share_a_loop(backward, step) and _share_a_loop(backward, clear):
-            sure = max(each.sure for each in backward.contributions)
-            yield _report(clear, backward, step, sure)
+            if not _starts_afresh(backward, clear, step):
+                sure = max(each.sure for each in backward.contributions)
+                yield _report(clear, backward, step, sure)
+
+
+def _starts_afresh(erased: Backward, clear: Clear, step: Step) -> bool:
+    """Whether one branch has a whole update of its own, in place of the one that was begun."""
+    own = {each.backward.site for each in step.applied if each.backward}
+    return bool(own) and share_a_branch((clear.site, *own, step.site), erased.site)
 
 
 def _is_a_closure_called_for_its_loss(trace: Trace, backward: Backward) -> bool:

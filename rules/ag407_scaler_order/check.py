@@ -225,7 +225,7 @@ def _step_of(trace: Trace, call: ScalerCall) -> Step | None:
 def _may_be_for(call: ScalerCall, step: Step) -> bool:
     """Not if both optimizers are known, and have no parameter in common."""
     one, other = call.optimizer, step.optimizer
-    if one is None or other is None or not (one.complete and other.complete):
+    if one is other or one is None or other is None or not (one.complete and other.complete):
         return True
     return not set(one.leaves).isdisjoint(other.leaves)
 

@@ -102,7 +102,9 @@ def _infer_call(vm: Machine, node: Node, call: OpaqueCall) -> list[Node]:
     node.flows = ASSUMED
     sources = _sources(node)
     surely_fed = any(parent.exists >= LIKELY for parent in node.parents)
-    is_function = callee.path.startswith("torch.") or Hint.CRITERION in hints(callee.name)
+    # A network's own `loss` method runs the network, and needs no argument with a graph.
+    is_criterion = Hint.CRITERION in hints(callee.name) and (surely_fed or home(callee) is callee)
+    is_function = callee.path.startswith("torch.") or is_criterion
     if surely_fed or (is_function and sources):
         known.differentiable = True
         for argument in call.arguments if is_function else ():
