@@ -603,3 +603,23 @@ def test_a_function_that_is_named_as_in_place_is_not_taken_to_be_differentiated(
         "    return first.exp().add_(second.exp()).log_()\n"
     )
     assert [each.code for each in findings] == expected
+
+
+HELPER_THAT_NORMALISES_IN_PLACE = """
+import torch
+
+
+def similarities(queries, keys):
+    scores = torch.exp(queries @ keys.T)
+    scores /= scores.sum(0)
+    return scores
+"""
+
+
+@pytest.mark.parametrize(("marks", "codes"), [([".git"], []), ([".git", "setup.py"], ["AG201"])])
+def test_an_application_shows_for_itself_which_helpers_it_differentiates(marks, codes, tmp_path):
+    for mark in marks:
+        (tmp_path / mark).touch()
+    helper = tmp_path / "scores.py"
+    helper.write_text(HELPER_THAT_NORMALISES_IN_PLACE)
+    assert [each.code for each in lint_file(helper)] == codes

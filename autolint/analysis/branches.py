@@ -199,5 +199,5 @@ def _is_length_of(loop: Loop, period: ir.Expr) -> bool:
         return period.value >= loop.trips
     items = loop.node.iterable if isinstance(loop.node, ir.For) else None
     bounds = items.args if isinstance(items, ir.Call) and called_name(items) == "range" else ()
-    text = period.module.text
-    return called_name(period) == "len" or text(period) in map(text, bounds)
+    spelled = (each.module.text(each) for each in bounds)
+    return called_name(period) == "len" or period.module.text(period) in spelled

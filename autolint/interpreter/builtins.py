@@ -83,6 +83,8 @@ def isinstance_(vm: Machine, args: Args, kwargs: Kwargs) -> Val:
         return False
     condition = Condition(value, ("isinstance", tuple(cls.items) if isinstance(cls, Seq) else cls))
     if likely(value) is not value and (hint := _is_instance(likely(value), cls)) is not None:
+        if isinstance(value, Plain) and value.option:
+            return hint  # Another value of an option has the same type.
         condition.hint = hint
     return condition
 

@@ -17,6 +17,7 @@ from autolint.autograd.events import (
 )
 from autolint.autograd.graph import CERTAIN, LIKELY, MAYBE, Binding, Leaf, Node, ancestors
 from autolint.interpreter.context import Site
+from autolint.interpreter.mentions import stored
 from autolint.interpreter.values.base import Bound, Unknown, Val
 from autolint.interpreter.values.mappings import Map
 from autolint.interpreter.values.objects import Instance
@@ -28,7 +29,7 @@ from autolint.models.opaque.names import Hint, hints
 from autolint.models.state import state, tape
 from autolint.models.tensor.values import CONTAINERS, TensorValue, tensors_in, tracked
 from autolint.syntax import ir
-from autolint.syntax.blocks import called_name, identifier
+from autolint.syntax.blocks import called_name, class_around, functions_of, identifier
 
 if TYPE_CHECKING:
     from autolint.interpreter.machine import Machine
@@ -78,7 +79,7 @@ def _tensor_assigned(vm: Machine, target: ir.Expr, tensor: TensorValue, binding:
     if node.op == "part" and node.exists == LIKELY and Hint.CUT_INSIDE in hints(identifier(target)):
         node.exists = MAYBE
     if type(target) is ir.Attribute and (moved := tensor.moved) and tensor.is_parameter:
-        if _is_all_that_is_kept(moved, tensor, site):
+        if _is_all_that_is_kept(moved, tensor, site) and not _is_a_placeholder(vm, target):
             tape(vm).emit(NonLeafUse(site, tensor, node, "kept as parameter", CERTAIN))
     if not node.parents or node.exists < LIKELY:
         return
@@ -102,6 +103,13 @@ def _is_all_that_is_kept(moved: Node, parameter: TensorValue, stored: Site) -> b
     function = stored.activation.function
     is_in_constructor = function is not None and function.name == "__init__"
     return is_in_constructor and (move is stored.statement or is_returned)
+
+
+def _is_a_placeholder(vm: Machine, attribute: ir.Attribute) -> bool:
+    """Whether `forward` stores its own result there, which a real parameter would refuse."""
+    cls = class_around(attribute)
+    forwards = (each for each, _ in functions_of(cls.body if cls else ()) if is_forward(each))
+    return stored(attribute.name) in vm.program.mentions.of_block(forwards)
 
 
 def _wraps_new_parameter(tensor: TensorValue, site: Site) -> bool:

@@ -10,7 +10,8 @@ from pathlib import Path
 
 from autolint.project import dependencies
 
-PROJECT_MARKS = (".git", "pyproject.toml", "setup.py", "setup.cfg", ".hg")
+PACKAGING_MARKS = ("pyproject.toml", "setup.py", "setup.cfg")
+PROJECT_MARKS = (".git", ".hg", *PACKAGING_MARKS)
 _INSTALL_FOLDERS = ("site-packages", "dist-packages")
 _RELATIVE_IMPORT = re.compile(r"^from[ \t]*\.", re.MULTILINE)
 _LIBRARIES = sys.stdlib_module_names | {"torch", "torchvision", "numpy", "scipy"}

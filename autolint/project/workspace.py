@@ -10,7 +10,8 @@ from pathlib import Path
 
 from autolint.project import dependencies
 from autolint.project.dependencies import UNOPENED, Dependencies, digest, exists
-from autolint.project.imports import Resolver
+from autolint.project.discovery import project_of
+from autolint.project.imports import PACKAGING_MARKS, PROJECT_MARKS, Resolver
 from autolint.project.snapshot import Unsaved, content_of, source_of
 from autolint.source.text import Source, Unreadable
 from autolint.syntax.module import Module
@@ -87,6 +88,12 @@ class Workspace:
 
     def find(self, importer: Path, dotted: str, level: int) -> Path | None:
         return self.resolver.find(importer, dotted, level)
+
+    def is_in_application(self, path: Path) -> bool:
+        """Whether its repository cannot be installed, and so holds all the callers of its code."""
+        root = project_of(path, self._exists)
+        marks = {each for each in PROJECT_MARKS if self._exists(os.path.join(root, each))}
+        return bool(marks) and marks.isdisjoint(PACKAGING_MARKS)
 
     @contextmanager
     def running(self, script: Source) -> Iterator[None]:

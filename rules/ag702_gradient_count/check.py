@@ -47,10 +47,10 @@ def _mismatch(call: FunctionApplied) -> tuple[str, str, str] | None:
     if len(returned) < len(given) or is_too_many:
         advice = f"{_ONE_EACH}, with `None` for those that need no gradient"
         return f"returns {_counted(len(returned), 'value')} for {arguments}", advice, GRADIENT_COUNT
-    for index, pair in enumerate(zip(given, returned, strict=False)):
-        if pair in (("plain", "tensor"), ("none", "tensor")) and not call.implied:
-            name = f"`{call.parameters[index]}`" if call.parameters[index:] else "an argument"
-            problem = f"returns a gradient for {name}, which is not a tensor"
+    # The gradients of starred arguments come from a loop, whose slots are only guessed.
+    for name, *pair in zip(call.parameters, given, returned, strict=False):
+        if pair in (["plain", "tensor"], ["none", "tensor"]) and not call.implied:
+            problem = f"returns a gradient for `{name}`, which is not a tensor"
             return problem, "return `None` in its place", GRADIENT_FOR_OPTION
     return None
 

@@ -13,6 +13,7 @@ from autolint.interpreter.options import Option
 
 if TYPE_CHECKING:
     from autolint.interpreter.machine import Machine
+    from autolint.syntax import ir
 
 Val: TypeAlias = "Value | str | bytes | int | float | complex | None"
 Args = list[Val]
@@ -139,6 +140,8 @@ class Unknown(Value):
     opaque_because: str = ""
     # Its source shows that a call of it changes no module's mode unseen.
     keeps_modes: bool = False
+    # The function that it stands for, if that was too long to follow.
+    skipped: ir.Function | None = None
     usage: object = None
     key: Val = MISSING
     # As a number, it is `offset` more than `base`.

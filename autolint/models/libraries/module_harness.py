@@ -93,6 +93,9 @@ def differentiate(
         outputs = [each for each in returned if each.requires_grad >= LIKELY]
     else:
         outputs = [each for each in returned if _is_differentiable_value(each, assumed)]
+        # There, the losses and layers that use a helper show whether it is differentiated.
+        if outputs and vm.program.workspace.is_in_application(function.module.source.path):
+            outputs = [each for each in outputs if each.scalar]
     assumed.holds = bool(outputs or assumed.results) and not _are_data(vm, predictions, assumed)
     if assumed.holds:
         # Further results that are no losses are likely for the log.

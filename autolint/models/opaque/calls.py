@@ -8,6 +8,7 @@ from autolint.autograd.events import Grew, ModuleCall, Optimizer, Step
 from autolint.autograd.graph import ASSUMED, LIKELY, MAYBE, Leaf, Node, OpaqueCall, grads_behind
 from autolint.autograd.havoc import Target
 from autolint.interpreter.effects import Effect
+from autolint.interpreter.mentions import STORES_ITEM
 from autolint.interpreter.values.base import Args, Bound, Kwargs, Plain, Unknown, Val
 from autolint.interpreter.values.functions import Function
 from autolint.interpreter.values.objects import Instance
@@ -40,6 +41,7 @@ if TYPE_CHECKING:
 Slot = TypeVar("Slot")
 
 _MAY_MATTER = (Instance, Unknown, TensorValue, Function, Bound)
+_CLEARING = ("zero_", "fill_", "copy_", "mul_", STORES_ITEM)
 _ONLY_LOOKING = frozenset(
     "format state_dict save_pretrained watch unscale_ unwrap_model clip_grad_norm_ "
     "clip_grad_value_ log_metric log_metrics log_dict".split()
@@ -101,7 +103,10 @@ def _hand_over(vm: Machine, callee: Unknown, values: Args) -> tuple[Leaf, ...]:
     )
     parameters = tuple(leaf for leaf in leaves if leaf.tensor.is_parameter)
     escape(vm, values)
-    tape(vm).havoc_gradients(vm.site(), parameters)
+    if callee.skipped and _only_reads_gradients(vm, callee.skipped):
+        gradients.read_opaque(vm)
+        return parameters
+    tape(vm).havoc_gradients(vm.site(), leaves if _may_clear(callee) else parameters)
     is_for_effect = isinstance(vm.node.parent, ir.Evaluate)
     if is_for_effect or hints(callee.name).isdisjoint((Hint.NETWORK, Hint.CRITERION)):
         if is_for_effect or any(map(_may_lead_to_a_loss, everything)):
@@ -118,6 +123,13 @@ def _hand_over(vm: Machine, callee: Unknown, values: Args) -> tuple[Leaf, ...]:
         if isinstance(value, Seq) and value.kind != "tuple" and Hint.RESETS in hints(callee.name):
             value.items, value.exact = [], False
     return parameters
+
+
+def _only_reads_gradients(vm: Machine, function: ir.Function) -> bool:
+    """Whether its source shows a loop over gradients, such as a clipping, that clears none."""
+    words, effects = vm.program.mentions.of(function), vm.program.effects
+    may_do_more = effects.of(function) & (Effect.TRAIN | Effect.STEP | Effect.STORE | Effect.RESET)
+    return "grad" in words and not may_do_more and words.isdisjoint(_CLEARING)
 
 
 def _may_lead_to_a_loss(value: Val) -> bool:
@@ -194,7 +206,7 @@ def call(vm: Machine, callee: Unknown, args: Args, kwargs: Kwargs) -> Val:
     known, result = usage(callee), Unknown()
     known.called = True
     tape(vm).has_hooks |= callee.name.endswith("backward_hook")
-    of_torch = callee.path.startswith("torch.")
+    of_torch = callee.path.startswith("torch.") and not _may_clear(callee)
     if known.trainable or known.differentiable or of_torch or _is_submodule(vm, callee):
         if known.trainable and args and (first := known_usage(args[0])):
             first.is_tensor = True
@@ -221,6 +233,10 @@ def call(vm: Machine, callee: Unknown, args: Args, kwargs: Kwargs) -> Val:
         tensor.own_node = Node(tensor.site, "input", [], MAYBE)
     modes.note_opaque_call(vm, callee, result)
     return result
+
+
+def _may_clear(callee: Unknown) -> bool:
+    return hints(callee.name).issuperset((Hint.RESETS, Hint.OF_GRADIENTS))
 
 
 def _is_opaque_module(value: Val) -> bool:

@@ -147,6 +147,8 @@ def read_grad(vm: Machine, tensor: TensorValue) -> Val:
     if not leaf.contributions and not is_kept and leaf.exists == CERTAIN:
         if state(vm).sees_all_gradients and not leaf.zeroed:
             return None
+    if leaf.exists < CERTAIN:  # It may be among those that another stand-in stands for.
+        read_opaque(vm)
     for contribution in leaf.contributions:
         contribution.read = True
     result = TensorValue(site, "grad")
