@@ -28,17 +28,18 @@ def is_expected(report: Report, trace: Trace) -> bool:
     loops = (node for node in around if isinstance(node, ir.For | ir.While))
     functions = (each for each in trace.called if each.module is report.cause.node.module)
     is_unfinished = any(map(_has_a_gap, (*loops, *functions)))
-    return is_unfinished or any(_is_provoked(site, trace) for site in sites)
+    return is_unfinished or any(_is_provoked(site, sites[0], trace) for site in sites)
 
 
-def _is_provoked(site: Site, trace: Trace) -> bool:
+def _is_provoked(site: Site, failure: Site, trace: Trace) -> bool:
     inner = site.node
     for node in enclosing(site.node):
         if isinstance(node, ir.With):
             if not _EXPECTING.isdisjoint(trace.effects.mentions.of(node.manager)):
                 return True
         if isinstance(node, ir.Try) and inner in node.body and _is_probe(node, trace):
-            return True
+            if not _starts_training(site, failure):
+                return True
         if called_name(node) in _EXPECTING:
             return True
         inner = node
@@ -54,6 +55,11 @@ def _is_probe(node: ir.Try, trace: Trace) -> bool:
         or not _CATCHING.isdisjoint(trace.effects.mentions.of(handler.exception))
         for handler in node.handlers
     )
+
+
+def _starts_training(call: Site, failure: Site) -> bool:
+    """Whether the failure comes in a training loop that the call has begun."""
+    return any(each.loop.busy and each.loop.started > call.clock for each in failure.iterations())
 
 
 def _has_a_gap(node: ir.Node) -> bool:

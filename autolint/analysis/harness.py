@@ -124,7 +124,7 @@ def _repeat_unless_it_loops(vm: Machine, function: ir.Function, once: Callable[[
     def one_iteration() -> None:
         walked = [each.site for each in tape(vm).events(Backward) if each.accumulates]
         # A critic's loop is only a part of a step, if another backward comes after it.
-        loops_itself = any(site.node is walked[-1].node for site in walked[:-1])
+        loops_itself = any(site.same_place(walked[-1]) for site in walked[:-1])
         if vm.iteration is None or vm.iteration.index != 1 or not loops_itself:
             once()
         else:

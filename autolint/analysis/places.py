@@ -123,6 +123,11 @@ def is_in_helper(site: Site, other: Site) -> bool:
     return is_own and all(each.activation is not site.activation for each in other.stack())
 
 
+def is_outside_its_loop(site: Site) -> bool:
+    """Whether the innermost loop that is running stands in a caller."""
+    return site.iteration is not None and site.iteration.loop.node not in enclosing(site.node)
+
+
 def is_written_loop(loop: Loop) -> bool:
     return isinstance(loop.node, ir.For | ir.While)
 

@@ -153,5 +153,5 @@ def repeat(vm: Machine, node: ir.Node, times: int, action: Callable[[], object])
     def body() -> None:
         action()
 
-    for _ in range(times):
+    while loop.iterations < (MORE_ITERATIONS if loop.periodic and loop.busy else times):
         run_iteration(vm, loop, body)

@@ -132,7 +132,9 @@ def _note_growth(
     before = old.node if old is not None and old is not tensor else None
     if old is tensor:  # Changed in place, so its earlier node is a parent.
         before = node.parents[0] if node.site.clock >= site.clock - 4 and node.parents else None
-    if before is None or isinstance(before, Leaf) or site.loop_since(before.site) is None:
+    if before is None or not (before.parents or before.call):
+        return
+    if site.loop_since(before.site) is None:
         return
     if node.op == "div" and node.parents == [before]:
         return  # The sum is over, and becomes a mean.

@@ -179,6 +179,9 @@ class Torch(State):
             protocol.set_attr(vm, tensor, name, value)
             return True
         vm.note_effect()
+        if isinstance(value, TensorValue | Unknown) and tracked(owner):
+            # It is a record whose fields are replaced, and need not hand any graph on.
+            usage(owner).tensor, usage(owner).is_tensor = unknown_tensor(vm.site(), "input"), False
         if owner.name != "self":
             calls.escape(vm, [value])
         return False

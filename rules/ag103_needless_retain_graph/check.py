@@ -25,6 +25,8 @@ def check(trace: Trace) -> Iterator[Report]:
             continue
         if not first.site.iteration or places.is_in_test(first.site):
             continue
+        if not first.accumulates and places.is_outside_its_loop(first.site):
+            continue  # A helper that takes a gradient keeps the graph for whoever calls it.
         yield Report(
             first.site,
             "`retain_graph=True` keeps a graph that no later backward uses",

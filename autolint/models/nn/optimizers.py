@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from autolint.autograd.events import Backward, Clear, Contribution, NonLeafUse, Optimizer, Step
 from autolint.autograd.graph import ASSUMED, CERTAIN, Leaf
 from autolint.interpreter import loops
+from autolint.interpreter.context import Site
 from autolint.interpreter.values.base import Args, Kwargs, Plain, Unknown, Val, argument, likely
 from autolint.interpreter.values.mappings import Map
 from autolint.interpreter.values.objects import Class, Instance
@@ -18,6 +20,7 @@ from autolint.models.opaque.names import Hint, hints
 from autolint.models.state import state, tape
 from autolint.models.tensor import gradients
 from autolint.models.tensor.values import TensorValue, known_usage, tensors_in, usage
+from autolint.syntax.blocks import identifier
 
 if TYPE_CHECKING:
     from autolint.interpreter.machine import Machine
@@ -66,7 +69,7 @@ def step(vm: Machine, optimizer: Optimizer, closure: Val = None, implied: bool =
             tape(vm).chosen_mode, vm.node = mode, node
     vm.note_effect()
     vm.want_more_iterations()
-    event: Step = tape(vm).step(vm.site(), optimizer)
+    event: Step = tape(vm).step(_site_of_step(vm, optimizer), optimizer)
     event.implied = implied
     if optimizer.opaque:
         # It may own any parameter that no other optimizer has.
@@ -77,8 +80,17 @@ def step(vm: Machine, optimizer: Optimizer, closure: Val = None, implied: bool =
     return result
 
 
+def _site_of_step(vm: Machine, optimizer: Optimizer) -> Site:
+    """A subclass's `super().step()` counts as the call that the program makes of that subclass."""
+    site, running = vm.site(), vm.frame.activation
+    is_override = running.receiver is optimizer.value and identifier(running.function) == "step"
+    return replace(running.caller, clock=site.clock) if is_override and running.caller else site
+
+
 def zero_grad(vm: Machine, optimizer: Optimizer, args: Args, kwargs: Kwargs) -> None:
-    if not optimizer.complete:
+    if isinstance(optimizer.given, Unknown) and optimizer.given.key == "param_groups":
+        gradients.clear_opaque(vm)  # It wraps an opaque optimizer, and has the same parameters.
+    elif not optimizer.complete:
         gradients.clear_opaque(vm, by=optimizer)
     gradients.clear(vm, [*optimizer.leaves, optimizer.stand_in], args, kwargs, optimizer)
 

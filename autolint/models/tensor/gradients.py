@@ -216,10 +216,17 @@ def clear_opaque(
     leaves += [
         leaf
         for leaf in tape(vm).leaves
-        if leaf not in claimed
+        if leaf not in claimed and not (by and _is_too_new_for(by, leaf))
         if by is not None or leaf.exists < CERTAIN or unseen.may_yet(Effect.STEP, leaf)
     ]
     tape(vm).havoc_gradients(vm.site(), leaves)
+
+
+def _is_too_new_for(optimizer: Optimizer, leaf: Leaf) -> bool:
+    """Whether it is a computed value that was made a leaf long after the optimizer was built."""
+    return (
+        bool(leaf.tensor.cuts) and not optimizer.opaque and leaf.site.clock > optimizer.site.clock
+    )
 
 
 def set_requires_grad(vm: Machine, tensor: TensorValue, flag: Val) -> None:
