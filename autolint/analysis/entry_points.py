@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections import Counter
-from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 from autolint.analysis.hidden_weights import makes_a_layer, may_hide_weights
 from autolint.analysis.inheritance import inherited_caller
@@ -27,8 +27,7 @@ _OF_RISKY_HOOKS = (*_THROUGH_NUMBERS, "append", "numpy", "detach")
 _CALL = re.compile(r"\b(\w+)\(")
 
 
-@dataclass(frozen=True)
-class EntryPoint:
+class EntryPoint(NamedTuple):
     """`function` is None for the file's body. `owners` are the definitions around it.
 
     If it `has_callers` in its file, one that no execution reached may have turned grad mode off.
@@ -79,8 +78,7 @@ def candidates(program: Program) -> list[EntryPoint]:
         entry = EntryPoint(function, owners)
         is_suspect = _may_go_wrong(entry, program) or library.uses_custom_function(function)
         if is_suspect or (not entry.is_forward and _is_delicate(entry, function, program)):
-            entry = replace(
-                entry,
+            entry = entry._replace(
                 predictions=library.predictions(function),
                 is_for_training=library.is_for_training(function),
             )
@@ -92,7 +90,7 @@ def candidates(program: Program) -> list[EntryPoint]:
     calls.subtract(function.name for function, _ in functions)
     ordered = sorted(
         (
-            replace(entry, has_callers=calls[f.name] > 0, needs_self=_uses_model(entry, f, program))
+            entry._replace(has_callers=calls[f.name] > 0, needs_self=_uses_model(entry, f, program))
             for entry in wanted
             if (f := entry.function)
         ),

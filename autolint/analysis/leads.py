@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Iterator
-from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 from autolint.analysis.goals import Goals, simple_statements
 from autolint.analysis.hidden_weights import hides_weights
@@ -24,8 +24,7 @@ from autolint.syntax.blocks import blocks_of, ending, function_around
 TRAINING, RISKY, CONFIGURATION, GUESS = range(4)
 
 
-@dataclass(frozen=True)
-class Lead:
+class Lead(NamedTuple):
     """Leads with one `key` are tried once. It is spent if another execution reaches its `goal`.
 
     One that gives an option a value has both in `setting`.

@@ -5,7 +5,6 @@ from __future__ import annotations
 import functools
 import json
 import math
-from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
@@ -35,8 +34,7 @@ class Interval(NamedTuple):
 ANYTHING = Interval()
 
 
-@dataclass(frozen=True)
-class Edges:
+class Edges(NamedTuple):
     """An op of one operand, in float32.
 
     `values` holds its results for operands of moderate size. Where the operand is in `singular`,

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from autolint.autograd.events import Event
 from autolint.autograd.graph import Node, Tensor
@@ -29,8 +29,7 @@ class FunctionBypassed(Event):
     results: list[Tensor] = field(default_factory=list)
 
 
-@dataclass(frozen=True)
-class Gradients:
+class Gradients(NamedTuple):
     """What a `backward` returns, at a `return` statement or, if it has none, at its `def`.
 
     If it is `open`, starred gradients of unknown number follow the `slots`.

@@ -156,7 +156,7 @@ class _Check:
                 each.baseline.write(each.baseline.entries - each.stale)
             count, name = each.stale.total(), printable(streams.short(each.baseline.file))
             self._closing_lines.append(f"Removed {counted(count, 'stale finding')} from {name}.")
-        return replace(outcome, filtered=replace(outcome.filtered, comparisons=()))
+        return replace(outcome, filtered=outcome.filtered._replace(comparisons=()))
 
     def _diff(self) -> int:
         from autolint.runner.patch import unified_diff

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from autolint.diagnostics.baseline import Baseline, Comparison
 from autolint.diagnostics.merging import Bug, merged, placed
@@ -12,8 +13,7 @@ from autolint.diagnostics.noqa import Suppressions
 from autolint.diagnostics.results import Detection
 
 
-@dataclass(frozen=True)
-class Filtered:
+class Filtered(NamedTuple):
     """The `bugs` to show, how many more were `accepted`, and how each baseline compares."""
 
     bugs: tuple[Bug, ...]
@@ -21,8 +21,7 @@ class Filtered:
     comparisons: tuple[Comparison, ...]
 
 
-@dataclass(frozen=True)
-class Filter:
+class Filter(NamedTuple):
     """Serves one run. Each function takes the absolute path of a file.
 
     Of the `checked` files, those that `is_settled` holds for were analysed along with every

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Container, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from autolint.diagnostics.findings import Finding
 from autolint.diagnostics.outcome import RunCoverage, reading_order
@@ -14,8 +14,7 @@ from autolint.source.spans import Span
 _BEST_FIRST = ("whole", "stand-in", "unreached")
 
 
-@dataclass(frozen=True)
-class Bug:
+class Bug(NamedTuple):
     """A `finding` as the user sees it. The first of its `detections` tells the story."""
 
     finding: Finding

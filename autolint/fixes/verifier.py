@@ -135,9 +135,9 @@ def _counterpart(before: PatchedRun, after: PatchedRun) -> Route:
         return _twin(node, before, after) if node.module is before.module else node
 
     old = before.trace.entry
-    predictions = tuple(replace(each, parameter=twin(each.parameter)) for each in old.predictions)
-    entry = replace(old, owners=tuple(map(twin, old.owners)), predictions=predictions)
-    entry = replace(entry, function=old.function and twin(old.function))
+    predictions = tuple(each._replace(parameter=twin(each.parameter)) for each in old.predictions)
+    entry = old._replace(owners=tuple(map(twin, old.owners)), predictions=predictions)
+    entry = entry._replace(function=old.function and twin(old.function))
     overrides = {twin(node): answer for node, answer in before.trace.overrides.items()}
     return Route(entry, frozenset(overrides.items()), before.trace.is_second_look)
 

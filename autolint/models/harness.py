@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from autolint.interpreter.machine import Machine
 from autolint.interpreter.values.base import Native
@@ -12,8 +12,7 @@ from autolint.models.opaque.arguments import Prediction
 from autolint.syntax import ir
 
 
-@dataclass(frozen=True)
-class Subject:
+class Subject(NamedTuple):
     """The method under a harness. `call` makes one call, with unknown values for what it omits.
 
     `predictions` are the arguments that a network would have computed.
@@ -25,8 +24,7 @@ class Subject:
     predictions: tuple[Prediction, ...] = ()
 
 
-@dataclass(frozen=True)
-class Harness:
+class Harness(NamedTuple):
     """How a library calls the methods of a subclass of `base`; listed in a model's `HARNESSES`.
 
     `drive` returns False to decline. The methods in `always` matter whatever their own effects.

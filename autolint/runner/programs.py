@@ -42,7 +42,7 @@ class Programs:
         chosen = {path: self.task(path) for path in checked if self._matters(path)}
         for path, is_named in checked.items():
             if is_named and path not in chosen:
-                chosen[path] = replace(self.task(path), stage="syntax")
+                chosen[path] = self.task(path)._replace(stage="syntax")
         for path in checked:
             if self._request.only_users is not None:
                 self.passed_over[path] = []

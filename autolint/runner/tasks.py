@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from autolint.config.options import Options
 from autolint.diagnostics.results import Analysis, Cause
@@ -14,8 +14,7 @@ from autolint.project.dependencies import Dependencies
 Stage = Literal["syntax", "findings", "own fixes", "fixes"]
 
 
-@dataclass(frozen=True)
-class Task:
+class Task(NamedTuple):
     """One file to run as a program. A stage of fixes verifies those of the `wanted` causes."""
 
     path: Path

@@ -69,7 +69,7 @@ class _Verification:
         def fixed(bug: Bug) -> Bug:
             if (fix := fixes.get((bug.program, bug.cause))) is None:
                 return bug
-            return replace(bug, finding=replace(bug.finding, fix=self._confined(fix, bug)))
+            return bug._replace(finding=replace(bug.finding, fix=self._confined(fix, bug)))
 
         all_bugs = tuple(map(fixed, self._outcome.bugs))
         return replace(self._outcome, bugs=all_bugs, verified=self._results, errors=self._errors)
@@ -81,7 +81,7 @@ class _Verification:
             allowed = tuple(each for several in causes.values() for each in several)
             users = self._users(program)[:MOST_USERS_OF_AN_EDIT]
             options = replace(task.options, cross_file_fixes=allowed, users=users)
-            tasks.append(replace(task, options=options, stage=stage, wanted=tuple(causes)))
+            tasks.append(task._replace(options=options, stage=stage, wanted=tuple(causes)))
         fixes: dict[tuple[str, Cause], Fix] = {}
         self._results = self._runner.run(tasks, self._run.files)
         for program, result in self._results.items():

@@ -5,8 +5,8 @@ from __future__ import annotations
 import codecs
 import re
 import tokenize
-from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 from autolint.source.spans import Span
 from autolint.source.text import Lines, Unreadable
@@ -22,8 +22,7 @@ _UNMARKED_UTF16 = re.compile(rb"(?:[^\0]\0){4}|(?:\0[^\0]){4}")
 _LFS_POINTER = b"version https://git-lfs.github.com/spec/"
 
 
-@dataclass(frozen=True)
-class Decoded:
+class Decoded(NamedTuple):
     """A file's bytes, and its text with the original line ends and without a BOM."""
 
     data: bytes

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from autolint.source.lexing import logical_line_end
 
@@ -33,8 +33,7 @@ _FIRST_INDENT = re.compile(r"(?:[ \t]*\n)*([ \t]*)")
 _UNKNOWN_VALUE = "get_ipython().getoutput()"
 
 
-@dataclass(frozen=True)
-class Swap:
+class Swap(NamedTuple):
     """Columns `start` to `end` of a line, counted from 0, were replaced by `stub`."""
 
     start: int
@@ -42,8 +41,7 @@ class Swap:
     stub: str = ""
 
 
-@dataclass(frozen=True)
-class Translation:
+class Translation(NamedTuple):
     """A cell as Python. Both maps are by line, from 1; a line is dedented before its swap."""
 
     text: str

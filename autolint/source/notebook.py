@@ -6,8 +6,8 @@ import json
 import re
 from bisect import bisect_right
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 from autolint.source import raw_json
 from autolint.source.decoding import Decoded
@@ -37,8 +37,7 @@ _OTHER_KERNEL = re.compile(
 )
 
 
-@dataclass(frozen=True)
-class _Cell:
+class _Cell(NamedTuple):
     """`route` leads to its source in the JSON, and `start` is its offset in the joined text.
 
     Before nbformat 4, the lines of a cell could be saved without their ends: it `omits_ends`.

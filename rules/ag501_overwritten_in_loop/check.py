@@ -15,6 +15,8 @@ def check(trace: Trace) -> Iterator[Report]:
     for backward in trace.events(Backward):
         if places.is_in_test(backward.site):
             continue  # A loop there warms up, or is timed.
+        if not backward.accumulates:
+            continue  # `autograd.grad` goes back only as far as what it is asked about.
         loops: dict[Loop, dict[int, list[Node]]] = {}
         for node in backward.reached:
             for each in node.site.iterations() if node.parents or node.call else ():

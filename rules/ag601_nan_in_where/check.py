@@ -2,7 +2,8 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from typing import NamedTuple
 
 from autolint.analysis.bounds import (
     ELEMENTWISE,
@@ -33,8 +34,7 @@ _NEAR_ZERO = 0.5
 _GIVING_NAN = frozenset({"div", "sqrt", "rsqrt", "pow", "acos", "asin"})
 
 
-@dataclass(frozen=True)
-class Guard:
+class Guard(NamedTuple):
     """The `choice` keeps the `branch` where the `condition` has the value `taken`."""
 
     choice: Applied
@@ -44,8 +44,7 @@ class Guard:
     other_branch: Formula | None = None
 
 
-@dataclass(frozen=True)
-class Unguarded:
+class Unguarded(NamedTuple):
     """The op that still runs on every element, the name of its operand, and a safe value for it."""
 
     op: Applied

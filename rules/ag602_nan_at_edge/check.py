@@ -1,7 +1,8 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from typing import NamedTuple
 
 from autolint.analysis.bounds import LARGEST_EPSILON, Bounds, hazard, point
 from autolint.analysis.formulas import Formula, differentiated, formula_of, may_use_doubles
@@ -21,8 +22,7 @@ _PADDING = frozenset({"add", "clamp", "maximum", "max"})
 _BARE = frozenset({"input", "sum", "mean", "abs", "mul"})
 
 
-@dataclass(frozen=True)
-class Edge:
+class Edge(NamedTuple):
     """The `op` whose operand gets to a singular point, and the `epsilon` added after it, if any."""
 
     op: Applied

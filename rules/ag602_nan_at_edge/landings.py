@@ -4,8 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from autolint.analysis.bounds import LIMITING, Bounds, squared
 from autolint.analysis.formulas import ARRANGING, DEEPEST, SELECTING, Formula, formula_of
@@ -22,8 +21,7 @@ _FLOAT32_DIGITS = 24
 _MOST_LANDINGS = 4
 
 
-@dataclass(frozen=True)
-class Landing:
+class Landing(NamedTuple):
     """`by` is the op that causes it. A `pooled` one counts only under a root.
 
     `lost` is a constant that was meant to keep the value away, and that float32 rounds off.
@@ -81,7 +79,7 @@ class Landings:
             yield from self._limited(formula, by, depth)
         elif base := squared(formula):
             for each in self.of(base, depth):
-                yield replace(each, value=_rounded(each.value * each.value))
+                yield each._replace(value=_rounded(each.value * each.value))
             if self._bounds.of(base).has(0) and self._bounds.passes_nan(base):
                 response = filter_response(base)
                 yield Landing(0.0, "flat" if response else "squares", response or by, pooled=True)
@@ -93,12 +91,12 @@ class Landings:
                 cause = "squares" if each.cause == "flat" and not is_spectrum else each.cause
                 if cause == "diagonal" and _sums_over_points(formula, each):
                     cause = "squares"
-                yield replace(each, cause=cause, pooled=cause != "diagonal", is_distance=True)
+                yield each._replace(cause=cause, pooled=cause != "diagonal", is_distance=True)
         elif op == "pow" and (formula["exponent"].number or 0) > 1:
             yield from (each for each in self.of(formula["input"], depth) if each.value in (0, 1))
         elif op in ("neg", "abs"):
             for each in self.of(formula["input"], depth):
-                yield replace(each, value=0.0 - each.value if op == "neg" else abs(each.value))
+                yield each._replace(value=0.0 - each.value if op == "neg" else abs(each.value))
         elif op in ("add", "sub", "addmm") and is_expanded_distance(formula):
             yield Landing(0.0, "diagonal", by, is_distance=True)
         elif subtracts_a_row(formula) or (
@@ -121,7 +119,9 @@ class Landings:
             return
         for limit in limits:
             underflows = limit == 0 and values[0].plain.op in _SATURATING
-            if underflows or self._bounds.of(values[0]).has(limit):
+            # A clamp at 0 moves no element of a sum of squares.
+            is_idle = limit == 0 == ranges[values[0]].low
+            if underflows or (ranges[values[0]].has(limit) and not is_idle):
                 yield Landing(_rounded(limit), "clamp", by, lost=_lost(limit))
         kept = self._bounds.of(formula)
         yield from (each for each in self.of(values[0], depth) if kept.has(each.value))
@@ -133,14 +133,14 @@ class Landings:
                 if (constant := fixed.number) is not None:
                     pair = each.value, _rounded(constant)
                     value = _arithmetic(op, *(pair if moving is left else pair[::-1]))
-                    moved = replace(each, value=_rounded(value))
-                    yield replace(moved, by=by, lost=constant) if _lost(constant) else moved
+                    moved = each._replace(value=_rounded(value))
+                    yield moved._replace(by=by, lost=constant) if _lost(constant) else moved
                 elif each.value == 0 and (op == "mul" or (op == "div" and moving is left)):
-                    yield replace(each, pooled=each.cause != "diagonal")
+                    yield each._replace(pooled=each.cause != "diagonal")
         zeros = [[e for e in self.of(side, depth) if e.value == 0] for side in (left, right)]
         if op == "add" and all(zeros):
             weaker = min(zeros[0][0], zeros[1][0], key=lambda each: each.is_forced)
-            yield replace(weaker, pooled=weaker.cause != "diagonal")
+            yield weaker._replace(pooled=weaker.cause != "diagonal")
 
 
 def _sums_over_points(total: Formula, zero: Landing) -> bool:

@@ -1,7 +1,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from autolint.analysis.formulas import (
     ARRANGING,
@@ -34,8 +34,7 @@ _SPELLED_OUT = {"nll_loss": "log_softmax", "binary_cross_entropy": "sigmoid"}
 _KEEPING = ARRANGING | SELECTING | {"interpolate", "upsample", "clamp", "dropout", "max", "amax"}
 
 
-@dataclass(frozen=True)
-class Squashed:
+class Squashed(NamedTuple):
     """The op that makes probabilities, and the loss that gets them. `second` is in between."""
 
     first: Applied

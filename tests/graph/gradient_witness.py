@@ -54,6 +54,7 @@ def witness(main, wanted):
         chain = " ".join(str(frame.f_lineno) for frame in frames)
         roots = [tensors] if torch.is_tensor(tensors) else list(tensors)
         leaves = [node.variable for node in graph_of(roots) if hasattr(node, "variable")]
+        leaves += [root for root in roots if root.is_leaf and root.requires_grad]
         got = set()
         hooks = [leaf.register_hook(noting(got, id(leaf))) for leaf in leaves]
         real(tensors, *args, **kwargs)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import replace
 
-from autolint.autograd.events import Backward, ModuleCall
+from autolint.autograd.events import Backward, ModuleCall, Step
 from autolint.autograd.graph import LIKELY, Leaf, Node, ancestors, leaves_behind
 from autolint.fixes.edits.detaching import detach
 from autolint.fixes.edits.leaves import LEAF_LAST, leaf_last
@@ -82,7 +82,9 @@ def where_wasted(backward: Backward, edge: Edge, run: PatchedRun) -> Candidates:
     """If all that the backward sends past the edge is cleared unused, nothing is lost by a cut."""
     behind, places = set(leaves_behind(*edge)), _entrances(edge, run)
     sent = [each for each in backward.contributions if each.leaf in behind and each.sure >= LIKELY]
-    if sent and not any(each.used for each in sent):
+    # With no update in sight, the gradients are for someone else.
+    is_known = any(each.erased_by for each in sent) or bool(run.trace.events(Step))
+    if sent and is_known and not any(each.used for each in sent):
         cut = keep_out(backward, edge, run)
         yield replace(cut, postconditions=[same_updates])
         # A gradient penalty asks about what is computed from it.

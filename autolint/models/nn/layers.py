@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import functools
-from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from autolint.autograd.assumptions import Differentiated
@@ -90,7 +89,7 @@ def _forward(
         if may_be_tensor(value) and name not in _RECURRENT:
             usage(value).is_tensor = True
     if not layer.weights and attrs.get("affine") and "weight" not in op.operands:
-        op = replace(op, operands={**op.operands, "weight": _REACHED, "bias": _REACHED})
+        op = op._replace(operands={**op.operands, "weight": _REACHED, "bias": _REACHED})
     given = ops.bind(op, args, kwargs)
     for key in op.operands:
         if key not in given and (key in attrs or isinstance(module.cls.find(key), Descriptor)):

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import enum
 from collections import defaultdict
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from autolint.interpreter.modules import Program
 from autolint.models.opaque.names import Hint, head_word, hints
@@ -28,8 +28,7 @@ class Use(enum.IntEnum):
     OTHER = enum.auto()
 
 
-@dataclass(frozen=True)
-class Prediction:
+class Prediction(NamedTuple):
     parameter: ir.Parameter
     use: Use
 

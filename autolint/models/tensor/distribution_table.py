@@ -5,9 +5,8 @@ from __future__ import annotations
 import functools
 import json
 from collections.abc import Mapping
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal
+from typing import Literal, NamedTuple
 
 DISTRIBUTIONS = Path(__file__).with_name("distributions.json")
 
@@ -16,16 +15,14 @@ DISTRIBUTIONS = Path(__file__).with_name("distributions.json")
 Link = Literal["flows", "holds", "shares"]
 
 
-@dataclass(frozen=True)
-class Member:
+class Member(NamedTuple):
     """An attribute or a method. One that is `kept` gives the same tensor each time."""
 
     kept: bool
     links: Mapping[str, Link]
 
 
-@dataclass(frozen=True)
-class Family:
+class Family(NamedTuple):
     """`forms` has the members for each alternative parameter, such as `probs`, or else for ""."""
 
     parameters: tuple[str, ...]

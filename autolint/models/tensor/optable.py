@@ -7,7 +7,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 TABLE = Path(__file__).with_name("optable.json")
 COPIES = Path(__file__).with_name("copies.json")
@@ -17,8 +17,7 @@ COPIES = Path(__file__).with_name("copies.json")
 Kind = Literal["tensor", "tensors", "plain", "none", "unknown"]
 
 
-@dataclass(frozen=True)
-class Operand:
+class Operand(NamedTuple):
     """A tensor argument, and what the op does when it requires grad.
 
     `saves` names the operands, and the outputs as "out0", "out1"..., whose versions backward
@@ -30,8 +29,7 @@ class Operand:
     saves: tuple[str, ...]
 
 
-@dataclass(frozen=True)
-class Output:
+class Output(NamedTuple):
     """`alias` relates the output to the first operand; "maybe" depends on layout or values.
 
     `gradient` is "zero" where the output requires grad but passes nothing back, as after `round`.
@@ -43,8 +41,7 @@ class Output:
     integral: bool = False
 
 
-@dataclass(frozen=True)
-class Op:
+class Op(NamedTuple):
     """One form of an op.
 
     `parameters` names the positional parameters in order, a method's receiver first. `result` is
@@ -173,8 +170,7 @@ def _agreed_output(outputs: Sequence[Output]) -> Output | None:
     )
 
 
-@dataclass(frozen=True)
-class _Form:
+class _Form(NamedTuple):
     """`accepts` has the positional parameters first. `op` is None where values decide the shape."""
 
     accepts: Mapping[str, str]

@@ -221,9 +221,8 @@ def set_attr(vm: Machine, tensor: TensorValue, name: str, value: Val) -> None:
         if node is not None and node.exists == CERTAIN and node.parents and not tensor.twin:
             tape(vm).emit(NonLeafUse(vm.site(), tensor, node, "flag set", CERTAIN))
         elif node is not None and node.exists < CERTAIN and node.parents and value is True:
-            tensor.own_node = tensor.base = (
-                None  # Torch allows this only where there is no history.
-            )
+            # Torch allows this only where there is no history.
+            tensor.own_node = tensor.base = None
         gradients.set_requires_grad(vm, tensor, value)
     elif name in _GRAD:
         gradients.write_grad(vm, tensor, value)
