@@ -616,10 +616,19 @@ def similarities(queries, keys):
 """
 
 
-@pytest.mark.parametrize(("marks", "codes"), [([".git"], []), ([".git", "setup.py"], ["AG201"])])
-def test_an_application_shows_for_itself_which_helpers_it_differentiates(marks, codes, tmp_path):
+@pytest.mark.parametrize(
+    ("marks", "head", "codes"),
+    [
+        ([], "", ["AG201"]),
+        ([".git"], "from torch import nn", []),
+        ([".git", "setup.py"], "from torch import nn", ["AG201"]),
+        ([".git", "setup.py"], "", []),
+    ],
+    ids=["a lone file", "an application", "a library of layers", "a numerical library"],
+)
+def test_a_project_shows_whether_its_helpers_are_differentiated(marks, head, codes, tmp_path):
     for mark in marks:
         (tmp_path / mark).touch()
     helper = tmp_path / "scores.py"
-    helper.write_text(HELPER_THAT_NORMALISES_IN_PLACE)
+    helper.write_text(head + HELPER_THAT_NORMALISES_IN_PLACE)
     assert [each.code for each in lint_file(helper)] == codes

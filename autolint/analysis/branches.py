@@ -188,9 +188,19 @@ def periodic_loop(site: Site) -> Loop | None:
     ]
     if any(isinstance(ending(each.then), ir.Jump | ir.Return) for each in branches):
         return None
+    if any(_picks_one_iteration(each.test, loop) for each in branches):
+        return None
     nodes = walk([each.test for each in branches])
     periods = (each.right for each in nodes if isinstance(each, ir.Binary) and each.op == "mod")
     return loop if any(not _is_length_of(loop, each) for each in periods) else None
+
+
+def _picks_one_iteration(test: ir.Expr, loop: Loop) -> bool:
+    """As `i == n` does, for the loop's own counter."""
+    own = {identifier(e) for e in walk([loop.node.target])} if type(loop.node) is ir.For else set()
+    parts = [each for each in walk([test]) if isinstance(each, ir.Binary)]
+    compared = (identifier(each.left) for each in parts if each.op in ("eq", "ne"))
+    return not own.isdisjoint(filter(None, compared)) and all(e.op != "mod" for e in parts)
 
 
 def _is_length_of(loop: Loop, period: ir.Expr) -> bool:

@@ -48,9 +48,10 @@ def run(vm: Machine, entry: EntryPoint, mode_is_off: bool) -> None:
     trains = vm.program.effects.may_train((function,))
     layers = with_annotated_layers(vm, function)
     if not mode_is_off and not _turns_grad_mode_on(function):
-        assumed = ASSUMED if layers and not entry.has_callers else MAYBE
+        has_callers = entry.has_callers or _overrides(receiver, function)
+        assumed = ASSUMED if layers and not has_callers else MAYBE
         tape(vm).ambient_mode = max(tape(vm).ambient_mode, CERTAIN if trains else assumed)
-        state(vm).making_shows_mode = not entry.has_callers
+        state(vm).making_shows_mode = not has_callers
     names = [p.name for p in function.parameters if p.default is None and "star" not in p.kind]
     arguments: Kwargs = {name: Unknown(name) for name in names}
     arguments |= layers
@@ -89,6 +90,12 @@ def run(vm: Machine, entry: EntryPoint, mode_is_off: bool) -> None:
         caller.record_havoc()
     kept = tensors_in([*results, *arguments.values(), receiver], objects=True)
     tape(vm).havoc_graph(vm.site(), [tensor.node for tensor in kept])
+
+
+def _overrides(receiver: Instance | None, function: ir.Function) -> bool:
+    """Whether a base class of the project has the method too, so that the project calls it."""
+    bases = receiver.cls.mro[1:] if receiver and function.name != "__init__" else ()
+    return any(each.node and function.name in each.attrs for each in bases)
 
 
 def _turns_grad_mode_on(function: ir.Function) -> bool:

@@ -91,9 +91,14 @@ class Workspace:
 
     def is_in_application(self, path: Path) -> bool:
         """Whether its repository cannot be installed, and so holds all the callers of its code."""
+        return bool(self._marks(path)) and not self.is_in_library(path)
+
+    def is_in_library(self, path: Path) -> bool:
+        return not self._marks(path).isdisjoint(PACKAGING_MARKS)
+
+    def _marks(self, path: Path) -> set[str]:
         root = project_of(path, self._exists)
-        marks = {each for each in PROJECT_MARKS if self._exists(os.path.join(root, each))}
-        return bool(marks) and marks.isdisjoint(PACKAGING_MARKS)
+        return {each for each in PROJECT_MARKS if self._exists(os.path.join(root, each))}
 
     @contextmanager
     def running(self, script: Source) -> Iterator[None]:

@@ -120,6 +120,8 @@ def _piling_loop(trace: Trace, events: list[Grew], is_lent: bool) -> Loop | None
     piled = len({each.site.iteration for each in events if each.container is container})
     if loop is None or max(loop.trips or _FEW, piled) < _FEW:
         return None
+    if container is None and _lasts_for_one_update(trace, loop, events):
+        return None
     if places.is_along_an_inner_axis(loop) and not first.is_scalar:
         return None
     if _lasts_for_one_batch(loop, events):
@@ -195,6 +197,14 @@ def _lasts_for_one_batch(loop: Loop, events: list[Grew]) -> bool:
         return container.born >= loop.outer.started
     spans = (each.site.loop_since(each.previous.site) for each in events if each.previous)
     return all(each is None or each.node is loop.node for each in spans)
+
+
+def _lasts_for_one_update(trace: Trace, loop: Loop, events: list[Grew]) -> bool:
+    """Whether the sum starts afresh with each of the loop's steps, as in gradient accumulation."""
+    steps = [each.site.clock for each in trace.events(Step) if each.site.iteration_of(loop)]
+    spans = [(each.previous.site.clock, each.site.clock) for each in events if each.previous]
+    goes_on = any(step < end for step in steps for _, end in spans)
+    return goes_on and not any(start < step < end for step in steps for start, end in spans)
 
 
 def _is_over_networks(trace: Trace, loop: Loop) -> bool:

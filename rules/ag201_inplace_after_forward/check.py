@@ -12,6 +12,7 @@ from autolint.autograd.graph import Tensor, Write
 from autolint.diagnostics.torch_errors import MODIFIED
 from autolint.interpreter.context import Site
 from autolint.interpreter.effects import Effect
+from autolint.syntax.blocks import enclosing
 
 
 def check(trace: Trace) -> Iterator[Report]:
@@ -20,7 +21,7 @@ def check(trace: Trace) -> Iterator[Report]:
         write, saved = error.write, error.saved
         if write is None or saved is None:
             continue
-        if trace.is_library_code and is_an_opt_in_write(write.site):
+        if trace.is_library_code and (is_an_opt_in_write(write.site) or _is_guessed(trace, write)):
             continue
         if backward.implied and _updates_a_cache(trace, write):
             continue
@@ -78,6 +79,13 @@ def _sharing(trace: Trace, saved: Tensor, write: Write) -> Iterator[tuple[Site, 
             if (names := aliasing(site)) and name in names:
                 yield site, f"makes no copy: {' and '.join(names)} are now one tensor"
                 return
+
+
+def _is_guessed(trace: Trace, write: Write) -> bool:
+    """Whether a loop picked the in-place layer, by items of a description that is not known."""
+    path = trace.path_condition
+    around = enclosing(write.layer.node) if write.layer else ()
+    return any(path.varies(each) for node in around for each in path.guards.get(node, ()))
 
 
 def _updates_a_cache(trace: Trace, write: Write) -> bool:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
 
 from autolint.autograd.assumptions import Differentiated
@@ -35,6 +36,7 @@ _HANDLING = frozenset(
     "topk interpolate pad cat stack".split()
 )
 _TAKING_INDICES = ("Embedding", "EmbeddingBag", "embedding", "one_hot")
+_OF_AUTOGRAD = re.compile(r"\bnn\b|autograd|[Dd]ifferentiab|requires_grad|backward\(")
 
 
 def _drive(vm: Machine, subject: Subject) -> bool:
@@ -96,10 +98,20 @@ def differentiate(
         # There, the losses and layers that use a helper show whether it is differentiated.
         if outputs and vm.program.workspace.is_in_application(function.module.source.path):
             outputs = [each for each in outputs if each.scalar]
+        elif outputs and _is_plain_numerics(vm, function):
+            outputs = []
     assumed.holds = bool(outputs or assumed.results) and not _are_data(vm, predictions, assumed)
     if assumed.holds:
         # Further results that are no losses are likely for the log.
         _backward(vm, function, [*outputs[:1], *(each for each in outputs[1:] if each.scalar)])
+
+
+def _is_plain_numerics(vm: Machine, function: ir.Function) -> bool:
+    """Whether it writes in place, in a library's file that has no word of networks or gradients."""
+    source = function.module.source
+    if Effect.MUTATE not in vm.program.effects.of(function) or _OF_AUTOGRAD.search(source.text):
+        return False
+    return vm.program.workspace.is_in_library(source.path)
 
 
 def with_annotated_layers(vm: Machine, function: ir.Function) -> Kwargs:

@@ -9,7 +9,7 @@ from autolint.autograd.graph import ASSUMED, LIKELY, MAYBE, Leaf, Node, OpaqueCa
 from autolint.autograd.havoc import Target
 from autolint.interpreter.effects import Effect
 from autolint.interpreter.mentions import STORES_ITEM
-from autolint.interpreter.values.base import Args, Bound, Kwargs, Plain, Unknown, Val
+from autolint.interpreter.values.base import Args, Bound, Kwargs, Plain, Unknown, Val, Value
 from autolint.interpreter.values.functions import Function
 from autolint.interpreter.values.objects import Instance
 from autolint.interpreter.values.sequences import Seq
@@ -244,11 +244,13 @@ def _is_opaque_module(value: Val) -> bool:
 
 
 def _is_submodule(vm: Machine, callee: Unknown) -> bool:
-    """Whether a `forward` calls one of its own module's attributes."""
+    """Whether a `forward` calls one of its own module's attributes, or a layer in one of them."""
     activation = vm.frame.activation
-    if not is_forward(activation.function):
+    if not (is_forward(activation.function) and is_module(activation.receiver)):
         return False
-    return is_module(activation.receiver) and callee in activation.receiver.attrs.values()
+    own = activation.receiver.attrs.values()
+    held = (each.payload for each in own if is_module(each) and isinstance(each.payload, Value))
+    return callee in own or callee in contents(held, 1)
 
 
 def _record(
@@ -269,7 +271,8 @@ def _record(
     if callee.path.startswith("torch."):  # Many of torch's functions save nothing.
         node.holds_for = ()
     for each in inputs if node.holds_for else ():
-        if not each.integral:  # Masks and indices are often reshaped or cast first.
+        # Masks and indices are often reshaped or cast first, and a scalar is often only added to.
+        if not (each.integral or each.scalar):
             node.save(each, node)
     if known.trainable or known.differentiable:
         own = known.trainable and attach_parameter(vm, node, callee)
