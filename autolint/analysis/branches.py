@@ -10,6 +10,7 @@ from autolint.analysis.trace import Trace
 from autolint.interpreter.context import Loop, Site
 from autolint.interpreter.effects import Effect
 from autolint.interpreter.outline import bound_name
+from autolint.models.conventions import TRAINING_FLAGS
 from autolint.syntax import ir
 from autolint.syntax.blocks import (
     blocks_of,
@@ -122,15 +123,20 @@ def share_a_branch(sites: Iterable[Site], outsider: Site) -> bool:
 
 
 def is_an_opt_in_write(site: Site) -> bool:
-    """As `if inplace: x *= y` with `else: x = x * y`, where the caller must ask for the first."""
-    function, write = site.activation.function, site.statement
-    match write.parent:
-        case ir.If(test=ir.Name(name=flag), otherwise=(ir.Assign(targets=(twin,)),)) if function:
-            default = next((e.default for e in function.parameters if e.name == flag), None)
-            is_off = isinstance(default, ir.Const) and default.value is False
-            target = write.target if isinstance(write, ir.Augment) else None
-            return is_off and identifier(twin) == identifier(target)
-    return False
+    """Whether a caller must ask for it by a flag such as `inplace=True`, and so knows its mode."""
+    function = site.activation.function
+    flags = {
+        each.name
+        for each in (function.parameters if function else ())
+        if isinstance(each.default, ir.Const) and each.default.value is False
+    }.difference(TRAINING_FLAGS)
+    return any(
+        isinstance(branch := each.parent, ir.If)
+        and each in branch.then
+        and isinstance(branch.test, ir.Name)
+        and branch.test.name in flags
+        for each in enclosing(site.node)
+    )
 
 
 def is_under_a_guess(trace: Trace, site: Site) -> bool:

@@ -72,12 +72,11 @@ def writes_at_a_given_offset(site: Site) -> bool:
     return any(isinstance(each, ir.Name) and each.name in given for each in starts)
 
 
-def calls_a_method_of_its_target(site: Site) -> bool:
-    """As `x = x.update(y)` does."""
+def reads_its_target(site: Site) -> bool:
+    """As `x = x.update(y)` and `x = scheduler.step(y, x)` do."""
     statement, name = site.statement, identifier(site.node)
     value = statement.value if isinstance(statement, ir.Assign) else None
-    methods = (each.function for each in walk([value] if value else []) if type(each) is ir.Call)
-    return any(isinstance(e, ir.Attribute) and identifier(e.owner) == name for e in methods)
+    return any(identifier(each) == name for each in walk([value] if value else []))
 
 
 def forward_calls(site: Site) -> list[Site]:

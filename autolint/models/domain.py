@@ -158,7 +158,7 @@ class Torch(State):
         return MISSING
 
     def item_of_unknown(self, vm: Machine, owner: Unknown, index: Val) -> Val:
-        tensor = tracked(owner)
+        tensor = None if inference.is_dict_like(owner) else tracked(owner)
         by_axes = isinstance(index, TensorValue) or (isinstance(index, Seq) and tensor is not None)
         if tensor is None or isinstance(index, str):
             return MISSING
@@ -188,7 +188,9 @@ class Torch(State):
 
     def write_to_unknown(self, vm: Machine, owner: Unknown, index: Val, value: Val) -> bool:
         by_axes = isinstance(index, Seq | Slice | TensorValue)
-        if (tensor := inference.sure_tensor(owner)) and (by_axes or usage(owner).is_tensor):
+        if inference.is_dict_like(owner):
+            usage(owner).is_tensor = False
+        elif (tensor := inference.sure_tensor(owner)) and (by_axes or usage(owner).is_tensor):
             if not isinstance(index, str):
                 tensor.set_item(vm, index, value)
                 return True

@@ -15,6 +15,8 @@ from autolint.autograd.graph import ASSUMED, Node, Tensor, ancestors
 from autolint.interpreter.context import Site
 from autolint.interpreter.effects import Effect
 
+_STATISTICS = ("mean", "var", "std", "var_mean", "std_mean")
+
 
 def check(trace: Trace) -> Iterator[Report]:
     for failure in failures(trace, "carried"):
@@ -53,7 +55,8 @@ def check(trace: Trace) -> Iterator[Report]:
             sketch=sketch,
             evidence=(failure,),
             origin=_next_state(trace, failure, keeper) if keeper else None,
-            strict=bool(assumption) and _is_run_by_caller(trace, failure, cause),
+            strict=bool(assumption)
+            and (_is_run_by_caller(trace, failure, cause) or _normalises_data(trace, failure)),
         )
 
 
@@ -90,6 +93,13 @@ def _is_run_by_caller(trace: Trace, failure: Failure, keeper: Site) -> bool:
     users = (node for node in backward.reached if node.site.clock >= failure.boundary)
     entries = (node for node in users if not set(failure.bridges).isdisjoint(node.parents))
     return any(passes_a_network(backward, node) for node in entries)
+
+
+def _normalises_data(trace: Trace, failure: Failure) -> bool:
+    """Whether a layer without weights keeps statistics of its input, which is likely data."""
+    if not trace.is_library_code or any(each.tensor.is_parameter for each in trace.tape.leaves):
+        return False
+    return any(each.op in _STATISTICS for each in ancestors(failure.bridges))
 
 
 def _repair(name: str, keeper: Site | None, bridge: Node) -> tuple[str, str]:

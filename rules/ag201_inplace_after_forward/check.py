@@ -3,7 +3,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from autolint.analysis import places
-from autolint.analysis.branches import is_an_opt_in_write
+from autolint.analysis.branches import is_an_opt_in_write, is_under_a_guess
 from autolint.analysis.failures import failures
 from autolint.analysis.rule import Report
 from autolint.analysis.trace import Trace
@@ -21,7 +21,10 @@ def check(trace: Trace) -> Iterator[Report]:
         write, saved = error.write, error.saved
         if write is None or saved is None:
             continue
-        if trace.is_library_code and (is_an_opt_in_write(write.site) or _is_guessed(trace, write)):
+        is_presumed = backward.implied or is_under_a_guess(trace, write.site)
+        if is_presumed and is_an_opt_in_write(write.site):
+            continue
+        if backward.implied and _is_guessed(trace, write):
             continue
         if backward.implied and _updates_a_cache(trace, write):
             continue

@@ -2,6 +2,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from autolint.analysis.branches import is_an_opt_in_write
 from autolint.analysis.rule import Report
 from autolint.analysis.trace import Trace
 from autolint.analysis.wording import quoted, written, written_part
@@ -13,6 +14,8 @@ def check(trace: Trace) -> Iterator[Report]:
     for write in trace.events(ForbiddenWrite):
         leaf = (write.tensor.base or write.tensor).leaf
         if write.target == "split" or leaf is None:
+            continue
+        if trace.is_library_code and is_an_opt_in_write(write.site):
             continue
         node = write.site.node
         is_parameter = leaf.tensor.is_parameter

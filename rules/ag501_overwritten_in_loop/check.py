@@ -64,8 +64,8 @@ def _overwritten(loop: Loop, nodes: list[Node], backward: Backward) -> tuple[Sit
                 if site.statement is not node.site.statement:
                     return None  # One iteration is picked out, as by its loss.
                 continue
-            if any(each.call for each in nodes) and places.calls_a_method_of_its_target(site):
-                return None  # An opaque method may hand on what its object holds.
+            if places.reads_its_target(site):
+                return None  # It is handed on, if only through opaque code.
             cuts = (cut for tensor in tensors_of(binding.whole) for cut in tensor.cuts)
             if any(cut.site.iteration_of(loop) for cut in cuts):
                 return None  # The value is handed on, and its graph is cut on purpose.

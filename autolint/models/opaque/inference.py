@@ -87,6 +87,11 @@ def sure_tensor(value: Unknown) -> TensorValue | None:
     return usage(value).tensor if is_tensor_like(value) else None
 
 
+def is_dict_like(value: Unknown) -> bool:
+    """A batch that goes to a network may be a dict, and a tensor has no keys."""
+    return "keys" in value.parts or "items" in value.parts
+
+
 def has_fed_a_network(vm: Machine, value: Unknown) -> bool:
     """Whether it was just now the only opaque argument of an opaque module."""
     latest = tape(vm).nodes[-_LATEST_NODES:] if known_usage(value) else ()

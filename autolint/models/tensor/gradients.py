@@ -173,7 +173,9 @@ def write_grad(vm: Machine, tensor: TensorValue, value: Val) -> None:
         tensor.keep("grad", value)
     elif value is None and leaf.exists < CERTAIN:
         # It stands for all the parameters of an opaque module, of which this may clear only some.
-        tape(vm).havoc_gradients(vm.site(), [leaf])
+        # An opaque optimizer's own may be among them.
+        stand_ins = (each.stand_in for each in tape(vm).events(Optimizer) if each.opaque)
+        tape(vm).havoc_gradients(vm.site(), [leaf, *stand_ins])
     elif value is None or (given is not None and given.op.startswith("zeros")):
         tape(vm).clear(vm.site(), [leaf], to_zeros=value is not None)
         leaf.zeroed = value is not None
