@@ -621,8 +621,8 @@ def similarities(queries, keys):
     [
         ([], "", ["AG201"]),
         ([".git"], "from torch import nn", []),
-        ([".git", "setup.py"], "from torch import nn", ["AG201"]),
-        ([".git", "setup.py"], "", []),
+        (["setup.py", "__init__.py"], "from torch import nn", ["AG201"]),
+        (["setup.py", "__init__.py"], "", []),
     ],
     ids=["a lone file", "an application", "a library of layers", "a numerical library"],
 )

@@ -145,6 +145,12 @@ def is_under_a_guess(trace: Trace, site: Site) -> bool:
     return any(not d.by_default for each in enclosing(site.node) for d in guards.get(each, ()))
 
 
+def is_picked_by_unknown_items(trace: Trace, site: Site) -> bool:
+    """Whether a loop's test of each item leads here, as when layers are built from a text."""
+    path = trace.path_condition
+    return any(path.varies(d) for each in enclosing(site.node) for d in path.guards.get(each, ()))
+
+
 def is_within(site: Site, branch: Site) -> bool:
     return any(branch.node in enclosing(frame.node) for frame in site.stack())
 

@@ -158,3 +158,11 @@ def is_collected(site: Site) -> bool:
         case ir.Assign(targets=[ir.Subscript(index=key)]):
             return not isinstance(key, ir.Const)
     return called_name(user) in ("append", "heappush")
+
+
+def is_layer_without_weights(trace: Trace) -> bool:
+    """Whether the entry is library code of a class that has none, under any option."""
+    cls = trace.entry.cls
+    if not (cls and trace.is_library_code) or "Parameter" in trace.effects.mentions.of(cls):
+        return False
+    return not any(each.tensor.is_parameter for each in trace.tape.leaves)

@@ -91,10 +91,13 @@ class Workspace:
 
     def is_in_application(self, path: Path) -> bool:
         """Whether its repository cannot be installed, and so holds all the callers of its code."""
-        return bool(self._marks(path)) and not self.is_in_library(path)
+        marks = self._marks(path)
+        return bool(marks) and marks.isdisjoint(PACKAGING_MARKS)
 
     def is_in_library(self, path: Path) -> bool:
-        return not self._marks(path).isdisjoint(PACKAGING_MARKS)
+        """Whether it is a module of a package that can be installed."""
+        is_in_package = self._exists(str(path.with_name("__init__.py")))
+        return is_in_package and not self._marks(path).isdisjoint(PACKAGING_MARKS)
 
     def _marks(self, path: Path) -> set[str]:
         root = project_of(path, self._exists)

@@ -7,6 +7,7 @@ from autolint.analysis.branches import is_under_a_guess
 from autolint.analysis.cuts import passes_a_network
 from autolint.analysis.failures import Failure, failures
 from autolint.analysis.gradient_cycle import written_backwards
+from autolint.analysis.networks import is_layer_without_weights
 from autolint.analysis.rule import Report
 from autolint.analysis.trace import Trace
 from autolint.analysis.wording import holder, name_of, quoted, spelled
@@ -97,9 +98,8 @@ def _is_run_by_caller(trace: Trace, failure: Failure, keeper: Site) -> bool:
 
 def _normalises_data(trace: Trace, failure: Failure) -> bool:
     """Whether a layer without weights keeps statistics of its input, which is likely data."""
-    if not trace.is_library_code or any(each.tensor.is_parameter for each in trace.tape.leaves):
-        return False
-    return any(each.op in _STATISTICS for each in ancestors(failure.bridges))
+    kept = (each.op for each in ancestors(failure.bridges))
+    return is_layer_without_weights(trace) and any(each in _STATISTICS for each in kept)
 
 
 def _repair(name: str, keeper: Site | None, bridge: Node) -> tuple[str, str]:

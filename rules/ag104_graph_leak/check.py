@@ -1,6 +1,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from itertools import pairwise
 
 from autolint.analysis import places
 from autolint.analysis.gradient_cycle import by_place
@@ -205,8 +206,9 @@ def _lasts_for_one_update(trace: Trace, loop: Loop, events: list[Grew]) -> bool:
     """Whether the sum starts afresh with each of the loop's steps, as in gradient accumulation."""
     steps = [each.site.clock for each in trace.events(Step) if each.site.iteration_of(loop)]
     spans = [(each.previous.site.clock, each.site.clock) for each in events if each.previous]
-    goes_on = any(step < end for step in steps for _, end in spans)
-    return goes_on and not any(start < step < end for step in steps for start, end in spans)
+    gaps = [(end, start) for (_, end), (start, _) in pairwise(spans)]
+    restarts = any(end < step < start for step in steps for end, start in gaps)
+    return restarts and not any(start < step < end for step in steps for start, end in spans)
 
 
 def _is_over_networks(trace: Trace, loop: Loop) -> bool:

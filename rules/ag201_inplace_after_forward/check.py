@@ -3,7 +3,11 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from autolint.analysis import places
-from autolint.analysis.branches import is_an_opt_in_write, is_under_a_guess
+from autolint.analysis.branches import (
+    is_an_opt_in_write,
+    is_picked_by_unknown_items,
+    is_under_a_guess,
+)
 from autolint.analysis.failures import failures
 from autolint.analysis.rule import Report
 from autolint.analysis.trace import Trace
@@ -12,7 +16,6 @@ from autolint.autograd.graph import Tensor, Write
 from autolint.diagnostics.torch_errors import MODIFIED
 from autolint.interpreter.context import Site
 from autolint.interpreter.effects import Effect
-from autolint.syntax.blocks import enclosing
 
 
 def check(trace: Trace) -> Iterator[Report]:
@@ -24,7 +27,7 @@ def check(trace: Trace) -> Iterator[Report]:
         is_presumed = backward.implied or is_under_a_guess(trace, write.site)
         if is_presumed and is_an_opt_in_write(write.site):
             continue
-        if backward.implied and _is_guessed(trace, write):
+        if backward.implied and write.layer and is_picked_by_unknown_items(trace, write.layer):
             continue
         if backward.implied and _updates_a_cache(trace, write):
             continue
@@ -82,13 +85,6 @@ def _sharing(trace: Trace, saved: Tensor, write: Write) -> Iterator[tuple[Site, 
             if (names := aliasing(site)) and name in names:
                 yield site, f"makes no copy: {' and '.join(names)} are now one tensor"
                 return
-
-
-def _is_guessed(trace: Trace, write: Write) -> bool:
-    """Whether a loop picked the in-place layer, by items of a description that is not known."""
-    path = trace.path_condition
-    around = enclosing(write.layer.node) if write.layer else ()
-    return any(path.varies(each) for node in around for each in path.guards.get(node, ()))
 
 
 def _updates_a_cache(trace: Trace, write: Write) -> bool:

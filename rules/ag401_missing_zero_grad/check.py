@@ -2,21 +2,17 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from autolint.analysis import places
 from autolint.analysis.gradient_cycle import by_place
 from autolint.analysis.rule import Report
+from autolint.analysis.timing import is_only_timed
 from autolint.analysis.trace import Trace
 from autolint.analysis.wording import name_of_optimizer, quoted, written
 from autolint.autograd.events import Clear, Contribution, Step, Uncalled
 from autolint.autograd.graph import CERTAIN
 from autolint.interpreter.context import Site
 from autolint.interpreter.effects import Effect
-from autolint.syntax import ir
-from autolint.syntax.blocks import statements_of
 
 _RESTORING = ("load_state_dict", "vector_to_parameters", "copy_", "data")
-_CLOCKS = frozenset({"time", "perf_counter", "elapsed_time"})
-_KEEPING = frozenset({"item", "save", "state_dict", "eval", "next", "sample"})
 
 
 def check(trace: Trace) -> Iterator[Report]:
@@ -36,7 +32,7 @@ def check(trace: Trace) -> Iterator[Report]:
                 step.site.clock,
             )
             or _was_undone(trace, step, old)
-            or _is_only_timed(trace, step, old)
+            or is_only_timed(trace, step.site, old.leaf)
         ):
             continue
         seen.add((owner, step.site.node))
@@ -95,17 +91,6 @@ def _was_undone(trace: Trace, step: Step, old: Contribution) -> bool:
     return earlier.node is not step.site.node and trace.unseen.may_have(
         Effect.RESET, None, since, until
     )
-
-
-def _is_only_timed(trace: Trace, step: Step, old: Contribution) -> bool:
-    """Whether a function builds a model, times steps on one batch, and keeps nothing of them."""
-    site, function = step.site, step.site.activation.function
-    if not (function and site.iteration and places.ignores_its_items(site.iteration.loop)):
-        return False
-    words = trace.effects.mentions.of(function)
-    is_local = any(each.activation is site.activation for each in old.leaf.site.stack())
-    returns = any(isinstance(each, ir.Return) for each in statements_of(function.body))
-    return is_local and not returns and bool(words & _CLOCKS) and words.isdisjoint(_KEEPING)
 
 
 def _too_rare(trace: Trace, old: Contribution) -> list[Site]:
