@@ -179,16 +179,17 @@ class Torch(State):
             protocol.set_attr(vm, tensor, name, value)
             return True
         vm.note_effect()
-        if isinstance(value, TensorValue | Unknown) and tracked(owner):
-            # It is a record whose fields are replaced, and need not hand any graph on.
-            usage(owner).tensor, usage(owner).is_tensor = unknown_tensor(vm.site(), "input"), False
+        if isinstance(value, TensorValue | Unknown):
+            inference.forget_graph_of_whole(vm, owner)
         if owner.name != "self":
             calls.escape(vm, [value])
         return False
 
     def write_to_unknown(self, vm: Machine, owner: Unknown, index: Val, value: Val) -> bool:
         by_axes = isinstance(index, Seq | Slice | TensorValue)
-        if inference.is_dict_like(owner):
+        if inference.are_detached([value]) and (not by_axes or isinstance(value, Seq)):
+            inference.forget_graph_of_whole(vm, owner)
+        elif inference.is_dict_like(owner):
             usage(owner).is_tensor = False
         elif (tensor := inference.sure_tensor(owner)) and (by_axes or usage(owner).is_tensor):
             if not isinstance(index, str):

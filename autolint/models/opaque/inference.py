@@ -26,7 +26,11 @@ from autolint.models.nn import optimizers
 from autolint.models.nn.modules import leaves_of, set_training
 from autolint.models.nn.opaque_methods import OPAQUE_METHODS
 from autolint.models.opaque import calls
-from autolint.models.opaque.graph_inference import home, optimizers_of_the_judged, parameter_of
+from autolint.models.opaque.graph_inference import (
+    home,
+    optimizers_of_the_judged,
+    parameter_of,
+)
 from autolint.models.opaque.names import Hint, hints
 from autolint.models.state import state, tape
 from autolint.models.tensor import boundary, gradients, protocol
@@ -34,6 +38,7 @@ from autolint.models.tensor.values import (
     TensorValue,
     as_tensor,
     known_usage,
+    tensors_in,
     tracked,
     unknown_tensor,
     usage,
@@ -64,6 +69,8 @@ def call(vm: Machine, callee: Unknown, args: Args, kwargs: Kwargs) -> Val:
             return result
         if (result := _as_tensor_method(vm, owner, name, args, kwargs)) is not MISSING:
             return result
+        if name == "update" and are_detached([*args, *kwargs.values()]):
+            forget_graph_of_whole(vm, owner)
         if optimizer := optimizers.optimizer_of(owner):
             if not calls.is_pure(callee):
                 tape(vm).havoc_gradients(vm.site(), optimizer.all_leaves)
@@ -92,6 +99,17 @@ def is_dict_like(value: Unknown) -> bool:
     return "keys" in value.parts or "items" in value.parts
 
 
+def are_detached(values: Args) -> bool:
+    tensors = tensors_in(values)
+    return bool(tensors) and all(each.op == "detach" for each in tensors)
+
+
+def forget_graph_of_whole(vm: Machine, whole: Unknown) -> None:
+    """It is a record or a list whose parts are replaced, and need not hand any graph on."""
+    if tracked(whole):
+        usage(whole).tensor, usage(whole).is_tensor = unknown_tensor(vm.site(), "input"), False
+
+
 def has_fed_a_network(vm: Machine, value: Unknown) -> bool:
     """Whether it was just now the only opaque argument of an opaque module."""
     latest = tape(vm).nodes[-_LATEST_NODES:] if known_usage(value) else ()
@@ -109,6 +127,8 @@ def _as_tensor_method(vm: Machine, owner: Unknown, name: str, args: Args, kwargs
     if owner.name == "grad" and owner.key == "grad" and name in ("zero_", "fill_"):
         gradients.clear_opaque(vm)
         return owner
+    if name == "detach_" and type(owner.owner) is Unknown:
+        forget_graph_of_whole(vm, owner.owner)
     shared = name in _SHARED_NAMES
     if shared and name in ("size", "dim", "numel"):
         return protocol.call_method(vm, unknown_tensor(vm.site(), name), name, args, kwargs)
@@ -183,6 +203,10 @@ def _step(vm: Machine, owner: Unknown, args: Args, kwargs: Kwargs) -> Val:
 def _zero_grad(vm: Machine, owner: Unknown, args: Args, kwargs: Kwargs) -> Val:
     if optimizers.looks_like_one(owner) and (usage(owner).optimizer or usage(owner).cleared):
         optimizers.zero_grad(vm, optimizers.adopt(vm, owner), args, kwargs)
+        # A wrapper and the optimizer in it have the same weights.
+        related = (owner.owner, *owner.parts.values())
+        for other in filter(None, map(optimizers.optimizer_of, related)):
+            tape(vm).havoc_gradients(vm.site(), other.all_leaves)
     elif others := optimizers_of_the_judged(vm, owner):
         gradients.clear_opaque(vm, sparing=others)
     else:

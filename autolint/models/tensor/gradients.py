@@ -167,15 +167,17 @@ def read_opaque(vm: Machine) -> None:
 
 def write_grad(vm: Machine, tensor: TensorValue, value: Val) -> None:
     leaf, given = tensor.leaf, tracked(value)
+    if leaf is not None and leaf.exists < CERTAIN:
+        # The weights of an opaque optimizer may be among those that it stands for.
+        stand_ins = [each.stand_in for each in tape(vm).events(Optimizer) if each.opaque]
+        tape(vm).havoc_gradients(vm.site(), stand_ins)
     if leaf is None:
         if tensor.requires_grad == MAYBE:
             clear_opaque(vm)
         tensor.keep("grad", value)
     elif value is None and leaf.exists < CERTAIN:
         # It stands for all the parameters of an opaque module, of which this may clear only some.
-        # An opaque optimizer's own may be among them.
-        stand_ins = (each.stand_in for each in tape(vm).events(Optimizer) if each.opaque)
-        tape(vm).havoc_gradients(vm.site(), [leaf, *stand_ins])
+        tape(vm).havoc_gradients(vm.site(), [leaf])
     elif value is None or (given is not None and given.op.startswith("zeros")):
         tape(vm).clear(vm.site(), [leaf], to_zeros=value is not None)
         leaf.zeroed = value is not None
