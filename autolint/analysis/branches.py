@@ -10,7 +10,7 @@ from autolint.analysis.trace import Trace
 from autolint.interpreter.context import Loop, Site
 from autolint.interpreter.effects import Effect
 from autolint.interpreter.outline import bound_name
-from autolint.models.conventions import TRAINING_FLAGS
+from autolint.models.conventions import TRAINING_FLAGS, is_forward
 from autolint.syntax import ir
 from autolint.syntax.blocks import (
     blocks_of,
@@ -120,6 +120,22 @@ def share_a_branch(sites: Iterable[Site], outsider: Site) -> bool:
     )
     around = {node for frame in outsider.stack() for node in enclosing(frame.node)}
     return any(arm and arm[0].parent not in around for arm in set.intersection(*arms))
+
+
+def is_in_another_mode(site: Site) -> bool:
+    """Whether a `forward` gets here only with another text than its default, such as "inverse"."""
+    function = site.activation.function
+    if function is None or not is_forward(function):
+        return False
+    given = ((each.name, each.default) for each in function.parameters)
+    defaults = {name: each.value for name, each in given if isinstance(each, ir.Const)}
+    for node in enclosing(site.node):
+        match node.parent:
+            case ir.If(test=ir.Binary(op="eq", left=ir.Name(name=name), right=ir.Const() as text)):
+                is_a_text = isinstance(defaults.get(name), str)
+                if is_a_text and (node in node.parent.then) != (defaults[name] == text.value):
+                    return True
+    return False
 
 
 def is_an_opt_in_write(site: Site) -> bool:

@@ -205,12 +205,20 @@ def _is_more_than_a_chain(entry: EntryPoint, forward: ir.Function, program: Prog
     if makes_a_layer(forward, program) or not built.isdisjoint(conventions.MISSPELT_FLAGS):
         return True
     words = program.mentions.of(forward)
-    if is_named_a_loss(forward):
+    if is_named_a_loss(forward) or any(map(_drops_a_result, statements_of(forward.body))):
         return True
     if "no_grad" in words and any(Hint.CRITERION in hints(word) for word in words):
         return True
     signs = _OF_GRADIENTS | _ON_GRAPHS | Effect.STORE | Effect.LOOP
     return bool(program.effects.of(forward) & signs) or _is_delicate(entry, forward, program)
+
+
+def _drops_a_result(statement: ir.Stmt) -> bool:
+    """As `scores.masked_fill(mask, 0)` does on a line of its own."""
+    match statement:
+        case ir.Evaluate(value=ir.Call(function=ir.Attribute(owner=ir.Name(name=owner)))):
+            return owner != "self"
+    return False
 
 
 def _is_delicate(entry: EntryPoint, function: ir.Function, program: Program) -> bool:

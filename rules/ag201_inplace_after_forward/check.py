@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from autolint.analysis import places
 from autolint.analysis.branches import (
     is_an_opt_in_write,
+    is_in_another_mode,
     is_picked_by_unknown_items,
     is_under_a_guess,
 )
@@ -12,6 +13,7 @@ from autolint.analysis.failures import failures
 from autolint.analysis.rule import Report
 from autolint.analysis.trace import Trace
 from autolint.analysis.wording import aliasing, quoted, written
+from autolint.autograd.events import Backward
 from autolint.autograd.graph import Tensor, Write
 from autolint.diagnostics.torch_errors import MODIFIED
 from autolint.interpreter.context import Site
@@ -24,10 +26,7 @@ def check(trace: Trace) -> Iterator[Report]:
         write, saved = error.write, error.saved
         if write is None or saved is None:
             continue
-        is_presumed = backward.implied or is_under_a_guess(trace, write.site)
-        if is_presumed and is_an_opt_in_write(write.site):
-            continue
-        if backward.implied and write.layer and is_picked_by_unknown_items(trace, write.layer):
+        if _is_up_to_the_caller(trace, backward, write):
             continue
         if backward.implied and _updates_a_cache(trace, write):
             continue
@@ -85,6 +84,14 @@ def _sharing(trace: Trace, saved: Tensor, write: Write) -> Iterator[tuple[Site, 
             if (names := aliasing(site)) and name in names:
                 yield site, f"makes no copy: {' and '.join(names)} are now one tensor"
                 return
+
+
+def _is_up_to_the_caller(trace: Trace, backward: Backward, write: Write) -> bool:
+    """Whether only arguments that no call in sight passes lead to the write."""
+    if is_an_opt_in_write(write.site):
+        return backward.implied or is_under_a_guess(trace, write.site)
+    is_guessed = write.layer is not None and is_picked_by_unknown_items(trace, write.layer)
+    return trace.is_library_code and (is_guessed or is_in_another_mode(write.site))
 
 
 def _updates_a_cache(trace: Trace, write: Write) -> bool:
