@@ -10,6 +10,7 @@ from autolint.analysis.trace import Trace
 from autolint.interpreter.context import Loop, Site
 from autolint.interpreter.effects import Effect
 from autolint.interpreter.outline import bound_name
+from autolint.interpreter.path_condition import Decision
 from autolint.models.conventions import TRAINING_FLAGS, is_forward
 from autolint.syntax import ir
 from autolint.syntax.blocks import (
@@ -124,11 +125,9 @@ def share_a_branch(sites: Iterable[Site], outsider: Site) -> bool:
 
 def is_in_another_mode(site: Site) -> bool:
     """Whether a `forward` gets here only with another text than its default, such as "inverse"."""
-    function = site.activation.function
-    if function is None or not is_forward(function):
+    if not is_forward(site.activation.function):
         return False
-    given = ((each.name, each.default) for each in function.parameters)
-    defaults = {name: each.value for name, each in given if isinstance(each, ir.Const)}
+    defaults = _constant_defaults(site)
     for node in enclosing(site.node):
         match node.parent:
             case ir.If(test=ir.Binary(op="eq", left=ir.Name(name=name), right=ir.Const() as text)):
@@ -140,12 +139,8 @@ def is_in_another_mode(site: Site) -> bool:
 
 def is_an_opt_in_write(site: Site) -> bool:
     """Whether a caller must ask for it by a flag such as `inplace=True`, and so knows its mode."""
-    function = site.activation.function
-    flags = {
-        each.name
-        for each in (function.parameters if function else ())
-        if isinstance(each.default, ir.Const) and each.default.value is False
-    }.difference(TRAINING_FLAGS)
+    off = {name for name, default in _constant_defaults(site).items() if default is False}
+    flags = off.difference(TRAINING_FLAGS)
     return any(
         isinstance(branch := each.parent, ir.If)
         and each in branch.then
@@ -155,16 +150,26 @@ def is_an_opt_in_write(site: Site) -> bool:
     )
 
 
+def _constant_defaults(site: Site) -> dict[str, object]:
+    """Those of the running function's parameters, by name."""
+    function = site.activation.function
+    given = ((each.name, each.default) for each in (function.parameters if function else ()))
+    return {name: each.value for name, each in given if isinstance(each, ir.Const)}
+
+
+def _decisions_around(trace: Trace, site: Site) -> Iterator[Decision]:
+    guards = trace.path_condition.guards
+    return (each for node in enclosing(site.node) for each in guards.get(node, ()))
+
+
 def is_under_a_guess(trace: Trace, site: Site) -> bool:
     """Whether a test around it was answered with nothing to go by."""
-    guards = trace.path_condition.guards
-    return any(not d.by_default for each in enclosing(site.node) for d in guards.get(each, ()))
+    return any(not each.by_default for each in _decisions_around(trace, site))
 
 
 def is_picked_by_unknown_items(trace: Trace, site: Site) -> bool:
     """Whether a loop's test of each item leads here, as when layers are built from a text."""
-    path = trace.path_condition
-    return any(path.varies(d) for each in enclosing(site.node) for d in path.guards.get(each, ()))
+    return any(map(trace.path_condition.varies, _decisions_around(trace, site)))
 
 
 def is_within(site: Site, branch: Site) -> bool:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable, Iterator, Sequence
 
 from autolint.interpreter.context import Loop, Site
 from autolint.models.conventions import is_forward, is_test
@@ -137,8 +137,9 @@ def is_for_loop(loop: Loop) -> bool:
 
 def is_counting_loop(loop: Loop, *, by_one: bool = False) -> bool:
     items = loop.node.iterable if isinstance(loop.node, ir.For) else None
-    is_range = isinstance(items, ir.Call) and called_name(items) == "range"
-    return is_range and not (by_one and isinstance(items, ir.Call) and len(items.args) == 3)
+    if not isinstance(items, ir.Call) or called_name(items) != "range":
+        return False
+    return not (by_one and len(items.args) == 3)
 
 
 def is_along_an_inner_axis(loop: Loop) -> bool:
@@ -165,13 +166,11 @@ def insists_on_eval_mode(site: Site) -> bool:
     if function is None or function.name != "train" or not is_module(site.activation.receiver):
         return False
     is_override = len(function.parameters) == 2 and isinstance(call, ir.Call)
-    return is_override and not any(
-        each.name == function.parameters[1].name for each in _names(call)
-    )
+    return is_override and function.parameters[1].name not in _names([call])
 
 
-def _names(node: ir.Node) -> Iterator[ir.Name]:
-    return (each for each in walk([node]) if isinstance(each, ir.Name))
+def _names(nodes: Sequence[ir.Node]) -> Iterator[str]:
+    return (each.name for each in walk(nodes) if isinstance(each, ir.Name))
 
 
 def ignores_its_items(loop: Loop) -> bool:
@@ -179,8 +178,7 @@ def ignores_its_items(loop: Loop) -> bool:
     node = loop.node
     if not isinstance(node, ir.For) or not isinstance(node.target, ir.Name):
         return False
-    names = (each.name for statement in node.body for each in _names(statement))
-    return is_counting_loop(loop) and node.target.name not in names
+    return is_counting_loop(loop) and node.target.name not in _names(node.body)
 
 
 def runs_in_every_iteration(site: Site, loop: Loop) -> bool:

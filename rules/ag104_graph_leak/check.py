@@ -134,11 +134,11 @@ def _piling_loop(trace: Trace, events: list[Grew], is_lent: bool) -> Loop | None
     if loop.repeats and not trains:
         return None
     if loop.repeats and trace.entry.is_forward:
+        if places.writes_at_a_given_offset(first.site):
+            return None
         # A caller may well collect a list or a sum for its loss, but not a running average.
         is_reset = trace.unseen.may_have(Effect.CUT, None, first.site.clock)
         is_kept_for_good = container is None and (first.is_statistic or _decays(first))
-        if places.writes_at_a_given_offset(first.site):
-            return None
         return loop if is_kept_for_good and not is_reset else None
     if trains and any(node.freed for node in ancestors([first.node])):
         return loop

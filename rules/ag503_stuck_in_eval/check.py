@@ -133,9 +133,8 @@ def _may_be_undone(trace: Trace, call: EvalCall, step: Step) -> bool:
     parts = parts_of(latest.module) if latest.matters < CERTAIN else []
     for each in trace.events(ModeSet):
         is_chosen = isinstance(each.module, Unknown) or each.is_layer or each.module in parts
-        if (
-            each.training is None or (each.training and is_chosen)
-        ) and since < each.site.clock < until:
+        may_undo = each.training is None or (each.training and is_chosen)
+        if may_undo and since < each.site.clock < until:
             return True
         if each.training and until < each.site.clock < step.site.clock:
             return True

@@ -258,8 +258,10 @@ MODELS: dict[str, Model] = {
     **dict.fromkeys(("torch.compile", "torch.jit.script", "torch.jit.trace"), _same),
     # An exported module keeps the flags that it was saved with, and is often saved frozen.
     "torch.jit.load": lambda vm, args, kwargs: may_be_frozen(vm, Unknown()),
-    **dict.fromkeys(("torch.jit.is_scripting", "torch.jit.is_tracing"), lambda *_: False),
-    "torch.onnx.is_in_onnx_export": lambda *_: False,
+    **dict.fromkeys(
+        ("torch.jit.is_scripting", "torch.jit.is_tracing", "torch.onnx.is_in_onnx_export"),
+        lambda *_: False,
+    ),
     **dict.fromkeys(("torch.manual_seed", "torch.Size", "torch.finfo"), plain_result),
     "torch.save": partial(boundary.use_as_weights, "saved"),
     **dict.fromkeys(

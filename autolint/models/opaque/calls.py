@@ -176,9 +176,9 @@ def _lend_object(vm: Machine, callee: Unknown, value: Instance | Unknown) -> Non
             may_be_frozen(vm, value)
     if Hint.RESTORES in hints(callee.name):
         tape(vm).havoc(vm.site(), Effect.RESET, [None])
+    if _may_clear(callee):
+        tape(vm).havoc_gradients(vm.site(), leaves_of(vm, value))
     if Hint.RESETS in hints(callee.name):
-        if Hint.OF_GRADIENTS in hints(callee.name):
-            tape(vm).havoc_gradients(vm.site(), leaves_of(vm, value))
         forget_graphs(value)
     if isinstance(value, Instance) and not is_module(value):
         for optimizer in filter(None, map(optimizer_of, contents(value.attrs.values()))):

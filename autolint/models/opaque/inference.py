@@ -26,11 +26,7 @@ from autolint.models.nn import optimizers
 from autolint.models.nn.modules import leaves_of, set_training
 from autolint.models.nn.opaque_methods import OPAQUE_METHODS
 from autolint.models.opaque import calls
-from autolint.models.opaque.graph_inference import (
-    home,
-    optimizers_of_the_judged,
-    parameter_of,
-)
+from autolint.models.opaque.graph_inference import home, optimizers_of_the_judged, parameter_of
 from autolint.models.opaque.names import Hint, hints
 from autolint.models.state import state, tape
 from autolint.models.tensor import boundary, gradients, protocol
