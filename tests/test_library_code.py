@@ -632,3 +632,34 @@ def test_a_project_shows_whether_its_helpers_are_differentiated(marks, head, cod
     helper = tmp_path / "scores.py"
     helper.write_text(head + HELPER_THAT_NORMALISES_IN_PLACE)
     assert [each.code for each in lint_file(helper)] == codes
+
+
+NETWORK_THAT_SCALES_IN_PLACE = """
+import torch
+
+
+class Forecaster(torch.nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.embed, self.head = torch.nn.Linear(4, 4), torch.nn.Linear(4, 1)
+
+    def forward(self, series):
+        centred = {start} - 1
+        centred /= centred.std(1, keepdim=True)
+        return self.head(centred)
+"""
+
+
+@pytest.mark.parametrize(
+    ("mark", "start", "codes"),
+    [
+        (".git", "series", []),
+        (".git", "self.embed(series)", ["AG201"]),
+        ("setup.py", "series", ["AG201"]),
+    ],
+)
+def test_an_applications_network_may_prepare_its_data_in_place(mark, start, codes, tmp_path):
+    (tmp_path / mark).touch()
+    network = tmp_path / "forecaster.py"
+    network.write_text(NETWORK_THAT_SCALES_IN_PLACE.format(start=start))
+    assert [each.code for each in lint_file(network)] == codes

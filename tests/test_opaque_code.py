@@ -14,6 +14,20 @@ model = nn.GRU(3, 3)
 optimizer = torch.optim.SGD(model.parameters(), lr=0.1)
 """
 SILENT = {
+    "a kernel writes to a parameter": """
+        import taichi
+        @taichi.kernel
+        def fill(table):
+            table[0] = 1.0
+        fill(model.weight_ih_l0)
+    """,
+    "a kernel that is compiled with options writes to a parameter": """
+        import numba
+        @numba.njit(cache=True)
+        def fill(table):
+            table[0] = 1.0
+        fill(model.weight_ih_l0)
+    """,
     "an unknown helper gets the optimizer": """
         for x in elsewhere.data():
             model(x)[0].sum().backward()

@@ -161,9 +161,17 @@ def test_the_call_that_hands_a_meter_its_loss_is_noted():
     assert (finding.code, noted(finding)) == ("AG104", [text.count("\n")])
 
 
-def test_a_list_that_numpy_refuses_is_not_also_a_leak():
+def test_a_history_of_losses_that_numpy_refuses_is_one_error_where_it_is_kept():
     text = f"import numpy\nkept = []\n{SET_UP}{LOOP}    kept.append(loss)\nnumpy.mean(kept)\n"
-    assert [each.code for each in lint_text(text)] == ["AG301"]
+    (finding,) = lint_text(text)
+    last = text.count("\n")
+    assert (finding.code, finding.severity) == ("AG104", "error")
+    assert (finding.span.line, noted(finding)) == (last - 1, [last])
+
+
+def test_a_kept_loss_that_is_itself_converted_is_two_bugs():
+    text = f"kept = []\n{SET_UP}{LOOP}    kept.append(loss)\n    print(loss.numpy())\n"
+    assert [each.code for each in lint_text(text)] == ["AG104", "AG301"]
 
 
 def test_a_correct_no_grad_is_not_blamed_for_a_critic_that_is_left_frozen():

@@ -62,7 +62,7 @@ def run(vm: Machine, entry: EntryPoint, mode_is_off: bool) -> None:
 
     def once(given: Sequence[Val] = (), named: Kwargs | None = None) -> Val:
         vm.node = function
-        caller.intervene()
+        caller.intervene(arguments)
         supplied = zip((name for name in names if name != "self"), given, strict=False)
         result = vm.call(callee, [], arguments | dict(supplied) | (named or {}))
         results.append(Seq("list", *vm.collect(result)) if type(result) is Generator else result)
@@ -73,7 +73,7 @@ def run(vm: Machine, entry: EntryPoint, mode_is_off: bool) -> None:
         if receiver and _is_driven(vm, Subject(function, receiver, call, entry.predictions)):
             pass
         elif trains and receiver and (loop := _inherited_loop(vm, receiver, function)):
-            caller.intervene()
+            caller.intervene({})
             with contextlib.suppress(Raised):
                 results.append(vm.call(loop, [], {UNKNOWN_REST: Unknown()}))
             if function not in vm.called:

@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterator
 from autolint.analysis.trace import Trace
 from autolint.analysis.wording import spelled
 from autolint.autograd.events import Backward, Optimizer, Step
-from autolint.autograd.graph import LIKELY, Leaf, Tensor
+from autolint.autograd.graph import LIKELY, Leaf, Node, Tensor, ancestors
 from autolint.autograd.weights import FlagStored
 from autolint.interpreter.context import Site
 from autolint.interpreter.effects import Effect
@@ -166,3 +166,13 @@ def is_layer_without_weights(trace: Trace) -> bool:
     if not (cls and trace.is_library_code) or "Parameter" in trace.effects.mentions.of(cls):
         return False
     return not any(each.tensor.is_parameter for each in trace.tape.leaves)
+
+
+def prepares_data(trace: Trace, node: Node | None) -> bool:
+    """Whether no layer has had the value yet, in a `forward` that may well be given data."""
+    assumed = trace.differentiated
+    if assumed is None or not assumed.may_get_data or node is None:
+        return False
+    behind = list(ancestors([node]))
+    leaves = {each for each in behind if isinstance(each, Leaf)}
+    return leaves <= set(assumed.predictions.values()) and not any(each.call for each in behind)

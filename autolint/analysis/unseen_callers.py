@@ -10,12 +10,13 @@ from autolint.interpreter.context import Site
 from autolint.interpreter.effects import Effect
 from autolint.interpreter.machine import Machine
 from autolint.interpreter.mentions import STORES_ITEM, stored
-from autolint.interpreter.values.base import Unknown, Val
+from autolint.interpreter.values.base import Kwargs, Unknown, Val
 from autolint.interpreter.values.mappings import Map
 from autolint.interpreter.values.objects import Instance
 from autolint.interpreter.values.sequences import Seq
 from autolint.models.conventions import SETTING_UP, is_forward
 from autolint.models.nn.optimizers import optimizer_of
+from autolint.models.opaque.calls import forget_graphs
 from autolint.models.state import state, tape
 from autolint.models.tensor.values import TensorValue, contents, tensors_in
 from autolint.syntax import ir
@@ -36,10 +37,16 @@ class UnseenCaller:
         self._receiver = receiver
         self._calls: list[Site] = []
 
-    def intervene(self) -> None:
-        """Before a call, forget the attributes that another method may have changed."""
+    def intervene(self, arguments: Kwargs) -> None:
+        """Before a call, forget the attributes that another method may have changed.
+
+        An argument may be another object each time, as a batch is, and so keeps no graph.
+        """
         vm = self._vm
         self._calls.append(vm.site())
+        for name, value in arguments.items():
+            if name != "self" and type(value) is Unknown:
+                forget_graphs(value)
         keepers = self._keepers()
         for holder in contents([self._receiver], objects=True):
             if not isinstance(holder, Instance) or holder.cls.node is None:

@@ -19,5 +19,7 @@ class Differentiated(Event):
 
     predictions: dict[str, Leaf] = field(default_factory=dict)
     holds: bool = False
+    # Whether they may as well be data: it is no loss, and all its callers are in the repository.
+    may_get_data: bool = False
     # What a `forward`, or a function that is named as a loss, has returned, graph or no graph.
     results: list[Tensor] = field(default_factory=list)

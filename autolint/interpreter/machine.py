@@ -267,17 +267,20 @@ class Machine:
     def get_item(self, owner: Val, index: Val) -> Val:
         if isinstance(owner, Value):
             return owner.get_item(self, index)
-        return Unknown() if owner is None else Plain()
+        return Unknown() if owner is None else text.item(owner, index)
+
+    def text_item(self, owner: Val, index: Val) -> Val:
+        return text.item(owner, index)
 
     def iterate(self, value: Val) -> Items:
+        if characters := text.characters(value):
+            return characters
         if isinstance(value, Value):
             self._delegations += 1
             try:
                 return Items() if self._delegations > _DEEPEST_DELEGATION else value.iterate(self)
             finally:
                 self._delegations -= 1
-        if isinstance(value, str) and len(value) <= loops.MORE_ITERATIONS:
-            return Items(list(value), exact=True)
         return Items() if value is None else Plain().iterate(self)
 
     def collect(self, value: Val) -> tuple[Args, bool]:

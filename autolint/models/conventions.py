@@ -11,6 +11,8 @@ FORWARD = "forward"
 # A parameter that stands for a module's mode, as in `F.dropout(x, training=False)`.
 TRAINING_FLAGS = ("training", "is_training", "train", "is_train")
 WITHOUT_GRAD = frozenset({"no_grad", "inference_mode"})
+# Their decorators compile a function, or trace it with values of their own.
+COMPILERS = frozenset({"numba", "taichi", "triton", "warp", "cupy", "cupyx", "jax", "tensorflow"})
 MISSPELT_FLAGS = ("require_grad", "required_grad", "requires_grads", "require_grads")
 # Methods that run when a module is made or loaded, and not between batches.
 SETTING_UP = frozenset(

@@ -23,7 +23,7 @@ from autolint.interpreter.values.functions import Function
 from autolint.interpreter.values.objects import Class
 from autolint.interpreter.values.sequences import Seq
 from autolint.models import bindings, wrappers
-from autolint.models.conventions import FORWARD
+from autolint.models.conventions import COMPILERS, FORWARD
 from autolint.models.nn import optimizers
 from autolint.models.nn.modules import MODULE
 from autolint.models.opaque import calls, inference
@@ -223,7 +223,7 @@ class Torch(State):
     def decorate_unknown(self, vm: Machine, decorator: Val, function: Val) -> Val:
         """An opaque decorator is taken to call the function, perhaps with grad mode off."""
         name = _maker_name(decorator) if isinstance(decorator, Unknown) else ""
-        if "property" in name:
+        if "property" in name or _compiles(decorator):
             return Unknown()
         if Hint.SETS_MODE in hints(name) and not isinstance(function, Class):
             return grad_mode.Mode(MAYBE).call(vm, [function], {})
@@ -253,6 +253,13 @@ class Torch(State):
             return Plain() if isinstance(value.hint, str) else value
         tensor = tracked(value)
         return boundary.number(vm, tensor, how) if tensor else Plain()
+
+
+def _compiles(decorator: Val) -> bool:
+    """Whether it turns a function into a kernel, whose body torch never sees."""
+    tensor = tracked(decorator)
+    maker = tensor.node.call.callee if tensor and tensor.node and tensor.node.call else decorator
+    return isinstance(maker, Unknown) and maker.path.partition(".")[0] in COMPILERS
 
 
 def _maker_name(value: Unknown) -> str:

@@ -1,3 +1,3 @@
 from autolint.config.catalogue import Rule
 
-RULE = Rule(tidies=True, symptoms=("memory",))
+RULE = Rule(tidies=True, supersedes=("AG301",), symptoms=("memory",))

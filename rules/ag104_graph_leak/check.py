@@ -1,15 +1,18 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import pairwise
 
 from autolint.analysis import places
 from autolint.analysis.gradient_cycle import by_place
+from autolint.analysis.piles import converts_the_pile, is_kept_in_training
 from autolint.analysis.rule import Report
 from autolint.analysis.trace import Trace
 from autolint.analysis.wording import holder, quoted, subject
-from autolint.autograd.events import Backward, Grew, ModuleCall, Step
+from autolint.autograd.events import Backward, Grew, ModuleCall, NumpyConversion, Step
 from autolint.autograd.graph import ASSUMED, CERTAIN, ancestors
+from autolint.diagnostics.torch_errors import NUMPY
 from autolint.interpreter.context import Loop, Site
 from autolint.interpreter.effects import Effect
 
@@ -41,7 +44,7 @@ def check(trace: Trace) -> Iterator[Report]:
         cause = _cause(first)
         name = quoted(subject(holder(cause.node)))
         call = places.handing_call(cause, _newest_input(first))
-        yield Report(
+        report = Report(
             cause,
             f"{name} keeps the graph of every iteration in memory",
             "store the value without its history: `.detach()`, or `.item()` for a number",
@@ -50,6 +53,22 @@ def check(trace: Trace) -> Iterator[Report]:
             sure=min(each.node.exists for each in events),
             evidence=(first,),
         )
+        yield _with_its_failure(trace, report, events)
+
+
+def _with_its_failure(trace: Trace, report: Report, events: list[Grew]) -> Report:
+    """A history of losses that numpy averages or plots is this one bug, and ends in an error."""
+    kept = {each for each in events if is_kept_in_training(trace, each)}
+    conversions = trace.events(NumpyConversion) if kept else []
+    failing = [each for each in conversions if converts_the_pile(trace, each, kept)]
+    if not failing:
+        return report
+    return replace(
+        report,
+        told=[*report.told, (failing[0].site, "numpy then fails on what was kept")],
+        torch_error=NUMPY if failing[0].sure >= report.sure else "",
+        explains=[each.site for each in failing],
+    )
 
 
 def _has_a_graph(event: Grew) -> bool:
@@ -186,7 +205,8 @@ def _is_one_pass(loop: Loop, events: list[Grew]) -> bool:
 
 def _gathers_a_loss(trace: Trace, loop: Loop) -> bool:
     """Whether another pile keeps the loop's graphs anyway, for a backward that comes after it."""
-    if any(each.accumulates and each.site.iteration_of(loop) for each in trace.events(Backward)):
+    within = (each for each in trace.events(Backward) if each.site.iteration_of(loop))
+    if any(each.accumulates and not each.retains for each in within):
         return False
     kept = (each.node for each in trace.events(Grew) if each.site.iteration_of(loop))
     return any(not each.site.iteration_of(loop) for node in kept for each in node.walked_by)
@@ -223,7 +243,8 @@ def _is_part_of_a_step(trace: Trace, loop: Loop) -> bool:
     steps = (each.site for each in trace.events(Step))
     is_beside_a_step = any(each.iteration is loop.outer for each in steps)
     runs_a_network = any(each.site.iteration_of(loop) for each in trace.events(ModuleCall))
-    is_short = places.is_counting_loop(loop) or not runs_a_network
+    is_one_update = not any(each.site.iteration_of(loop) for each in trace.events(Step))
+    is_short = places.is_counting_loop(loop) or not runs_a_network or is_one_update
     return is_short and is_training and is_beside_a_step
 
 

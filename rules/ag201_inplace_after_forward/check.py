@@ -10,6 +10,7 @@ from autolint.analysis.branches import (
     is_under_a_guess,
 )
 from autolint.analysis.failures import failures
+from autolint.analysis.networks import prepares_data
 from autolint.analysis.rule import Report
 from autolint.analysis.trace import Trace
 from autolint.analysis.wording import aliasing, quoted, written
@@ -62,6 +63,7 @@ def check(trace: Trace) -> Iterator[Report]:
             sure=error.sure,
             assumption=failure.assumption,
             evidence=(failure,),
+            strict=prepares_data(trace, error.node),
         )
 
 

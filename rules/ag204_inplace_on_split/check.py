@@ -3,6 +3,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from autolint.analysis import places
+from autolint.analysis.networks import prepares_data
 from autolint.analysis.rule import Report
 from autolint.analysis.trace import Trace
 from autolint.analysis.wording import is_row, quoted, written
@@ -33,4 +34,5 @@ def check(trace: Trace) -> Iterator[Report]:
             sure=write.sure,
             assumption="" if write.tensor.view == "split" else "the reshape makes no copy",
             evidence=(write,),
+            strict=prepares_data(trace, write.tensor.node),
         )

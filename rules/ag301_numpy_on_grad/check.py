@@ -3,11 +3,12 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from autolint.analysis import places
+from autolint.analysis.piles import is_kept_in_training, piles_behind
 from autolint.analysis.rule import Report
 from autolint.analysis.trace import Trace
 from autolint.analysis.wording import callee, holder, name_of, quoted, subject
-from autolint.autograd.events import Grew, NumpyConversion
-from autolint.autograd.graph import Leaf, Node, Tensor, ancestors
+from autolint.autograd.events import NumpyConversion
+from autolint.autograd.graph import Leaf, Tensor
 from autolint.diagnostics.torch_errors import NUMPY
 from autolint.interpreter.context import Site
 
@@ -43,16 +44,11 @@ def check(trace: Trace) -> Iterator[Report]:
             torch_error=NUMPY,
             sure=event.sure,
             evidence=(event,),
-            explains=_keepers(trace, node),
+            explains=_evaluations(trace, event),
         )
 
 
-def _keepers(trace: Trace, node: Node) -> list[Site]:
-    """Where the converted value was piled up with its graph: one cut there mends both."""
-    behind = set(ancestors([node])) if trace.events(Grew) else set()
-    return [
-        site
-        for each in trace.events(Grew)
-        if each.node in behind
-        for site in (each.site, each.node.site)
-    ]
+def _evaluations(trace: Trace, conversion: NumpyConversion) -> list[Site]:
+    """Where an evaluation has piled up the converted value: one `no_grad` mends both."""
+    piles = (e for e in piles_behind(trace, conversion) if not is_kept_in_training(trace, e))
+    return [site for each in piles for site in (each.site, each.node.site)]

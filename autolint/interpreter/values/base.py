@@ -256,7 +256,7 @@ class Plain(Unknown):
         return Plain()
 
     def get_item(self, vm: Machine, index: Val) -> Val:
-        return self.parts.setdefault(("item", index), Plain())
+        return self.parts.setdefault(("item", index), vm.text_item(self, index))
 
     def set_item(self, vm: Machine, index: Val, value: Val) -> None:
         pass

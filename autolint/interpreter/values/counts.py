@@ -25,6 +25,12 @@ class PartialLength(Plain):
 
     seen = 0
 
+    def binary(self, vm: Machine, op: str, other: Val, reflected: bool) -> Val:
+        """On the path that is followed, a container with two items in sight has more than one."""
+        if op in COMPARISONS and isinstance(other, int) and other < 2 <= self.seen:
+            return COMPARISONS[op](other, 2) if reflected else COMPARISONS[op](2, other)
+        return UNSUPPORTED
+
 
 class Count(Plain):
     """A counter. `stand_in` counts the iterations that ran, and sets a periodic test's phase.

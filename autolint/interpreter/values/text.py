@@ -9,9 +9,11 @@ from typing import TYPE_CHECKING
 from autolint.interpreter.values.base import (
     MISSING,
     Args,
+    Items,
     Kwargs,
     Native,
     Plain,
+    Slice,
     Unknown,
     Val,
     defaulted,
@@ -24,6 +26,7 @@ if TYPE_CHECKING:
     from autolint.interpreter.machine import Machine
 
 LONGEST = 4096
+_LONGEST_RECIPE = 6
 _PURE: dict[str, Callable[..., Val | list[Val] | tuple[Val, ...]]] = {
     name: vars(str)[name]
     for name in "lower upper strip lstrip rstrip startswith endswith split rsplit find replace "
@@ -85,6 +88,24 @@ def method(owner: Val, name: str) -> Val:
         return owner.parts[name, constants]
 
     return Native(call)
+
+
+def item(owner: Val, index: Val) -> Val:
+    """A character or a slice, of a constant or of a setting's default."""
+    text, place = likely(owner), index.concrete() if isinstance(index, Slice) else index
+    if not isinstance(text, str) or not isinstance(place, int | slice):
+        return Plain()
+    if isinstance(place, int) and not -len(text) <= place < len(text):
+        return Plain()
+    return _as_setting(text[place], owner) if isinstance(owner, Unknown) else text[place]
+
+
+def characters(owner: Val) -> Items | None:
+    """Those of a text that is short enough to be a recipe, such as "CBR" for three layers."""
+    text = likely(owner)
+    if not isinstance(text, str) or len(text) > _LONGEST_RECIPE:
+        return None
+    return Items(list(text), exact=True)
 
 
 def _constant(value: Val) -> Val | tuple[Val, ...]:

@@ -51,6 +51,7 @@ def _drive(vm: Machine, subject: Subject) -> bool:
         tape(vm).ambient_mode = CERTAIN
     note_overlooked(vm, module)
     assumed = tape(vm).emit(Differentiated(vm.site()))
+    assumed.may_get_data = _is_in_application(vm, function) and not is_named_a_loss(function)
     # A criterion's dict or list holds a network's outputs, but a network's own holds its data.
     is_criterion = not tree(vm, module).parameters
     predictions = [each for each in subject.predictions if is_criterion or not each.is_container]
@@ -96,7 +97,7 @@ def differentiate(
     else:
         outputs = [each for each in returned if _is_differentiable_value(each, assumed)]
         # There, the losses and layers that use a helper show whether it is differentiated.
-        if outputs and vm.program.workspace.is_in_application(function.module.source.path):
+        if outputs and _is_in_application(vm, function):
             outputs = [each for each in outputs if each.scalar]
         elif outputs and _is_plain_numerics(vm, function):
             outputs = []
@@ -104,6 +105,10 @@ def differentiate(
     if assumed.holds:
         # Further results that are no losses are likely for the log.
         _backward(vm, function, [*outputs[:1], *(each for each in outputs[1:] if each.scalar)])
+
+
+def _is_in_application(vm: Machine, function: ir.Function) -> bool:
+    return vm.program.workspace.is_in_application(function.module.source.path)
 
 
 def _is_plain_numerics(vm: Machine, function: ir.Function) -> bool:

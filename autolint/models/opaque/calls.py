@@ -187,11 +187,14 @@ def _lend_object(vm: Machine, callee: Unknown, value: Instance | Unknown) -> Non
 
 def forget_graphs(owner: Val) -> None:
     """Opaque code may have replaced any tensor with a history that the object holds."""
-    for each in contents([owner], depth=6, objects=True):
+    holders = contents([owner], depth=6, objects=True)
+    for each in holders:
         if isinstance(each, Instance):
             _forget_in(each.attrs, list(each.attrs))
         elif type(each) is Unknown:
             _forget_in(each.parts, list(each.parts))
+            parts = (part for part in each.parts.values() if type(part) is Unknown)
+            holders += [part for part in parts if part.owner is each]
 
 
 def _forget_in(slots: dict[Slot, Val], names: list[Slot]) -> None:
