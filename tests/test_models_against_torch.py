@@ -37,6 +37,56 @@ TRAP = "torch.ones(1, requires_grad=True).numpy()"
 WEIGHT = "layer.weight.is_leaf; layer(x).requires_grad; len(names(layer))"
 # What is done, and the questions about it.
 SCENES = {
+    "a layer deleted by its place": ("del net[-1]", "len(net); len(names(net))"),
+    "a layer popped by its name": ("net._modules.pop('2')", "len(net); len(names(net))"),
+    "a bias deleted": ("delattr(layer, 'bias')", "len(names(layer))"),
+    "named layers": (
+        """
+        from collections import OrderedDict
+        net = nn.Sequential(OrderedDict(body=layer, last=drop))
+        del net.last
+        """,
+        "len(net); names(net)[0]; net.get_submodule('body') is layer",
+    ),
+    "two stacks joined": ("both = net + nn.Sequential(nn.Tanh())", "len(both); len(net)"),
+    "attributes by their special methods": (
+        "layer.__setattr__('shift{}_{n}'.format(1, n=2), Shift())",
+        "len(names(layer)); layer.__getattr__('shift1_2') is layer.shift1_2",
+    ),
+    "a method bound by hand": (
+        """
+        import types
+        layer.forward = types.MethodType(lambda self, x: x, layer)
+        drop.forward = (lambda self, x: x * layer.bias).__get__(drop)
+        """,
+        "layer(x).requires_grad; drop(x).requires_grad",
+    ),
+    "types": (
+        "from collections.abc import Iterable",
+        "type('a') is str; type(x) is torch.Tensor; isinstance('a', Iterable); callable(net); "
+        "hasattr((x,), 'detach'); hasattr(x, 'item'); hasattr({}, 'items'); {1: 2} == {}",
+    ),
+    "texts and dicts": (
+        "import operator\nkinds = dict.fromkeys(sorted(['b', 'a']), 'CBR')",
+        "list(kinds)[0]; kinds['b'][:-1]; operator.itemgetter('a')(kinds)[0]",
+    ),
+    "a list of unknown length": (
+        "widths = [3] + eval('[]') + [1]",
+        "len(widths) <= 1; 0 < len(widths)",
+    ),
+    "the handler of an error": (
+        """
+        try:
+            raise ValueError('no')
+        except KeyError:
+            seen.append('first')
+        except (OSError, ValueError):
+            seen.append('second')
+        except Exception:
+            seen.append('third')
+        """,
+        "seen[0]",
+    ),
     "weight_norm": ("nn.utils.weight_norm(layer)", f"{WEIGHT}; 'weight_g' in names(layer)"),
     "spectral_norm": (
         "nn.utils.spectral_norm(layer)\nlayer(x)",

@@ -14,6 +14,19 @@ model = nn.GRU(3, 3)
 optimizer = torch.optim.SGD(model.parameters(), lr=0.1)
 """
 SILENT = {
+    "a path that is only guessed gives a number for the loss": """
+        for x in elsewhere.data():
+            optimizer.zero_grad()
+            model(x)
+            loss = 0
+            loss.mean().backward()
+            optimizer.step()
+    """,
+    "a function is given a keyword that it does not take": """
+        def as_array(x):
+            return x.numpy()
+        as_array(model(x)[0], deterministic=True)
+    """,
     "a kernel writes to a parameter": """
         import taichi
         @taichi.kernel

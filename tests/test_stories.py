@@ -1,5 +1,7 @@
 """A finding uses the program's own names, points at the lines that matter, and gives fit advice."""
 
+import json
+
 import pytest
 
 from tests.cases import case_named
@@ -189,3 +191,12 @@ for x in torch.randn(8, 2):
 """
     )
     assert lint_text(text, {"AG302"}) == []
+
+
+@pytest.mark.parametrize(("suffix", "codes"), [(".py", ["AG303"]), (".ipynb", [])])
+def test_a_notebook_may_show_that_a_result_has_no_gradient(suffix, codes, tmp_path):
+    text = f"{SET_UP}loss = net(torch.ones(2)).sum()\nloss.backward()\nprint(loss.grad)\n"
+    notebook = {"nbformat": 4, "cells": [{"cell_type": "code", "source": text}]}
+    path = tmp_path / f"lesson{suffix}"
+    path.write_text(text if suffix == ".py" else json.dumps(notebook))
+    assert [each.code for each in lint_file(path)] == codes

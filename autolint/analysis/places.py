@@ -37,9 +37,10 @@ def is_call(site: Site) -> bool:
 
 
 def may_be_none(site: Site) -> bool:
-    """Whether the author allows for None here: it is tested, asserted on, or a cell's output."""
+    """Whether the author allows for None here: it is tested, asserted on, or shown by a cell."""
     node, statement = site.node, site.statement
-    if isinstance(statement, ir.Assert):
+    is_shown = called_name(node.parent) == "print" and node.module.source.is_notebook
+    if isinstance(statement, ir.Assert) or (is_shown and site.iteration is None):
         return True
     if isinstance(statement, ir.Evaluate) and statement.displayed:
         if all(isinstance(each, ir.Display | ir.Stmt) for each in enclosing(node.parent)):

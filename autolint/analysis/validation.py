@@ -42,10 +42,17 @@ def _suspicions(trace: Trace, codes: Iterable[str]) -> Iterator[Report]:
     for code in sorted(codes):
         for report in check(trace) if (check := _check_of(code)) else ():
             report.code = code
+            report.strict |= _needs_another_mode(trace, report)
             assumed = trace.differentiated
             if assumed is None or assumed.holds or report.sure == CERTAIN:
                 report.assumption = report.assumption or _assumption_of_harness(trace, report)
                 yield report
+
+
+def _needs_another_mode(trace: Trace, report: Report) -> bool:
+    """A mode that a layer takes only on request, such as one that caches, may be for inference."""
+    fails_in_training = not {"lifetime", "write"}.isdisjoint(report.rule.families)
+    return fails_in_training and trace.is_library_code and trace.path_condition.leaves_default_mode
 
 
 def _assumption_of_harness(trace: Trace, report: Report) -> str:

@@ -27,6 +27,7 @@ from autolint.interpreter.values.base import (
     likely,
     positional,
 )
+from autolint.interpreter.values.counts import Length
 from autolint.interpreter.values.files import File
 from autolint.interpreter.values.functions import Function
 from autolint.interpreter.values.mappings import Map
@@ -66,12 +67,15 @@ def _is_instance(value: Val, cls: Val) -> bool | None:
     else:
         names = tuple(f"builtins.{each.__name__}" for each in type(value).__mro__)
         names += ("Number",) if isinstance(value, int | float) else ()
+        names += ("Sequence", "Iterable") if isinstance(value, str | bytes) else ()
     if names is None:
         return False if isinstance(value, Plain) and isinstance(cls, Class) else None
     if not path or (path.startswith("typing.") and not abstract):
         return None
     if isinstance(cls, Class) and isinstance(value, Seq) and value.fields:
         return None
+    if "torch.Tensor" in names and path.endswith("Tensor") and path != "torch.Tensor":
+        return None  # Such as `torch.FloatTensor`, which asks about the dtype.
     return (path.rpartition(".")[2] if abstract else path) in names
 
 
@@ -91,6 +95,8 @@ def isinstance_(vm: Machine, args: Args, kwargs: Kwargs) -> Val:
 
 class TypeOf(Value):
     """`type(value)`, for a value that is no instance of a known class."""
+
+    is_stand_in_for_a_class = True
 
     def __init__(self, value: Val) -> None:
         self.value = value
@@ -113,20 +119,21 @@ def _type(vm: Machine, value: Val) -> Val:
         return BUILTINS[value.kind]
     if isinstance(value, Map) and not value.attribute_class:
         return BUILTINS["dict"]
-    return Unknown() if isinstance(value, Unknown) else TypeOf(value)
+    if isinstance(value, str | int | float):
+        return BUILTINS["int" if isinstance(value, Length) else type(value).__name__]
+    return Unknown() if isinstance(value, Unknown) and value.hint is MISSING else TypeOf(value)
 
 
 def _has_attr(vm: Machine, owner: Val, name: Val) -> Val:
     name = likely(name)
     if isinstance(owner, Map) and owner.attribute_class:
         return owner.contains(vm, name)
-    known = owner.has_attr(name) if isinstance(owner, Instance) and isinstance(name, str) else None
-    if owner is None or (isinstance(owner, int | float) and isinstance(name, str)):
-        return isinstance(name, str) and hasattr(owner, name)
+    if not isinstance(name, str):
+        return owner is not None and Condition(owner, ("hasattr", name))
+    known = owner.has_attr(name) if isinstance(owner, Value) else hasattr(owner, name)
     if known is not None:
         return known
-    is_module = isinstance(owner, Namespace) and isinstance(name, str)
-    if is_module and not isinstance(vm.get_attr(owner, str(name)), Unknown):
+    if isinstance(owner, Namespace) and not isinstance(vm.get_attr(owner, name), Unknown):
         return True
     return Condition(owner, ("hasattr", name))
 
@@ -180,6 +187,14 @@ def _setattr(vm: Machine, args: Args, kwargs: Kwargs) -> None:
         Attributes(owner).set_item(vm, name, value)
 
 
+def _delattr(vm: Machine, args: Args, kwargs: Kwargs) -> None:
+    owner, name = positional(args, 2)
+    if isinstance(owner, Instance) and isinstance(spelled := likely(name), str):
+        owner.delete_attr(vm, spelled)
+    else:
+        vm.call(None, args, kwargs)
+
+
 def _super(vm: Machine, args: Args, kwargs: Kwargs) -> Val:
     if len(args) == 2:
         return Super(*args)
@@ -224,6 +239,8 @@ def _len(vm: Machine, value: Val) -> Val:
 def _callable(vm: Machine, value: Val) -> Val:
     if isinstance(value, Function | Native | Bound | Class):
         return True
+    if isinstance(value, Instance) and value.cls.find("__call__") is not MISSING:
+        return True
     return Condition(value, ("callable",)) if isinstance(value, Value) else False
 
 
@@ -244,6 +261,16 @@ def _collection(kind: str) -> Handler:
         return from_iterable(vm, kind, args[:1])
 
     return make
+
+
+def _sorted(vm: Machine, args: Args, kwargs: Kwargs) -> Seq:
+    """Only constants of one type are put in order."""
+    result, reverse = from_iterable(vm, "list", args[:1]), kwargs.get("reverse") is True
+    names = [each for each in result.items if isinstance(each, str)]
+    numbers = [each for each in result.items if isinstance(each, int | float)]
+    if "key" not in kwargs and len(result.items) in (len(names), len(numbers)):
+        result.items = [*sorted(names, reverse=reverse), *sorted(numbers, reverse=reverse)]
+    return result
 
 
 def _descriptor(kind: str) -> Handler:
@@ -267,6 +294,7 @@ _HANDLERS: dict[str, Handler] = {
     "isinstance": isinstance_,
     "getattr": _getattr,
     "setattr": _setattr,
+    "delattr": _delattr,
     "hasattr": lambda vm, args, kwargs: _has_attr(vm, *positional(args, 2)),
     "super": _super,
     "dict": dict_,
@@ -286,7 +314,7 @@ _HANDLERS: dict[str, Handler] = {
     "eval": lookups.eval_,
     "open": lambda vm, args, kwargs: File(argument(args, kwargs, 0, "file")),
     "pow": lambda vm, args, kwargs: operators.binary(vm, "pow", *(*args, Plain(), Plain())[:2]),
-    "sorted": _collection("list"),
+    "sorted": _sorted,
     "frozenset": _collection("set"),
     **{kind: _collection(kind) for kind in ("list", "tuple", "set")},
     **{how: partial(_convert, how) for how in _CONVERTERS},

@@ -28,6 +28,7 @@ from autolint.interpreter.values.base import (
     Val,
     Value,
     defaulted,
+    likely,
 )
 from autolint.interpreter.values.functions import Frame, Function
 from autolint.interpreter.values.objects import Class
@@ -166,7 +167,10 @@ class Machine:
 
     def uncertain_default(self, function: Function, parameter: ir.Parameter) -> Val:
         """The value of a parameter that an unseen caller may or may not have passed."""
-        return defaulted(function.default(self, parameter), parameter.name)
+        value = defaulted(function.default(self, parameter), parameter.name)
+        if function.node.name != "__init__" and isinstance(likely(value), bool | str):
+            self.path_condition.modes.append(value)
+        return value
 
     def decide(self, value: Val, node: ir.Node, branch: ir.Node, prefer: bool) -> bool:
         if not isinstance(value, Value):
@@ -243,6 +247,9 @@ class Machine:
         namespace.variables[name] = value
         return value
 
+    def builtin(self, name: str) -> Val:
+        return BUILTINS[name]
+
     def globals_of(self, namespace: Namespace) -> Val:
         return lookups.Globals(namespace)
 
@@ -259,7 +266,8 @@ class Machine:
     def get_attr(self, owner: Val, name: str) -> Val:
         if isinstance(owner, Value):
             return owner.get_attr(self, name)
-        return Unknown(name) if owner is None else text.method(owner, name)
+        is_lacking = owner is None or not hasattr(owner, name)  # as in `loss = 0; loss.mean()`
+        return Unknown(name) if is_lacking else text.method(owner, name)
 
     def text_method(self, owner: Val, name: str) -> Val:
         return text.method(owner, name)

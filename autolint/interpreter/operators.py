@@ -34,6 +34,8 @@ _LARGEST = 2**80
 
 def binary(vm: Machine, op: str, left: Val, right: Val) -> Val:
     if op in ("is", "is not"):
+        if isinstance(left, Value) and left.is_stand_in_for_a_class:
+            return left.binary(vm, "eq" if op == "is" else "ne", right, False)
         if right is None and type(left) is Unknown and vm.domain.is_surely_something(left):
             return op != "is"
         return negate_if(op != "is", identical(left, right))

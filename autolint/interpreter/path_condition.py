@@ -60,6 +60,8 @@ class PathCondition:
         self.candidates: dict[tuple[Option, Constant], None] = {}
         # Tests whose other answer belongs to an iteration that was left out.
         self.presumed: dict[ir.Node, bool] = {}
+        # The flags and texts by which an unseen caller could choose how a function works.
+        self.modes: list[Val] = []
 
     def presume(self, node: ir.Node, answer: bool) -> bool:
         """An answer that is no decision, though a replay may be told to give the other."""
@@ -96,6 +98,12 @@ class PathCondition:
             each.option or not isinstance(self.overrides.get(node), bool)
             for node, each in self.decisions.items()
         )
+
+    @property
+    def leaves_default_mode(self) -> bool:
+        """Whether it takes a caller to have passed something such as `inplace=True`."""
+        facts = (fact for each in self.modes for fact in self._facts.get(each, {}).values())
+        return any(decision.node in self.overrides for _, decision in facts)
 
     def answer_to(self, value: Val) -> bool | None:
         """The truth that earlier decisions give the value. It records nothing."""

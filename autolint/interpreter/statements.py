@@ -21,7 +21,8 @@ from autolint.interpreter.values.mappings import Map
 from autolint.interpreter.values.objects import Instance
 from autolint.interpreter.values.sequences import Seq
 from autolint.syntax import ir
-from autolint.syntax.blocks import ending, flat_targets, identifier
+from autolint.syntax.blocks import called_name, ending, flat_targets, identifier
+from autolint.syntax.walk import walk
 
 if TYPE_CHECKING:
     from autolint.interpreter.machine import Machine
@@ -176,7 +177,7 @@ def _delete(vm: Machine, node: ir.Delete) -> None:
         if isinstance(target, ir.Name):
             vm.variables_for(target.name).pop(target.name, None)
         elif isinstance(target, ir.Attribute) and isinstance(place.owner, Instance):
-            place.owner.attrs.pop(target.name, None)
+            place.owner.delete_attr(vm, target.name)
         elif isinstance(target, ir.Attribute) and isinstance(place.owner, Value):
             place.owner.set_attr(vm, target.name, None)
         elif isinstance(place.owner, Value):
@@ -268,17 +269,25 @@ def _with(vm: Machine, node: ir.With) -> Flow | None:
 def _try(vm: Machine, node: ir.Try) -> Flow | None:
     try:
         flow = vm.execute(node.body)
-    except Raised:
+    except Raised as raised:
         if not node.handlers:
             vm.execute(node.final)
             raise
-        handler = node.handlers[0]
+        handler = _handler_of(raised.statement, node.handlers)
         if handler.name:
             vm.variables_for(handler.name)[handler.name] = Unknown()
         flow = vm.execute(handler.body)
     else:
         flow = flow or vm.execute(node.otherwise)
     return vm.execute(node.final) or flow
+
+
+def _handler_of(raising: ir.Stmt, handlers: tuple[ir.Handler, ...]) -> ir.Handler:
+    """The one that names the exception. Failing that, the last is the most general."""
+    error = raising.exception if isinstance(raising, ir.Raise) else None
+    name = called_name(error) or identifier(error)
+    naming = (e for e in handlers if e.exception and name in map(identifier, walk(e.exception)))
+    return next(naming, handlers[-1])
 
 
 def _return(vm: Machine, node: ir.Return) -> Flow:

@@ -247,6 +247,8 @@ class Torch(State):
         if optimizers.OPTIMIZER in cls.mro and isinstance(function, Function):
             if not vm.program.effects.own(function.node) & (Effect.TRAIN | Effect.STEP):
                 del cls.attrs["step"]
+                words = vm.program.mentions.of(function.node)
+                cls.attrs[optimizers.WRITES_DATA] = "data" in words and "no_grad" not in words
 
     def convert(self, vm: Machine, value: Val, how: str) -> Val:
         if isinstance(value, Plain) and how != "round":

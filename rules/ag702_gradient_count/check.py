@@ -49,7 +49,8 @@ def _mismatch(call: FunctionApplied) -> tuple[str, str, str] | None:
         return f"returns {_counted(len(returned), 'value')} for {arguments}", advice, GRADIENT_COUNT
     # The gradients of starred arguments come from a loop, whose slots are only guessed.
     for name, *pair in zip(call.parameters, given, returned, strict=False):
-        if pair in (["plain", "tensor"], ["none", "tensor"]) and not call.implied:
+        is_left_out = pair[0] == "none" and not call.node.walked_by
+        if pair in (["plain", "tensor"], ["none", "tensor"]) and not (call.implied or is_left_out):
             problem = f"returns a gradient for `{name}`, which is not a tensor"
             return problem, "return `None` in its place", GRADIENT_FOR_OPTION
     return None

@@ -190,3 +190,16 @@ def test_old_versions_call_the_step_for_each_optimizer(cut, mark, default):
         return self.d(self.fake{cut}).mean()
     """
     check(program(GAN, step=step))
+
+
+def test_a_training_step_may_be_defined_under_a_condition():
+    check(
+        """
+import lightning, torch
+
+class Model(lightning.LightningModule):
+    if not FAST:
+        def training_step(self, batch, batch_idx):
+            return torch.nn.Linear(1, 1)(batch).numpy()  # expect: AG301
+"""
+    )

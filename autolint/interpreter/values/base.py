@@ -63,9 +63,14 @@ class Value:
 
     # Whether, as a class's attribute, it takes the instance as its first argument.
     binds = False
+    # Whether `is` asks what `==` does, since each `type(x)` gives a new value.
+    is_stand_in_for_a_class = False
 
     def get_attr(self, vm: Machine, name: str) -> Val:
         return Unknown(name, self)
+
+    def has_attr(self, name: str) -> bool | None:
+        return None
 
     def set_attr(self, vm: Machine, name: str, value: Val) -> None:
         vm.domain.escape(vm, [value])

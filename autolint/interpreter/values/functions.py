@@ -6,7 +6,17 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from autolint.interpreter.context import Activation, Site
-from autolint.interpreter.values.base import UNKNOWN_REST, Args, Items, Kwargs, Unknown, Val, Value
+from autolint.interpreter.values.base import (
+    UNKNOWN_REST,
+    Args,
+    Bound,
+    Items,
+    Kwargs,
+    Native,
+    Unknown,
+    Val,
+    Value,
+)
 from autolint.interpreter.values.mappings import Map
 from autolint.interpreter.values.one_shot import Reading
 from autolint.interpreter.values.sequences import Seq
@@ -69,6 +79,8 @@ class Function(Value):
         return self._defaults[parameter.name]
 
     def get_attr(self, vm: Machine, name: str) -> Val:
+        if name == "__get__":
+            return Native(lambda vm, args, kwargs: Bound(self, args[:1]))
         return self.node.name if name == "__name__" else self.attrs.setdefault(name, Unknown(name))
 
     def set_attr(self, vm: Machine, name: str, value: Val) -> None:
@@ -81,7 +93,7 @@ class Function(Value):
         return True
 
     def call(self, vm: Machine, args: Args, kwargs: Kwargs) -> Val:
-        if len(args) > len(self.node.parameters) and not self._may_take_more(kwargs):
+        if self._refuses(args, kwargs):
             # The callee was guessed wrongly, as among the criteria of a registry.
             callee = Unknown(self.node.name)
             callee.opaque_because = "is given more arguments than it takes"
@@ -90,8 +102,16 @@ class Function(Value):
             return Generator(vm, lambda on_item: vm.run(self, args, kwargs, on_item))
         return vm.run(self, args, kwargs)
 
-    def _may_take_more(self, kwargs: Kwargs) -> bool:
-        return UNKNOWN_REST in kwargs or any(each.kind == "star" for each in self.node.parameters)
+    def _refuses(self, args: Args, kwargs: Kwargs) -> bool:
+        parameters = self.node.parameters
+        if len(args) > len(parameters) and UNKNOWN_REST not in kwargs:
+            return all(each.kind != "star" for each in parameters)
+        # A decorator may take a keyword for itself, and `**` may hold more than is in sight.
+        if not kwargs or UNKNOWN_REST in kwargs or self.node.decorators:
+            return False
+        if any(each.kind == "double_star" for each in parameters):
+            return False
+        return not {each.name for each in parameters}.issuperset(kwargs)
 
     def bind(self, vm: Machine, args: Args, kwargs: Kwargs) -> Scope:
         """A call that lacks arguments, as under an opaque decorator, gets unknown ones."""

@@ -144,6 +144,9 @@ class Map(Value):
                 vm.domain.escape(vm, [old])
                 self.entries[slot] = (key, Unknown())
 
+    def remove(self, vm: Machine, name: str) -> None:
+        self.entries.pop(name, None)
+
     def delete_item(self, vm: Machine, index: Val) -> None:
         self.shrinks = True
         if self.entries.pop(_slot(index), None) is None and not self._surely_lacks(index):
@@ -195,7 +198,14 @@ class Map(Value):
             result = self.copy(vm)
             result.update(vm, [other], {})
             return result
-        return Plain() if op in ("eq", "ne") and other is not None else UNSUPPORTED
+        if op not in ("eq", "ne") or other is None:
+            return UNSUPPORTED
+        is_to_empty = isinstance(other, Map) and other.truth(vm) is False
+        known = self.truth(vm) if is_to_empty else None
+        return Plain() if known is None else known == (op == "ne")
+
+    def has_attr(self, name: str) -> bool | None:
+        return hasattr(dict, name) or None
 
     def get_attr(self, vm: Machine, name: str) -> Val:
         if name == "update":
@@ -242,7 +252,7 @@ def _get(vm: Machine, mapping: Map, args: Args) -> Val:
 def _pop(vm: Machine, mapping: Map, args: Args) -> Val:
     value = _get(vm, mapping, args)
     if args and isinstance(args[0], str):
-        mapping.entries.pop(args[0], None)
+        mapping.remove(vm, args[0])
     else:
         mapping.delete_item(vm, args[0] if args else Unknown())
     return value

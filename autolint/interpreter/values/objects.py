@@ -31,6 +31,12 @@ if TYPE_CHECKING:
     from autolint.interpreter.machine import Machine
 
 DICT_PATH = "builtins.dict"
+_ACCESSORS = {
+    "__getattr__": "getattr",
+    "__getattribute__": "getattr",
+    "__setattr__": "setattr",
+    "__delattr__": "delattr",
+}
 
 
 class Descriptor(Value):
@@ -219,6 +225,8 @@ class Instance(Value):
             return self.cls
         if name == "__dict__":
             return Attributes(self)
+        if name in _ACCESSORS:
+            return Bound(vm.builtin(_ACCESSORS[name]), [self])
         if self._is_own_dict:
             return self.mapping(vm).get_item(vm, name)
         if name not in self.guessed:
@@ -239,6 +247,13 @@ class Instance(Value):
             self.mapping(vm).set_item(vm, name, value)
         elif not self.cls.is_dict or self.special(vm, "__setattr__", [name, value]) is MISSING:
             self.attrs[name] = value
+
+    def delete_attr(self, vm: Machine, name: str) -> None:
+        """A container's model keeps its named items in the payload."""
+        self.attrs.pop(name, None)
+        item = self.guessed.pop(name, MISSING)
+        if isinstance(self.payload, Seq) and item in self.payload.items:
+            self.payload.items.remove(item)
 
     def _or_unknown(self, vm: Machine, name: str, args: Args, kwargs: Kwargs | None = None) -> Val:
         result = self.special(vm, name, args, kwargs)
@@ -282,7 +297,14 @@ class Instance(Value):
 
     def binary(self, vm: Machine, op: str, other: Val, reflected: bool) -> Val:
         result = self.special(vm, f"__{'r' * reflected}{op}__", [other])
+        if result is MISSING and op in ("eq", "ne") and other is not None:
+            has_equality = self.cls.is_dataclass or self.cls.find("__eq__") is not MISSING
+            return Plain() if has_equality and other is not self else UNSUPPORTED
         return UNSUPPORTED if result is MISSING else result
+
+    def unary(self, vm: Machine, op: str) -> Val:
+        result = self.special(vm, f"__{op}__", [])
+        return Unknown() if result is MISSING else result
 
     def augment(self, vm: Machine, op: str, other: Val) -> Val:
         result = self.special(vm, f"__i{op}__", [other])

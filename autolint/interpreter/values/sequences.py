@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+from collections import deque
 from collections.abc import Callable
+from types import GeneratorType
 from typing import TYPE_CHECKING
 
 from autolint.interpreter.values.base import (
@@ -27,6 +29,7 @@ if TYPE_CHECKING:
     from autolint.interpreter.machine import Machine
 
 MOST_ITEMS = 600
+_LIKE_SEQUENCES = (list, set, deque, GeneratorType)
 
 
 class Seq(Value):
@@ -80,6 +83,12 @@ class Seq(Value):
         if not isinstance(likely(item), Value):
             condition.hint = likely(item) in self.items
         return condition
+
+    def has_attr(self, name: str) -> bool | None:
+        """A list also stands for iterators and views, and so tells only what none of them has."""
+        if self.fields:
+            return name in self.fields or None
+        return None if any(hasattr(each, name) for each in _LIKE_SEQUENCES) else False
 
     def get_attr(self, vm: Machine, name: str) -> Val:
         if name in self.fields:

@@ -30,9 +30,10 @@ _LONGEST_RECIPE = 6
 _PURE: dict[str, Callable[..., Val | list[Val] | tuple[Val, ...]]] = {
     name: vars(str)[name]
     for name in "lower upper strip lstrip rstrip startswith endswith split rsplit find replace "
-    "partition rpartition isdigit islower isupper removeprefix removesuffix capitalize".split()
+    "partition rpartition isdigit isalpha islower isupper removeprefix removesuffix capitalize "
+    "title count index".split()
 }
-_BRACES = re.compile(r"\{0?\}")
+_FIELD = re.compile(r"\{(\w*)(?::[sd])?\}")
 _PERCENT = re.compile(r"%[sd]")
 
 
@@ -64,6 +65,14 @@ def interpolated(template: str, args: Args) -> Val:
     return _filled(_PERCENT.split(template), "%", args)
 
 
+def _formatted(template: str, args: Args, kwargs: Kwargs) -> Val:
+    """`template.format(...)`, where no field asks for a width or a precision."""
+    pieces, in_turn = _FIELD.split(template), iter(args)
+    named = {str(index): each for index, each in enumerate(args)} | kwargs
+    fields = [named.get(e, Plain()) if e else next(in_turn, Plain()) for e in pieces[1::2]]
+    return _filled(pieces[::2], "{", fields)
+
+
 def _filled(pieces: list[str], marker: str, args: Args) -> Val:
     if len(pieces) != len(args) + 1 or any(marker in piece for piece in pieces):
         return Plain()
@@ -74,10 +83,12 @@ def method(owner: Val, name: str) -> Val:
     """Of a constant, or of a setting: then the result has a default, and the same option."""
 
     def call(vm: Machine, args: Args, kwargs: Kwargs) -> Val:
-        if not isinstance(text := likely(owner), str) or kwargs:
+        if not isinstance(text := likely(owner), str):
             return Plain()
         if name == "format":
-            return _filled(_BRACES.split(text), "{", args)
+            return _formatted(text, args, kwargs)
+        if kwargs:
+            return Plain()
         if name == "join" and args and isinstance(parts := args[0], Seq) and parts.exact:
             return joined([each for part in parts.items for each in (owner, part)][1:])
         constants = tuple(map(_constant, args))

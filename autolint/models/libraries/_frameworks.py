@@ -31,6 +31,7 @@ from autolint.models.tensor import gradients
 from autolint.models.tensor.grad_mode import Nesting, Switch
 from autolint.models.tensor.values import may_be_tensor
 from autolint.syntax import ir
+from autolint.syntax.blocks import statements_of
 
 if TYPE_CHECKING:
     from autolint.interpreter.machine import Machine
@@ -142,7 +143,8 @@ def fused_optimizer(path: str) -> Class:
 def own_methods(vm: Machine, owner: Instance) -> dict[str, ir.Function]:
     """The methods that the project defines for the object, inherited ones included."""
     bodies = [cls.node.body for cls in reversed(owner.cls.mro) if cls.node is not None]
-    defined = (each.value for body in bodies for each in body if isinstance(each, ir.Define))
+    statements = (each for body in bodies for each in statements_of(body))
+    defined = (each.value for each in statements if isinstance(each, ir.Define))
     return {each.name: each for each in defined if isinstance(each, ir.Function)}
 
 

@@ -28,7 +28,7 @@ from autolint.interpreter.values.dict_classes import DICT, METHODS
 from autolint.interpreter.values.functions import Function
 from autolint.interpreter.values.mappings import Map
 from autolint.interpreter.values.objects import Class, Descriptor, Instance
-from autolint.interpreter.values.sequences import Seq, from_iterable
+from autolint.interpreter.values.sequences import Seq, from_iterable, tuple_of
 from autolint.models.copying import deep_copy, shallow_copy
 from autolint.models.opaque.calls import plain_result
 from autolint.models.tensor.grad_mode import Switch
@@ -179,6 +179,20 @@ def _operator(op: str, vm: Machine, args: Args, kwargs: Kwargs) -> Val:
     return operators.binary(vm, op, *args) if len(args) == 2 else Unknown()
 
 
+def _from_keys(vm: Machine, args: Args, kwargs: Kwargs) -> Val:
+    keys, exact = vm.collect(_first(vm, args, kwargs))
+    pairs: Args = [tuple_of(key, argument(args, kwargs, 1, "value", None)) for key in keys]
+    return dict_(vm, [Seq("list", pairs, exact)], {})
+
+
+def _item_getter(vm: Machine, keys: Args, kwargs: Kwargs) -> Val:
+    def get(vm: Machine, args: Args, kwargs: Kwargs) -> Val:
+        found = [vm.get_item(_first(vm, args, kwargs), key) for key in keys]
+        return found[0] if len(found) == 1 else tuple_of(*found)
+
+    return Bound(Native(get), [])
+
+
 MODELS: dict[str, Model] = {
     "copy.deepcopy": lambda vm, args, kwargs: deep_copy(vm, _first(vm, args, kwargs)),
     "copy.copy": lambda vm, args, kwargs: shallow_copy(vm, _first(vm, args, kwargs)),
@@ -195,6 +209,9 @@ MODELS: dict[str, Model] = {
     "dataclasses.asdict": _as_dict,
     "collections.UserDict": DICT,
     **{f"builtins.dict.{name}": method for name, method in METHODS.items()},
+    "builtins.dict.fromkeys": _from_keys,
+    "operator.itemgetter": _item_getter,
+    "types.MethodType": lambda vm, args, kwargs: Bound(_first(vm, args, {}), args[1:]),
     "functools.partial": lambda vm, args, kwargs: Bound(_first(vm, args, {}), args[1:], kwargs),
     "functools.cached_property": lambda vm, args, kwargs: Descriptor(
         "cached", _first(vm, args, {})

@@ -107,15 +107,16 @@ def _container(path: str, kind: type, names: tuple[str, ...], extra: dict[str, M
         "__init__": fill,
         "__getitem__": _get_item,
         "__setitem__": set_item,
+        "__delitem__": lambda vm, module, args, kwargs: _held(vm, module, kind).delete_item(
+            vm, *positional(args, 1)
+        ),
         "__iter__": lambda vm, module, args, kwargs: _held(vm, module, kind),
         "__len__": lambda vm, module, args, kwargs: _held(vm, module, kind).length(vm),
         "__contains__": lambda vm, module, args, kwargs: _held(vm, module, kind).contains(
             vm, *positional(args, 1)
         ),
         **{name: _forwarded(name, kind) for name in names},
-        **(
-            {"__iadd__": _forwarded("extend", Seq), "add_module": _add_named} if kind is Seq else {}
-        ),
+        **(_OF_LISTS if kind is Seq else {}),
         **extra,
     }
     return Class.modelled(path, [MODULE], methods(table))
@@ -154,6 +155,17 @@ def _run_sequential(vm: Machine, module: Instance, args: Args, kwargs: Kwargs) -
     return value
 
 
+def _joined(vm: Machine, module: Instance, args: Args, kwargs: Kwargs) -> Val:
+    whole = _get_item(vm, module, [Slice(None, None, None)], {})
+    vm.call_method(whole, "extend", *positional(args, 1))
+    return whole
+
+
+_OF_LISTS: dict[str, Method] = {
+    "__add__": _joined,
+    "__iadd__": _forwarded("extend", Seq),
+    "add_module": _add_named,
+}
 _LIST_METHODS = ("append", "extend", "insert", "pop")
 _DICT_METHODS = ("keys", "values", "items", "update", "get", "pop", "clear")
 SEQUENTIAL = _container(

@@ -62,6 +62,7 @@ def _build(layer: Layer, vm: Machine, module: Instance, args: Args, kwargs: Kwar
         absent = likely(affine) is False or (
             "bias" in name and likely(options.get("bias")) is False
         )
+        module.attrs.pop(name, None)  # The option `bias` would put it before the weight.
         module.attrs[name] = None if absent else _new_parameter(vm)
     for name in layer.buffers:
         module.attrs[name] = TensorValue(vm.site(), "buffer")

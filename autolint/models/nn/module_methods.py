@@ -37,6 +37,7 @@ from autolint.models.nn.modules import (
     is_module,
     leaves_of,
     methods,
+    opaque_call,
     set_training,
     tree,
 )
@@ -153,12 +154,27 @@ class _Submodules(Map):
         super().set_item(vm, index, value)
         vm.call_method(self.owner, "add_module", index, value)
 
+    def remove(self, vm: Machine, name: str) -> None:
+        if is_module(self.owner) and name in self.entries:
+            self.owner.guessed[name] = self.find(name)
+            self.owner.delete_attr(vm, name)
+        super().remove(vm, name)
+
+    def delete_item(self, vm: Machine, index: Val) -> None:
+        self.remove(vm, str(likely(index)))
+
 
 def _submodules(vm: Machine, args: Args, kwargs: Kwargs) -> Val:
     result = _Submodules(vm.clock, exact=False)
     result.owner = args[0]
     result.entries = Map.of(_children(tree(vm, args[0])) if is_module(args[0]) else {}).entries
     return result
+
+
+def _by_dotted_name(vm: Machine, module: Instance, args: Args, kwargs: Kwargs) -> Val:
+    name, whole = likely(argument(args, kwargs, 0, "target")), tree(vm, module)
+    found = whole.modules.get(str(name)) or whole.parameters.get(str(name))
+    return found or opaque_call(vm, "get_submodule", module, args, kwargs)
 
 
 def _register_buffer(vm: Machine, module: Instance, args: Args, kwargs: Kwargs) -> None:
@@ -270,6 +286,8 @@ _METHODS: dict[str, Method] = {
     ),
     "eval": lambda vm, module, args, kwargs: evaluate(vm, module),
     "zero_grad": _zero_grad,
+    "get_submodule": _by_dotted_name,
+    "get_parameter": _by_dotted_name,
     "requires_grad_": _requires_grad_,
     "apply": _apply,
     "state_dict": lambda vm, module, args, kwargs: state_dicts.take(

@@ -72,7 +72,8 @@ def members(module: Instance) -> Iterable[tuple[str, Val]]:
         return own
     if isinstance(held, Seq):
         settle_replacements(module, held)
-        return [*own, *((str(index), item) for index, item in enumerate(held.items))]
+        names = {layer: name for name, layer in module.guessed.items()}
+        return [*own, *((names.get(e) or str(index), e) for index, e in enumerate(held.items))]
     if isinstance(held, Map):
         named = ((str(likely(key)), value) for key, value in held.entries.values())
         return [*own, *(entry for entry in named if entry[0] not in module.attrs)]

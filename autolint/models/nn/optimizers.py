@@ -26,6 +26,8 @@ if TYPE_CHECKING:
     from autolint.interpreter.machine import Machine
 
 _CLOSURE_RUNS_OF_LBFGS = 3
+# Marks a class whose `step` goes through `.data`, and so leaves versions alone as a fused one does.
+WRITES_DATA = "writes through data"
 
 
 def optimizer_of(value: Val) -> Optimizer | None:
@@ -139,6 +141,7 @@ def _add_group(vm: Machine, owner: Instance, optimizer: Optimizer, group: Map) -
 def _initialise(vm: Machine, owner: Instance, args: Args, kwargs: Kwargs) -> None:
     optimizer = owner.payload = tape(vm).add_optimizer(owner.site)
     optimizer.value, optimizer.fused = owner, "fused" in kwargs and vm.flag(kwargs["fused"])
+    optimizer.fused |= owner.cls.find(WRITES_DATA) is True
     owner.attrs.update(param_groups=Seq("list", []), defaults=Plain(), state=Unknown("state"))
     optimizer.differentiable = vm.flag(kwargs.get("differentiable", False))
     if any(cls.name == "LBFGS" for cls in owner.cls.mro):

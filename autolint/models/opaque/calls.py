@@ -278,8 +278,9 @@ def _record(
         if not (each.integral or each.scalar):
             node.save(each, node)
     if known.trainable or known.differentiable:
-        own = known.trainable and attach_parameter(vm, node, callee)
-        node.exists, node.flows = min(mode, ASSUMED if own else fed), ASSUMED
+        if known.trainable and attach_parameter(vm, node, callee):
+            fed = min(max(parent.exists for parent in node.parents), ASSUMED)
+        node.exists, node.flows = min(mode, fed), ASSUMED
         result.scalar = None if known.trainable else True
     if known.trainable and node.exists >= LIKELY and not state(vm).module_depth:
         tape(vm).emit(ModuleCall(result.site, callee, [node], usage(home(callee)).training))

@@ -182,7 +182,8 @@ def write_grad(vm: Machine, tensor: TensorValue, value: Val) -> None:
         tape(vm).clear(vm.site(), [leaf], to_zeros=value is not None)
         leaf.zeroed = value is not None
     elif given is None or (given.grad_of is not leaf and not _rescales(given, leaf)):
-        tape(vm).havoc_gradients(vm.site(), [leaf])
+        owners = (each for each in tape(vm).events(Optimizer) if leaf in each.leaves)
+        tape(vm).havoc_gradients(vm.site(), [leaf, *(each.stand_in for each in owners)])
         leaf.contributions = [Contribution(leaf, None, CERTAIN if given else MAYBE)]
     elif given.grad_of is not leaf and given.op != "div":
         tape(vm).emit(Clip.by_hand(given.site, leaf))

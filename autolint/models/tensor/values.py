@@ -35,6 +35,8 @@ CONSTANTS = frozenset({int, bool, float, str, type(None)})
 _MOST_CUTS = 4
 _DEEPEST_PART = 2
 
+_OF_EVERY_TENSOR = frozenset("detach item data grad cpu to numpy shape size requires_grad".split())
+
 
 class TensorValue(Tensor):
     """What it does builds on most other models, so the domain supplies that."""
@@ -77,6 +79,9 @@ class TensorValue(Tensor):
 
     def truth(self, vm: Machine) -> None:
         return None
+
+    def has_attr(self, name: str) -> bool | None:
+        return name in _OF_EVERY_TENSOR or None
 
     def keep(self, name: str, value: Val) -> None:
         """Store an attribute that means nothing to torch."""
