@@ -61,6 +61,14 @@ SCENES = {
         """,
         "layer(x).requires_grad; drop(x).requires_grad",
     ),
+    "sets of parameters": (
+        "every, own = set(net.parameters()), set(layer.parameters())",
+        "len(every - own); len(every & own); len(own | own); len(every.difference([layer.bias]))",
+    ),
+    "parameters told apart by their ids": (
+        "taken = list(map(id, layer.parameters()))",
+        "len([each for each in net.parameters() if id(each) not in taken])",
+    ),
     "types": (
         "from collections.abc import Iterable",
         "type('a') is str; type(x) is torch.Tensor; isinstance('a', Iterable); callable(net); "

@@ -19,6 +19,16 @@ LAYOUTS = {
         "pkg/helper.py": HELPER,
         "pkg/run/main.py": "from ..helper import show",
     },
+    "a folder that the script puts on the path": {
+        ".git/HEAD": "",
+        "code/tools/helper.py": HELPER,
+        "scripts/main.py": "import os, sys\n"
+        "sys.path.append(os.path.join(ROOT, '..', 'code', 'tools'))\nfrom helper import show",
+    },
+    "a folder that `_init_paths` puts on the path": {
+        "lib/views/helper.py": HELPER,
+        "main.py": "import _init_paths\nfrom views.helper import show",
+    },
     "an import cycle": {
         "helper.py": f"import main\n{HELPER}",
         "main.py": "from helper import show",
@@ -53,6 +63,12 @@ def test_otherwise_it_sits_at_the_call_and_points_there(layout, tmp_path):
     findings = check_paths([write(tmp_path, LAYOUTS[layout])])
     assert places(findings) == [("main.py", "AG301")]
     assert findings[0].notes[0].span.path.endswith("helper.py")
+
+
+@pytest.mark.parametrize("layout", LAYOUTS)
+def test_the_module_alone_is_checked_through_its_script(layout, tmp_path):
+    write(tmp_path, LAYOUTS[layout])
+    assert places(check_paths([next(tmp_path.rglob("helper.py"))])) == [("helper.py", "AG301")]
 
 
 def test_a_noqa_at_the_cause_silences_it_from_any_file(tmp_path):

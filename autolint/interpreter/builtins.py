@@ -38,6 +38,7 @@ if TYPE_CHECKING:
     from autolint.interpreter.machine import Machine
 
 _CONVERTERS: dict[str, Callable[..., Val]] = {"float": float, "int": int, "round": round}
+_FIRST_ID = 1 << 40
 _ABSTRACT = ("Sequence", "Iterable", "Mapping", "Callable", "Number")
 
 
@@ -244,6 +245,13 @@ def _callable(vm: Machine, value: Val) -> Val:
     return Condition(value, ("callable",)) if isinstance(value, Value) else False
 
 
+def _id(vm: Machine, value: Val) -> Val:
+    """It tells parameters apart, as when a head is left out of a backbone's group."""
+    if not isinstance(value, Value) or isinstance(value, Unknown):
+        return Plain()
+    return vm.identities.setdefault(value, _FIRST_ID + len(vm.identities))
+
+
 def _print(vm: Machine, args: Args, kwargs: Kwargs) -> None:
     vm.note_effect()
 
@@ -305,6 +313,7 @@ _HANDLERS: dict[str, Handler] = {
     "bool": _unary(_bool),
     "abs": _unary(_abs),
     "len": _unary(_len),
+    "id": _unary(_id),
     "callable": _unary(_callable),
     "str": _unary(_str),
     "vars": _unary(_vars),
@@ -319,7 +328,7 @@ _HANDLERS: dict[str, Handler] = {
     **{kind: _collection(kind) for kind in ("list", "tuple", "set")},
     **{how: partial(_convert, how) for how in _CONVERTERS},
     **{kind: _descriptor(kind) for kind in ("property", "staticmethod", "classmethod")},
-    **dict.fromkeys(("repr", "format", "id", "hash", "input", "ord", "chr", "divmod"), plain),
+    **dict.fromkeys(("repr", "format", "hash", "input", "ord", "chr", "divmod"), plain),
     **dict.fromkeys(("dir", "bytes"), plain),
 }
 

@@ -65,6 +65,7 @@ class Machine:
         self.loops: list[Loop] = []
         self.definitions: dict[ir.Node, Val] = {}
         self.decorated: dict[ir.Function, Val] = {}
+        self.identities: dict[Value, int] = {}
         self.called: set[ir.Function] = set()
         self._namespaces = {self.main.path: self.main}
         self._calls = Calls(self)

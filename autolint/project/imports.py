@@ -6,6 +6,8 @@ import os
 import re
 import sys
 from collections.abc import Callable, Sequence
+from copy import copy
+from itertools import takewhile
 from pathlib import Path
 
 from autolint.project import dependencies
@@ -14,7 +16,20 @@ PACKAGING_MARKS = ("pyproject.toml", "setup.py", "setup.cfg")
 PROJECT_MARKS = (".git", ".hg", *PACKAGING_MARKS)
 _INSTALL_FOLDERS = ("site-packages", "dist-packages")
 _RELATIVE_IMPORT = re.compile(r"^from[ \t]*\.", re.MULTILINE)
+_PATH_CHANGE = re.compile(r"^[ \t]*sys\.path\.(?:append|insert)\((.*)", re.MULTILINE)
+_QUOTED = re.compile(r"""["']([\w./-]+)["']""")
+# Many detectors import a module of this name, which puts their `lib` on the path.
+_ADDS_LIB = re.compile(r"^import _?init_paths?\b", re.MULTILINE)
 _LIBRARIES = sys.stdlib_module_names | {"torch", "torchvision", "numpy", "scipy"}
+
+
+def added_folders(text: str) -> tuple[str, ...]:
+    """What a script names as it extends `sys.path`, without any `..` that leads there."""
+    if "sys.path" not in text and "init_path" not in text:
+        return ()
+    quoted = ("/".join(_QUOTED.findall(each)) for each in _PATH_CHANGE.findall(text))
+    folders = ("/".join(part for part in each.split("/") if part.strip(".")) for each in quoted)
+    return tuple(dict.fromkeys(filter(None, (*folders, _ADDS_LIB.search(text) and "lib"))))
 
 
 class Resolver:
@@ -25,15 +40,27 @@ class Resolver:
     ) -> None:
         self._roots = [os.path.abspath(root) for root in roots]
         self._exists = exists
+        self._added: list[str] = []
+
+    def extended(self, script: Path, names: Sequence[str]) -> Resolver:
+        """Also looks, last of all, in the folders of these names beside or above the script."""
+        if not names:
+            return self
+        folders = _ancestors(os.path.abspath(script))
+        within = folders[: folders.index(self._root(folders)) + 1]
+        result = copy(self)
+        candidates = (os.path.join(folder, name) for name in names for folder in within)
+        result._added = list(filter(self._exists, candidates))
+        return result
 
     def for_script(self, script: Path, text: str) -> Resolver:
         """Python puts a script's folder on the path, also when that folder is a package."""
         folder = os.path.dirname(os.path.abspath(script))
         is_inner = self._package(os.path.dirname(folder))
         is_script = not _RELATIVE_IMPORT.search(text) and (not is_inner or "__main__" in text)
-        if not is_script or not self._package(folder):
-            return self
-        return Resolver([Path(folder), *map(Path, self._roots)], self._exists)
+        own = [folder] if is_script and self._package(folder) else []
+        resolver = Resolver([*map(Path, (*own, *self._roots))], self._exists)
+        return resolver.extended(script, added_folders(text))
 
     def find(self, importer: Path, dotted: str, level: int) -> Path | None:
         """A `.py` file, a package's `__init__.py`, or the folder of a namespace package."""
@@ -77,19 +104,21 @@ class Resolver:
 
     def _search_path(self, importer: str) -> list[str]:
         folders = _ancestors(importer)
-        packages = 0
-        while packages < len(folders) - 1 and self._package(folders[packages]):
-            packages += 1
-        root = next((folder for folder in folders if self._is_project_root(folder)), None)
-        if root is None:
-            # With no sign of where the project ends, look just one folder further up.
-            root = folders[min(packages + 1, len(folders) - 1)]
+        packages, root = self._depth_in_packages(folders), self._root(folders)
         enclosing = [*folders[packages : folders.index(root)], root, os.path.join(root, "src")]
         # Folders of scripts often have a stray `__init__.py`. Deeper in a package, though,
         # `import tqdm` means the library even beside a `tqdm.py`.
         beside = folders[:1] if packages == 1 else []
-        bases = [folders[packages], *self._roots, *beside, *enclosing]
+        bases = [folders[packages], *self._roots, *beside, *enclosing, *self._added]
         return list(dict.fromkeys(bases))
+
+    def _depth_in_packages(self, folders: list[str]) -> int:
+        return sum(1 for _ in takewhile(self._package, folders[:-1]))
+
+    def _root(self, folders: list[str]) -> str:
+        """With no sign of where the project ends, it is one folder above the top package."""
+        root = next(filter(self._is_project_root, folders), None)
+        return root or folders[min(self._depth_in_packages(folders) + 1, len(folders) - 1)]
 
     def _is_project_root(self, folder: str) -> bool:
         return os.path.basename(folder) in _INSTALL_FOLDERS or any(

@@ -133,7 +133,8 @@ class ImportIndex:
         )
 
     def _resolve(self, importer: Path, dotted: str, level: int) -> Path | None:
-        return self._resolver(importer).find(importer, dotted, level)
+        added = self.outlines[importer].added_folders
+        return self._resolver(importer).extended(importer, added).find(importer, dotted, level)
 
     def _find_importers_by_name(self, path: Path) -> list[Path]:
         """A file that imports by name reaches what it scans, and what a string names from there."""

@@ -9,6 +9,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from autolint.project.imports import added_folders
 from autolint.source.text import Source
 
 _GAP = r"(?:[ \t]|\\\n)*"
@@ -64,6 +65,7 @@ class Outline:
     imports_by_name: bool = False
     scans: bool = False
     is_training_script: bool = False
+    added_folders: tuple[str, ...] = ()
 
 
 def outline_of(source: Source) -> Outline:
@@ -86,6 +88,7 @@ def outline_of(source: Source) -> Outline:
         # A module of layers may try them out under `__main__`.
         is_training_script=trains and ("\nclass " not in text if is_guarded else is_loose_script),
         imports_by_name=imports_by_name,
+        added_folders=added_folders(text),
         scans=imports_by_name and bool(_SCANS.search(text)),
     )
 

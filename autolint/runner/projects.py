@@ -102,7 +102,8 @@ def ranked_users(index: ImportIndex, module: Path) -> list[Path]:
     loaders = islice(filter(sets_to_work, index.loaders(module)), _MOST_LOADERS_RANKED)
     ranks = {user.path: rank(user, penalty=2) for user in loaders}
     for user in islice(index.users(module), _MOST_USERS_RANKED):
-        if sets_to_work(user) or index.outlines[user.path].defines:
+        only_exports = user.path.name == "__init__.py" and not index.outlines[user.path].defines
+        if sets_to_work(user) or not only_exports:
             ranks[user.path] = rank(user, penalty=0)
     return sorted(ranks, key=ranks.__getitem__)
 

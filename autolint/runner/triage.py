@@ -26,10 +26,10 @@ def has_signs(content: bytes, wrappers: Wrappers) -> bool:
 
 def drives_pytorch(path: Path, settings: Settings, files: Snapshot) -> bool:
     """Whether a file with no sign of PyTorch is a script that sets such code to work."""
-    resolver = Resolver(settings.src, files.exists)
     level = {path: _outline(path, files)}
     if not level[path].runs:
         return False
+    resolver = Resolver(settings.src, files.exists).extended(path, level[path].added_folders)
     seen = {path}
     for _ in range(_LEVELS_OF_IMPORTS):
         imported = []

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import deque
 from collections.abc import Callable
+from functools import partial, reduce
 from types import GeneratorType
 from typing import TYPE_CHECKING
 
@@ -42,6 +43,7 @@ class Seq(Value):
 
     def __init__(self, kind: str, items: list[Val], exact: bool = True, born: int = 0) -> None:
         self.kind = kind
+        items = [*dict.fromkeys(items)] if kind == "set" else items
         self.exact = exact and len(items) <= MOST_ITEMS
         self.items = items if len(items) <= MOST_ITEMS else items[:MOST_ITEMS]
         self.born = born
@@ -187,7 +189,21 @@ class Seq(Value):
             self.add(vm, item)
         self.exact &= exact
 
+    def combined(self, vm: Machine, op: str, other: Val) -> Seq:
+        """The difference, intersection or union of two sets."""
+        theirs = from_iterable(vm, "set", [other])
+        if op == "or":
+            return Seq("set", [*self.items, *theirs.items], self.exact and theirs.exact, vm.clock)
+        found = [theirs.contains(vm, each) for each in self.items]
+        pairs = zip(self.items, found, strict=True)
+        kept = [each for each, is_in in pairs if (is_in is True) == (op == "and")]
+        return Seq(
+            "set", kept, self.exact and not any(isinstance(e, Value) for e in found), vm.clock
+        )
+
     def binary(self, vm: Machine, op: str, other: Val, reflected: bool) -> Val:
+        if op in ("sub", "and", "or") and isinstance(other, Seq) and not reflected:
+            return self.combined(vm, op, other)
         if op == "add" and (isinstance(other, Seq) or type(other) is Unknown):
             items, exact = vm.collect(other)
             joined = items + self.items if reflected else self.items + items
@@ -240,6 +256,10 @@ def _insert(vm: Machine, seq: Seq, args: Args) -> None:
         seq.add(vm, args[1], args[0] if isinstance(args[0], int) else None)
 
 
+def _combining(op: str, vm: Machine, seq: Seq, args: Args) -> Seq:
+    return reduce(lambda result, other: result.combined(vm, op, other), args, seq)
+
+
 def _each(action: Callable[[Seq, Machine, Val], None]) -> Callable[[Machine, Seq, Args], None]:
     def method(vm: Machine, seq: Seq, args: Args) -> None:
         for value in args:
@@ -255,6 +275,9 @@ _METHODS: dict[str, Callable[[Machine, Seq, Args], Val]] = {
     "update": _each(Seq.extend),
     "appendleft": lambda vm, seq, args: _insert(vm, seq, [0, *args]),
     "insert": _insert,
+    "difference": partial(_combining, "sub"),
+    "intersection": partial(_combining, "and"),
+    "union": partial(_combining, "or"),
     "pop": _pop,
     "popleft": lambda vm, seq, args: _pop(vm, seq, [0]),
     "clear": _clear,

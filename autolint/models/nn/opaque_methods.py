@@ -43,6 +43,14 @@ def _framework_clip(vm: Machine, owner: Unknown, args: Args, kwargs: Kwargs) -> 
     return clipping.clip_parameters(vm, args, kwargs)
 
 
+def _gather(vm: Machine, owner: Unknown, args: Args, kwargs: Kwargs) -> Val:
+    """A tensor's `gather` takes an axis and an index, and an accelerator's only the tensor."""
+    if len(args) != 1 or kwargs or Hint.ACCELERATOR not in hints(owner.name):
+        return MISSING
+    accelerator = vm.call(vm.domain.library(vm, "accelerate.Accelerator"), [], {})
+    return vm.call_method(accelerator, "gather", *args)
+
+
 def _of_module(method: Callable[..., Val]) -> OpaqueMethod:
     def call(vm: Machine, owner: Unknown, args: Args, kwargs: Kwargs) -> Val:
         known = usage(owner)
@@ -61,6 +69,8 @@ OPAQUE_METHODS: dict[str, OpaqueMethod] = {
     "unscale_": lambda vm, owner, args, kwargs: _as_scaler(vm, owner, "unscale_", args, kwargs),
     "clip_grad_norm_": _framework_clip,
     "clip_grad_value_": _framework_clip,
+    "gather": _gather,
+    "gather_for_metrics": _gather,
     "state_dict": _of_module(state_dicts.take),
     "load_state_dict": _of_module(state_dicts.load_opaque),
 }
