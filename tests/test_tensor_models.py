@@ -44,6 +44,11 @@ QUESTIONS = {
 }
 
 EXACT = [
+    "y = torch.einsum('bij,bjk->bki', h, net(x))",
+    "y = torch.einsum('nc,kc->nk', [net(x)[0], h[0]])",
+    "y = torch.einsum('ij,ij->i', h[0].t(), net(x)[0])",
+    "y = nn.GRUCell(4, 4)(x[0], h[0])",
+    "y = nn.LSTM(4, 4)(x, (h[:1], h[1:]))[0]",
     "y = D.Normal(h, 1.0).mean",
     "y = D.Normal(x, h).mean",
     "y = D.Normal(scale=x + 1, loc=h).stddev",

@@ -6,12 +6,13 @@ import re
 from collections import Counter
 from typing import NamedTuple
 
-from autolint.analysis.hidden_weights import makes_a_layer, may_hide_weights
+from autolint.analysis.hidden_weights import computes_from_weights, makes_a_layer, may_hide_weights
 from autolint.analysis.inheritance import inherited_caller
 from autolint.analysis.library_code import LibraryCode
 from autolint.interpreter.effects import Effect
 from autolint.interpreter.modules import Program
 from autolint.models import conventions
+from autolint.models.conventions import WITHOUT_GRAD
 from autolint.models.opaque.arguments import Prediction, is_named_a_loss, layer_parameters
 from autolint.models.opaque.names import Hint, hints
 from autolint.models.registry import harnesses
@@ -24,6 +25,7 @@ _ON_GRAPHS = Effect.CONVERT | Effect.CUT | Effect.MUTATE
 _SHOWS_A_GRAPH = Effect.SET_MODE | Effect.BUILD
 _THROUGH_NUMBERS = ("item", "tensor", "FloatTensor")
 _OF_RISKY_HOOKS = (*_THROUGH_NUMBERS, "append", "numpy", "detach")
+_OF_WEIGHTS = ("weight", "bias", "parameters", "named_parameters")
 _CALL = re.compile(r"\b(\w+)\(")
 
 
@@ -183,13 +185,14 @@ def _initialises_by_hand(entry: EntryPoint, constructor: ir.Function, program: P
     words = program.mentions.of(constructor)
     methods = (each for each, _ in functions_of(entry.cls.body)) if entry.cls else ()
     helpers = (each for each in methods if each.name in words and each is not constructor)
-    careless = (each for each in helpers if "no_grad" not in program.mentions.of(each))
-    return any(_writes_to_weights(each, program) for each in (constructor, *careless))
+    careless = (each for each in helpers if WITHOUT_GRAD.isdisjoint(program.mentions.of(each)))
+    return any(_writes_to_weights(each, words, program) for each in (constructor, *careless))
 
 
-def _writes_to_weights(function: ir.Function, program: Program) -> bool:
+def _writes_to_weights(function: ir.Function, built: frozenset[str], program: Program) -> bool:
     mentions = program.mentions
-    return not mentions.of(function).isdisjoint(("weight", "bias")) and any(
+    has_weights = "Parameter" in built or not mentions.of(function).isdisjoint(_OF_WEIGHTS)
+    return has_weights and any(
         Effect.MUTATE in program.effects.own(each)
         and mentions.of(each).isdisjoint(("init", "data", "inplace"))
         for each in statements_of(function.body)
@@ -204,6 +207,9 @@ def _is_more_than_a_chain(entry: EntryPoint, forward: ir.Function, program: Prog
         return True
     if makes_a_layer(forward, program) or not built.isdisjoint(conventions.MISSPELT_FLAGS):
         return True
+    if entry.constructor and not built.isdisjoint(("Parameter", "weight")):
+        if computes_from_weights(entry.constructor, forward, program):
+            return True
     words = program.mentions.of(forward)
     if is_named_a_loss(forward) or any(map(_drops_a_result, statements_of(forward.body))):
         return True

@@ -38,8 +38,11 @@ def run(vm: Machine, entry: EntryPoint, mode_is_off: bool) -> None:
         vm.execute(vm.program.main.body)
         return
     state(vm).sees_all_gradients, state(vm).mode_is_off = False, mode_is_off
-    tape(vm).ambient_mode = CERTAIN if function.name == "__init__" else MAYBE
+    is_trained = entry.is_forward or vm.program.effects.may_train((function,))
+    is_built_for_training = is_trained and not (mode_is_off or _turns_grad_mode_on(function))
+    tape(vm).ambient_mode = CERTAIN if entry.is_constructor or is_built_for_training else MAYBE
     callee, receiver = _materialise(vm, entry, function)
+    tape(vm).ambient_mode = CERTAIN if function.name == "__init__" else MAYBE
     if entry.driver:
         driver = receiver.cls.find(entry.driver) if receiver else None
         if not (receiver and isinstance(driver, Function)):

@@ -84,8 +84,9 @@ class LibraryCode:
             return False
         if conventions.is_in_place(function) or self._program.effects.of(function) & _RUNS_A_MODEL:
             return False
-        if not _OF_OTHER_WORK.isdisjoint(self._program.mentions.of(function)):
-            return False
+        other_work = _OF_OTHER_WORK & self._program.mentions.of(function)
+        if other_work and not (other_work == {"grad"} and arguments.is_named_a_loss(function)):
+            return False  # A gradient penalty takes a gradient, and is a loss all the same.
         return any(isinstance(e, ir.Return) and e.value for e in statements_of(function.body))
 
     def _serves_losses(self, function: ir.Function, asked: set[ir.Function]) -> bool:

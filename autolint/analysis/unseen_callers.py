@@ -98,8 +98,9 @@ class UnseenCaller:
             return False
         if user in state(self._vm).idle_methods:
             return False
-        if user not in self._vm.called:
-            return True
+        if user not in self._vm.called:  # Before the first call, its own helpers have not run.
+            is_a_helper = user.name in self._vm.program.mentions.of(self._function)
+            return not (is_a_helper and len(self._calls) == 1 and isinstance(value, TensorValue))
         # One that has already run and left no graph behind would take this one away.
         nodes = (tensor.node for tensor in tensors_in([value]))
         return user not in keepers and any(node and (node.parents or node.call) for node in nodes)

@@ -232,6 +232,11 @@ class Tape:
         if found:
             self.havoc(site, Effect.BACKWARD, found, lasting=True)
 
+    def is_passing(self, leaf: Leaf) -> bool:
+        """Whether one iteration has made it of a computed value, and handed it to nothing."""
+        is_made = bool(leaf.tensor.cuts) and not leaf.tensor.is_parameter
+        return is_made and bool(leaf.site.iteration) and not self.unseen.may_yet(Effect.STEP, leaf)
+
     def havoc_gradients(self, site: Site, leaves: Collection[Leaf]) -> None:
         """Opaque code may have used, cleared or set these gradients just now."""
         if not leaves:

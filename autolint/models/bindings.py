@@ -39,7 +39,8 @@ _LONGEST_AVERAGE = 5
 _SUMS = frozenset({"add", "add_", "sub", "sub_", "cat", "div", "lerp", "stack"})
 _EXTREMES = frozenset({"max", "min", "maximum", "minimum"})
 _AVERAGING = frozenset(
-    "add add_ sub sub_ mul mul_ div div_ lerp lerp_ addcmul_ copy_ index setitem view".split()
+    "add add_ sub sub_ mul mul_ div div_ lerp lerp_ addcmul_ index_add_ scatter_add_ copy_ index "
+    "setitem view".split()
 )
 _CYCLE_METHODS = ("backward", "step", "zero_grad")
 _END_OF_CELL = re.compile(r"\s*(# %%|\Z)")

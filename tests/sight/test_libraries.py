@@ -5,7 +5,7 @@ import pytest
 from tests.linting import lint_text
 
 IMPORTS = """
-import diffusers, timm, torch, torchmetrics, torchvision
+import dgl, diffusers, timm, torch, torchmetrics, torchvision
 import torch_geometric.nn as geometric
 from torch import nn
 x, trained = torch.ones(2, 4), nn.Linear(4, 4)(torch.ones(2, 4))
@@ -39,6 +39,8 @@ def codes(text):
         ("geometric.GINConv(nn.Linear(4, 4))(x, x)", True),
         ("geometric.APPNP(2, 0.1)(x, x)", False),
         ("geometric.global_mean_pool(trained, x)", True),
+        ("dgl.nn.pytorch.GATConv(4, 4, 1)(graph, x)", True),
+        ("dgl.nn.GraphConv(4, 4, weight=False, bias=False)(graph, x)", False),
         ("torchmetrics.MeanSquaredError()(trained, x)", True),
         ("torchmetrics.classification.MulticlassAccuracy(4)(trained, x)", False),
         ("torchmetrics.functional.accuracy(trained, x)", False),

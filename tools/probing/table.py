@@ -195,7 +195,17 @@ def _layer_op(name: str, build: Function, family: Family) -> tuple[Op, torch.nn.
                     with torch.backends.mkldnn.flags(enabled=onednn):
                         probe = Probe(Call(run, arguments, state_of(name, module)))
                         ops.append(probe.op(signature.positional, many=False))
-    op = agreed(ops)
+    given = list(dict.fromkeys(name for op in ops for name in op.operands))
+    op = agreed([_silent_on_the_rest(op, given) for op in ops])
     if op is None:
         raise ValueError(f"the probes of {name} disagree on the shape of its result")
     return op, modules[0]
+
+
+def _silent_on_the_rest(op: Op, names: list[str]) -> Op:
+    """A call without an optional argument, such as `hx`, does not deny that it would be saved."""
+    absent = tuple(name for name in names if name in op.parameters and name not in op.operands)
+    operands = {
+        name: each._replace(saves=each.saves + absent) for name, each in op.operands.items()
+    }
+    return op._replace(operands=operands)

@@ -89,7 +89,7 @@ def layer(path: str, *, weights: bool, extra: Mapping[str, Method] | None = None
                 module.attrs[f"given{index}"] = value
             elif not isinstance(value, Plain):
                 vm.domain.escape(vm, [value])
-        if weights:
+        if weights and kwargs.get("weight") is not False:
             weight = TensorValue(vm.site(), "Parameter")
             weight.is_parameter = True
             module.attrs["weight"] = gradients.make_leaf(vm, weight)

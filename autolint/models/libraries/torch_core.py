@@ -28,9 +28,16 @@ from autolint.interpreter.values.sequences import Seq
 from autolint.models.opaque.calls import plain_result
 from autolint.models.opaque.graph_inference import may_be_frozen
 from autolint.models.state import state, tape
-from autolint.models.tensor import boundary, factories, gradients, ops, optable, protocol
+from autolint.models.tensor import boundary, factories, gradients, layout, ops, optable, protocol
 from autolint.models.tensor.grad_mode import ImmediateMode, InferenceMode, Mode, Nesting, Switch
-from autolint.models.tensor.values import TensorValue, as_tensor, tensors_in, tracked
+from autolint.models.tensor.values import (
+    TensorValue,
+    as_tensor,
+    may_be_tensor,
+    tensors_in,
+    tracked,
+    usage,
+)
 
 if TYPE_CHECKING:
     from autolint.interpreter.machine import Machine
@@ -169,6 +176,9 @@ def _functional(path: str, vm: Machine, args: Args, kwargs: Kwargs) -> Val:
         return _as_layer(vm, "Dropout", name, argument(args, kwargs, 0, "input"), inplace)
     if name == "pad" and argument(args, kwargs, 2, "mode", "") in ("reflect", "replicate"):
         return _as_layer(vm, "ReflectionPad2d", name, argument(args, kwargs, 0, "input"))
+    for each in args[:2] if name in ("cross_entropy", "nll_loss") else ():
+        if may_be_tensor(each):
+            usage(each).is_tensor = True
     if name == "scaled_dot_product_attention":
         return _attention(vm, path, args, kwargs)
     if optable.has(f"{path}_"):
@@ -189,6 +199,18 @@ def _attention(vm: Machine, path: str, args: Args, kwargs: Kwargs) -> Val:
         for tensor in tensors_in(args[:3]):
             if not tensor.strided:
                 node.save(tensor, kernel)
+    return result
+
+
+def _einsum(vm: Machine, args: Args, kwargs: Kwargs) -> Val:
+    """A product in which no axes have to be merged is a `bmm` of views, which saves them."""
+    equation = argument(args, kwargs, 0, "equation")
+    operands = args[1].items if len(args) == 2 and isinstance(args[1], Seq) else args[1:]
+    if not (isinstance(equation, str) and len(operands) == 2 and layout.is_plain_product(equation)):
+        return ops.call(vm, "torch.einsum", args, kwargs)
+    result = ops.call(vm, "torch.bmm", operands, {})
+    if isinstance(result, TensorValue):  # Its axes are then put in the order that was asked for.
+        result.dense, result.strided = False, True
     return result
 
 
@@ -236,6 +258,7 @@ MODELS: dict[str, Model] = {
     "torch.autograd.Variable": factories.variable,
     "torch.autograd.variable.Variable": factories.variable,
     "torch.device": lambda vm, args, kwargs: boundary.Device(boundary.device_of([*args, 0][0])),
+    "torch.einsum": _einsum,
     "torch.is_tensor": _is_tensor,
     "torch.is_grad_enabled": _is_grad_enabled,
     **{

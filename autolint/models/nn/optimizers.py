@@ -77,7 +77,8 @@ def step(vm: Machine, optimizer: Optimizer, closure: Val = None, implied: bool =
         # It may own any parameter that no other optimizer has.
         claimed = {leaf for other in tape(vm).events(Optimizer) for leaf in other.leaves}
         for leaf in tape(vm).leaves:
-            for contribution in leaf.contributions if leaf not in claimed else ():
+            may_own = leaf not in claimed and not tape(vm).is_passing(leaf)
+            for contribution in leaf.contributions if may_own else ():
                 contribution.read = True
     return result
 

@@ -165,7 +165,8 @@ def _variables_with(name: str, function: Function) -> dict[str, Val]:
 
 def havoc_all_gradients(vm: Machine) -> None:
     stand_ins = [each.stand_in for each in tape(vm).events(Optimizer)]
-    tape(vm).havoc_gradients(vm.site(), [*tape(vm).leaves, *stand_ins])
+    lasting = [each for each in tape(vm).leaves if not tape(vm).is_passing(each)]
+    tape(vm).havoc_gradients(vm.site(), [*lasting, *stand_ins])
 
 
 def _lend_object(vm: Machine, callee: Unknown, value: Instance | Unknown) -> None:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import re
+
 from autolint.interpreter.values.base import Kwargs, likely
 from autolint.interpreter.values.objects import Instance
 from autolint.interpreter.values.sequences import Seq
@@ -12,6 +14,7 @@ RESHAPES = frozenset({"reshape", "reshape_as", "flatten", "ravel", "contiguous"}
 KEEPING = RESHAPES | {"view", "view_as", "squeeze", "unsqueeze", "unflatten"}
 MAKING_DENSE = frozenset({"linear", "Linear", "matmul", "mm", "bmm", "contiguous", "Embedding"})
 _AXES_OF_HEADS = 4
+_PRODUCT = re.compile(r"([a-zA-Z]+),([a-zA-Z]+)->([a-zA-Z]*)")
 _STRIDING = frozenset(
     "transpose t permute swapaxes swapdims movedim moveaxis adjoint expand expand_as narrow "
     "select chunk split unbind unfold diagonal einsum".split()
@@ -35,6 +38,16 @@ def is_piece_by_heads(tensor: TensorValue) -> bool:
         return False
     shape = made.arguments.get("shape")
     return piece.view == "split" and isinstance(shape, Seq) and len(shape.items) >= _AXES_OF_HEADS
+
+
+def is_plain_product(equation: str) -> bool:
+    """Whether an `einsum` sums over one axis, with at most one for the batch and each operand."""
+    found = _PRODUCT.fullmatch(equation.replace(" ", ""))
+    if found is None or any(len(set(each)) < len(each) for each in found.groups()):
+        return False
+    left, right, result = map(set, found.groups())
+    kinds = (left & right & result, left - right, right - left)
+    return len((left & right) - result) == 1 and all(len(e) < 2 and e <= result for e in kinds)
 
 
 def saves_a_copy(op: str, operand: str, tensor: TensorValue, given: Kwargs) -> bool:
