@@ -78,3 +78,29 @@ def test_a_noqa_at_the_cause_silences_it_from_any_file(tmp_path):
     }
     assert list(check_paths([write(tmp_path, files)])) == []
     assert list(check_paths([tmp_path])) == []
+
+
+def test_a_base_class_in_another_file_may_register_the_layers_later(tmp_path):
+    base = (
+        "import torch\nclass Adapters(torch.nn.Module):\n    def attach(self):\n"
+        "        for name, each in enumerate(self.layers):\n"
+        "            self.add_module(str(name), each.requires_grad_(True))\n"
+    )
+    own = (
+        "import torch\nfrom base import Adapters\nclass Own(Adapters):\n    def __init__(self):\n"
+        "        super().__init__()\n"
+        "        self.layers = [torch.nn.Linear(2, 2), torch.nn.Linear(2, 2)]\n"
+    )
+    (tmp_path / "base.py").write_text(base)
+    (tmp_path / "own.py").write_text(own)
+    assert check_paths([tmp_path]) == []
+
+
+@pytest.mark.parametrize(("name", "codes"), [("test_saving.py", []), ("saving.py", ["AG401"])])
+def test_a_test_may_take_two_steps_without_clearing(name, codes, tmp_path):
+    step = "    net(torch.ones(1)).backward()\n    optimizer.step()\n"
+    (tmp_path / name).write_text(
+        "import torch\ndef test_resuming():\n    net = torch.nn.Linear(1, 1)\n"
+        f"    optimizer = torch.optim.SGD(net.parameters())\n{step}{step}"
+    )
+    assert [each.code for each in check_paths([tmp_path])] == codes

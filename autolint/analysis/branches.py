@@ -206,6 +206,20 @@ def other_arm_may_call(trace: Trace, branch: Site, name: str) -> bool:
     )
 
 
+def has_run_a_call(trace: Trace, beside: Site, method: str, subjects: set[str]) -> bool:
+    """Whether the site's function has called the method on, or with, one of these variables."""
+    function = beside.activation.function
+    block = function.body if function else beside.node.module.body
+    run = [each for each in statements_of(block) if each in trace.visits and not blocks_of(each)]
+    calls = (e for e in walk(run, into_functions=False) if isinstance(e, ir.Call))
+    return any(
+        call.module.text(each) in subjects
+        for call in calls
+        if isinstance(call.function, ir.Attribute) and call.function.name == method
+        for each in (call.function.owner, *call.args)
+    )
+
+
 def periodic_loop(site: Site) -> Loop | None:
     """The innermost loop around the site, if a test such as `step % 100 == 0` leads to the site."""
     iteration = site.iteration

@@ -63,7 +63,7 @@ def failures(trace: Trace, kind: Kind) -> Iterator[Failure]:
     for failure in found:
         if failure.error.node in refused or _may_be_two_networks(trace, failure):
             continue
-        if _may_be_a_constant(trace, failure):
+        if _may_be_a_constant(trace, failure) or _may_be_other_weights(trace, failure):
             continue
         place, write = failure.backward.site.node, failure.error.write
         explained = failure.kind != "carried" and place in carrying and failure.kind != "write"
@@ -96,6 +96,14 @@ def _applies_weights(node: Node, trained: set[Leaf]) -> bool:
     # A part of a module that is trained may itself be frozen.
     own = (known := known_usage(node.call.callee)) and known.parameter
     return any(each in trained and each.tensor is own for each in weights)
+
+
+def _may_be_other_weights(trace: Trace, failure: Failure) -> bool:
+    """Whether several optimizers each have a part of an opaque network, which is one leaf here."""
+    saved = failure.error.saved
+    if failure.kind != "step" or saved is None or failure.error.node.call is None:
+        return False
+    return sum(saved.tensor.leaf in each.leaves for each in trace.events(Optimizer)) > 1
 
 
 def _may_be_two_networks(trace: Trace, failure: Failure) -> bool:

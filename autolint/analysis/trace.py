@@ -13,8 +13,9 @@ from autolint.autograd.graph import Node
 from autolint.autograd.havoc import HavocLog
 from autolint.autograd.tape import AnyEvent, Tape
 from autolint.interpreter.context import Loop, Site
-from autolint.interpreter.effects import Effect, Effects
+from autolint.interpreter.effects import Effect, Effects, union
 from autolint.interpreter.path_condition import Overrides, PathCondition
+from autolint.interpreter.values.objects import Instance
 from autolint.models.conventions import is_in_metrics
 from autolint.syntax import ir
 from autolint.syntax.blocks import enclosing, functions_of
@@ -60,10 +61,13 @@ class Trace:
         return self.effects.outside(site.node.module.body, self.visits)
 
     def left_out_nearby(self, site: Site) -> Effect:
-        """The same, of the class or the function around the site."""
+        """The same, of the class or the function around the site, and of that class's bases."""
         around = [e for e in enclosing(site.node) if isinstance(e, ir.Class | ir.Function)]
         block = around[-1].body if around else site.node.module.body
-        return self.effects.outside(block, self.visits)
+        receiver = site.activation.receiver
+        bases = receiver.cls.mro if isinstance(receiver, Instance) else ()
+        blocks = {block, *(each.node.body for each in bases if each.node)}
+        return union(self.effects.outside(each, self.visits) for each in blocks)
 
     def left_uncalled(self, site: Site) -> Effect:
         """What the functions of the site's file may do that this execution did not call."""

@@ -10,7 +10,7 @@ from autolint.interpreter.context import Site
 from autolint.interpreter.effects import Effect
 from autolint.interpreter.machine import Machine
 from autolint.interpreter.mentions import STORES_ITEM, stored
-from autolint.interpreter.values.base import Kwargs, Unknown, Val
+from autolint.interpreter.values.base import Kwargs, Unknown, Val, defaulted
 from autolint.interpreter.values.mappings import Map
 from autolint.interpreter.values.objects import Instance
 from autolint.interpreter.values.sequences import Seq
@@ -56,6 +56,8 @@ class UnseenCaller:
                 # A new optimizer would find the same gradients.
                 if isinstance(value, Instance) or optimizer_of(value):
                     continue
+                if value in vm.path_condition.modes:
+                    continue
                 if isinstance(value, TensorValue) and value.is_parameter:
                     continue
                 users = (each for file in files for each in vm.program.users_of(file, name))
@@ -64,7 +66,15 @@ class UnseenCaller:
                     for user in users
                 ):
                     vm.domain.escape(vm, [value] if isinstance(value, Seq | Map) else [])
-                    holder.attrs[name] = Unknown(name)
+                    holder.attrs[name] = self._replacement(name, value)
+
+    def _replacement(self, name: str, value: Val) -> Val:
+        """What is off in a new layer, until another method turns it on, is a mode of that layer."""
+        if not is_forward(self._function) or not (value is None or value is False):
+            return Unknown(name)
+        mode = defaulted(value, name)
+        self._vm.path_condition.modes.append(mode)
+        return mode
 
     def record_havoc(self) -> None:
         """Once the calls are over, it is known which code they left for the caller to run."""

@@ -39,6 +39,7 @@ Result = TypeVar("Result")
 
 # Models call and iterate one another with no function between, as in a module that holds itself.
 _DEEPEST_DELEGATION = 250
+_PLAIN_TYPES = frozenset({"int", "str", "bool"})
 
 
 class Machine:
@@ -169,7 +170,9 @@ class Machine:
     def uncertain_default(self, function: Function, parameter: ir.Parameter) -> Val:
         """The value of a parameter that an unseen caller may or may not have passed."""
         value = defaulted(function.default(self, parameter), parameter.name)
-        if function.node.name != "__init__" and isinstance(likely(value), bool | str):
+        types = self.program.mentions.of(parameter.annotation) if parameter.annotation else ()
+        is_a_mode = isinstance(likely(value), bool | str) or not _PLAIN_TYPES.isdisjoint(types)
+        if is_a_mode and function.node.name != "__init__":
             self.path_condition.modes.append(value)
         return value
 

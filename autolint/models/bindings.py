@@ -66,6 +66,8 @@ def _container_assigned(vm: Machine, target: ir.Expr, value: Seq | Map, previous
     for tensor in tensors_in([value])[:_MOST_NAMED]:
         if (node := tensor.node) is not None:
             node.bindings += (binding,)
+            if node.op in _SUMS and isinstance(previous, CONTAINERS) and previous is not value:
+                _note_chain(vm, binding.site, tensor)
 
 
 def _tensor_assigned(vm: Machine, target: ir.Expr, tensor: TensorValue, binding: Binding) -> None:

@@ -40,6 +40,8 @@ def _may_need_it(trace: Trace, backward: Backward) -> bool:
     sure = [node for node, level in backward.reached.items() if level >= ASSUMED]
     if backward.creates_graph or not sure or _may_share_unseen(trace, backward):
         return True
+    if any(each.op == "input" for each in backward.root_nodes):
+        return True  # Of its graph, nothing is known.
     return any(
         trace.unseen.may_yet(Effect.BACKWARD, node)
         or node.walked_by[-1] is not backward

@@ -11,7 +11,7 @@ from autolint.analysis.rule import Report
 from autolint.analysis.trace import Trace
 from autolint.analysis.wording import holder, quoted, subject
 from autolint.autograd.events import Backward, Grew, ModuleCall, NumpyConversion, Step
-from autolint.autograd.graph import ASSUMED, CERTAIN, ancestors
+from autolint.autograd.graph import ASSUMED, CERTAIN, Leaf, ancestors
 from autolint.diagnostics.torch_errors import NUMPY
 from autolint.interpreter.context import Loop, Site
 from autolint.interpreter.effects import Effect
@@ -73,6 +73,8 @@ def _with_its_failure(trace: Trace, report: Report, events: list[Grew]) -> Repor
 
 def _has_a_graph(event: Grew) -> bool:
     """One of several results of an opaque model may have none, unless the loss adds it up."""
+    if event.node.op == "clone" and isinstance(event.node.parents[0], Leaf):
+        return False  # A copy of a weight has no history to speak of.
     if event.node.exists >= ASSUMED or event.container is not None:
         return event.node.exists >= ASSUMED
     parts = {each for each in event.node.parents if each.op == "part" and each.walked_by}

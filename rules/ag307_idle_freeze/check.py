@@ -74,9 +74,8 @@ def _meant(event: FlagStored) -> list[Leaf]:
     owner = event.owner
     if event.value is True:
         return []
-    if event.value is not False and (
-        event.name == "trainable" or owner is event.site.activation.receiver
-    ):
+    is_own, is_off = owner is event.site.activation.receiver, event.value is False
+    if (is_own or not is_off) if event.name == "trainable" else (is_own and not is_off):
         return []  # It only keeps an option.
     if not isinstance(owner, Tensor):
         return weights_of(owner if (parent := parent_of(owner)) is None else parent)

@@ -2,7 +2,8 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from autolint.analysis.gradient_cycle import by_place
+from autolint.analysis.gradient_cycle import by_place, in_real_loop
+from autolint.analysis.places import is_in_test
 from autolint.analysis.rule import Report
 from autolint.analysis.timing import is_only_timed
 from autolint.analysis.trace import Trace
@@ -33,6 +34,7 @@ def check(trace: Trace) -> Iterator[Report]:
             )
             or _was_undone(trace, step, old)
             or is_only_timed(trace, step.site, old.leaf)
+            or (is_in_test(step.site) and not in_real_loop(step.site))
         ):
             continue
         seen.add((owner, step.site.node))

@@ -2,6 +2,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from autolint.analysis.branches import has_run_a_call
 from autolint.analysis.gradient_cycle import (
     by_place,
     in_real_loop,
@@ -13,7 +14,7 @@ from autolint.analysis.gradient_cycle import (
 from autolint.analysis.rule import Report
 from autolint.analysis.trace import Trace
 from autolint.analysis.wording import callee, name_of_optimizer, quoted, skipped_call
-from autolint.autograd.events import Backward, Clear, Optimizer, Step, Uncalled
+from autolint.autograd.events import Backward, Clear, Optimizer, Overlooked, Step, Uncalled
 from autolint.autograd.graph import ASSUMED, CERTAIN, LIKELY, Node, leaves_behind
 from autolint.interpreter.effects import Effect
 
@@ -31,6 +32,7 @@ def check(trace: Trace) -> Iterator[Report]:
     if trace.complete and not uncalled:
         yield from _steps_without_backward(trace)
         yield from _backwards_without_step(trace)
+        yield from _steps_of_another_network(trace)
 
 
 def _steps_without_backward(trace: Trace) -> Iterator[Report]:
@@ -112,6 +114,8 @@ def _backwards_without_step(trace: Trace) -> Iterator[Report]:
         ]
         if not idle or _may_step_elsewhere(trace, idle[0], first):
             continue
+        if has_run_a_call(trace, first.site, "step", _names(trace, idle[0])):
+            continue  # It is stepped, in a way that is not understood.
         name = name_of_optimizer(idle[0])
         why, advice = f"`{name}` never steps", f"call `{name}.step()` after the backward"
         if skipped := skipped_call(trace, first.site, "step", _names(trace, idle[0])):
@@ -126,6 +130,37 @@ def _backwards_without_step(trace: Trace) -> Iterator[Report]:
             sure=max(each.sure for each in sure),
             evidence=(first, idle[0]),
         )
+
+
+def _steps_of_another_network(trace: Trace) -> Iterator[Report]:
+    """The only optimizer holds one network, and the loop runs another, such as a copy of it."""
+    optimizers, steps = trace.events(Optimizer), trace.events(Step)
+    if len(optimizers) != 1 or len(steps) < 2 or any(each.applied for each in steps):
+        return
+    optimizer, step, backwards = optimizers[0], steps[0], written_backwards(trace)
+    given = [contribution for each in backwards for contribution in each.contributions]
+    if not (optimizer.complete and optimizer.leaves and given and in_real_loop(step.site)):
+        return
+    if any(e.used or e.sure < CERTAIN or not e.leaf.tensor.is_parameter for e in given):
+        return
+    is_used = any(not set(optimizer.leaves).isdisjoint(each.parents) for each in trace.tape.nodes)
+    if (
+        is_used
+        or trace.events(Overlooked)
+        or backwards[0].site.iteration is not step.site.iteration
+    ):
+        return
+    yield Report(
+        step.site,
+        f"`{name_of_optimizer(optimizer, step.site)}` holds none of the weights that the loss uses",
+        "make the optimizer of the network that the loop runs",
+        label="changes nothing",
+        story=[
+            (optimizer.site, "it is given the weights of another network"),
+            (backwards[0].site, "computes gradients that nothing uses"),
+        ],
+        evidence=(optimizer,),
+    )
 
 
 def _may_step_elsewhere(trace: Trace, optimizer: Optimizer, backward: Backward) -> bool:

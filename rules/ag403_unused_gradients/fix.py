@@ -35,7 +35,7 @@ def propose(report: Report, run: PatchedRun) -> Candidates:
         return
     elif isinstance(evidence, Step):
         yield from _add_backward(evidence.site, run)
-    else:
+    elif report.facts(Backward):
         yield from _add_step(report.fact(Backward).site, report.fact(Optimizer), run)
 
 

@@ -203,3 +203,12 @@ class Model(lightning.LightningModule):
             return torch.nn.Linear(1, 1)(batch).numpy()  # expect: AG301
 """
     )
+
+
+def test_a_helpers_manual_backward_shows_that_the_optimization_is_manual():
+    helper = (
+        "def update(self, batch):\n    loss = self.net(batch).exp().sum()\n"
+        "    self.manual_backward(loss)\n    self.optimizers().step()\n"
+        "    self.optimizers().zero_grad()\n    return loss"
+    )
+    check(module("return self.update(batch)", methods=helper))

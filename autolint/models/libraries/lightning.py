@@ -43,6 +43,8 @@ _NOT_EACH_BATCH = re.compile(
     r"(validation|test|predict)_\w+|on_(validation|test|predict|fit|save|load)_\w+"
     r"|on_(train_)?epoch_(start|end)|on_train_(start|end)|training_epoch_end|setup|teardown"
 )
+# Version 1.0 took that switch from the Trainer, so a call of `manual_backward` is the only sign.
+_MANUAL = "optimises by hand"
 _BEFORE_AN_EPOCH = ("on_fit_start", "on_train_start", "on_epoch_start", "on_train_epoch_start")
 
 
@@ -185,6 +187,7 @@ def _evaluate(vm: Machine, module: Instance, name: str, call: Val) -> None:
 def _manual_backward(vm: Machine, module: Instance, args: Args, kwargs: Kwargs) -> None:
     """It goes through the module's own `backward`, which a subclass may override."""
     node = vm.node
+    module.noted(_MANUAL)
     _hook(vm, module, "on_before_backward", argument(args, kwargs, 0, "loss"))
     vm.call(module.get_attr(vm, "backward"), args, kwargs)
     vm.node = node
@@ -201,7 +204,6 @@ def _train(vm: Machine, module: Instance, call: Val) -> None:
     configured = _configured(vm, module)
     for name in _BEFORE_AN_EPOCH:
         _hook(vm, module, name)
-    # Version 1.0 took the switch as an argument of the Trainer, so the call is the only sign.
     automatic = "manual_backward" not in vm.program.mentions.of(function) and vm.flag(
         module.get_attr(vm, "automatic_optimization"), prefer=True
     )
@@ -231,6 +233,8 @@ def _train(vm: Machine, module: Instance, call: Val) -> None:
 
 def _optimise(vm: Machine, module: Instance, result: Val, chosen: Args) -> None:
     """What automatic optimization does with the result of `training_step`."""
+    if _MANUAL in module.notes:
+        return
     if (ended := _hook(vm, module, "training_step_end", result)) is not MISSING:
         result = result if ended is None else ended
     loss = result.get_item(vm, "loss") if isinstance(result, Map) else result

@@ -179,6 +179,9 @@ def _by_dotted_name(vm: Machine, module: Instance, args: Args, kwargs: Kwargs) -
 
 def _register_buffer(vm: Machine, module: Instance, args: Args, kwargs: Kwargs) -> None:
     _register(vm, module, args, kwargs)
+    if isinstance(tensor := argument(args, kwargs, 1, "tensor"), TensorValue) and tensor.leaf:
+        # A move of the module replaces a buffer by a computed copy, even if it is a `Parameter`.
+        tensor.is_parameter, tensor.may_be_copy = False, True
     module.noted(BUFFER_NAMES).append(likely(argument(args, kwargs, 0, "name")))
 
 
