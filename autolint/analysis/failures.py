@@ -13,6 +13,7 @@ from autolint.autograd.events import Backward, BackwardError, NonLeafUse, Optimi
 from autolint.autograd.graph import CERTAIN, LIKELY, Leaf, Node, Write, ancestors
 from autolint.diagnostics.torch_errors import FREED, MODIFIED
 from autolint.interpreter.context import Loop
+from autolint.models.opaque.names import Hint, hints
 from autolint.models.tensor.values import known_usage
 
 Kind = Literal["carried", "twice", "step", "write"]
@@ -65,6 +66,8 @@ def failures(trace: Trace, kind: Kind) -> Iterator[Failure]:
             continue
         if _may_be_a_constant(trace, failure) or _may_be_other_weights(trace, failure):
             continue
+        if _may_detach_in_one_mode(failure):
+            continue
         place, write = failure.backward.site.node, failure.error.write
         explained = failure.kind != "carried" and place in carrying and failure.kind != "write"
         if failure.kind != kind or explained or (kind == "step" and place in twice):
@@ -104,6 +107,16 @@ def _may_be_other_weights(trace: Trace, failure: Failure) -> bool:
     if failure.kind != "step" or saved is None or failure.error.node.call is None:
         return False
     return sum(saved.tensor.leaf in each.leaves for each in trace.events(Optimizer)) > 1
+
+
+def _may_detach_in_one_mode(failure: Failure) -> bool:
+    """Whether both losses come from one opaque criterion, told which network's turn it is."""
+    first, error = failure.error.freed_by, failure.error
+    if failure.kind != "twice" or first is None or error.sure == CERTAIN:
+        return False
+    earlier, later = ([e.call for e in b.reached if e.call] for b in (first, failure.backward))
+    criteria = (each for each in later if Hint.CRITERION in hints(each.callee.name))
+    return any(a.callee is b.callee and a.options != b.options for a in criteria for b in earlier)
 
 
 def _may_be_two_networks(trace: Trace, failure: Failure) -> bool:

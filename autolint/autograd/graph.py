@@ -88,10 +88,11 @@ class Binding:
 
 @dataclass(slots=True, eq=False)
 class OpaqueCall:
-    """`arguments` are the opaque values that it was given."""
+    """`arguments` are the opaque values that it was given, and `options` the texts and numbers."""
 
     callee: Unknown
     arguments: list[Unknown]
+    options: tuple[Val, ...] = ()
 
 
 class Node:

@@ -153,7 +153,7 @@ def _whole_loss_cut(trace: Trace, backward: Backward, cuts: tuple[Cut, ...]) -> 
             return None
         if not stepped or any(each.optimizer and not each.optimizer.complete for each in steps):
             return likeliest(cuts)
-    elif steps and not stepped:  # The loss has been made a leaf, and the optimizer is opaque.
+    elif steps and not stepped and any(map(is_a_patch, leaves_behind(*backward.root_nodes))):
         return likeliest(cut for cut in cuts if _has_weights(cut))
     return likeliest(cut for cut in cuts if not stepped.isdisjoint(leaves_behind(cut.source)))
 

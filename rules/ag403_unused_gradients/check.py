@@ -106,7 +106,9 @@ def _backwards_without_step(trace: Trace) -> Iterator[Report]:
             or all(each.havoc for each in sure)
         ):
             continue
+        by_hand = {each.leaf for each in first.contributions if each.applied_by}
         idle = [each for each in owners(trace, sure_leaves(first)) if each not in stepping]
+        idle = [each for each in idle if by_hand.isdisjoint(each.leaves)]
         idle = [
             each
             for each in idle

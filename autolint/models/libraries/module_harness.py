@@ -16,7 +16,7 @@ from autolint.interpreter.values.base import UNKNOWN_REST, Kwargs, Native, Unkno
 from autolint.interpreter.values.mappings import Map
 from autolint.interpreter.values.objects import Instance
 from autolint.interpreter.values.sequences import Seq
-from autolint.models.conventions import TRAINING_FLAGS, is_forward
+from autolint.models.conventions import TRAINING_FLAGS, WITHOUT_GRAD, is_forward
 from autolint.models.harness import Harness, Subject
 from autolint.models.nn.modules import MODULE, is_module, note_overlooked, tree
 from autolint.models.opaque.arguments import Prediction, Use, is_named_a_loss, layer_parameters
@@ -45,7 +45,7 @@ def _drive(vm: Machine, subject: Subject) -> bool:
     if not is_forward(function) or cls is None or effects.may_train((function,)):
         return False
     # A class that trains itself shows what for: its `forward` may only sample.
-    if Effect.BACKWARD in effects.own(cls):
+    if Effect.BACKWARD in effects.own(cls) or _is_called_without_grad(vm, module):
         return False
     if not state(vm).mode_is_off:
         tape(vm).ambient_mode = CERTAIN
@@ -75,6 +75,12 @@ def _drive(vm: Machine, subject: Subject) -> bool:
         calls = 2  # The first backward shows which opaque calls give a graph.
     loops.repeat(vm, function, calls, one_iteration)
     return True
+
+
+def _is_called_without_grad(vm: Machine, module: Instance) -> bool:
+    bodies = (cls.node for cls in module.cls.mro if cls.node)
+    calls = (each for cls in bodies for each in vm.program.functions_named(cls, "__call__"))
+    return not WITHOUT_GRAD.isdisjoint(vm.program.mentions.of_block(calls))
 
 
 def differentiate(

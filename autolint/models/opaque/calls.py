@@ -232,7 +232,9 @@ def call(vm: Machine, callee: Unknown, args: Args, kwargs: Kwargs) -> Val:
     )
     tensor.from_grads = grads_behind(inputs)
     if tape(vm).mode:
-        tensor.own_node = _record(vm, tensor, callee, args, inputs)
+        options = tuple(each for each in values if type(each) in (str, int, bool))
+        made = OpaqueCall(callee, [arg for arg in args if may_be_tensor(arg)], options)
+        tensor.own_node = _record(vm, tensor, made, inputs)
     else:  # It may still hand back an argument, or a tensor that it has kept.
         tensor.own_node = Node(tensor.site, "input", [], MAYBE)
     modes.note_opaque_call(vm, callee, result)
@@ -257,13 +259,12 @@ def _is_submodule(vm: Machine, callee: Unknown) -> bool:
     return callee in own or callee in contents(held, 1)
 
 
-def _record(
-    vm: Machine, result: TensorValue, callee: Unknown, args: Args, inputs: list[TensorValue]
-) -> Node:
+def _record(vm: Machine, result: TensorValue, made: OpaqueCall, inputs: list[TensorValue]) -> Node:
+    callee = made.callee
     known, mode = usage(callee), tape(vm).mode
     parents = [node for each in inputs if (node := each.node)]
     node = Node(result.site, callee.name or "call", parents, MAYBE)
-    node.call = OpaqueCall(callee, [arg for arg in args if may_be_tensor(arg)])
+    node.call = made
     node.flows, node.holds_for = MAYBE, (node,)
     tape(vm).nodes.append(node)
     fed = min(max((parent.exists for parent in parents), default=MAYBE), ASSUMED)

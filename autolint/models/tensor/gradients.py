@@ -169,7 +169,7 @@ def write_grad(vm: Machine, tensor: TensorValue, value: Val) -> None:
     leaf, given = tensor.leaf, tracked(value)
     if leaf is not None and leaf.exists < CERTAIN:
         # The weights of an opaque optimizer may be among those that it stands for.
-        stand_ins = [each.stand_in for each in tape(vm).events(Optimizer) if each.opaque]
+        stand_ins = [each.stand_in for each in tape(vm).events(Optimizer) if not each.complete]
         tape(vm).havoc_gradients(vm.site(), stand_ins)
     if leaf is None:
         if tensor.requires_grad == MAYBE:
