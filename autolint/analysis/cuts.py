@@ -57,10 +57,10 @@ def is_constant_on_purpose(trace: Trace, term: Term, terms: tuple[Term, ...]) ->
     last = term.cuts[-1]
     if last.how != "autograd.grad" and any(last.source is each.node for each in terms):
         return True
-    if any(map(_is_of_weights, term.cuts)):
+    if _is_of_weights(last):
         if term.node is None and all(cut.how == "data" for cut in term.cuts):
             return False  # A penalty on the weights that is made of their `.data`.
-        if last.how == "detach" and _is_of_weights(last) and last.site.activation.receiver:
+        if last.how == "detach" and last.site.activation.receiver:
             return True  # A layer holds its own weights fixed, to train something else.
     if term.node is None and _stops_the_scores(trace, last):
         return False

@@ -144,7 +144,13 @@ def _sources(node: Node) -> list[Node]:
     if len(candidates := fresh or candidates) <= 1:
         return candidates
     named = [parent for parent in candidates if _is_network_call(parent)]
-    return (named or [each for each in candidates if not _is_frozen_call(each)])[:1]
+    others = (each for each in candidates if not _is_frozen_call(each))
+    return (named or sorted(others, key=_is_made_of_data))[:1]
+
+
+def _is_made_of_data(node: Node) -> bool:
+    callee = _nearest_callee(node)
+    return callee is None or Hint.GIVES_DATA in hints(callee.name)
 
 
 def _is_of_the_iteration(source: Node, node: Node) -> bool:

@@ -43,7 +43,9 @@ class Hint(enum.Enum):
         "generate sample cache cached stream streaming"
     )
 
-    GIVES_DATA = "step reset sample load next pop copy tensor *batch data *loader create build make"
+    GIVES_DATA = (
+        "step reset sample load next pop copy replace tensor *batch data *loader create build make"
+    )
     RESETS = "reset detach clear zero init initialize reinit repackage flush"
     RESTORES = "restore load set"
     FREEZES = "freeze unfreeze frozen require toggle disable peft lora"
