@@ -104,3 +104,10 @@ def test_a_test_may_take_two_steps_without_clearing(name, codes, tmp_path):
         f"    optimizer = torch.optim.SGD(net.parameters())\n{step}{step}"
     )
     assert [each.code for each in check_paths([tmp_path])] == codes
+
+
+@pytest.mark.parametrize(("folder", "found"), [("speech-main", ["AG301"]), ("other-main", [])])
+def test_a_repository_that_is_a_package_may_be_unpacked_with_a_suffix(folder, found, tmp_path):
+    (root := tmp_path / folder).mkdir()
+    files = {"__init__.py": "", "helper.py": HELPER, "main.py": "from speech.helper import show"}
+    assert [each.code for each in check_paths([write(root, files)])] == found

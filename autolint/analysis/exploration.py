@@ -125,20 +125,27 @@ class Explorer:
         summaries = domain.call_summaries = CallSummaries(self._on_credit) if summarised else None
         trace = self.run(Machine(self.program, domain, overrides), entry, overrides)
         if summaries and summaries.may_hide_a_bug():
-            self._on_credit = False
+            self._on_credit, self.program.too_long = False, trace.given_up
             return self.execute(entry, overrides, summarised)
         trace.is_summarised = bool(summaries and summaries.taken)
         return trace
 
     def in_full(self, trace: Trace) -> Trace:
         """The same execution without call summaries."""
-        full = self.execute(trace.entry, trace.overrides)
+        full = self.replay(trace, trace.overrides)
         full.is_second_look = trace.is_second_look
         return full
 
+    def replay(self, trace: Trace, overrides: Overrides) -> Trace:
+        """It follows the calls that the trace did, even those that have been given up since."""
+        given_up, self.program.too_long = self.program.too_long, trace.given_up
+        replay = self.execute(trace.entry, overrides)
+        self.program.too_long = given_up
+        return replay
+
     def run(self, vm: Machine, entry: EntryPoint, overrides: Overrides) -> Trace:
         self.program.workspace.checkpoint()
-        complete, raised = True, False
+        complete, raised, given_up = True, False, self.program.too_long
         try:
             harness.run(vm, entry, self.mode_is_off)
         except Exited:
@@ -150,7 +157,7 @@ class Explorer:
         self.steps += vm.steps
         return Trace(
             entry, overrides, tape(vm), vm.loops, vm.visits, vm.called, vm.path_condition,
-            self.program.effects, complete, raised, vm.steps, vm.failed_calls,
+            self.program.effects, complete, raised, vm.steps, vm.failed_calls, given_up,
         )  # fmt: skip
 
     def without_raising(

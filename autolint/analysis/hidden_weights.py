@@ -124,5 +124,5 @@ def _is_container(value: ir.Expr | None) -> bool:
         return not items or any(isinstance(each, ir.Call | ir.Display) for each in items)
     if isinstance(value, ir.Binary) and value.op in ("add", "mul"):
         return _is_container(value.left) or _is_container(value.right)
-    is_made = called_name(value) in ("list", "dict", "OrderedDict", "defaultdict")
+    is_made = called_name(value) in ("list", "tuple", "dict", "OrderedDict", "defaultdict")
     return is_made or isinstance(value, ir.Comprehension)

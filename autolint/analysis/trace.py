@@ -44,6 +44,8 @@ class Trace:
     steps: int
     # How many calls into other files raised, and were taken for opaque code instead.
     failed_calls: int
+    # The functions that earlier executions had found too long to follow.
+    given_up: frozenset[ir.Function]
     # Whether the entry has also been seen at work, with its real arguments.
     is_second_look: bool = False
     # Whether it used call summaries, so that it can raise a suspicion but not bear one out.

@@ -118,7 +118,7 @@ def _survivors(explorer: Explorer, trace: Trace, suspects: dict[Key, Report]) ->
         ]
         if not tested or steps > _STEPS_TO_CONFIRM:
             continue
-        replay = explorer.execute(trace.entry, negating(trace.overrides, decision))
+        replay = explorer.replay(trace, negating(trace.overrides, decision))
         steps += replay.steps
         if (not replay.complete and trace.complete) or replay.failed_calls > trace.failed_calls:
             continue
@@ -153,7 +153,7 @@ def _in_any_combination(
         if option.given(path.values[option]) in configuration
     }
     for option, value in list(others.items())[:_MOST_GUESSES] if len(others) > 1 else ():
-        replay = explorer.execute(trace.entry, selecting(trace.overrides, option, value))
+        replay = explorer.replay(trace, selecting(trace.overrides, option, value))
         again = list(_suspicions(replay, {each.code for each in suspects.values()}))
         suspects = {
             key: report

@@ -35,3 +35,7 @@ class HavocLog:
     def may_yet(self, effect: Effect, target: Target) -> bool:
         """Whether opaque code has kept the target, and could still have that effect on it."""
         return target in self._by_target and self.may_have(effect, target, since=math.inf)
+
+    def keepers(self, effect: Effect, target: Target) -> list[Havoc]:
+        """The calls on which `may_yet` rests."""
+        return [e for e in self._by_target.get(target, ()) if e.lasting and effect in e.effects]

@@ -117,6 +117,7 @@ class FixVerifier:
 
     def _watch(self, explorer: Explorer, route: Route) -> tuple[Trace, Watcher]:
         overrides = dict(route.overrides)
+        explorer.program.too_long = frozenset()  # So an edit is all that differs between two runs.
         machine = Watcher(explorer, overrides)
         trace = explorer.run(machine, route.entry, overrides)
         trace.is_second_look = route.is_second_look

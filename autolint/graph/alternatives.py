@@ -38,7 +38,7 @@ def explore(explorer: Explorer, trace: Trace, home: str) -> Alternatives:
     waiting = deque((each, negating(trace.overrides, each)) for each in decisions)
     while waiting and len(result.replays) < _MOST_REPLAYS and steps < _STEPS:
         decision, overrides = waiting.popleft()
-        replay = explorer.execute(trace.entry, overrides)
+        replay = explorer.replay(trace, overrides)
         steps += replay.steps
         result.replays.append((decision, series_by_chain(replay, home)))
         for node, fresh in replay.path_condition.decisions.items():

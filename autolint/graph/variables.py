@@ -84,7 +84,7 @@ class _Machine(Machine):
 class NamingExplorer(Explorer):
     def execute(self, entry: EntryPoint, overrides: Overrides, summarised: bool = False) -> Trace:
         # An execution must differ from its replays by their decisions alone.
-        self.program.too_long.clear()
+        self.program.too_long = frozenset()
         vm = _Machine(self.program, self.new_domain(), overrides)
         vm.frames, state(vm).tape = {}, _Tape(vm)
         return self.run(vm, entry, overrides)

@@ -81,7 +81,7 @@ class Calls:
             if dispensable:
                 self._spent[node] += vm.steps - started - exempt
         if isinstance(stop, OutOfSteps) and vm.steps <= outer_limit:
-            vm.program.too_long.add(node)
+            vm.program.too_long |= {node}
             return self._skip(function, args, kwargs, on_yield, _TOO_LONG)
         if isinstance(stop, OutOfSteps) or not dispensable:
             raise stop

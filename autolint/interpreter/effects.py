@@ -41,6 +41,8 @@ class Effect(enum.IntFlag):
     FRAGILE = enum.auto()
     # Clips gradients, or scales them.
     RESCALE = enum.auto()
+    # The part of GRADIENT that decides how weights train: all but a mere look at `requires_grad`.
+    MANAGE = enum.auto()
 
     TRAIN = BACKWARD | CLEAR
 

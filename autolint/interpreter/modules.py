@@ -35,7 +35,7 @@ class Program(Sources):
         super().__init__(main, workspace)
         self.effects = Effects(self.mentions, effects)
         # Functions of other files that used up their share of the steps, and are now skipped.
-        self.too_long: set[ir.Function] = set()
+        self.too_long: frozenset[ir.Function] = frozenset()
         # For each `if`, whether its first arm is the one to try.
         self.preferences: dict[ir.If, bool] = {}
         self.files = ConfigurationFiles(main.source.path, workspace)

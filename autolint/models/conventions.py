@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 
 from autolint.interpreter.effects import Effect
+from autolint.interpreter.mentions import stored
 from autolint.syntax import ir
 
 FORWARD = "forward"
@@ -33,7 +34,8 @@ EFFECTS = {
         Effect.BACKWARD: "backward manual_backward",
         Effect.STEP: "step",
         Effect.CLEAR: "zero_grad",
-        Effect.GRADIENT: "grad requires_grad requires_grad_ optim " + " ".join(MISSPELT_FLAGS),
+        Effect.GRADIENT: "requires_grad " + " ".join(MISSPELT_FLAGS),
+        Effect.GRADIENT | Effect.MANAGE: "grad requires_grad_ optim " + stored("requires_grad"),
         Effect.MUTATE: "inplace",
         Effect.CONVERT: "numpy np plt pd sklearn scipy",
         Effect.CUT: "detach detach_",

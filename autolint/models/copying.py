@@ -65,7 +65,7 @@ def _copy(vm: Machine, value: Val, inner: Callable[[Val], Val]) -> Val:
         instance.attrs = {name: inner(each) for name, each in value.attrs.items()}
         held = value.payload
         instance.payload = inner(held) if isinstance(held, Value) else held
-        instance.partial = value.partial
+        instance.partial, instance.has_unnamed = value.partial, value.has_unnamed
         return instance
     return value if _is_data(value) or not isinstance(value, Unknown) else _opaque_copy(vm, value)
 

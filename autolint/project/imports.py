@@ -94,6 +94,13 @@ class Resolver:
             for base in bases:
                 if (found := search(base, parts)) and found != importer:
                     return found
+        return self._in_renamed_package(importer, parts)
+
+    def _in_renamed_package(self, importer: str, parts: list[str]) -> str | None:
+        """A repository that is itself a package is often unpacked as `NAME-main`."""
+        root = self._root(_ancestors(importer))
+        if parts[1:] and parts[0] in re.split(r"\W", os.path.basename(root)):
+            return self._package(root) and self._module(root, parts[1:])
         return None
 
     def _shadow(self, importer: str, parts: list[str]) -> str | None:

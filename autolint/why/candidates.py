@@ -110,7 +110,7 @@ class Variations:
         return replace(candidate, explanation=same, explorer=explorer, presumed=(presumption,))
 
     def _execute(self, explorer: PresumingExplorer, overrides: Overrides) -> Trace:
-        trace = explorer.execute(self._first.trace.entry, overrides)
+        trace = explorer.replay(self._first.trace, overrides)
         self.steps += trace.steps
         self._steps_left -= trace.steps
         return trace

@@ -11,10 +11,10 @@ from autolint.autograd.events import Backward, Contribution, Optimizer, Overlook
 from autolint.autograd.graph import CERTAIN, Leaf, Tensor
 from autolint.interpreter.context import Site
 from autolint.interpreter.effects import Effect
-from autolint.interpreter.values.mappings import Map
 from autolint.interpreter.values.objects import Instance
 from autolint.interpreter.values.sequences import Seq
 
+from .containers import counterpart, items
 from .errors import NO_PARAMETERS
 
 _KEPT = "what is stored here keeps its initial weights"
@@ -33,18 +33,21 @@ def check(trace: Trace) -> Iterator[Report]:
     fed = {c.leaf: c for c in reversed(contributions) if c.sure == CERTAIN}
     events = trace.events(Overlooked)
     for event in events:
-        if trained.isdisjoint(event.leaves) and not _may_be_stepped(trace, event.leaves):
+        if trained.isdisjoint(event.leaves) and not _may_be_in_an_unseen_optimizer(trace, event):
             yield from _overlooked(
                 trace, event, next(filter(None, map(fed.get, event.leaves)), None)
             )
     known = trained.union(*(event.leaves for event in events))
     for leaf, contribution in fed.items():
-        if leaf not in known and not _may_be_stepped(trace, [leaf]) and contribution.backward:
+        may_be_stepped = trace.unseen.may_yet(Effect.STEP, leaf)
+        if leaf not in known and not may_be_stepped and contribution.backward:
             yield from _never_registered(trace, leaf, contribution.backward)
 
 
-def _may_be_stepped(trace: Trace, leaves: list[Leaf]) -> bool:
-    return any(trace.unseen.may_yet(Effect.STEP, leaf) for leaf in leaves)
+def _may_be_in_an_unseen_optimizer(trace: Trace, event: Overlooked) -> bool:
+    """What a forward pass hands its weights to only computes with them."""
+    keepers = (each for leaf in event.leaves for each in trace.unseen.keepers(Effect.STEP, leaf))
+    return not all(places.forward_calls(each.site) for each in keepers)
 
 
 def _trains(backward: Backward) -> bool:
@@ -73,8 +76,9 @@ def _overlooked(trace: Trace, event: Overlooked, fed: Contribution | None) -> It
         elif event.why == "given container":
             story.insert(0, (event.leaves[0].site, "one of the layers is made here"))
         assumption = "" if backward or empty else "these layers are meant to be trained"
-        kind = "ModuleDict" if isinstance(event.container, Map) else "ModuleList"
-        message = f"{name} is a plain container, so `parameters()` misses the layers in it"
+        kind = counterpart(event.container)
+        held = "layers" if kind.startswith("Module") else "weights"
+        message = f"{name} is a plain container, so `parameters()` misses the {held} in it"
         advice = f"keep them in an `nn.{kind}`"
     elif backward is None or not (_trains(backward) or _steps_in_vain(trace, event, backward)):
         return
@@ -112,8 +116,7 @@ def _overlooked(trace: Trace, event: Overlooked, fed: Contribution | None) -> It
 
 def _are_left_fresh(event: Overlooked, backward: Backward) -> bool:
     """Layers that a module is handed may be another's, as a teacher's are, unless they are new."""
-    held = event.container
-    layers = held.values() if isinstance(held, Map) else held.items if isinstance(held, Seq) else []
+    layers = items(event.container)
     modes = (each.attrs.get("training") for each in layers if isinstance(each, Instance))
     is_live = all(leaf.tensor.node is leaf for leaf in event.leaves) and False not in modes
     return _trains(backward) and is_live and not (_is_list_of_one(event) or _is_loaded(event))
@@ -137,7 +140,7 @@ def _is_meant_to_train(trace: Trace, event: Overlooked) -> bool:
         return False
     seen = [leaf for leaf in event.leaves if leaf.exists == CERTAIN]
     is_live = bool(seen) and all(leaf.tensor.node is leaf for leaf in seen)
-    is_seen = not trace.left_out_nearby(event.site) & Effect.GRADIENT
+    is_seen = not trace.left_out_nearby(event.site) & Effect.MANAGE
     return is_live and is_seen and not _is_loaded(event)
 
 

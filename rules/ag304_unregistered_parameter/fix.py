@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from autolint.analysis.rule import Report
 from autolint.autograd.events import Optimizer, Overlooked
-from autolint.autograd.graph import Tensor
 from autolint.fixes.edits.naming import shares_names
 from autolint.fixes.edits.postconditions import same_leaves
 from autolint.fixes.patched_run import Candidate, Candidates, PatchedRun
@@ -12,7 +11,7 @@ from autolint.fixes.text import expr, scope, stmt
 from autolint.fixes.text.expr import IMPOSSIBLE, Change, for_each, method_call, start_of, text_of
 from autolint.fixes.text.imports import imported
 from autolint.interpreter.context import Site
-from autolint.interpreter.values.base import Unknown, Val
+from autolint.interpreter.values.base import Unknown
 from autolint.interpreter.values.mappings import Map
 from autolint.interpreter.values.objects import Instance
 from autolint.interpreter.values.sequences import Seq
@@ -20,6 +19,8 @@ from autolint.models.nn.modules import is_module
 from autolint.syntax import ir
 from autolint.syntax.blocks import called_name, class_around, functions_of, identifier
 from autolint.syntax.walk import walk
+
+from .containers import counterpart, items
 
 # A list's operators, and its other methods, are not all there in torch's containers.
 _SHARED = {"append", "extend", "insert", "keys", "values", "items", "update", "in", "not in"}
@@ -68,29 +69,18 @@ def _container(container: Seq | Map, target: ir.Node, run: PatchedRun) -> Candid
     uses = {e.op for e in users if isinstance(e, ir.Binary)}
     uses |= {e.name for e in users if isinstance(e, ir.Attribute)}
     for value in expr.stored_values(target) if uses <= _SHARED else ():
-        title = f"keep them in an `nn.{_counterpart(container)}`"
+        title = f"keep them in an `nn.{counterpart(container)}`"
         yield Candidate(title, _registered(container, value, run), [same_leaves])
-
-
-def _items(container: Seq | Map) -> list[Val]:
-    return container.values() if isinstance(container, Map) else container.items
-
-
-def _counterpart(container: Seq | Map) -> str:
-    items = _items(container)
-    are_tensors = bool(items) and all(isinstance(e, Tensor) and e.is_parameter for e in items)
-    shape = "Dict" if isinstance(container, Map) else "List"
-    return ("Parameter" if are_tensors else "Module") + shape
 
 
 def _registered(container: Seq | Map, value: ir.Node, run: PatchedRun) -> list[Change]:
     """Wrap the expression that makes the container, and those that make the ones in it."""
     keys = [key for key, _ in container.entries.values()] if isinstance(container, Map) else []
-    kind, (nn, changes) = _counterpart(container), imported("torch.nn", value)
+    kind, (nn, changes) = counterpart(container), imported("torch.nn", value)
     names = [each for each in keys if not isinstance(each, Unknown)]
     if not all(type(e) is str and e and "." not in e and e not in _TAKEN for e in names):
         return IMPOSSIBLE
-    for item in _items(container) if kind.startswith("Module") else ():
+    for item in items(container) if kind.startswith("Module") else ():
         if isinstance(item, Seq | Map) and (reads := run.holders_of(item)):
             changes += _registered(item, reads[0].site.node, run)
         elif not (is_module(item) or type(item) is Unknown):

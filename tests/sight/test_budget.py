@@ -82,3 +82,35 @@ def test_values_that_show_nothing_new_are_soon_given_up(use, most, tmp_path):
     replays = len(list(explorer.all())) - 1
     assert 2 <= replays <= most
     assert replays + len(explorer.untried) == 19
+
+
+def test_a_call_that_is_too_long_only_later_is_still_followed_when_a_report_is_confirmed(tmp_path):
+    project = """
+from network import Net
+model, total = Net(), 0
+optimizer = torch.optim.SGD(model.parameters(), lr=0.1)
+for batch in torch.randn(30, 2, 4):
+    scores, attention = model(batch, False)
+    optimizer.zero_grad()
+    scores.sum().backward()
+    optimizer.step()
+    total += attention.mean()
+model(batch, True)
+--- network.py
+def work():
+{}
+class Net(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.layer = nn.Linear(4, 4)
+    def forward(self, x, searches):
+        work()
+        if searches:
+            work(), work(), work(), work(), work(), work()
+        return self.layer(x), self.layer(x).softmax(1)
+"""
+    script = write(tmp_path, project.format("    x = 1\n" * 600))
+    explorer = explorer_of(script)
+    first = next(explorer.all(summarised=True))
+    assert first.is_summarised and explorer.program.too_long
+    assert findings(script) == [("AG104", "")]

@@ -88,3 +88,19 @@ def test_timms_scaler_runs_the_backward_and_the_step(line, found):
     text += "optimizer = torch.optim.SGD(model.parameters(), lr=0.1)\n"
     text += f"for epoch in range(9):\n    {line}\n    scaler(model(x).sum(), optimizer)\n"
     assert codes(text) == found
+
+
+@pytest.mark.parametrize(
+    ("call", "found"), [("glorot(each)", ["AG304"]), ("glorot(self.weights)", [])]
+)
+def test_a_librarys_initialiser_does_not_keep_the_one_weight_that_it_gets(call, found):
+    text = f"""
+from torch_geometric.nn.inits import glorot
+class Scaled(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.weights = [nn.Parameter(torch.empty(4)), nn.Parameter(torch.empty(4))]
+        for each in self.weights:
+            {call}
+"""
+    assert codes(text) == found

@@ -173,6 +173,8 @@ class Instance(Value):
     payload: object = None
     notes: Mapping[str, list[Val]] = MappingProxyType({})
     partial = False
+    # Whether some of its attributes were set under names that are not known.
+    has_unnamed = False
     # Whether it is a dict that has made itself its own `__dict__`.
     _is_own_dict = False
     # The variable or attribute that first held it.
@@ -206,10 +208,16 @@ class Instance(Value):
             self.payload = Map(self.site.clock)
         return self.payload if self.cls.is_dict and isinstance(self.payload, Map) else self
 
+    def add_unnamed(self, value: Val) -> None:
+        """Set an attribute whose name is not known."""
+        self.attrs[f"<{len(self.attrs)}>"] = value
+        self.has_unnamed = True
+        self.partial |= not isinstance(value, Instance)
+
     def has_attr(self, name: str) -> bool | None:
         if name in self.attrs or self.cls.find(name) is not MISSING:
             return True
-        unsure = self.partial or self._is_own_dict or self.cls.unknown_bases
+        unsure = self.partial or self.has_unnamed or self._is_own_dict or self.cls.unknown_bases
         return None if unsure or self.cls.find("__getattr__") is not MISSING else False
 
     def get_attr(self, vm: Machine, name: str) -> Val:
@@ -331,6 +339,8 @@ class Attributes(Value):
     def set_item(self, vm: Machine, index: Val, value: Val) -> None:
         if isinstance(index, str):
             self.instance.attrs[index] = value
+        elif isinstance(value, Instance) and vm.frame.activation.receiver is self.instance:
+            self.instance.add_unnamed(value)
         else:
             self.instance.partial = True
             vm.domain.escape(vm, [value])

@@ -243,8 +243,7 @@ def _register(vm: Machine, module: Instance, args: Args, kwargs: Kwargs) -> None
             node.bindings += (Binding(vm.site(), value, module.attrs.get(name)),)
         module.attrs[name] = value
     else:
-        module.attrs[f"<{len(module.attrs)}>"] = value
-        module.partial = True
+        module.add_unnamed(value)
 
 
 def _move(vm: Machine, module: Instance, args: Args, kwargs: Kwargs) -> Val:

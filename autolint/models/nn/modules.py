@@ -114,7 +114,7 @@ def tree(vm: Machine, root: Instance) -> Tree:
         found.modules[prefix.removesuffix(".")] = module
         held = module.payload
         has_more = isinstance(held, CONTAINERS) and not held.exact
-        if module.partial or module.cls.unknown_bases or has_more:
+        if module.partial or module.has_unnamed or module.cls.unknown_bases or has_more:
             found.exact = False
         for name, value in members(module):
             if type(value) in CONSTANTS or not isinstance(value, _MAY_BE_MEMBERS) or value in seen:

@@ -93,6 +93,17 @@ def is_pure(callee: Unknown) -> bool:
     return is_of_a_library and only_looks
 
 
+def _only_initialises(vm: Machine, callee: Unknown, values: Args) -> bool:
+    """Whether a constructor hands one parameter to a library's function, as to `glorot`."""
+    if not (callee.path and values and isinstance(vm.node.parent, ir.Evaluate)):
+        return False
+    first, *others = values
+    if not (isinstance(first, TensorValue) and first.is_parameter) or tensors_in(others):
+        return False
+    callers = (each.activation.function for each in vm.site().stack())
+    return any(each and each.name == "__init__" for each in callers)
+
+
 def _hand_over(vm: Machine, callee: Unknown, values: Args) -> tuple[Leaf, ...]:
     """Let the callee do its worst with the values. Returns the parameters among them."""
     everything = contents(values)
@@ -221,7 +232,7 @@ def call(vm: Machine, callee: Unknown, args: Args, kwargs: Kwargs) -> Val:
                 _lend_callback(vm, value)
             elif is_module(value):
                 forget_graphs(value)
-    elif is_pure(callee):
+    elif is_pure(callee) or _only_initialises(vm, callee, values):
         vm.note_effect()
     else:
         usage(result).given = _hand_over(vm, callee, values)
