@@ -25,6 +25,7 @@ for x in torch.randn(8, 2, 4):
         ("    #\n    # your code here\n    #", []),
         ("    # Your code here\n", []),
         ("    ### START CODE HERE ###\n    pass", []),
+        ("    x = ...  # TODO", []),
         ("    # your code here\n    x = x * 2\n", ["AG102"]),
         ("    # TODO: add a schedule\n", ["AG102"]),
     ],

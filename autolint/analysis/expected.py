@@ -1,4 +1,4 @@
-"""Faults that the author knows of: those provoked on purpose, and those of an unsolved exercise."""
+"""Faults that the author knows of: those of tests, those provoked, and those of an exercise."""
 
 from __future__ import annotations
 
@@ -9,15 +9,18 @@ from autolint.analysis.rule import Report
 from autolint.analysis.trace import Trace
 from autolint.interpreter.context import Site
 from autolint.interpreter.effects import Effect
+from autolint.models.conventions import has_unit_tests
 from autolint.syntax import ir
 from autolint.syntax.blocks import called_name, enclosing
 
 _SHORT_TRY = 3
 _EXPECTING = frozenset({"raises", "assertRaises", "assertRaisesRegex", "suppress"})
 _CATCHING = frozenset({"RuntimeError", "Exception", "BaseException", "ValueError", "TypeError"})
-# A comment that asks for code, with none before the next blank line, `pass` or closing comment.
+# A comment that asks for code, with none before the next blank line, `pass` or closing comment;
+# or `...` in the place of a value.
 _GAP = re.compile(
-    r"^[ \t]*#.*\b(your code|code (goes )?here)\b.*\n([ \t]*#.*\n)*[ \t]*(pass|#|#+ end\b.*)?\r?$",
+    r"^[ \t]*#.*\b(your code|code (goes )?here)\b.*\n([ \t]*#.*\n)*[ \t]*(pass|#|#+ end\b.*)?\r?$"
+    r"|^[ \t]*\w+ = \.\.\.[ \t]*(#.*)?\r?$",
     re.IGNORECASE | re.MULTILINE,
 )
 
@@ -29,6 +32,12 @@ def is_expected(report: Report, trace: Trace) -> bool:
     functions = (each for each in trace.called if each.module is report.cause.node.module)
     is_unfinished = any(map(_has_a_gap, (*loops, *functions)))
     return is_unfinished or any(_is_provoked(site, sites[0], trace) for site in sites)
+
+
+def is_in_a_unit_test(report: Report) -> bool:
+    """A test is seen to pass, and what it trains is thrown away."""
+    sites = (report.cause, report.failure, *(site for site, _ in report.story))
+    return any(has_unit_tests(each.node.module.source) for each in sites if each)
 
 
 def _is_provoked(site: Site, failure: Site, trace: Trace) -> bool:

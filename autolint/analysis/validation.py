@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 from collections.abc import Callable, Iterable, Iterator
 
-from autolint.analysis.expected import is_expected
+from autolint.analysis.expected import is_expected, is_in_a_unit_test
 from autolint.analysis.exploration import Explorer
 from autolint.analysis.gradient_cycle import written_backwards
 from autolint.analysis.rule import Report
@@ -85,7 +85,7 @@ def validate(
             if trace.is_second_look and report.sure < CERTAIN:
                 continue
             if report.key not in confirmed and report.key not in refuted:
-                if not is_expected(report, trace):
+                if not is_expected(report, trace) and (strict or not is_in_a_unit_test(report)):
                     fresh.setdefault(report.key, report)
         survivors = _survivors(explorer, trace, _in_any_combination(explorer, trace, fresh))
         refuted.update(fresh.keys() - survivors.keys())

@@ -6,6 +6,7 @@ import re
 
 from autolint.interpreter.effects import Effect
 from autolint.interpreter.mentions import stored
+from autolint.source.text import Source
 from autolint.syntax import ir
 
 FORWARD = "forward"
@@ -21,6 +22,8 @@ SETTING_UP = frozenset(
     "load_state_dict _load_from_state_dict __setstate__".split()
 )
 _AFTER_TRAINING = re.compile(r"(\w+_)?metrics?|(eval(uat(e|ion))?|export|visuali[sz]\w+)(_\w+)?")
+_TEST_FILE = re.compile(r"tests?|test_\w+|\w+_tests?|conftest")
+_TEST_RUNNER = re.compile(r"^(import|from) (pytest|unittest)\b", re.MULTILINE)
 
 EFFECTS = {
     name: effect
@@ -74,3 +77,12 @@ def is_in_metrics(function: ir.Function) -> bool:
 
 def is_in_tests(function: ir.Function) -> bool:
     return any(word in function.module.source.path.stem for word in ("test", "bench"))
+
+
+def has_unit_tests(source: Source) -> bool:
+    """Its name is not enough: many a `test.py` evaluates a model."""
+    path = source.path
+    is_among_tests = not {"test", "tests"}.isdisjoint(path.parent.parts)
+    return bool(_TEST_FILE.fullmatch(path.stem)) and (
+        is_among_tests or bool(_TEST_RUNNER.search(source.text))
+    )

@@ -406,6 +406,39 @@ def test_an_evaluation_too_long_to_follow_still_sets_the_mode(ending, found, tmp
     assert [each.code for each in lint_file(tmp_path / "train.py")] == found
 
 
+SELF_SWITCHING = """
+from torch import nn
+class Net(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.layers = nn.Sequential(nn.Linear(4, 1), nn.Dropout())
+    def forward(self, x, is_eval):
+        if is_eval:
+            self.eval()
+{}
+        else:
+            self.train()
+        return self.layers(x)
+"""
+TRAINING_AND_SCORING = """
+import torch, network
+net = network.Net()
+optimizer = torch.optim.SGD(net.parameters(), lr=0.1)
+for x in torch.randn(8, 2, 4):
+    optimizer.zero_grad()
+    net(x, False).sum().backward()
+    optimizer.step()
+    with torch.no_grad():
+        net(x, True)
+"""
+
+
+def test_a_forward_too_long_to_follow_may_still_call_train(tmp_path):
+    (tmp_path / "network.py").write_text(SELF_SWITCHING.format("            x = x\n" * 9_000))
+    (tmp_path / "train.py").write_text(TRAINING_AND_SCORING)
+    assert lint_file(tmp_path / "train.py") == []
+
+
 def test_a_score_from_another_file_is_reached_inside_a_print(tmp_path):
     (tmp_path / "scoring.py").write_text("def score(net):\n    net.eval()\n    return net(None)\n")
     periodic = "    if (epoch + 1) % 10 == 0:\n        print(score(net))"

@@ -105,12 +105,18 @@ def note_opaque_call(vm: Machine, callee: Unknown, result: Val) -> None:
         tape(vm).emit(SkippedCall(vm.site()))
     elif callee.name in _SAVING and owner in state(vm).in_eval:
         tape(vm).emit(WeightsUsed(vm.site(), [], "saved"))
-    elif callee.name == "train" or _is_a_command(vm, callee) or _is_method_of_a_holder(vm, callee):
+    elif _may_switch(vm, callee):
         if isinstance(owner, Unknown):
             switch(vm, owner, Unknown("training"))
         tape(vm).emit(ModeSet(vm.site(), owner, None))
     if switches := switches_of(vm, callee):
         note_call(vm, callee, switches, result)
+
+
+def _may_switch(vm: Machine, callee: Unknown) -> bool:
+    if callee.name == "train" or (callee.skipped and not callee.keeps_modes):
+        return True
+    return _is_a_command(vm, callee) or _is_method_of_a_holder(vm, callee)
 
 
 def _is_a_command(vm: Machine, callee: Unknown) -> bool:

@@ -76,7 +76,7 @@ def _call(vm: Machine, module: Instance, args: Args, kwargs: Kwargs) -> Val:
     finally:
         context.module_depth -= 1
         context.within_eval_call &= not switches
-    if switches:
+    if switches and module.attrs.get("training") is False:  # Its `forward` may call `train()`.
         vm.node = node
         modes.note_call(vm, module, switches, result)
     if is_outermost:
