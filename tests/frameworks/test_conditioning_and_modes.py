@@ -418,6 +418,7 @@ class Net(nn.Module):
 {}
         else:
             self.train()
+            raise KeyError("a setting that is opaque")
         return self.layers(x)
 """
 TRAINING_AND_SCORING = """
@@ -430,6 +431,7 @@ for x in torch.randn(8, 2, 4):
     optimizer.step()
     with torch.no_grad():
         net(x, True)
+        net(-x, True)
 """
 
 
