@@ -255,6 +255,8 @@ def _lost_forwards(trace: Trace) -> set[ir.Function]:
         is_idle = trace.entry.is_library_code and not trace.events(Backward)
         return {f for f in trace.builders if f and f is not trace.entry.function and is_idle}
     built = {node.site.activation.function for node in trace.tape.nodes if node.exists == CERTAIN}
+    if not any(node.exists == CERTAIN for each in backwards for node in each.fed):
+        built.update(trace.called)  # Training is opaque, so one that only evaluated is untested.
     walked = {
         node.site.activation.function
         for each in backwards

@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 
 from autolint.analysis.entry_points import EntryPoint, has_harness
 from autolint.analysis.unseen_callers import UnseenCaller
-from autolint.autograd.events import Backward
+from autolint.autograd.events import Backward, Step
 from autolint.autograd.graph import ASSUMED, CERTAIN, MAYBE
 from autolint.interpreter import loops
 from autolint.interpreter.machine import Machine
@@ -135,13 +135,19 @@ def _repeat_unless_it_loops(vm: Machine, function: ir.Function, once: Callable[[
         walked = [each.site for each in tape(vm).events(Backward) if each.accumulates]
         # A critic's loop is only a part of a step, if another backward comes after it.
         loops_itself = any(site.same_place(walked[-1]) for site in walked[:-1])
-        if vm.iteration is None or vm.iteration.index != 1 or not loops_itself:
+        if vm.iteration is None or vm.iteration.index != 1 or not loops_itself or _stepped_once(vm):
             once()
         else:
             raise Exited
 
     with contextlib.suppress(Exited):
         loops.repeat(vm, function, _REPEATS, one_iteration)
+
+
+def _stepped_once(vm: Machine) -> bool:
+    """As a shortened loop does under `i % k == 0 and i > 0`."""
+    around = [each.site.iteration.loop for each in tape(vm).events(Step) if each.site.iteration]
+    return len(around) == 1 and around[0].periodic and not around[0].repeats
 
 
 def _materialise(

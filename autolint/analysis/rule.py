@@ -9,6 +9,7 @@ from typing import TypeVar
 from autolint.autograd.graph import CERTAIN, Tensor
 from autolint.config.catalogue import Rule, all_rules
 from autolint.interpreter.context import Site
+from autolint.interpreter.effects import Effect
 from autolint.interpreter.values.base import Val
 from autolint.models.tensor.values import tensors_in
 from autolint.syntax import ir
@@ -43,6 +44,8 @@ class Report:
     evidence: Sequence[object] = ()
     explains: Sequence[Site] = ()
     origin: tuple[Site, str] | None = None
+    # What is missing from the program, if that is the bug.
+    lacks: Effect = Effect.NONE
     # Too often harmless to be shown without the `strict` setting.
     strict: bool = False
     # Never shown. The same calls are harmless on this path, which does not refute another path.

@@ -10,6 +10,7 @@ from autolint.analysis.exploration import Explorer
 from autolint.analysis.gradient_cycle import written_backwards
 from autolint.analysis.rule import Report
 from autolint.analysis.trace import Trace
+from autolint.autograd.events import Clear, Step
 from autolint.autograd.graph import ASSUMED, CERTAIN
 from autolint.config.catalogue import all_rules
 from autolint.interpreter.context import Site
@@ -174,6 +175,8 @@ def _may_exclude_the_options(trace: Trace, decision: Decision, report: Report) -
     """Whether the bug stands under an unknown condition that may never go with these options."""
     if decision.option or decision.by_default or not trace.path_condition.configuration:
         return False
+    if report.lacks and not trace.left_out(report.cause) & report.lacks:
+        return False  # No option could bring what it lacks.
     # A replay that changes no option has only turned a flag, which a user can turn too.
     options = {each.node for each in trace.path_condition.decisions.values() if each.option}
     changes_an_option = any(
@@ -192,8 +195,18 @@ def _is_unknown_rhythm(trace: Trace, report: Report) -> bool:
     ]
     around = set(enclosing(report.cause.node)) if varying else set()
     branches = {branch for decision in varying for branch in _branches(trace, decision)}
-    clearing = (each for each in branches - around if Effect.CLEAR in trace.effects.own(each))
-    return not around.isdisjoint(branches) and any(clearing)
+    clearing = {each for each in branches - around if Effect.CLEAR in trace.effects.own(each)}
+    return not around.isdisjoint(branches) and bool(clearing - _clearing_others(trace, report))
+
+
+def _clearing_others(trace: Trace, report: Report) -> set[ir.Node]:
+    """The code that has been seen to clear other optimizers than the report's, and only those."""
+    own = {each.optimizer for each in report.facts(Step)}
+    others, its_own = set[ir.Node](), set[ir.Node]()
+    for clear in trace.events(Clear) if own else ():
+        if clear.optimizer is not None:
+            (its_own if clear.optimizer in own else others).update(enclosing(clear.site.node))
+    return others - its_own
 
 
 def _same_bug(report: Report, other: Report) -> bool:

@@ -21,21 +21,23 @@ class HavocLog:
         for target in targets:
             self._by_target.setdefault(target, []).append(havoc)
 
+    def causes(
+        self, effect: Effect, target: Target, since: float = 0, until: float = math.inf
+    ) -> list[Havoc]:
+        """What may have had the effect, unseen, on the target between these two clocks."""
+        return [
+            each
+            for each in self._by_target.get(target, ())
+            if (each.lasting or each.site.clock >= since) and each.site.clock <= until
+            if effect in each.effects
+        ]
+
     def may_have(
         self, effect: Effect, target: Target, since: float = 0, until: float = math.inf
     ) -> bool:
-        """Whether the effect may have come, unseen, to the target between these two clocks."""
-        return any(
-            (each.lasting or each.site.clock >= since)
-            and each.site.clock <= until
-            and effect in each.effects
-            for each in self._by_target.get(target, ())
-        )
+        return bool(self.causes(effect, target, since, until))
 
     def may_yet(self, effect: Effect, target: Target) -> bool:
         """Whether opaque code has kept the target, and could still have that effect on it."""
-        return target in self._by_target and self.may_have(effect, target, since=math.inf)
-
-    def keepers(self, effect: Effect, target: Target) -> list[Havoc]:
-        """The calls on which `may_yet` rests."""
-        return [e for e in self._by_target.get(target, ()) if e.lasting and effect in e.effects]
+        havocs = self._by_target.get(target, ())
+        return any(each.lasting and effect in each.effects for each in havocs)

@@ -22,7 +22,9 @@ _NEAREST = 50
 
 
 def check(trace: Trace) -> Iterator[Report]:
-    piles = by_place(trace.events(Grew)) if trace.complete else []
+    piles = by_place(trace.events(Grew))
+    if not trace.complete:  # What did not run might have used any pile that is not spent.
+        piles = [events for events in piles if events[0].is_scalar and _is_spent(events[0])]
     useful = {events[0].site.node for events in piles if any(map(_is_backpropagated, events))}
     lent = {
         each.site.node
@@ -36,8 +38,11 @@ def check(trace: Trace) -> Iterator[Report]:
         first = events[0]
         if first.site.node in useful or not _has_a_graph(first):
             continue
-        loop = _piling_loop(trace, events, is_lent=first.site.node in lent)
-        if loop is None or loop in evaluations or _gathers_a_loss(trace, loop):
+        loop = _piling_loop(events)
+        if loop is None or loop in evaluations or _is_short_lived(trace, loop, events):
+            continue
+        is_waste = _is_waste(trace, loop, events, is_lent=first.site.node in lent)
+        if not is_waste or _gathers_a_loss(trace, loop):
             continue
         if not any(each.site.iteration_of(loop) for each in trace.events(Backward)):
             evaluations.add(loop)  # One `no_grad` mends all of its piles.
@@ -122,54 +127,58 @@ def _is_backpropagated(event: Grew) -> bool:
     )
 
 
-def _piling_loop(trace: Trace, events: list[Grew], is_lent: bool) -> Loop | None:
-    """A pile that `is_lent` to opaque code, for this caller or another, may be walked there."""
+def _piling_loop(events: list[Grew]) -> Loop | None:
+    """The loop over which the pile grows, if nothing bounds it."""
     first, container = events[0], events[0].container
     if container is None:
         loop = first.site.loop_since(first.previous.site) if first.previous else None
     elif container.shrinks or container.bounded:
         return None
     else:
-        later = [
-            each for each in events if each.container is container and each.node is not first.node
-        ]
+        later = [e for e in events if e.container is container and e.node is not first.node]
         loop = later[-1].site.loop_since(first.site) if later else None
-        turns = [
-            each.container is container for each in events if loop and each.site.iteration_of(loop)
-        ]
+        turns = [e.container is container for e in events if loop and e.site.iteration_of(loop)]
         if False in turns and True not in turns[turns.index(False) :]:
             return None  # The loop starts a new list now and then, and never comes back to this.
     piled = len({each.site.iteration for each in events if each.container is container})
-    if loop is None or max(loop.trips or _FEW, piled) < _FEW:
-        return None
-    if container is None and _lasts_for_one_update(trace, loop, events):
-        return None
+    return loop if loop and max(loop.trips or _FEW, piled) >= _FEW else None
+
+
+def _is_short_lived(trace: Trace, loop: Loop, events: list[Grew]) -> bool:
+    """Whether it lasts for one update or one batch."""
+    first = events[0]
+    if first.container is None and _lasts_for_one_update(trace, loop, events):
+        return True
     if places.is_along_an_inner_axis(loop) and not first.is_scalar:
-        return None
-    if _lasts_for_one_batch(loop, events):
-        if _is_over_networks(trace, loop) or _is_part_of_a_step(trace, loop):
-            return None
-    trains = [
-        each for each in trace.events(Backward) if each.site.iteration_of(loop) and each.accumulates
-    ]
-    if loop.repeats and not trains:
-        return None
-    if loop.repeats and trace.entry.is_forward:
-        if places.writes_at_a_given_offset(first.site):
-            return None
-        # A caller may well collect a list or a sum for its loss, but not a running average.
-        is_reset = trace.unseen.may_have(Effect.CUT, None, first.site.clock)
-        is_kept_for_good = container is None and (first.is_statistic or _decays(first))
-        return loop if is_kept_for_good and not is_reset else None
-    if trains and any(node.freed for node in ancestors([first.node])):
-        return loop
+        return True
+    return _lasts_for_one_batch(loop, events) and (
+        _is_over_networks(trace, loop) or _is_part_of_a_step(trace, loop)
+    )
+
+
+def _is_waste(trace: Trace, loop: Loop, events: list[Grew], is_lent: bool) -> bool:
+    """A pile that `is_lent` to opaque code, for this caller or another, may be walked there."""
+    first = events[0]
+    trains = any(e.accumulates and e.site.iteration_of(loop) for e in trace.events(Backward))
+    if loop.repeats and (trace.entry.is_forward or not trains):
+        return trains and _is_a_running_average(trace, first)
+    if trains and _is_spent(first):
+        return True
     if _within_forward(loop, first) or (is_lent and not _is_outdated(first)):
-        return None
-    if container is None and not trains and not first.is_scalar:
-        return None  # Likelier the state of a decoder, whose cure is `no_grad` and not a cut.
-    if not trains and _is_one_pass(loop, events):
-        return None
-    return loop if trains or _piles_up_results(trace, loop, first) else None
+        return False
+    if trains:
+        return True
+    if first.container is None and not first.is_scalar:
+        return False  # Likelier the state of a decoder, whose cure is `no_grad` and not a cut.
+    return not _is_one_pass(loop, events) and _piles_up_results(trace, loop, first)
+
+
+def _is_a_running_average(trace: Trace, first: Grew) -> bool:
+    """A layer's caller may well collect a list or a sum for its loss, but not one of these."""
+    if first.container is not None or places.writes_at_a_given_offset(first.site):
+        return False
+    is_reset = trace.unseen.may_have(Effect.CUT, None, first.site.clock)
+    return (first.is_statistic or _decays(first)) and not is_reset
 
 
 def _piles_up_results(trace: Trace, loop: Loop, first: Grew) -> bool:
@@ -182,6 +191,11 @@ def _piles_up_results(trace: Trace, loop: Loop, first: Grew) -> bool:
     # A few counted calls of an opaque model are likelier to decode one answer.
     is_decoding = first.node.exists < CERTAIN and places.is_counting_loop(loop, by_one=True)
     return not is_decoding and any(not each.training for each in feeding)
+
+
+def _is_spent(event: Grew) -> bool:
+    """Whether a backward has freed a part of its graph."""
+    return any(node.freed for node in ancestors([event.node]))
 
 
 def _is_outdated(event: Grew) -> bool:

@@ -26,18 +26,19 @@ def check(trace: Trace) -> Iterator[Report]:
         if (
             old.backward is None
             or (owner, step.site.node) in seen
-            or trace.unseen.may_have(
-                Effect.CLEAR,
-                step.optimizer or old.leaf,
-                old.applied_by[0].site.clock,
-                step.site.clock,
-            )
             or _was_undone(trace, step, old)
             or is_only_timed(trace, step.site, old.leaf)
             or (is_in_test(step.site) and not in_real_loop(step.site))
         ):
             continue
-        seen.add((owner, step.site.node))
+        since = old.applied_by[0].site.clock
+        unseen = trace.unseen.causes(
+            Effect.CLEAR, step.optimizer or old.leaf, since, step.site.clock
+        )
+        if any(each.site.activation.function or not trace.entry.function for each in unseen):
+            continue
+        if not unseen:
+            seen.add((owner, step.site.node))
         name = name_of_optimizer(step.optimizer, step.site)
         story = [(old.backward.site, "adds to the gradients that are already there")]
         uncalled = [each for each in trace.events(Uncalled) if each.method == "zero_grad"]
@@ -66,6 +67,8 @@ def check(trace: Trace) -> Iterator[Report]:
             story=story,
             assumption="" if old.sure == CERTAIN else assumption,
             evidence=(step, old),
+            lacks=Effect.CLEAR,
+            is_moot=bool(unseen),  # Only the unseen caller may have cleared them.
         )
 
 

@@ -214,7 +214,8 @@ class Unknown(Value):
         return Items(make=make, size=self.length(vm))
 
     def length(self, vm: Machine) -> Val:
-        return self.parts.setdefault(("len",), Plain())
+        usual = defaulted(len(self.hint)) if isinstance(self.hint, str) else Plain()
+        return self.parts.setdefault(("len",), usual)
 
     def unary(self, vm: Machine, op: str) -> Val:
         return vm.domain.combine_unknown(vm, op, [self])

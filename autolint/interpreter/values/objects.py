@@ -23,6 +23,7 @@ from autolint.interpreter.values.base import (
     likely,
     positional,
 )
+from autolint.interpreter.values.functions import Function
 from autolint.interpreter.values.mappings import Map
 from autolint.interpreter.values.sequences import Seq
 from autolint.syntax import ir
@@ -135,6 +136,8 @@ class Class(Value):
     def call(self, vm: Machine, args: Args, kwargs: Kwargs) -> Val:
         if isinstance(maker := self.find("__new__"), Native):
             return maker.call(vm, [self, *args], kwargs)
+        if isinstance(maker, Function) and "__new__" not in vm.program.mentions.of(maker.node):
+            return vm.call(maker, [self, *args], kwargs)  # A factory, which makes no instance.
         return self.instantiate(vm, args, kwargs)
 
     def instantiate(self, vm: Machine, args: Args, kwargs: Kwargs) -> Instance:

@@ -25,6 +25,7 @@ from autolint.interpreter.values.base import (
     likely,
 )
 from autolint.interpreter.values.counts import Count, Length, PartialLength
+from autolint.syntax import ir
 
 if TYPE_CHECKING:
     from autolint.interpreter.machine import Machine
@@ -127,7 +128,7 @@ class Seq(Value):
             if all(type(each) is Unknown and each.key is ITERATED for each in self.items):
                 return self.like(vm, list(self.items), exact=False)  # One is as good as another.
             vm.domain.escape(vm, self.items)
-            self.shrinks = True
+            self.shrinks |= isinstance(vm.node.parent, ir.Assign)  # As in `kept = kept[-n:]`.
             return self.like(vm, [], exact=False)
         if (position := self._position(index)) is not None:
             return self.items[position]

@@ -36,9 +36,9 @@ def optimizer_of(value: Val) -> Optimizer | None:
     return known.optimizer if (known := known_usage(value)) else None
 
 
-def looks_like_one(value: Unknown) -> bool:
+def looks_like_one(value: Unknown, alias: str = "") -> bool:
     """Whether an opaque value that steps is an optimizer, and not a scheduler or the like."""
-    known, named = usage(value), hints(value.name)
+    known, named = usage(value), hints(value.name) | hints(alias)
     if known.optimizer is not None:
         return True
     is_named = Hint.OPTIMIZER in named and Hint.STEPPER not in named

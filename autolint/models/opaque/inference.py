@@ -39,6 +39,7 @@ from autolint.models.tensor.values import (
     unknown_tensor,
     usage,
 )
+from autolint.syntax import ir
 
 if TYPE_CHECKING:
     from autolint.interpreter.machine import Machine
@@ -184,7 +185,7 @@ def _step(vm: Machine, owner: Unknown, args: Args, kwargs: Kwargs) -> Val:
     is_new = usage(owner).optimizer is None and not usage(owner).cleared
     if is_new and not usage(owner).given and _cycle_is_over(vm):
         gradients.clear_opaque(vm)
-    elif optimizers.looks_like_one(owner) or usage(owner).cleared:
+    elif optimizers.looks_like_one(owner, _receiver_as_written(vm)) or usage(owner).cleared:
         closure = argument(args, kwargs, 0, "closure", None)
         if isinstance(closure, Function | Bound) or not (args or kwargs):
             return optimizers.step(vm, optimizers.adopt(vm, owner), closure) or Unknown()
@@ -194,6 +195,14 @@ def _step(vm: Machine, owner: Unknown, args: Args, kwargs: Kwargs) -> Val:
     elif not args and Hint.STEPPER not in hints(owner.name):
         gradients.clear_opaque(vm)
     return MISSING
+
+
+def _receiver_as_written(vm: Machine) -> str:
+    """After `c_opt = opts["C"]`, the variable says more than the key does."""
+    match vm.node:
+        case ir.Call(function=ir.Attribute(owner=ir.Name(name=name))):
+            return name
+    return ""
 
 
 def _zero_grad(vm: Machine, owner: Unknown, args: Args, kwargs: Kwargs) -> Val:

@@ -213,7 +213,8 @@ def clear_opaque(
     unseen = tape(vm).unseen
     leaves: list[Leaf] = []
     for optimizer in optimizers:
-        if unseen.may_yet(Effect.STEP, optimizer) and not (by and optimizer.opaque):
+        may_be_wrapped = by is None or (by.opaque and not optimizer.opaque)
+        if may_be_wrapped and unseen.may_yet(Effect.STEP, optimizer):
             leaves += optimizer.all_leaves
         elif by is None:
             leaves.append(optimizer.stand_in)
