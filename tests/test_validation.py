@@ -5,6 +5,7 @@ from tests.linting import lint_file, lint_text
 
 HEAD = """\
 import argparse, math, torch, elsewhere
+from torch import nn
 net = torch.nn.Sequential(torch.nn.Linear(3, 3), torch.nn.Dropout())
 optimizer = torch.optim.SGD(net.parameters(), lr=0.1)
 """
@@ -94,3 +95,56 @@ second(out).backward()
     both = text.replace("SECOND", 'second = {"a": head, "b": head}[settings.second]()')
     assert [each.code for each in lint_text(alone)] == ["AG201"]
     assert lint_text(both) == []
+
+
+def test_a_replay_in_which_only_a_caller_might_clear_refutes_nothing():
+    text = """
+class Agent:
+    def __init__(self, config):
+        self.config, self.value = config, nn.Linear(4, 1)
+        self.temperature = torch.zeros(1, requires_grad=True)
+        self.value_optimizer = torch.optim.SGD(self.value.parameters(), lr=0.1)
+        if config.is_tuned:
+            self.tuner = torch.optim.SGD([self.temperature], lr=0.1)
+    def update(self, x):
+        if self.config.is_tuned:
+            self.tuner.zero_grad()
+            self.temperature.exp().backward()
+            self.tuner.step()
+        self.value(x).mean().backward()
+        self.value_optimizer.step()
+"""
+    assert [each.code for each in lint_text(HEAD + text)] == ["AG401"]
+
+
+def test_a_spent_sum_is_reported_though_the_program_raises_later():
+    text = """
+net, total = nn.Linear(4, 1), 0
+sgd = torch.optim.SGD(net.parameters(), lr=0.1)
+for x in torch.randn(30, 4):
+    sgd.zero_grad()
+    loss = net(x).pow(2).mean()
+    loss.backward()
+    sgd.step()
+    total += loss
+raise NotImplementedError("no evaluation yet")
+"""
+    assert [each.code for each in lint_text(HEAD + text)] == ["AG104"]
+
+
+def test_a_layer_that_only_evaluates_in_sight_is_still_checked_as_trained():
+    text = """
+class Net(nn.Module):
+    def forward(self, x):
+        x = self.layer(x).relu()
+        x += 1
+        return x
+    def __init__(self):
+        super().__init__()
+        self.layer = nn.Linear(4, 4)
+net = Net()
+elsewhere.loss_of(net).backward()
+with torch.no_grad():
+    net(torch.ones(4))
+"""
+    assert [each.code for each in lint_text(HEAD + text)] == ["AG201"]
