@@ -71,12 +71,17 @@ class Explorer:
         inspected: set[ir.Function] = set()
         # The functions that ran on the way to a `backward()` of the source.
         in_training: set[ir.Function] = set()
+        # Where the trained network is opaque, a `forward` that has only evaluated is untested.
+        differentiated: set[ir.Function] = set()
+        trains_unseen = False
         budget = _STEPS_OF_A_FILE + 20 * self.program.main.source.text.count("\n")
         for entry in entry_points.candidates(self.program):
             function = entry.function
             if entry.driver:
                 if function in in_training:
                     continue
+            elif entry.is_forward and trains_unseen and function not in differentiated:
+                pass
             elif function and function in called and self._is_covered(function, followed):
                 if not self._has_more_to_show(entry, function, function in inspected):
                     continue
@@ -86,6 +91,10 @@ class Explorer:
             for trace in self._explore(entry, summarised):
                 trace.is_second_look = seen_at_work
                 called |= trace.called - _lost_forwards(trace) - _idle_criteria(trace)
+                if _trains_opaque_weights(trace):
+                    trains_unseen = True
+                elif trace.events(Backward):
+                    differentiated |= trace.called
                 if trace.events(Optimizer) or trace.entry.is_forward or trace.entry.is_constructor:
                     inspected |= trace.called
                 if not all(each.implied for each in trace.events(Backward)):
@@ -247,6 +256,13 @@ def is_followed(backward: Backward) -> bool:
     return backward.rootless or any(isinstance(n, Leaf) and sure >= LIKELY for n, sure in reached)
 
 
+def _trains_opaque_weights(trace: Trace) -> bool:
+    """Whether it has a `backward()` of the source, and none reaches a weight that is seen."""
+    backwards = [each for each in trace.events(Backward) if not each.implied]
+    fed = (node for each in backwards for node in each.fed if isinstance(node, Leaf))
+    return bool(backwards) and all(leaf.exists < CERTAIN for leaf in fed)
+
+
 def _lost_forwards(trace: Trace) -> set[ir.Function]:
     """The `forward` methods that built a graph in training which no backward was seen to reach."""
     backwards = [each for each in trace.events(Backward) if not each.implied]
@@ -255,8 +271,6 @@ def _lost_forwards(trace: Trace) -> set[ir.Function]:
         is_idle = trace.entry.is_library_code and not trace.events(Backward)
         return {f for f in trace.builders if f and f is not trace.entry.function and is_idle}
     built = {node.site.activation.function for node in trace.tape.nodes if node.exists == CERTAIN}
-    if not any(node.exists == CERTAIN for each in backwards for node in each.fed):
-        built.update(trace.called)  # Training is opaque, so one that only evaluated is untested.
     walked = {
         node.site.activation.function
         for each in backwards

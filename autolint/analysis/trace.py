@@ -42,7 +42,7 @@ class Trace:
     complete: bool
     raised: bool
     steps: int
-    # How many calls into other files raised, and were taken for opaque code instead.
+    # How many calls raised in other files, or recursed too far, and were taken for opaque code.
     failed_calls: int
     # The functions that earlier executions had found too long to follow.
     given_up: frozenset[ir.Function]

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from autolint.analysis.goals import simple_statements
-from autolint.autograd.events import Clear, Optimizer, Step
+from autolint.analysis.unseen_clearing import UnseenClearing
+from autolint.autograd.events import Optimizer
 from autolint.autograd.graph import CERTAIN
 from autolint.autograd.havoc import Target
 from autolint.interpreter.context import Site
@@ -80,8 +80,8 @@ class UnseenCaller:
         """Once the calls are over, it is known which code they left for the caller to run."""
         if len(self._calls) < 2:
             return
-        log = tape(self._vm)
-        cleared: list[Target] = [*filter(self._may_clear, log.events(Optimizer))]
+        log, clearing = tape(self._vm), UnseenClearing(self._vm, self._function, self._receiver)
+        cleared: list[Target] = [*filter(clearing.may_clear, log.events(Optimizer))]
         by_hand = self._left_out(self._function.module.body) & (Effect.CLEAR | Effect.GRADIENT)
         cleared += [
             leaf
@@ -122,50 +122,6 @@ class UnseenCaller:
         is_mutable = isinstance(value, Seq | Map | TensorValue)
         return stored(name) in words or (is_mutable and not words.isdisjoint(_ALTERING))
 
-    def _may_clear(self, optimizer: Optimizer) -> bool:
-        classes = self._receiver.cls.mro if self._receiver else []
-        if isinstance(value := optimizer.value, Unknown):
-            is_argument = any(each.name == value.name for each in self._function.parameters)
-            is_lent = isinstance(value.owner, Unknown | Instance) and value.owner.name != "self"
-            if classes and classes[0].unknown_bases:
-                return True
-            if (is_argument or is_lent) and not self._clears_another(optimizer):
-                return True
-            # One that no method stores comes from a subclass or an owner, who may clear it too.
-            words = (self._vm.program.mentions.of(cls.node) for cls in classes if cls.node)
-            is_attribute = classes and value.owner is self._receiver
-            if is_attribute and all(stored(value.name) not in each for each in words):
-                return True
-        blocks = [cls.node.body for cls in classes if cls.node] or [self._function.module.body]
-        own, visits = self._vm.program.effects.own, self._vm.visits
-        clearing = (
-            each
-            for block in blocks
-            if Effect.CLEAR in self._left_out(block)
-            for inner in (block, *(function.body for function, _ in functions_of(block)))
-            for each in simple_statements(inner)
-            if each not in visits and Effect.CLEAR in own(each)
-        )
-        return any(not self._is_of_another(each, optimizer, blocks) for each in clearing)
-
-    def _clears_another(self, optimizer: Optimizer) -> bool:
-        """A step that clears one of its optimizers itself leaves none of that to its caller."""
-        log = tape(self._vm)
-        cleared = {each.optimizer for each in log.events(Clear)}
-        stepped = {each.optimizer for each in log.events(Step)}
-        return bool(cleared & stepped - {optimizer, None})
-
-    def _is_of_another(self, clear: ir.Stmt, optimizer: Optimizer, blocks: list[ir.Block]) -> bool:
-        """Whether it is `self.other.zero_grad()`, on an optimizer of other weights."""
-        name = _attribute_called(clear, "zero_grad")
-        if self._receiver is None or (value := self._receiver.attrs.get(name)) is None:
-            return False
-        if other := optimizer_of(value):
-            return other is not optimizer and set(other.leaves).isdisjoint(optimizer.leaves)
-        bodies = (function.body for block in blocks for function, _ in functions_of(block))
-        statements = (each for body in bodies for each in simple_statements(body))
-        return any(_attribute_called(each, "step") == name for each in statements)
-
     def _offers_a_reset(self) -> bool:
         """Whether a model has a method that cuts state, or makes it afresh, for callers to use."""
         if self._receiver is None or not is_forward(self._function):
@@ -178,12 +134,3 @@ class UnseenCaller:
 
     def _left_out(self, block: ir.Block) -> Effect:
         return self._vm.program.effects.outside(block, self._vm.visits)
-
-
-def _attribute_called(statement: ir.Stmt, method: str) -> str:
-    """The `name` in `self.name.method()`; empty for any other statement."""
-    call = statement.value if isinstance(statement, ir.Evaluate) else None
-    match call.function if isinstance(call, ir.Call) else None:
-        case ir.Attribute(owner=ir.Attribute(owner=ir.Name(name="self"), name=name), name=called):
-            return name if called == method else ""
-    return ""

@@ -29,6 +29,7 @@ _STEPS_OF_DECORATOR = 200
 _DEEPEST_CALL = 40
 _DEEPEST_RECURSION = 4
 
+_TOO_DEEP = "is called too deep in other calls"
 _TOO_LONG = "takes more than its share of the steps"
 
 OnYield = Callable[[Val], None] | None
@@ -45,6 +46,7 @@ class Calls:
     def run(self, function: Function, args: Args, kwargs: Kwargs, on_yield: OnYield) -> Val:
         vm, node = self._vm, function.node
         if why := self._why_not_to_run(node):
+            vm.failed_calls += why == _TOO_DEEP
             return self._skip(function, args, kwargs, on_yield, why)
         caller, outer_node, outer_limit = vm.frame, vm.node, vm.limit
         depth = caller.activation.depth + 1
@@ -102,7 +104,7 @@ class Calls:
             return "is abstract"
         too_deep = vm.frame.activation.depth >= _DEEPEST_CALL or recursion >= _DEEPEST_RECURSION
         if too_deep or (recursion > 1 and self._may_train(function)):
-            return "is called too deep in other calls"
+            return _TOO_DEEP
         return _TOO_LONG if function in vm.program.too_long else ""
 
     def _share_of_steps(self, function: Function, leaves_file: bool) -> int | None:
