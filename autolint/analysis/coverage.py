@@ -5,7 +5,8 @@ from __future__ import annotations
 import sys
 from collections.abc import Iterator
 
-from autolint.analysis.exploration import Explorer, backward_calls, is_backward_call, is_followed
+from autolint.analysis.exploration import Explorer
+from autolint.analysis.seen_at_work import backward_calls, is_backward_call, is_followed
 from autolint.analysis.trace import Trace
 from autolint.analysis.wording import quoted
 from autolint.autograd.events import Backward

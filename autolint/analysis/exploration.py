@@ -8,31 +8,27 @@ from collections.abc import Hashable, Iterator
 
 from autolint.analysis import entry_points, harness
 from autolint.analysis.budget import Budget
-from autolint.analysis.cuts import is_a_criterion
 from autolint.analysis.entry_points import EntryPoint
-from autolint.analysis.goals import simple_statements
-from autolint.analysis.hidden_weights import hides_weights, may_hide_weights
 from autolint.analysis.leads import TRAINING, Lead, Leads
 from autolint.analysis.previews import Previews
+from autolint.analysis.seen_at_work import SeenAtWork
 from autolint.analysis.trace import Trace
-from autolint.autograd.events import Applied, Backward, Optimizer
-from autolint.autograd.graph import CERTAIN, LIKELY, NO, Leaf
+from autolint.autograd.events import Backward, Optimizer
+from autolint.autograd.graph import NO
 from autolint.config.options import Wrappers
 from autolint.interpreter.calls import STEPS
-from autolint.interpreter.effects import Effect
 from autolint.interpreter.machine import Machine
 from autolint.interpreter.modules import Program
 from autolint.interpreter.options import Constant, Option
 from autolint.interpreter.path_condition import Overrides, negating
 from autolint.interpreter.signals import Exited, OutOfSteps, Raised
-from autolint.models.conventions import EFFECTS, is_forward
+from autolint.models.conventions import EFFECTS
 from autolint.models.domain import Torch
 from autolint.models.nn.call_summaries import CallSummaries
 from autolint.models.state import tape
 from autolint.project.workspace import Workspace
 from autolint.syntax import ir
 from autolint.syntax.module import Module
-from autolint.syntax.walk import walk
 
 _RETRIES_AFTER_A_RAISE = 4
 # Each entry point gets these, to reach its backward passes and steps. The file shares the rest.
@@ -65,66 +61,20 @@ class Explorer:
 
         If `summarised`, they may use call summaries.
         """
-        called: set[ir.Function] = set()
-        followed: set[ir.Node] = set()
-        # The functions that ran where something asked a module for its parameters.
-        inspected: set[ir.Function] = set()
-        # The functions that ran on the way to a `backward()` of the source.
-        in_training: set[ir.Function] = set()
-        # Where the trained network is opaque, a `forward` that has only evaluated is untested.
-        differentiated: set[ir.Function] = set()
-        trains_unseen = False
+        seen = SeenAtWork(self.program, self.visited)
         budget = _STEPS_OF_A_FILE + 20 * self.program.main.source.text.count("\n")
         for entry in entry_points.candidates(self.program):
-            function = entry.function
-            if entry.driver:
-                if function in in_training:
-                    continue
-            elif entry.is_forward and trains_unseen and function not in differentiated:
-                pass
-            elif function and function in called and self._is_covered(function, followed):
-                if not self._has_more_to_show(entry, function, function in inspected):
-                    continue
+            if seen.covers(entry):
+                continue
             if self.steps > budget:
                 return
-            seen_at_work = function in called and not entry.driver
+            is_second_look = entry.function in seen.called and not entry.driver
             for trace in self._explore(entry, summarised):
-                trace.is_second_look = seen_at_work
-                called |= trace.called - _lost_forwards(trace) - _idle_criteria(trace)
-                if _trains_opaque_weights(trace):
-                    trains_unseen = True
-                elif trace.events(Backward):
-                    differentiated |= trace.called
-                if trace.events(Optimizer) or trace.entry.is_forward or trace.entry.is_constructor:
-                    inspected |= trace.called
-                if not all(each.implied for each in trace.events(Backward)):
-                    in_training |= trace.called
-                followed.update(
-                    each.site.node for each in trace.events(Backward) if is_followed(each)
-                )
-                if function is None and not trace.overrides:
+                trace.is_second_look = is_second_look
+                seen.observe(trace)
+                if entry.function is None and not trace.overrides:
                     self.mode_is_off = trace.tape.mode == NO
                 yield trace
-
-    def _is_covered(self, function: ir.Function, followed: set[ir.Node]) -> bool:
-        """Whether its callers have shown each of its backward passes, and all its clipping."""
-        own = self.program.effects.own
-        if Effect.BACKWARD not in own(function):
-            return True
-        unseen = (each for each in simple_statements(function.body) if each not in self.visited)
-        if Effect.RESCALE in own(function) and any(Effect.RESCALE in own(each) for each in unseen):
-            return False
-        return followed.issuperset(backward_calls(function.body, into_functions=False))
-
-    def _has_more_to_show(self, entry: EntryPoint, function: ir.Function, inspected: bool) -> bool:
-        """Whether its callers have left a module's weights, or a write in place, untested."""
-        unseen = (each for each in simple_statements(function.body) if each not in self.visited)
-        if entry.is_constructor:
-            if not inspected:
-                return may_hide_weights(entry.cls, self.program)
-            return any(hides_weights(each, self.program) for each in unseen)
-        own = self.program.effects.own
-        return entry.is_forward and any(Effect.MUTATE in own(each) for each in unseen)
 
     def new_domain(self) -> Torch:
         return Torch(self._wrappers)
@@ -238,50 +188,3 @@ class Explorer:
         """The values of options that might have changed the story, and went over the budget."""
         settings = dict.fromkeys(lead.setting for lead in self._left_out)
         return [each for each in settings if each and each not in self._taken]
-
-
-def backward_calls(block: ir.Block, into_functions: bool = True) -> list[ir.Call]:
-    nodes = walk(block, into_functions=into_functions)
-    return [node for node in nodes if type(node) is ir.Call and is_backward_call(node)]
-
-
-def is_backward_call(node: ir.Node) -> bool:
-    method = node.function if isinstance(node, ir.Call) else None
-    return isinstance(method, ir.Attribute) and EFFECTS.get(method.name) is Effect.BACKWARD
-
-
-def is_followed(backward: Backward) -> bool:
-    """Whether the execution knows what it trains: some parameter, or surely none."""
-    reached = backward.reached.items()
-    return backward.rootless or any(isinstance(n, Leaf) and sure >= LIKELY for n, sure in reached)
-
-
-def _trains_opaque_weights(trace: Trace) -> bool:
-    """Whether it has a `backward()` of the source, and none reaches a weight that is seen."""
-    backwards = [each for each in trace.events(Backward) if not each.implied]
-    fed = (node for each in backwards for node in each.fed if isinstance(node, Leaf))
-    return bool(backwards) and all(leaf.exists < CERTAIN for leaf in fed)
-
-
-def _lost_forwards(trace: Trace) -> set[ir.Function]:
-    """The `forward` methods that built a graph in training which no backward was seen to reach."""
-    backwards = [each for each in trace.events(Backward) if not each.implied]
-    if not backwards:
-        # Helpers that a library entry called without differentiating them have not been tested.
-        is_idle = trace.entry.is_library_code and not trace.events(Backward)
-        return {f for f in trace.builders if f and f is not trace.entry.function and is_idle}
-    built = {node.site.activation.function for node in trace.tape.nodes if node.exists == CERTAIN}
-    walked = {
-        node.site.activation.function
-        for each in backwards
-        for node, sure in each.reached.items()
-        if sure >= LIKELY
-    }
-    return {function for function in built - walked if function and is_forward(function)}
-
-
-def _idle_criteria(trace: Trace) -> set[ir.Function | None]:
-    """The parts of a loss whose criteria found no graph, which is best judged of each by itself."""
-    applied = trace.events(Applied) if trace.is_library_code else ()
-    idle = (each for each in applied if each.node is None and is_a_criterion(each))
-    return {each.site.activation.function for each in idle} - {trace.entry.function}

@@ -6,7 +6,7 @@ import operator
 from collections import Counter
 from collections.abc import Container, Hashable
 
-from autolint.analysis.exploration import is_followed
+from autolint.analysis.seen_at_work import is_followed
 from autolint.autograd.events import Backward, LeafReplaced, Optimizer
 from autolint.autograd.graph import LIKELY, Leaf
 from autolint.fixes.patched_run import Harm, PatchedRun

@@ -6,8 +6,9 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from autolint.analysis.entry_points import EntryPoint
-from autolint.analysis.exploration import Explorer, backward_calls, is_followed
+from autolint.analysis.exploration import Explorer
 from autolint.analysis.scope import uses_torch
+from autolint.analysis.seen_at_work import backward_calls, is_followed
 from autolint.analysis.trace import Trace
 from autolint.config.options import Wrappers
 from autolint.diagnostics.findings import Finding
