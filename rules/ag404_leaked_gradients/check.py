@@ -33,18 +33,20 @@ def _own_backwards(other: Backward, backwards: list[Backward], mine: set[Leaf]) 
     if not theirs or not _judges(other, mine, theirs):
         return []
     own = [each for each in backwards if theirs.isdisjoint(sure_leaves(each))]
-    own = own or _in_a_turn_of_its_own(other, backwards, min(stepped.values()), theirs)
+    own = own or _in_a_turn_of_its_own(other, backwards, min(stepped.values()), mine, theirs)
     # If the other network steps first, its loss was surely not meant to be added to this one.
     in_turn = any(min(stepped.values()) < each.site.clock for each in own)
     return own if in_turn or any(_keeps_out(each, theirs) for each in own) else []
 
 
 def _in_a_turn_of_its_own(
-    other: Backward, backwards: list[Backward], their_step: int, theirs: set[Leaf]
+    other: Backward, backwards: list[Backward], their_step: int, mine: set[Leaf], theirs: set[Leaf]
 ) -> list[Backward]:
     """Other losses, after the other network's step, that reach it only for want of a `detach`."""
     later = [each for each in backwards if each.site.clock > their_step]
     if any(each.site.node is other.site.node for each in later):
+        return []
+    if not any(_judges(each, mine, theirs) for each in later):
         return []
     given = [c for each in later for c in each.contributions if c.applied_by]
     own_step = min((c.applied_by[0].site.clock for c in given if c.leaf not in theirs), default=0)
