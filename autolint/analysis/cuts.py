@@ -118,7 +118,7 @@ def _cut_of_a_named_loss(trace: Trace, result: Tensor) -> Cut | None:
         return None
     if any(cut.how in _DELIBERATE and cut.how != "no_grad" for cut in result.cuts):
         return None
-    if _is_under_no_grad(trace, result.site):
+    if result.op in _STOPS or _is_under_no_grad(trace, result.site):
         return None
     return likeliest(result.cuts)
 
