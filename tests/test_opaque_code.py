@@ -193,3 +193,46 @@ def test_a_finding_that_rests_on_a_fused_kernel_says_so():
     """)
     (finding,) = lint_text(text)
     assert finding.assumption.startswith("attention runs a fused kernel")
+
+
+SECOND_OPTIMIZER = {
+    "its state is loaded, and it is named after its network": """
+        critic = nn.Linear(3, 1)
+        optimizer_d = elsewhere.Lion(critic.parameters())
+        optimizer_d.load_state_dict(torch.load("d.pt"))
+        for x in elsewhere.data():
+            optimizer.zero_grad()
+            critic(model(x)[0]).sum().backward()
+            optimizer.step()
+            optimizer_d.step()
+    """,
+    "a module holds it": """
+        class Trainer(nn.Module):
+            def __init__(self):
+                super().__init__()
+                self.critic = nn.Linear(3, 1)
+                self.critic_optim = elsewhere.Lion(self.critic.parameters())
+                self.cpu()
+                print(len(list(self.parameters())))
+            def fit(self):
+                for x in elsewhere.data():
+                    self.critic(x).sum().backward()
+                    self.critic_optim.step()
+        Trainer().fit()
+    """,
+    "an opaque base class makes it, and the step clears only the other": """
+        class Pair(elsewhere.Base):
+            def optimize(self):
+                self.first_optimizer.zero_grad()
+                self.first_loss().backward()
+                self.first_optimizer.step()
+                self.second_loss().backward()
+                self.second_optimizer.step()
+    """,
+}
+
+
+@pytest.mark.parametrize("name", SECOND_OPTIMIZER)
+def test_an_opaque_optimizer_that_is_never_cleared_is_found(name):
+    findings = lint_text(HEAD + textwrap.dedent(SECOND_OPTIMIZER[name]))
+    assert [each.code for each in findings] == ["AG401"]

@@ -148,3 +148,16 @@ with torch.no_grad():
     net(torch.ones(4))
 """
     assert [each.code for each in lint_text(HEAD + text)] == ["AG201"]
+
+
+def test_two_phases_that_both_lack_a_clearing_do_not_excuse_each_other():
+    text = f"""{HEAD}
+for epoch in elsewhere.epochs():
+    if epoch.is_warm_up:
+        net(epoch.data).sum().backward()
+        optimizer.step()
+    else:
+        net(epoch.data).square().sum().backward()
+        optimizer.step()
+"""
+    assert [each.code for each in lint_text(text)] == ["AG401", "AG401"]

@@ -38,26 +38,30 @@ class UnseenClearing:
         return any(not self._is_of_another(each, optimizer) for each in clearing)
 
     def _belongs_to_the_caller(self, optimizer: Optimizer, value: Unknown) -> bool:
+        if self._clears_another(optimizer):
+            return False
         if self._classes and self._classes[0].unknown_bases:
             return True
         is_argument = any(each.name == value.name for each in self._step.parameters)
         is_lent = isinstance(value.owner, Unknown | Instance) and value.owner.name != "self"
         is_kept = self._receiver is not None and value in self._receiver.attrs.values()
-        if (is_argument or (is_lent and not is_kept)) and not self._steps_clear_here(optimizer):
+        if (is_argument or (is_lent and not is_kept)) and not self._neighbours_clear():
             return True
         # One that no method stores comes from a subclass or an owner, who may clear it too.
         words = (self._vm.program.mentions.of(cls.node) for cls in self._classes if cls.node)
         is_attribute = bool(self._classes) and value.owner is self._receiver
         return is_attribute and all(stored(value.name) not in each for each in words)
 
-    def _steps_clear_here(self, optimizer: Optimizer) -> bool:
-        """If this step clears another optimizer, or its neighbours theirs, no caller does."""
-        log, own = tape(self._vm), self._vm.program.effects.own
+    def _clears_another(self, optimizer: Optimizer) -> bool:
+        """A step that clears one of its optimizers leaves none of them to its caller."""
+        log = tape(self._vm)
         cleared = {each.optimizer for each in log.events(Clear)}
         stepped = {each.optimizer for each in log.events(Step)}
-        if cleared & stepped - {optimizer, None}:
-            return True
-        words = self._vm.program.mentions.of
+        return bool(cleared & stepped - {optimizer, None})
+
+    def _neighbours_clear(self) -> bool:
+        """If the file's other steps clear for themselves, no caller does it for this one."""
+        own, words = self._vm.program.effects.own, self._vm.program.mentions.of
         functions = [each for each, _ in functions_of(self._step.module.body)]
         whole = [
             e for e in functions if Effect.TRAIN | Effect.STEP in own(e) and e is not self._step

@@ -131,7 +131,7 @@ def _survivors(explorer: Explorer, trace: Trace, suspects: dict[Key, Report]) ->
                 if (
                     (report.rule.paths == "all" and trace.is_library_code)
                     or _runs_as_often(report, trace, replay)
-                    or (varies and _both_arms_backward(trace, decision))
+                    or (varies and not again and _both_arms_backward(trace, decision))
                     or (not varies and _may_exclude_the_options(trace, decision, report))
                 ):
                     del suspects[report.key]

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from autolint.interpreter import lookups, operators
 from autolint.interpreter.modules import Namespace
-from autolint.interpreter.signals import Exited
+from autolint.interpreter.signals import Exited, Raised
 from autolint.interpreter.values import iterators, text
 from autolint.interpreter.values.base import (
     MISSING,
@@ -257,6 +257,10 @@ def _print(vm: Machine, args: Args, kwargs: Kwargs) -> None:
 
 
 def exit_(vm: Machine, args: Args, kwargs: Kwargs) -> None:
+    """To end with an error is to raise, so another path is looked for."""
+    status = args[0] if args else None
+    if isinstance(status, int | str) and status:
+        raise Raised(vm.site().statement)
     raise Exited
 
 

@@ -47,6 +47,7 @@ class PathCondition:
         self.decisions: dict[ir.Node, Decision] = {}
         # The decisions that each branching node has rested on, the latest last.
         self.guards: dict[ir.Node, dict[Decision, None]] = {}
+        # The one that the last branch rested on, however long ago it was made.
         self.latest: Decision | None = None
         # The last decisions of the calls that raised, and were taken for opaque code.
         self.fatal: list[Decision] = []
@@ -130,9 +131,9 @@ class PathCondition:
             option = value.option if isinstance(value, Unknown) else None
             decision = Decision(node, answer, hinted and not isinstance(told, bool), option)
             self.decisions.setdefault(node, decision)
-            self.latest = decision
             self._times_in_loops[node] += looping
             fact = facts[question] = (answer != negated, decision)
+        self.latest = fact[1]
         self.guards.setdefault(branch, {})[fact[1]] = None
         if isinstance(question, tuple) and question[0] in ("lt", "gt"):
             self.times_ranked[branch] += 1

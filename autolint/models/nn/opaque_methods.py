@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 from autolint.interpreter.values.base import MISSING, Args, Kwargs, Unknown, Val
 from autolint.models.nn import clipping, scalers, state_dicts
+from autolint.models.nn.optimizers import looks_like_one
 from autolint.models.opaque.graph_inference import home, parameter_of
 from autolint.models.opaque.names import Hint, hints
 from autolint.models.tensor.values import usage
@@ -54,7 +55,7 @@ def _gather(vm: Machine, owner: Unknown, args: Args, kwargs: Kwargs) -> Val:
 def _of_module(method: Callable[..., Val]) -> OpaqueMethod:
     def call(vm: Machine, owner: Unknown, args: Args, kwargs: Kwargs) -> Val:
         known = usage(owner)
-        if known.optimizer or not (known.parameter or Hint.NETWORK in hints(owner.name)):
+        if looks_like_one(owner) or not (known.parameter or Hint.NETWORK in hints(owner.name)):
             return MISSING
         if home(owner) is not owner:  # Its parameter would stand for more than it has.
             return MISSING

@@ -42,6 +42,8 @@ def looks_like_one(value: Unknown, alias: str = "") -> bool:
     if known.optimizer is not None:
         return True
     is_named = Hint.OPTIMIZER in named and Hint.STEPPER not in named
+    if is_named and known.given:
+        return not known.called  # A module that holds it has only taken it for a layer.
     return (is_named or bool(known.given)) and not known.is_module
 
 
