@@ -161,3 +161,21 @@ for epoch in elsewhere.epochs():
         optimizer.step()
 """
     assert [each.code for each in lint_text(text)] == ["AG401", "AG401"]
+
+
+def test_a_trunk_that_is_guessed_in_the_place_of_a_head_gives_no_finding():
+    trunks = "".join(
+        f"class {name}(nn.Linear):\n    def forward(self, x):\n        return super().forward(x)\n"
+        for name in ("Narrow", "Wide")
+    )
+    text = f"""{HEAD}{trunks}
+class Head(nn.Linear):
+    def forward(self, x):
+        return super().forward(x).detach()
+PARTS = {{"narrow": Narrow, "wide": Wide, "head": Head}}
+config = elsewhere.read()
+trunk = PARTS[config.trunk](3, 3)
+head = PARTS[config.head](3, 3)
+print(head(trunk(torch.ones(3))).numpy())
+"""
+    assert lint_text(text) == []

@@ -15,6 +15,7 @@ from autolint.autograd.graph import ASSUMED, CERTAIN
 from autolint.config.catalogue import all_rules
 from autolint.interpreter.context import Site
 from autolint.interpreter.effects import Effect
+from autolint.interpreter.options import Constant, Option
 from autolint.interpreter.path_condition import Decision, negating, selecting
 from autolint.syntax import ir
 from autolint.syntax.blocks import called_name, enclosing, function_around
@@ -147,13 +148,17 @@ def _in_any_combination(
     """
     path = trace.path_condition
     configuration = path.configuration if suspects else ""
-    others = {
-        option: value
-        for option, value in reversed(path.candidates)
-        if not option.choices and option in path.values and value != path.values[option]
-        if option.given(path.values[option]) in configuration
-    }
-    for option, value in list(others.items())[:_MOST_GUESSES] if len(others) > 1 else ():
+    others: dict[Option, list[Constant]] = {}
+    for option, value in path.candidates:
+        if not option.choices and path.values.get(option, value) != value:
+            if option.given(path.values[option]) in configuration:
+                others.setdefault(option, []).append(value)
+    guessed = list(others)[-_MOST_GUESSES:] if len(others) > 1 else []
+    # Neighbours in a package are often of one kind, so the farthest candidate is tried too.
+    trials = dict.fromkeys((each, others[each][end]) for end in (0, -1) for each in guessed)
+    for option, value in trials:
+        if not suspects:
+            break
         replay = explorer.replay(trace, selecting(trace.overrides, option, value))
         again = list(_suspicions(replay, {each.code for each in suspects.values()}))
         suspects = {

@@ -3,6 +3,7 @@
 import pytest
 
 from autolint.analysis.budget import MOST_ALTERNATIVES
+from tests.linting import lint_text
 from tests.sight.projects import explorer_of, findings, write
 
 SCRIPT = """
@@ -88,3 +89,33 @@ def test_a_loop_that_first_trains_in_its_second_iteration_gets_a_third(tmp_path)
     text += "        (kept - value).pow(2).sum().backward()\n        optimizer.step()\n"
     text += "    kept = value\n"
     assert [code for code, _ in findings(write(tmp_path, text))] == ["AG101"]
+
+
+LAUNCHED = """
+import argparse, torch
+from accelerate import notebook_launcher
+def work({rank}options):
+    net = torch.nn.Sequential(torch.nn.Linear(3, 3), options.activation)
+    out = net(torch.randn(3))
+    out += 1
+    out.sum().backward()
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser()
+    parser.add_argument("--squash", action="store_true")
+    options = parser.parse_args()
+    options.activation = torch.nn.Sigmoid() if options.squash else torch.nn.Identity()
+    {launch}
+"""
+
+
+@pytest.mark.parametrize(
+    ("rank", "launch"),
+    [
+        ("rank, ", "torch.multiprocessing.spawn(work, nprocs=2, args=(options,))"),
+        ("", "notebook_launcher(work, (options,))"),
+    ],
+)
+def test_options_reach_a_function_that_runs_in_other_processes(rank, launch):
+    (finding,) = lint_text(LAUNCHED.format(rank=rank, launch=launch))
+    assert finding.code == "AG201"
+    assert "--squash" in finding.message
