@@ -96,6 +96,10 @@ SCENES = {
         "seen[0]",
     ),
     "weight_norm": ("nn.utils.weight_norm(layer)", f"{WEIGHT}; 'weight_g' in names(layer)"),
+    "weight_norm from its module": (
+        "from torch.nn.utils.weight_norm import weight_norm\nweight_norm(layer)",
+        f"{WEIGHT}; 'weight_g' in names(layer)",
+    ),
     "spectral_norm": (
         "nn.utils.spectral_norm(layer)\nlayer(x)",
         f"{WEIGHT}; 'weight_orig' in names(layer)",

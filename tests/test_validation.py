@@ -179,3 +179,37 @@ head = PARTS[config.head](3, 3)
 print(head(trunk(torch.ones(3))).numpy())
 """
     assert lint_text(text) == []
+
+
+def test_an_option_that_only_sets_up_does_not_excuse_the_loop_as_it_is_shipped():
+    text = f"""{HEAD}
+parser = argparse.ArgumentParser()
+parser.add_argument("--resume", action="store_true")
+losses = []
+if parser.parse_args().resume:
+    losses = elsewhere.load_log()
+for x in elsewhere.data():
+    optimizer.zero_grad()
+    loss = net(x).sum()
+    loss.backward()
+    optimizer.step()
+    losses.append(loss)
+"""
+    assert [each.code for each in lint_text(text)] == ["AG104"]
+
+
+def test_what_only_the_first_process_does_goes_with_any_options():
+    text = f"""{HEAD}
+parser = argparse.ArgumentParser()
+parser.add_argument("--size", choices=["small", "large"], required=True)
+width = {{"small": 1, "large": 9}}[parser.parse_args().size]
+is_first = torch.distributed.get_rank() == 0
+for x in elsewhere.data():
+    optimizer.zero_grad()
+    loss = net(x).sum()
+    loss.backward()
+    optimizer.step()
+    if is_first:
+        elsewhere.last = loss.numpy()
+"""
+    assert [each.code for each in lint_text(text)] == ["AG301"]

@@ -112,6 +112,8 @@ def _survivors(explorer: Explorer, trace: Trace, suspects: dict[Key, Report]) ->
             trace.path_condition.varies(decision) and called_name(decision.node) != "isinstance"
         )
         as_shipped = _is_as_shipped(trace, decision)
+        if as_shipped and _only_sets_up(trace, decision):
+            continue
         tested = [
             report
             for report in suspects.values()
@@ -174,6 +176,11 @@ def _is_as_shipped(trace: Trace, decision: Decision) -> bool:
     """A program that fails as its author offers it fails, whatever another flag would do."""
     is_setting = decision.option or (decision.by_default and trace.entry.function is None)
     return bool(is_setting) and trace.path_condition.is_offered
+
+
+def _only_sets_up(trace: Trace, decision: Decision) -> bool:
+    """An option such as `--resume` repairs no loop, though it can hide the loop's values."""
+    return not trace.is_library_code and decision not in trace.path_condition.used_in_loops
 
 
 def _may_exclude_the_options(trace: Trace, decision: Decision, report: Report) -> bool:

@@ -51,6 +51,8 @@ class PathCondition:
         self.latest: Decision | None = None
         # The last decisions of the calls that raised, and were taken for opaque code.
         self.fatal: list[Decision] = []
+        # The decisions that some branch within a loop has rested on.
+        self.used_in_loops: set[Decision] = set()
         self._times_in_loops: dict[ir.Node, int] = defaultdict(int)
         # How often each branch has rested on which of two numbers is the greater.
         self.times_ranked: dict[ir.Node, int] = defaultdict(int)
@@ -134,6 +136,8 @@ class PathCondition:
             self._times_in_loops[node] += looping
             fact = facts[question] = (answer != negated, decision)
         self.latest = fact[1]
+        if looping:
+            self.used_in_loops.add(fact[1])
         self.guards.setdefault(branch, {})[fact[1]] = None
         if isinstance(question, tuple) and question[0] in ("lt", "gt"):
             self.times_ranked[branch] += 1

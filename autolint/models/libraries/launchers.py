@@ -1,4 +1,4 @@
-"""Functions that run a training function in several processes. One of these is followed."""
+"""Training in several processes, of which the first is followed."""
 
 from __future__ import annotations
 
@@ -14,9 +14,15 @@ from autolint.interpreter.values.base import (
     defaulted,
 )
 from autolint.interpreter.values.sequences import tuple_of
+from autolint.models.state import state
 
 if TYPE_CHECKING:
     from autolint.interpreter.machine import Machine
+
+
+def _rank(vm: Machine, args: Args, kwargs: Kwargs) -> Val:
+    """Whatever the options, there is a first process."""
+    return state(vm).notes.setdefault("rank", defaulted(0))
 
 
 def _start(vm: Machine, worker: Val, first: Args, rest: Val) -> None:
@@ -29,7 +35,7 @@ def _start(vm: Machine, worker: Val, first: Args, rest: Val) -> None:
 def _spawn(vm: Machine, args: Args, kwargs: Kwargs) -> None:
     """Each process gets its rank first."""
     worker, rest = argument(args, kwargs, 0, "fn"), argument(args, kwargs, 1, "args", tuple_of())
-    _start(vm, worker, [defaulted(0)], rest)
+    _start(vm, worker, [_rank(vm, [], {})], rest)
 
 
 def _notebook_launcher(vm: Machine, args: Args, kwargs: Kwargs) -> None:
@@ -40,5 +46,6 @@ def _notebook_launcher(vm: Machine, args: Args, kwargs: Kwargs) -> None:
 MODELS: dict[str, Model] = {
     "torch.multiprocessing.spawn": _spawn,
     "torch.multiprocessing.start_processes": _spawn,
+    "torch.distributed.get_rank": _rank,
     "accelerate.notebook_launcher": _notebook_launcher,
 }

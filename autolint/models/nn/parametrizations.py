@@ -117,6 +117,8 @@ def _built_in(vm: Machine, module: Instance, name: str, given: Args) -> None:
 FUNCTIONS: dict[str, Handler] = {
     "weight_norm": _changing(_normalise("_g", "_v"), "name"),
     "spectral_norm": _changing(_normalise("_orig"), "name"),
+    "weight_norm.weight_norm": _changing(_normalise("_g", "_v"), "name"),
+    "spectral_norm.spectral_norm": _changing(_normalise("_orig"), "name"),
     "remove_weight_norm": _changing(_remove, "name"),
     "remove_spectral_norm": _changing(_remove, "name"),
     "parametrize.register_parametrization": _changing(_register, "tensor_name"),
