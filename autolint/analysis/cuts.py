@@ -55,6 +55,8 @@ def is_constant_on_purpose(trace: Trace, term: Term, terms: tuple[Term, ...]) ->
     if not term.cuts:
         return False
     last = term.cuts[-1]
+    if _is_switched_off(trace, term):
+        return True
     if last.how != "autograd.grad" and any(last.source is each.node for each in terms):
         return True
     if _is_of_weights(last):
@@ -68,6 +70,12 @@ def is_constant_on_purpose(trace: Trace, term: Term, terms: tuple[Term, ...]) ->
     if term.node is None and any(site.statement is term.site.statement for site in stops):
         return True
     return last.of_scalar and last.how in _DELIBERATE and not _is_a_number(trace, term)
+
+
+def _is_switched_off(trace: Trace, term: Term) -> bool:
+    products = (e for e in trace.events(Applied) if e.op == "mul" and e.site is term.site)
+    factors = (factor for each in products for factor in each.arguments.values())
+    return any(isinstance(each, int | float) and each == 0 for each in factors)
 
 
 def _stops_the_scores(trace: Trace, cut: Cut) -> bool:
