@@ -18,7 +18,7 @@ from autolint.interpreter.modules import Program
 from autolint.interpreter.options import Constant, Option
 from autolint.interpreter.path_condition import Decision, Overrides, negating, selecting
 from autolint.syntax import ir
-from autolint.syntax.blocks import blocks_of, ending, function_around
+from autolint.syntax.blocks import blocks_of, ending, function_around, identifier
 
 # The order of the leads. Within a rank, every option's first alternative precedes any second.
 TRAINING, RISKY, CONFIGURATION, GUESS = range(4)
@@ -107,6 +107,7 @@ class Leads:
                 overrides = negating(self._trace.overrides, decision)
                 yield Lead(overrides, (decision.node, context), rank)
         last = decisions[-1]
+        goals += [(goal, TRAINING) for goal in self._goals_settled_by(branch)]
         for goal, rank in goals if not (last.option and last.option.choices) else ():
             overrides = negating(self._trace.overrides, last)
             # A guess that missed its goal is not worth making again from another path.
@@ -135,6 +136,29 @@ class Leads:
                 yield goal, TRAINING if self._trace.entry.is_library_code else GUESS
             elif goal := next(filter(self._hides_weights, unseen), None):
                 yield goal, TRAINING
+
+    def _goals_settled_by(self, branch: ir.Node) -> list[ir.Stmt]:
+        """Backward calls that a later test rules out, by what this branch stores, as a scaler."""
+        if not self._ruled_out or not isinstance(branch, ir.If | ir.Conditional):
+            return []
+        statements = simple_statements((branch.module.statement(branch),))
+        stores = (each for each in statements if isinstance(each, ir.Assign))
+        names = {identifier(target) for each in stores for target in each.targets}
+        return [goal for goal, tested in self._ruled_out.items() if names & tested]
+
+    @cached_property
+    def _ruled_out(self) -> dict[ir.Stmt, frozenset[str]]:
+        """The backward calls behind tests that took no decision, and the names that these test."""
+        program, guards = self._program, self._trace.path_condition.guards
+        own = (each for each in self._trace.visits if each.module is program.main)
+        settled = (each for each in own if type(each) is ir.If and each not in guards)
+        return {
+            goal: program.mentions.of(branch.test) - {"self"}
+            for branch in settled
+            if Effect.BACKWARD in program.effects.own(branch)
+            for goal in simple_statements((branch,))
+            if goal not in self._visited and Effect.BACKWARD in program.effects.own(goal)
+        }
 
     def _hides_weights(self, statement: ir.Stmt) -> bool:
         entry = self._trace.entry

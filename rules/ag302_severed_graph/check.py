@@ -66,7 +66,7 @@ def check(trace: Trace) -> Iterator[Report]:
 
 def _in_training(trace: Trace, backward: Backward) -> Iterator[Report]:
     for root in backward.roots:
-        if backward.rootless and not root.cuts and _missed_no_term(trace):
+        if backward.rootless and not root.cuts and _made_no_decision(trace):
             # An optimizer with no parameters has raised before this.
             if all(each.leaves or not each.complete for each in trace.events(Optimizer)):
                 yield _never_had_a_graph(backward)
@@ -127,10 +127,8 @@ def _rewraps(cut: Cut) -> bool:
     return cut.how == "Parameter" and bool(places.forward_calls(cut.site))
 
 
-def _missed_no_term(trace: Trace) -> bool:
-    """A missed term is likelier than a bug after a decision, or if opaque code got a graph."""
-    if any(node.call and node.parents for node in trace.tape.nodes):
-        return False
+def _made_no_decision(trace: Trace) -> bool:
+    """With any decision on the path, it is likelier that the execution missed a term."""
     return trace.entry.function is None and not trace.path_condition.decisions
 
 

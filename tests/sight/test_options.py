@@ -119,3 +119,24 @@ def test_options_reach_a_function_that_runs_in_other_processes(rank, launch):
     (finding,) = lint_text(LAUNCHED.format(rank=rank, launch=launch))
     assert finding.code == "AG201"
     assert "--squash" in finding.message
+
+
+def test_the_arm_without_a_scaler_is_reached_by_the_choice_that_made_the_scaler():
+    (finding,) = lint_text("""
+import torch, elsewhere
+net = torch.nn.Linear(3, 3)
+optimizer = torch.optim.SGD(net.parameters(), lr=0.1)
+scaler = torch.amp.GradScaler() if elsewhere.device.type == "cuda" else None
+for x in elsewhere.data():
+    loss = net(x).sum()
+    if scaler is not None:
+        optimizer.zero_grad()
+        scaler.scale(loss).backward()
+        scaler.step(optimizer)
+        scaler.update()
+    else:
+        loss.backward()
+        optimizer.zero_grad()
+        optimizer.step()
+""")
+    assert finding.code == "AG402"

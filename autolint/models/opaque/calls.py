@@ -237,6 +237,8 @@ def call(vm: Machine, callee: Unknown, args: Args, kwargs: Kwargs) -> Val:
     else:
         usage(result).given = _hand_over(vm, callee, values)
         _affect_receiver(vm, callee)
+        if isinstance(callee.owner, Instance):
+            _may_store_a_graph(callee, callee.owner, values)
     inputs = tensors_in(each for each in values if not _is_opaque_module(each))
     tensor = usage(result).tensor = TensorValue(
         vm.site(), "call", scalar=None, cuts=cuts_of(inputs)
@@ -309,6 +311,18 @@ def _affect_receiver(vm: Machine, callee: Unknown) -> None:
         forget_graphs(callee.owner)
         if Hint.OF_GRADIENTS in hints(callee.name):
             gradients.clear_opaque(vm)
+
+
+def _may_store_a_graph(method: Unknown, receiver: Instance, values: Args) -> None:
+    """A method that was attached to a class, unseen, may compute the object's state anew."""
+    cls = receiver.cls.node
+    if cls is None or method.name in receiver.attrs:
+        return
+    is_attached = f"setattr({cls.name}," in cls.module.source.text
+    if is_attached and any(each.requires_grad >= LIKELY for each in tensors_in(values)):
+        for name, value in receiver.attrs.items():
+            if isinstance(value, TensorValue) and not value.is_parameter:
+                receiver.attrs[name] = Unknown(name)
 
 
 def _call_inherited(vm: Machine, callee: Unknown, receiver: Instance) -> None:
