@@ -155,12 +155,15 @@ class Goals:
         return names | {each.name for forward in forwards for each in forward.parameters[1:]}
 
     @cached_property
+    def settled(self) -> list[ir.If]:
+        """The branches that ran on known values, and so left no decision."""
+        guards = self._trace.path_condition.guards
+        return [each for each in self._trace.visits if type(each) is ir.If and each not in guards]
+
+    @cached_property
     def _tested(self) -> frozenset[str]:
-        """The names that settle a test which matters, without leaving a decision."""
-        trace = self._trace
-        branches = (each for each in trace.visits if type(each) is ir.If)
-        settled = (each for each in branches if each not in trace.path_condition.guards)
-        telling = (each for each in settled if self._is_hot(each) and self._changes_training(each))
+        """The names that settle a test which matters."""
+        telling = (e for e in self.settled if self._is_hot(e) and self._changes_training(e))
         return self._program.mentions.of_block(each.test for each in telling)
 
     def _feeds_a_test(self, statement: ir.Stmt) -> bool:

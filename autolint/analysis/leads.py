@@ -149,13 +149,11 @@ class Leads:
     @cached_property
     def _ruled_out(self) -> dict[ir.Stmt, frozenset[str]]:
         """The backward calls behind tests that took no decision, and the names that these test."""
-        program, guards = self._program, self._trace.path_condition.guards
-        own = (each for each in self._trace.visits if each.module is program.main)
-        settled = (each for each in own if type(each) is ir.If and each not in guards)
+        program = self._program
         return {
             goal: program.mentions.of(branch.test) - {"self"}
-            for branch in settled
-            if Effect.BACKWARD in program.effects.own(branch)
+            for branch in self._goals.settled
+            if branch.module is program.main and Effect.BACKWARD in program.effects.own(branch)
             for goal in simple_statements((branch,))
             if goal not in self._visited and Effect.BACKWARD in program.effects.own(goal)
         }

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 from autolint.autograd.events import Havoc, Optimizer
 from autolint.autograd.graph import Node, Tensor
@@ -23,21 +23,23 @@ class HavocLog:
 
     def causes(
         self, effect: Effect, target: Target, since: float = 0, until: float = math.inf
-    ) -> list[Havoc]:
+    ) -> Iterator[Havoc]:
         """What may have had the effect, unseen, on the target between these two clocks."""
-        return [
+        return (
             each
             for each in self._by_target.get(target, ())
             if (each.lasting or each.site.clock >= since) and each.site.clock <= until
             if effect in each.effects
-        ]
+        )
 
     def may_have(
         self, effect: Effect, target: Target, since: float = 0, until: float = math.inf
     ) -> bool:
-        return bool(self.causes(effect, target, since, until))
+        return any(self.causes(effect, target, since, until))
+
+    def keepers(self, effect: Effect, target: Target) -> Iterator[Havoc]:
+        """The opaque calls that have kept the target, and could still have that effect on it."""
+        return self.causes(effect, target, since=math.inf)
 
     def may_yet(self, effect: Effect, target: Target) -> bool:
-        """Whether opaque code has kept the target, and could still have that effect on it."""
-        havocs = self._by_target.get(target, ())
-        return any(each.lasting and effect in each.effects for each in havocs)
+        return target in self._by_target and any(self.keepers(effect, target))

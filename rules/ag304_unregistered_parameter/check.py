@@ -1,7 +1,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from math import inf
 
 from autolint.analysis import places
 from autolint.analysis.hidden_weights import is_a_comprehension
@@ -47,9 +46,7 @@ def check(trace: Trace) -> Iterator[Report]:
 
 def _may_be_in_an_unseen_optimizer(trace: Trace, event: Overlooked) -> bool:
     """What a forward pass hands its weights to only computes with them."""
-    keepers = (
-        each for leaf in event.leaves for each in trace.unseen.causes(Effect.STEP, leaf, inf)
-    )
+    keepers = (each for leaf in event.leaves for each in trace.unseen.keepers(Effect.STEP, leaf))
     return not all(places.forward_calls(each.site) for each in keepers)
 
 

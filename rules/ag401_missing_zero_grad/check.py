@@ -31,10 +31,8 @@ def check(trace: Trace) -> Iterator[Report]:
             or (is_in_test(step.site) and not in_real_loop(step.site))
         ):
             continue
-        since = old.applied_by[0].site.clock
-        unseen = trace.unseen.causes(
-            Effect.CLEAR, step.optimizer or old.leaf, since, step.site.clock
-        )
+        target, since = step.optimizer or old.leaf, old.applied_by[0].site.clock
+        unseen = list(trace.unseen.causes(Effect.CLEAR, target, since, step.site.clock))
         if any(each.site.activation.function or not trace.entry.function for each in unseen):
             continue
         if not unseen:

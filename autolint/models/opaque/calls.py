@@ -236,9 +236,7 @@ def call(vm: Machine, callee: Unknown, args: Args, kwargs: Kwargs) -> Val:
         vm.note_effect()
     else:
         usage(result).given = _hand_over(vm, callee, values)
-        _affect_receiver(vm, callee)
-        if isinstance(callee.owner, Instance):
-            _may_store_a_graph(callee, callee.owner, values)
+        _affect_receiver(vm, callee, values)
     inputs = tensors_in(each for each in values if not _is_opaque_module(each))
     tensor = usage(result).tensor = TensorValue(
         vm.site(), "call", scalar=None, cuts=cuts_of(inputs)
@@ -302,11 +300,12 @@ def _record(vm: Machine, result: TensorValue, made: OpaqueCall, inputs: list[Ten
     return node
 
 
-def _affect_receiver(vm: Machine, callee: Unknown) -> None:
+def _affect_receiver(vm: Machine, callee: Unknown, values: Args) -> None:
     if Hint.RESTORES in hints(callee.name) and callee.owner is not None:
         tape(vm).havoc(vm.site(), Effect.RESET, [None])
     if isinstance(callee.owner, Instance):
         _call_inherited(vm, callee, callee.owner)
+        _may_store_a_graph(callee, callee.owner, values)
     elif type(callee.owner) is Unknown and Hint.RESETS in hints(callee.name):
         forget_graphs(callee.owner)
         if Hint.OF_GRADIENTS in hints(callee.name):
@@ -318,8 +317,8 @@ def _may_store_a_graph(method: Unknown, receiver: Instance, values: Args) -> Non
     cls = receiver.cls.node
     if cls is None or method.name in receiver.attrs:
         return
-    is_attached = f"setattr({cls.name}," in cls.module.source.text
-    if is_attached and any(each.requires_grad >= LIKELY for each in tensors_in(values)):
+    gets_a_graph = any(each.requires_grad >= LIKELY for each in tensors_in(values))
+    if gets_a_graph and f"setattr({cls.name}," in cls.module.source.text:
         for name, value in receiver.attrs.items():
             if isinstance(value, TensorValue) and not value.is_parameter:
                 receiver.attrs[name] = Unknown(name)
