@@ -151,6 +151,7 @@ FINITE = [
     "y = x.pow(2).mean().sqrt()",
     "d = x[1:] - x[:-1]; y = (d[:, 0] ** 2 + d[:, 1] ** 2).sqrt()",
     "y = F.conv1d(x[:, None], torch.ones(1, 1, 2)).pow(2).mean().sqrt()",
+    "y = 1 / (torch.max(x + 1, data) - torch.min(x, data)).clamp(min=0)",
     "w = (x.abs() - x + 1).clamp(min=0); y = 1 / (w[:, 0] * w[:, 1])",
     "y = torch.log(1 - (x.double() / 9).sigmoid().clamp(1e-8, 1 - 1e-8))",
     "z = F.normalize(x, dim=1); y = torch.sqrt(2 + 1e-4 - 2 * z @ z.T)",

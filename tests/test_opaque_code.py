@@ -14,6 +14,32 @@ model = nn.GRU(3, 3)
 optimizer = torch.optim.SGD(model.parameters(), lr=0.1)
 """
 SILENT = {
+    "an opaque optimizer steps by a method of its own": """
+        def adapt(loader, net, optimizer):
+            net.train()
+            for x in loader:
+                optimizer.zero_grad()
+                net(x).mean().backward()
+                optimizer.second_step()
+    """,
+    "an opaque algorithm runs the backward for its own optimizer": """
+        def train(loader, net, algorithm):
+            net.train()
+            for x in loader:
+                algorithm.optimizer.zero_grad()
+                algorithm.backward(net(x).mean())
+    """,
+    "an opaque network is handed the loss, which then gets more terms": """
+        def train(loader, net, criterion, optimizer):
+            net.train()
+            for x, y in loader:
+                loss = sum([criterion(net(x), y), net(y)])
+                for term in net.internal_losses(loss).values():
+                    loss += term
+                optimizer.zero_grad()
+                loss.backward()
+                optimizer.step()
+    """,
     "a path that is only guessed gives a number for the loss": """
         for x in elsewhere.data():
             optimizer.zero_grad()

@@ -18,6 +18,7 @@ class SpentRead(Event):
     iterator: Val
     made: Site
     spent_at: Site
+    are_frozen: bool
 
 
 @dataclass(eq=False)

@@ -12,6 +12,7 @@ from autolint.interpreter.outline import Outline
 from autolint.project.outline import Import, outline_of
 from autolint.project.workspace import Workspace
 from autolint.source.reading import source_from_text
+from autolint.source.text import Unreadable
 from autolint.syntax import ir
 from autolint.syntax.blocks import functions_of
 from autolint.syntax.module import Module
@@ -21,7 +22,10 @@ _STAR_IMPORT = re.compile(r"import[\s\\]*\*")
 
 @functools.lru_cache(maxsize=640)  # Neighbouring programs search the same packages.
 def _imports_in(text: str, path: Path) -> tuple[Import, ...]:
-    return outline_of(source_from_text(text, path)).imports
+    try:
+        return outline_of(source_from_text(text, path)).imports
+    except Unreadable:
+        return ()
 
 
 class Sources:

@@ -82,7 +82,8 @@ def _tensor_assigned(vm: Machine, target: ir.Expr, tensor: TensorValue, binding:
     if node.op == "part" and node.exists == LIKELY and Hint.CUT_INSIDE in hints(identifier(target)):
         node.exists = MAYBE
     if type(target) is ir.Attribute and (moved := tensor.moved) and tensor.is_parameter:
-        if _is_all_that_is_kept(moved, tensor, site) and not _is_a_placeholder(vm, target):
+        is_exempt = _is_a_placeholder(vm, target) or _has_no_parameters(site.activation.receiver)
+        if _is_all_that_is_kept(moved, tensor, site) and not is_exempt:
             tape(vm).emit(NonLeafUse(site, tensor, node, "kept as parameter", CERTAIN))
     if not node.parents or node.exists < LIKELY:
         return
@@ -106,6 +107,11 @@ def _is_all_that_is_kept(moved: Node, parameter: TensorValue, stored: Site) -> b
     function = stored.activation.function
     is_in_constructor = function is not None and function.name == "__init__"
     return is_in_constructor and (move is stored.statement or is_returned)
+
+
+def _has_no_parameters(owner: Val) -> bool:
+    """An object that is no module registers nothing, so the move loses nothing either."""
+    return isinstance(owner, Instance) and not (is_module(owner) or owner.cls.unknown_bases)
 
 
 def _is_a_placeholder(vm: Machine, attribute: ir.Attribute) -> bool:

@@ -78,8 +78,9 @@ class State:
         values = (
             each.items[-1] if isinstance(each, Seq) and each.items else each for each in items
         )
-        if any(isinstance(each, Tensor) and each.is_parameter for each in values):
-            self.tape.emit(SpentRead(vm.site(), iterator, made, spent_at))
+        if parameters := [e for e in values if isinstance(e, Tensor) and e.is_parameter]:
+            are_frozen = all(each.node is None for each in parameters)
+            self.tape.emit(SpentRead(vm.site(), iterator, made, spent_at, are_frozen))
 
     def attribute_stored(self, vm: Machine, owner: Val, name: str, value: Val) -> None:
         if isinstance(value, bool | Unknown) and _FREEZING_FLAG.fullmatch(name):

@@ -20,6 +20,8 @@ from autolint.diagnostics.torch_errors import MODIFIED
 from autolint.interpreter.context import Site
 from autolint.interpreter.effects import Effect
 
+_COMBINING = ("add", "sub", "mul", "div")
+
 
 def check(trace: Trace) -> Iterator[Report]:
     for failure in failures(trace, "write"):
@@ -33,6 +35,8 @@ def check(trace: Trace) -> Iterator[Report]:
             continue
         if error.node.call and write.op.startswith(("bitwise_", "logical_")):
             continue  # It is a mask, which opaque code is likely to invert or cast before use.
+        if error.node.call and _is_the_loss(write.tensor, backward):
+            continue  # Opaque code that is handed the loss only looks at it, or adds to it.
         cause, story = write.site, []
         if write.layer is not None:
             cause = write.layer
@@ -65,6 +69,16 @@ def check(trace: Trace) -> Iterator[Report]:
             evidence=(failure,),
             strict=prepares_data(trace, error.node),
         )
+
+
+def _is_the_loss(tensor: Tensor, backward: Backward) -> bool:
+    """Whether the backward starts from the tensor, but for sums and scaling."""
+    waiting = list(backward.root_nodes)
+    while waiting:
+        if (node := waiting.pop()) is tensor.node:
+            return not backward.implied
+        waiting += node.parents if node.op.rstrip("_") in _COMBINING else ()
+    return False
 
 
 def _sharing(trace: Trace, saved: Tensor, write: Write) -> Iterator[tuple[Site, str]]:

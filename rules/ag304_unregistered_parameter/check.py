@@ -168,6 +168,8 @@ def _never_registered(trace: Trace, leaf: Leaf, backward: Backward) -> Iterator[
     if not (is_assumed or _trains(backward)):
         return
     if tensor.is_parameter:
+        if _is_a_constant(leaf):
+            return
         if not tensor.storage.writes and (made := places.made_for_one_forward(leaf.site)):
             message = f"{quoted(made.node)} is made anew in every forward pass, so it never learns"
             yield Report(
@@ -182,6 +184,12 @@ def _never_registered(trace: Trace, leaf: Leaf, backward: Backward) -> Iterator[
                 "requires grad, but keeps its initial value",
                 story=_story(backward),
             )
+
+
+def _is_a_constant(leaf: Leaf) -> bool:
+    """Whether given numbers are wrapped within a formula, and get no name."""
+    wrapped = leaf.tensor.source
+    return wrapped is not None and wrapped.op not in _RANDOM and not leaf.bindings
 
 
 def _starts_as_a_weight(tensor: Tensor) -> bool:

@@ -7,7 +7,7 @@ from autolint.analysis.rule import Report
 from autolint.analysis.trace import Trace
 from autolint.analysis.wording import quoted
 from autolint.autograd.events import Optimizer
-from autolint.autograd.weights import SpentRead
+from autolint.autograd.weights import SpentRead, Thawed
 
 from .errors import NO_PARAMETERS
 
@@ -20,6 +20,8 @@ def check(trace: Trace) -> Iterator[Report]:
             each.given is read.iterator and each.site.clock > read.spent_at.clock
             for each in trace.events(Optimizer)
         )
+        if not fails and _would_not_be_trained(trace, read):
+            continue
         is_same_reader = read.site.same_place(read.spent_at)
         outcome = "the optimizer gets no parameters" if fails else "this finds it empty"
         yield Report(
@@ -36,3 +38,10 @@ def check(trace: Trace) -> Iterator[Report]:
             torch_error=NO_PARAMETERS if fails else "",
             evidence=(read,),
         )
+
+
+def _would_not_be_trained(trace: Trace, read: SpentRead) -> bool:
+    """Whether an optimizer misses only weights that are frozen, and stay so."""
+    if not read.are_frozen or any(e.site.clock > read.site.clock for e in trace.events(Thawed)):
+        return False
+    return any(each.site.statement is read.site.statement for each in trace.events(Optimizer))

@@ -184,6 +184,8 @@ def _lone_weights(trace: Trace, leaves: set[Leaf], missed: Missed) -> Iterator[R
         users = [node for node in missed[leaf][0].reached if leaf in node.parents]
         if any(forward_calls(node.site) for node in users):
             continue
+        if any(leaf in root.from_grads for root in missed[leaf][0].roots):
+            continue  # The loss has a derivative by it, for which alone it requires grad.
         is_meant = is_learnable(trace, leaf, missed[leaf][0])
         if is_meant and not is_network(leaf.site.activation.receiver) and leaf.bindings:
             subject = f"the values of {quoted(leaf.bindings[0].site.node)}"

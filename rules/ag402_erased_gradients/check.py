@@ -3,7 +3,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from autolint.analysis import places
-from autolint.analysis.branches import share_a_branch
+from autolint.analysis.branches import is_picked_by_unknown_items, share_a_branch
 from autolint.analysis.gradient_cycle import by_place, owners, sure_leaves, written_backwards
 from autolint.analysis.rule import Report
 from autolint.analysis.trace import Trace
@@ -14,8 +14,13 @@ from autolint.autograd.graph import CERTAIN, LIKELY
 
 def check(trace: Trace) -> Iterator[Report]:
     steps = trace.events(Step)
-    yield from _emptied_steps(steps)
-    yield from _erased_backwards(trace, steps)
+    reports = (*_emptied_steps(steps), *_erased_backwards(trace, steps))
+    return (each for each in reports if not _is_selective(trace, each.facts(Clear)[0]))
+
+
+def _is_selective(trace: Trace, clear: Clear) -> bool:
+    """Whether a test picks the parameters, as to hold one layer of an opaque model fixed."""
+    return clear.optimizer is None and is_picked_by_unknown_items(trace, clear.site)
 
 
 def _emptied_steps(steps: list[Step]) -> Iterator[Report]:

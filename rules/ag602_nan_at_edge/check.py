@@ -41,10 +41,19 @@ def check(trace: Trace) -> Iterator[Report]:
             yield replace(report, strict=trace.is_library_code)
     for applied, backward in passes.items():
         landing = _singular_landing(formula_of(applied))
-        if landing and not (landing.lost and may_use_doubles(trace, applied.site)):
+        if landing is None or _divides_by_a_hull(applied, landing):
+            continue
+        if not (landing.lost and may_use_doubles(trace, applied.site)):
             report = _report(Edge(applied, landing), backward)
             is_for_data = trace.may_only_measure or _is_front_end(trace, landing, backward)
             yield replace(report, strict=report.strict or is_for_data)
+
+
+def _divides_by_a_hull(applied: Applied, landing: Landing) -> bool:
+    """The width of a hull, a maximum less a minimum, is clamped only against degenerate input."""
+    width = formula_of(landing.by)["input"]
+    ops = formula_of(applied).op, width["input"].op, width.op, width["other"].op
+    return ops == ("div", "maximum", "sub", "minimum")
 
 
 def _is_front_end(trace: Trace, landing: Landing, backward: Backward) -> bool:

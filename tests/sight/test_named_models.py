@@ -4,6 +4,7 @@ from pathlib import Path
 
 import pytest
 
+from autolint.source.reading import MAX_SCRIPT_BYTES
 from tests.sight.projects import findings, write
 
 _TEXT = Path(__file__).with_name("named_models.txt").read_text(encoding="utf-8")
@@ -18,3 +19,10 @@ PROJECTS = [
 def test_the_bug_is_found_and_its_repair_is_clean(project, configuration, tmp_path):
     assert findings(write(tmp_path, project)) == [("AG201", configuration)]
     assert findings(write(tmp_path, project, buggy=False)) == []
+
+
+def test_a_module_past_the_size_limit_does_not_hide_a_registry(tmp_path):
+    project, configuration = PROJECTS[0].values
+    project = project.replace("import plain, gated", "import table, plain, gated")
+    root = write(tmp_path, project + "--- zoo/table.py\n" + "#" * MAX_SCRIPT_BYTES)
+    assert findings(root) == [("AG201", configuration)]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import re
 from typing import TYPE_CHECKING
 
 from autolint.autograd.assumptions import Differentiated
@@ -35,6 +36,7 @@ if TYPE_CHECKING:
     from autolint.interpreter.machine import Machine
 
 _RECURRENT = ("LSTM", "GRU", "RNN")
+_SIZE = re.compile(r"^num_|_(features|channels|size|dim|shape|model)$")
 _UNKNOWN_OPTION = "unknown option"
 _REACHED = Operand(flows=True, holds=False, saves=())
 
@@ -56,6 +58,9 @@ def _build(layer: Layer, vm: Machine, module: Instance, args: Args, kwargs: Kwar
         if layer.arguments and kwargs.keys() - layer.options - {UNKNOWN_REST}:
             module.noted(_UNKNOWN_OPTION)
     module.attrs.update(options)
+    for key, value in options.items() if layer.weights else ():
+        if may_be_tensor(value) and key not in layer.plain_defaults and _SIZE.search(key):
+            usage(value).is_size = True
     affine = options.get("affine", options.get("elementwise_affine", MISSING))
     names = layer.weights if affine is MISSING else ("weight", "bias")
     for name in names:

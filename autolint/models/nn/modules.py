@@ -103,7 +103,7 @@ def _may_be_module(value: Val) -> bool:
     if not may_be_tensor(value) or value.hint is not MISSING:
         return False
     known = known_usage(value)
-    return known is None or not known.is_tensor
+    return known is None or not (known.is_tensor or known.is_size)
 
 
 def tree(vm: Machine, root: Instance) -> Tree:

@@ -68,9 +68,9 @@ def call(vm: Machine, callee: Unknown, args: Args, kwargs: Kwargs) -> Val:
             return result
         if name == "update" and are_detached([*args, *kwargs.values()]):
             forget_graph_of_whole(vm, owner)
-        if optimizer := optimizers.optimizer_of(owner):
-            if not calls.is_pure(callee):
-                tape(vm).havoc_gradients(vm.site(), optimizer.all_leaves)
+        if (optimizer := optimizers.optimizer_of(owner)) and not calls.is_pure(callee):
+            tape(vm).havoc_gradients(vm.site(), optimizer.all_leaves)
+            tape(vm).havoc(vm.site(), Effect.STEP, [optimizer])
     return calls.call(vm, callee, args, kwargs)
 
 
@@ -156,11 +156,14 @@ def _backward(vm: Machine, owner: Unknown, args: Args, kwargs: Kwargs) -> Val:
     first = tracked(args[0]) if args else None
     receiver = tracked(owner)
     is_loss = is_tensor_like(owner) or bool(receiver and receiver.requires_grad >= LIKELY)
-    named = Hint.ENGINE in hints(owner.name)
+    own = list(filter(None, map(optimizers.optimizer_of, owner.parts.values())))
+    named = Hint.ENGINE in hints(owner.name) or bool(own)
     if args and not is_loss and (named or (first and first.requires_grad >= LIKELY)):
         # An engine's `backward(loss)`. Some engines also step and clear.
         gradients.backward(vm, args[0], retain=kwargs.get("retain_graph"))
         usage(owner).called = True
+        if own:
+            tape(vm).havoc(vm.site(), Effect.STEP, own)
         return None
     if named or is_module_like(owner):
         calls.havoc_all_gradients(vm)

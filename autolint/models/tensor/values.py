@@ -145,6 +145,8 @@ class Usage:
 
     tensor: TensorValue | None = None
     is_tensor: bool = False
+    # A layer takes it for one of its sizes, so it is a number.
+    is_size: bool = False
     parameter: TensorValue | None = None
     trainable: bool = False
     differentiable: bool = False
