@@ -14,6 +14,29 @@ model = nn.GRU(3, 3)
 optimizer = torch.optim.SGD(model.parameters(), lr=0.1)
 """
 SILENT = {
+    "an opaque criterion may detach the temperature that the last iteration made": """
+        log_alpha, alpha = torch.zeros(1, requires_grad=True), 0.2
+        for x in elsewhere.data():
+            optimizer.zero_grad()
+            elsewhere.critic_loss(model(x)[0], alpha).mean().backward()
+            elsewhere.actor_loss(model(x)[0], alpha).mean().backward()
+            optimizer.step()
+            alpha = log_alpha.exp()
+    """,
+    "labels that have been reshaped are not None": """
+        head = nn.Linear(3, 3)
+        optimizer.add_param_group({"params": head.parameters()})
+        def judge(features, labels=None):
+            if labels is None:
+                return head(features).detach().numpy()
+            return nn.functional.cross_entropy(head(features), labels), labels
+        for x, y in elsewhere.data():
+            optimizer.zero_grad()
+            out = model(x)[0]
+            loss, _ = judge(out, y.reshape(-1).cuda())
+            (loss + out.mean()).backward()
+            optimizer.step()
+    """,
     "an opaque optimizer steps by a method of its own": """
         def adapt(loader, net, optimizer):
             net.train()

@@ -66,7 +66,7 @@ def failures(trace: Trace, kind: Kind) -> Iterator[Failure]:
             continue
         if _may_be_a_constant(trace, failure) or _may_be_other_weights(trace, failure):
             continue
-        if _may_detach_in_one_mode(failure):
+        if _may_detach_in_one_mode(failure) or _may_be_a_target(failure):
             continue
         place, write = failure.backward.site.node, failure.error.write
         explained = failure.kind != "carried" and place in carrying and failure.kind != "write"
@@ -117,6 +117,18 @@ def _may_detach_in_one_mode(failure: Failure) -> bool:
     earlier, later = ([e.call for e in b.reached if e.call] for b in (first, failure.backward))
     criteria = (each for each in later if Hint.CRITERION in hints(each.callee.name))
     return any(a.callee is b.callee and a.options != b.options for a in criteria for b in earlier)
+
+
+def _may_be_a_target(failure: Failure) -> bool:
+    """Whether a state is made anew for each iteration, and only opaque code takes it to a loss.
+
+    One backward may go through it. The others may get it as part of a detached target.
+    """
+    node, first, site = failure.error.node, failure.error.freed_by, failure.backward.site
+    if failure.kind != "carried" or first is None or first.site.iteration is not site.iteration:
+        return False
+    users = [each for each in first.reached if node in each.parents]
+    return first.site.node is not site.node and bool(users) and all(each.call for each in users)
 
 
 def _may_be_two_networks(trace: Trace, failure: Failure) -> bool:

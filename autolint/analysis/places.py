@@ -8,7 +8,7 @@ from autolint.interpreter.context import Loop, Site
 from autolint.models.conventions import is_forward, is_test
 from autolint.models.nn.modules import is_module
 from autolint.syntax import ir
-from autolint.syntax.blocks import called_name, enclosing, identifier
+from autolint.syntax.blocks import called_name, class_around, enclosing, identifier
 from autolint.syntax.walk import walk
 
 _REGISTERING = ("setattr", "add_module", "register_parameter", "append")
@@ -180,6 +180,25 @@ def ignores_its_items(loop: Loop) -> bool:
     if not isinstance(node, ir.For) or not isinstance(node.target, ir.Name):
         return False
     return is_counting_loop(loop) and node.target.name not in _names(node.body)
+
+
+def calls_its_items(loop: Loop) -> bool:
+    """As `for network in ensemble` does."""
+    node = loop.node
+    if not isinstance(node, ir.For):
+        return False
+    items = set(_names([node.target]))
+    calls = (each for each in walk(node.body) if isinstance(each, ir.Call))
+    return any(isinstance(e.function, ir.Name) and e.function.name in items for e in calls)
+
+
+def is_a_loss_attribute(site: Site) -> bool:
+    """Whether it is an attribute on which some method of its class calls `backward()`."""
+    target, cls = site.node, class_around(site.node)
+    if not isinstance(target, ir.Attribute) or cls is None:
+        return False
+    methods = (e for e in walk(cls.body) if isinstance(e, ir.Attribute) and e.name == "backward")
+    return any(isinstance(e.owner, ir.Attribute) and e.owner.name == target.name for e in methods)
 
 
 def runs_in_every_iteration(site: Site, loop: Loop) -> bool:

@@ -137,7 +137,7 @@ def identical(left: Val, right: Val) -> Val:
         if not isinstance(right, Unknown):
             return not isinstance(left, Value) and type(left) is type(right) and left == right
         left, right = right, left
-    if right is None and (isinstance(left, Plain) or left.path):
+    if right is None and (isinstance(left, Plain) or left.path or left.has_attributes):
         return False
     condition = Condition(left, IS_NONE if right is None else ("is", right))
     if left.hint is not MISSING and not isinstance(right, Value):

@@ -5,6 +5,7 @@ from dataclasses import replace
 from itertools import pairwise
 
 from autolint.analysis import places
+from autolint.analysis.cuts import is_behind
 from autolint.analysis.gradient_cycle import by_place
 from autolint.analysis.piles import converts_the_pile, is_kept_in_training
 from autolint.analysis.rule import Report
@@ -152,7 +153,9 @@ def _is_short_lived(trace: Trace, loop: Loop, events: list[Grew]) -> bool:
     if places.is_along_an_inner_axis(loop) and not first.is_scalar:
         return True
     return _lasts_for_one_batch(loop, events) and (
-        _is_over_networks(trace, loop) or _is_part_of_a_step(trace, loop)
+        _is_over_networks(trace, loop)
+        or _is_part_of_a_step(trace, loop)
+        or _is_within_a_batch(trace, loop)
     )
 
 
@@ -187,10 +190,17 @@ def _piles_up_results(trace: Trace, loop: Loop, first: Grew) -> bool:
     calls = (each for each in trace.events(ModuleCall) if each.site.iteration_of(loop))
     feeding = [each for each in calls if not behind.isdisjoint(each.outputs)]
     if first.is_scalar:
-        return bool(feeding)
+        return bool(feeding) and not _is_left_for_a_backward(trace, first)
     # A few counted calls of an opaque model are likelier to decode one answer.
     is_decoding = first.node.exists < CERTAIN and places.is_counting_loop(loop, by_one=True)
     return not is_decoding and any(not each.training for each in feeding)
+
+
+def _is_left_for_a_backward(trace: Trace, pile: Grew) -> bool:
+    """Whether it ends in an attribute from which another method starts a backward."""
+    later = (each for each in trace.tape.nodes if each.serial >= pile.node.serial)
+    losses = [e for e in later if any(places.is_a_loss_attribute(b.site) for b in e.bindings)]
+    return is_behind(pile.node, losses)
 
 
 def _is_spent(event: Grew) -> bool:
@@ -251,6 +261,17 @@ def _is_over_networks(trace: Trace, loop: Loop) -> bool:
     """Whether each iteration steps another optimizer."""
     steps = [each for each in trace.events(Step) if each.site.iteration_of(loop)]
     return len({each.optimizer for each in steps}) == len(steps) > 1
+
+
+def _is_within_a_batch(trace: Trace, loop: Loop) -> bool:
+    """Whether it goes over terms or an ensemble's members, in an evaluation's loop over data."""
+    around = (each.loop for each in (loop.outer.outward() if loop.outer else ()))
+    batches = next((each for each in around if not places.is_counting_loop(each)), None)
+    if batches is None or batches.repeats or not batches.shortened:
+        return False
+    if any(each.site.iteration_of(batches) for each in trace.events(Backward)):
+        return False
+    return places.is_counting_loop(loop) or places.calls_its_items(loop)
 
 
 def _is_part_of_a_step(trace: Trace, loop: Loop) -> bool:

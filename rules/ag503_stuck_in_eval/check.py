@@ -138,7 +138,14 @@ def _may_be_undone(trace: Trace, call: EvalCall, step: Step) -> bool:
             return True
         if each.training and until < each.site.clock < step.site.clock:
             return True
-    return _is_handed_over(trace, latest, until) or caller_intervenes(latest.site, call.site)
+    return _is_handed_over(trace, latest, until) or _is_up_to_a_caller(latest.site, call.site)
+
+
+def _is_up_to_a_caller(switch: Site, training: Site) -> bool:
+    """Whether the code with the `eval()` has returned, and only an unseen caller goes on."""
+    loops = (each.loop for each in training.iterations())
+    is_called_anew = any(loop.repeats and loop.started > switch.clock for loop in loops)
+    return is_called_anew or caller_intervenes(switch, training)
 
 
 def _is_handed_over(trace: Trace, switch: ModeSet, until: float) -> bool:

@@ -75,3 +75,33 @@ def test_the_step_and_the_loop_are_checked_together(clear, result, before, codes
 def test_hooks_are_checked_in_the_loop_of_their_base(penalty, kept, codes, tmp_path):
     project = HOOKS.format(penalty=penalty, kept=kept)
     assert [code for code, _ in findings(write(tmp_path, project))] == codes
+
+
+def test_a_step_that_the_loop_did_not_reach_does_not_inherit_its_eval_mode(tmp_path):
+    project = """
+    from base import Trainer
+    class Regression(Trainer):
+        def train_epoch(self):
+            for x in self.batches:
+                self.optimizer.zero_grad()
+                self.model(x).sum().backward()
+                self.optimizer.step()
+    --- base.py
+    class Trainer:
+        def __init__(self, batches, only_validates):
+            self.model = nn.Sequential(nn.Dropout(), nn.Linear(3, 1))
+            self.optimizer = torch.optim.SGD(self.model.parameters(), lr=0.1)
+            self.batches, self.only_validates = batches, only_validates
+        def fit(self):
+            for epoch in range(10):
+                if self.only_validates:
+                    self.validate()
+                    continue
+                self.model.train()
+                self.train_epoch()
+        def validate(self):
+            self.model.eval()
+            with torch.no_grad():
+                print([self.model(x) for x in self.batches])
+    """
+    assert findings(write(tmp_path, project)) == []

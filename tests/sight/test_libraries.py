@@ -104,3 +104,22 @@ class Scaled(nn.Module):
             {call}
 """
     assert codes(text) == found
+
+
+@pytest.mark.parametrize(
+    ("layer", "found"),
+    [("GCNConv(4, 4)", []), ("GATConv(4, 4, dropout=0.5)", ["AG503"]), ("MLP([4, 4])", ["AG503"])],
+)
+def test_a_graph_convolution_has_a_mode_only_with_dropout(layer, found):
+    program = f"""
+net = geometric.{layer}
+optimizer = torch.optim.SGD(net.parameters(), lr=0.1)
+for epoch in range(9):
+    optimizer.zero_grad()
+    net(x, x).sum().backward()
+    optimizer.step()
+    net.eval()
+    with torch.no_grad():
+        print(net(x, x))
+"""
+    assert codes(program) == found

@@ -165,6 +165,11 @@ class Unknown(Value):
             self._parts = {}
         return self._parts
 
+    @property
+    def has_attributes(self) -> bool:
+        """Whether one has been read or set, which rules out None unless that is its default."""
+        return self.hint is MISSING and any(type(each) is str for each in self._parts or ())
+
     def _part(self, slot: Hashable, name: str, key: Val) -> Val:
         parts = self.parts
         if slot not in parts:

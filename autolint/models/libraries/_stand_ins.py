@@ -80,8 +80,13 @@ def only_reads(vm: Machine, args: Args, kwargs: Kwargs) -> Val:
     return Unknown()
 
 
-def layer(path: str, *, weights: bool, extra: Mapping[str, Method] | None = None) -> Class:
-    """One `weight` stands for all of its own. It applies the modules that it is given."""
+def layer(
+    path: str, *, weights: bool, modes: bool = True, extra: Mapping[str, Method] | None = None
+) -> Class:
+    """One `weight` stands for all of its own. It applies the modules that it is given.
+
+    Without `modes`, it has no batch norm, and no dropout unless it is asked for some.
+    """
 
     def build(vm: Machine, module: Instance, args: Args, kwargs: Kwargs) -> None:
         for index, value in enumerate(contents([*args, *kwargs.values()])):
@@ -93,6 +98,8 @@ def layer(path: str, *, weights: bool, extra: Mapping[str, Method] | None = None
             weight = TensorValue(vm.site(), "Parameter")
             weight.is_parameter = True
             module.attrs["weight"] = gradients.make_leaf(vm, weight)
+        if not modes:
+            module.attrs.update(("dropout", each) for key, each in kwargs.items() if "drop" in key)
         module.partial = True
 
     def forward(vm: Machine, module: Instance, args: Args, kwargs: Kwargs) -> Val:
@@ -104,5 +111,6 @@ def layer(path: str, *, weights: bool, extra: Mapping[str, Method] | None = None
 
     table = {"__init__": build, "forward": forward, **(extra or {})}
     cls = Class.modelled(path, [MODULE], methods(table))
-    cls.unknown_bases.append(Unknown(path))
+    cls.unknown_bases.append(base := Unknown(path))
+    usage(base).has_modes = modes
     return cls

@@ -14,4 +14,5 @@ _CONVOLUTIONS = frozenset(
 def resolve(path: str) -> Model:
     package, _, name = path.rpartition(".")
     is_for_torch = package in ("dgl.nn", "dgl.nn.conv") or package.startswith("dgl.nn.pytorch")
-    return layer(path, weights=True) if is_for_torch and name in _CONVOLUTIONS else MISSING
+    is_known = is_for_torch and name in _CONVOLUTIONS
+    return layer(path, weights=True, modes=False) if is_known else MISSING

@@ -21,6 +21,7 @@ _WITHOUT_WEIGHTS = frozenset(
 _WITH_WEIGHTS = re.compile(
     r"(?!WL)\w+Conv|BatchNorm|GraphNorm|LayerNorm|Linear|MLP|(?:TopK|SAG)Pooling"
 )
+_WITH_MODES = frozenset({"MLP", "GENConv", "GPSConv", "BatchNorm"})
 _NETWORKS = frozenset(
     "GCN GraphSAGE GIN GAT PNA EdgeCNN SchNet DimeNet GraphUNet AttentiveFP".split()
 )
@@ -69,9 +70,9 @@ def resolve(path: str) -> Model:
         return MISSING
     name = path.rpartition(".")[2]
     if name == "MessagePassing":
-        return layer(path, weights=False, extra={"propagate": _propagate})
+        return layer(path, weights=False, modes=False, extra={"propagate": _propagate})
     if name in _WITHOUT_WEIGHTS or _WITH_WEIGHTS.fullmatch(name):
-        return layer(path, weights=name not in _WITHOUT_WEIGHTS)
+        return layer(path, weights=name not in _WITHOUT_WEIGHTS, modes=name in _WITH_MODES)
     if name in _NETWORKS:
         return network("torch_geometric")
     return differentiable(name) if name in _FUNCTIONS else MISSING

@@ -72,7 +72,7 @@ def _matters(vm: Machine, part: Val) -> int:
         elif cls.name == "RReLU" or (cls is part.cls and likely(options.get("dropout", 0)) != 0):
             # A recurrent network drops only between its layers.
             return CERTAIN if likely(options.get("num_layers")) != 1 else NO
-    return ASSUMED if part.cls.unknown_bases else NO
+    return ASSUMED if any(usage(base).has_modes for base in part.cls.unknown_bases) else NO
 
 
 def switches_of(vm: Machine, module: Val) -> tuple[ModeSet, ...]:

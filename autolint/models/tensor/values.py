@@ -152,6 +152,8 @@ class Usage:
     differentiable: bool = False
     graph_parts: frozenset[tuple[int, object]] = frozenset()
     training: bool = True
+    # Whether eval mode may change what it computes.
+    has_modes: bool = True
     called: bool = False
     cleared: bool = False
     optimizer: Optimizer | None = None
