@@ -68,7 +68,7 @@ class Explorer:
                 continue
             if self.steps > budget:
                 return
-            is_second_look = entry.function in seen.called and not entry.driver
+            is_second_look = seen.has_shown(entry)
             for trace in self._explore(entry, summarised):
                 trace.is_second_look = is_second_look
                 seen.observe(trace)

@@ -56,6 +56,16 @@ class SeenAtWork:
                 return False  # It has only evaluated, and may be what is trained.
         return self._is_covered(function) and not self._has_more_to_show(entry, function)
 
+    def has_shown(self, entry: EntryPoint) -> bool:
+        """Whether a real caller has run it, and as far as a backward if it has any."""
+        function = entry.function
+        if function is None or function not in self.called or entry.driver:
+            return False
+        if Effect.BACKWARD not in self._program.effects.own(function):
+            return True
+        calls = backward_calls(function.body, into_functions=False)
+        return not calls or any(each.module.statement(each) in self._visited for each in calls)
+
     def _is_covered(self, function: ir.Function) -> bool:
         """Whether its callers have shown each of its backward passes, and all its clipping."""
         own = self._program.effects.own

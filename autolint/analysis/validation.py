@@ -278,12 +278,20 @@ def _decisions_to_negate(trace: Trace, suspects: Iterable[Report]) -> list[Decis
         return 0 if any(loops) else 1
 
     def is_idle(branch: ir.Node) -> bool:
-        """The other answer would change only what is logged, or would end the program."""
-        return isinstance(branch, ir.Assert) or trace.effects.only_reports(branch)
+        """The other answer would change only what is logged, or would end the run or the loop."""
+        is_exit = isinstance(branch, ir.Assert) or _only_breaks(trace, branch)
+        return is_exit or trace.effects.only_reports(branch)
 
     decisions = trace.path_condition.decisions.values()
     telling = (each for each in decisions if not all(map(is_idle, _branches(trace, each))))
     return sorted(telling, key=distance)
+
+
+def _only_breaks(trace: Trace, branch: ir.Node) -> bool:
+    match branch:
+        case ir.If(then=[ir.Jump(kind="break") as jump], otherwise=[]):
+            return jump not in trace.visits
+    return False
 
 
 def _skips_training(trace: Trace, branch: ir.Node) -> bool:

@@ -29,6 +29,7 @@ _STEPS_OF_DECORATOR = 200
 _DEEPEST_CALL = 40
 _DEEPEST_RECURSION = 4
 
+_ABSTRACT = "is abstract"
 _TOO_DEEP = "is called too deep in other calls"
 _TOO_LONG = "takes more than its share of the steps"
 
@@ -45,7 +46,7 @@ class Calls:
 
     def run(self, function: Function, args: Args, kwargs: Kwargs, on_yield: OnYield) -> Val:
         vm, node = self._vm, function.node
-        if why := self._why_not_to_run(node):
+        if why := self._why_not_to_run(node) or self._is_left_to_subclasses(function, args):
             vm.failed_calls += why == _TOO_DEEP
             return self._skip(function, args, kwargs, on_yield, why)
         caller, outer_node, outer_limit = vm.frame, vm.node, vm.limit
@@ -101,11 +102,18 @@ class Calls:
             is_tried = any(type(each) is ir.Try and each.handlers for each in enclosing(vm.node))
             if is_tried and "NotImplementedError" not in vm.program.mentions.of(function):
                 raise Raised(function.body[0])
-            return "is abstract"
+            return _ABSTRACT
         too_deep = vm.frame.activation.depth >= _DEEPEST_CALL or recursion >= _DEEPEST_RECURSION
         if too_deep or (recursion > 1 and self._may_train(function)):
             return _TOO_DEEP
         return _TOO_LONG if function in vm.program.too_long else ""
+
+    def _is_left_to_subclasses(self, function: Function, args: Args) -> str:
+        """An empty method whose result is used, on an object of the very class that defines it."""
+        match function.node.body, args:
+            case [] | [ir.Evaluate(value=ir.Const())], [Instance(cls=function.owner), *_]:
+                return _ABSTRACT if isinstance(self._vm.node.parent, ir.Assign) else ""
+        return ""
 
     def _share_of_steps(self, function: Function, leaves_file: bool) -> int | None:
         """The budget of a call that can be given up, and then treated as opaque code."""

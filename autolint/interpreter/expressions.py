@@ -141,7 +141,7 @@ def holds(vm: Machine, test: ir.Expr, branch: ir.Node, prefer: bool) -> bool:
 
 
 def _conditional(vm: Machine, node: ir.Conditional) -> Val:
-    gives_nothing = isinstance(node.then, ir.Const) and node.then.value is None
+    gives_nothing = isinstance(node.then, ir.Const) and node.then.value in (None, 0)
     return vm.evaluate(
         node.then if holds(vm, node.test, node, not gives_nothing) else node.otherwise
     )

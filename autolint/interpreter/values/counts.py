@@ -7,6 +7,8 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from autolint.interpreter.values.base import UNSUPPORTED, Plain, Unknown, Val
+from autolint.syntax import ir
+from autolint.syntax.blocks import ending
 
 if TYPE_CHECKING:
     from autolint.interpreter.machine import Machine
@@ -80,6 +82,8 @@ class Count(Plain):
             # A loop's index meets a given number at most once: let that be the last time.
             if not isinstance(other, Count) and not self.last:
                 return op == "ne"
+        if op == "eq" and self.end is None and _ends_the_loop(vm.node):
+            return Plain()  # A log may have guessed that the limit is met, only to be run.
         return UNSUPPORTED
 
     def _may_have_met(self, other: Val) -> bool:
@@ -117,6 +121,12 @@ class Phase(Count):
         if isinstance(other, Phase):
             return self.stand_in, other.stand_in
         return self.stand_in, int(not (isinstance(other, int) and other == 0))
+
+
+def _ends_the_loop(test: ir.Node) -> bool:
+    branch = test.module.statement(test)
+    end = ending(branch.then) if isinstance(branch, ir.If) else None
+    return isinstance(end, ir.Return) or (isinstance(end, ir.Jump) and end.kind == "break")
 
 
 def loop_index(start: Val, stop: Val, index: int, last: bool) -> Count:

@@ -1,0 +1,90 @@
+"""Counters, hooks and guards that must not keep an execution from the training that they frame."""
+
+import textwrap
+
+import pytest
+
+from tests.linting import lint_text
+
+HEAD = """
+import abc
+import torch
+from torch import nn
+import elsewhere
+model = nn.Linear(3, 1)
+optimizer = torch.optim.SGD(model.parameters(), lr=0.1)
+"""
+PROGRAMS = {
+    "a log and the exit test the same limit": (
+        "AG401",
+        """
+        iteration, limit = 0, elsewhere.limit()
+        for x in elsewhere.data():
+            model(x).sum().backward()
+            optimizer.step()
+            iteration += 1
+            if iteration % 20 == 0 or iteration == limit:
+                print(iteration)
+            if iteration == limit:
+                break
+        """,
+    ),
+    "a dry run would end the loop": (
+        "AG104",
+        """
+        def run_epoch(network, optimizer, loader, settings):
+            total = 0
+            for x in loader:
+                optimizer.zero_grad()
+                loss = network(x).sum()
+                loss.backward()
+                optimizer.step()
+                total += loss
+                if settings.dry_run:
+                    break
+        """,
+    ),
+    "the loss is left to subclasses": (
+        "AG301",
+        """
+        class Trainer(abc.ABC):
+            @abc.abstractmethod
+            def calculate_loss(self, batch):
+                pass
+            def fit(self, loader):
+                for batch in loader:
+                    optimizer.zero_grad()
+                    loss = self.calculate_loss(batch)
+                    loss.backward()
+                    optimizer.step()
+                    print(loss.numpy())
+        """,
+    ),
+    "a young buffer gets no updates": (
+        "AG401",
+        """
+        updates = 0 if elsewhere.buffer_size() < 100 else 20
+        for _ in range(updates):
+            model(elsewhere.sample()).sum().backward()
+            optimizer.step()
+        """,
+    ),
+    "the caller in sight gives the loop no data": (
+        "AG301",
+        """
+        def run_epoch(network, optimizer, batches):
+            for x in batches:
+                optimizer.zero_grad()
+                loss = network(x).sum()
+                loss.backward()
+                optimizer.step()
+                print(loss.numpy())
+        run_epoch(model, optimizer, [])
+        """,
+    ),
+}
+
+
+@pytest.mark.parametrize(("code", "program"), PROGRAMS.values(), ids=PROGRAMS)
+def test_the_bug_is_found_though(code, program):
+    assert [each.code for each in lint_text(HEAD + textwrap.dedent(program))] == [code]
