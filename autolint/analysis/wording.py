@@ -79,7 +79,10 @@ def callee(site: Site) -> str:
     node = site.node
     if isinstance(node, ir.Function):
         return "the backward of its result"
-    return f"`{spelled(node.function)}()`" if isinstance(node, ir.Call) else quoted(node)
+    if not isinstance(node, ir.Call):
+        return quoted(node)
+    is_made_here = isinstance(node.function, ir.Call)  # As in `nn.MSELoss()(x, y)`.
+    return quoted(node.function) if is_made_here else f"`{spelled(node.function)}()`"
 
 
 def name_of(node: Node) -> str:

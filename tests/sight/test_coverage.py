@@ -19,6 +19,34 @@ def coverage_of(folder, project):
     [
         ("$NET(Net)\nmodel = Net()\n$LOOP", "whole", "", ""),
         ("import timm\nmodel = timm.create_model('x')\n$LOOP", "stand-in", "model of timm", ""),
+        (
+            "import transformers\nmodel = transformers.AutoModel.from_pretrained('x')\n$LOOP",
+            "stand-in",
+            "model of transformers",
+            "",
+        ),
+        (
+            "$NET(Net)\nparser = argparse.ArgumentParser()\n"
+            "parser.add_argument('--depth', default=1)\n"
+            "model = nn.Sequential(Net(), Net())[: parser.parse_args().depth]\n$LOOP",
+            "whole",
+            "",
+            "",
+        ),
+        (
+            "import far\nmask = (far.tokens() > 0).unsqueeze(1)\nlayer = nn.Linear(4, 4)\n"
+            "layer(torch.ones(4)).masked_fill(mask == 0, 0).sum().backward()",
+            "whole",
+            "",
+            "",
+        ),
+        (
+            "gap = torch.tensor(1)\nlayer = nn.Linear(4, 4)\n"
+            "nn.functional.pad(layer(torch.ones(4)), [gap, gap]).sum().backward()",
+            "whole",
+            "",
+            "",
+        ),
         ("from zoo import Net\nmodel = Net()\n$LOOP", "stand-in", "`zoo.Net`", "`src`"),
         ("def fit(model):\n    $LOOP", "stand-in", "caller of `fit`", "script which calls it"),
         (

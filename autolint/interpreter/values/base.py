@@ -344,6 +344,10 @@ class Slice(Value):
         known = all(bound is None or isinstance(bound, int) for bound in self.bounds)
         return slice(*self.bounds) if known and self.bounds[2] != 0 else None
 
+    def by_default(self) -> Slice:
+        """With each bound that is a setting at its default."""
+        return Slice(*map(likely, self.bounds))
+
 
 def defaulted(default: Val, name: str = "", option: Option | None = None) -> Val:
     """A setting that has this default, but that a user or a caller may have changed."""

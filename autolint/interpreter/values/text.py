@@ -31,7 +31,7 @@ _PURE: dict[str, Callable[..., Val | list[Val] | tuple[Val, ...]]] = {
     name: vars(str)[name]
     for name in "lower upper strip lstrip rstrip startswith endswith split rsplit find replace "
     "partition rpartition isdigit isalpha islower isupper removeprefix removesuffix capitalize "
-    "title count index".split()
+    "title count index rfind rindex".split()
 }
 _FIELD = re.compile(r"\{(\w*)(?::[sd])?\}")
 _PERCENT = re.compile(r"%[sd]")
@@ -103,7 +103,10 @@ def method(owner: Val, name: str) -> Val:
 
 def item(owner: Val, index: Val) -> Val:
     """A character or a slice, of a constant or of a setting's default."""
-    text, place = likely(owner), index.concrete() if isinstance(index, Slice) else index
+    text = likely(owner)
+    place: Val | slice = index
+    if isinstance(index, Slice):
+        place = (index.by_default() if isinstance(owner, Unknown) else index).concrete()
     if not isinstance(text, str) or not isinstance(place, int | slice):
         return Plain()
     if isinstance(place, int) and not -len(text) <= place < len(text):

@@ -73,7 +73,7 @@ def _forwarded(name: str, kind: type) -> Method:
 
 def _get_item(vm: Machine, module: Instance, args: Args, kwargs: Kwargs) -> Val:
     (index,) = positional(args, 1)
-    result = _held(vm, module).get_item(vm, index)
+    result = _held(vm, module).get_item(vm, index.by_default() if type(index) is Slice else index)
     if isinstance(index, Slice):
         part = Instance(SEQUENTIAL if module.is_a(SEQUENTIAL) else module.cls, vm)
         part.payload = result

@@ -104,9 +104,19 @@ def call(vm: Machine, name: str, args: Args, kwargs: Kwargs) -> Val:
         kinds += ["plain"] * (UNKNOWN_REST in kwargs)
         kwargs = {key: value for key, value in kwargs.items() if key != UNKNOWN_REST}
         op = optable.select(name, kinds, {key: kind_of(value) for key, value in kwargs.items()})
+    if op is None and not kwargs and (loose := _loosely(args, kinds)) != kinds:
+        op = optable.select(name, loose, {})
     if op is None:
         return unmodelled(vm, name, args, kwargs)
     return apply(vm, name.rpartition(".")[2], op, bind(op, args, kwargs))
+
+
+def _loosely(args: Args, kinds: list[Kind]) -> list[Kind]:
+    """What is computed from a comparison may be a mask, and tensors in a list may be sizes."""
+    return [
+        "unknown" if index and isinstance(value, Plain | Seq) else kind
+        for index, (value, kind) in enumerate(zip(args, kinds, strict=False))
+    ]
 
 
 def _with_default_order(args: Args, kwargs: Kwargs) -> tuple[Args, Kwargs]:
