@@ -225,6 +225,99 @@ BUGS = {
         "print(grad(Penalised()(x, y)).equal(grad(F.mse_loss(x, y))))",
         "True",
     ),
+    "a number is weighted by a setting": (
+        "AG302",
+        """
+        class Penalised(nn.Module):
+            def __init__(self, weight):
+                super().__init__()
+                self.weight = weight
+            def forward(self, v, goal):
+                return F.mse_loss(v, goal) + (1 - self.weight) * v.abs().mean().item()
+        """,
+        "grad = lambda loss: torch.autograd.grad(loss, x)[0]\n"
+        "print(grad(Penalised(0.1)(x, y)).equal(grad(F.mse_loss(x, y))))",
+        "True",
+    ),
+    "a number is weighted by an argument that is a float": (
+        "AG302",
+        """
+        def penalised_loss(v, goal, weight: float):
+            return F.mse_loss(v, goal) + weight * v.abs().mean().item()
+        """,
+        "grad = lambda loss: torch.autograd.grad(loss, x)[0]\n"
+        "print(grad(penalised_loss(x, y, 0.1)).equal(grad(F.mse_loss(x, y))))",
+        "True",
+    ),
+    "numbers are weighted by the items of a setting": (
+        "AG302",
+        """
+        class Penalised(nn.Module):
+            def __init__(self, weights):
+                super().__init__()
+                self.weights = weights
+            def forward(self, v, goal):
+                total = F.mse_loss(v, goal)
+                for weight in self.weights:
+                    total = total + weight * torch.tensor([v.min(), v.max()]).var()
+                return total
+        """,
+        "grad = lambda loss: torch.autograd.grad(loss, x)[0]\n"
+        "print(grad(Penalised([0.1])(x, y)).equal(grad(F.mse_loss(x, y))))",
+        "True",
+    ),
+    "a number is scaled by the labels": (
+        "AG302",
+        """
+        def penalised_loss(v, target):
+            return F.mse_loss(v, target) + torch.tensor([v.min(), v.max()]).var() / target.sum()
+        """,
+        "grad = lambda loss: torch.autograd.grad(loss, x)[0]\n"
+        "print(grad(penalised_loss(x, y)).equal(grad(F.mse_loss(x, y))))",
+        "True",
+    ),
+    "a constant term is replaced if it is NaN": (
+        "AG302",
+        """
+        def penalised_loss(v, goal):
+            spread = torch.tensor([v.min(), v.max()]).var()
+            if torch.isnan(spread).any():
+                spread = 0
+            return F.mse_loss(v, goal) + spread
+        """,
+        "grad = lambda loss: torch.autograd.grad(loss, x)[0]\n"
+        "print(grad(penalised_loss(x, y)).equal(grad(F.mse_loss(x, y))))",
+        "True",
+    ),
+    "a perceptual loss runs a given network without gradients": (
+        "AG302",
+        """
+        class PerceptualLoss(nn.Module):
+            def __init__(self, features):
+                super().__init__()
+                self.features = features
+            def forward(self, v, target):
+                with torch.no_grad():
+                    ours, theirs = self.features(v), self.features(target)
+                return F.l1_loss(ours, theirs)
+        """,
+        "PerceptualLoss(nn.Tanh())(x, y).backward()",
+        NO_GRAPH,
+    ),
+    "a temperature is read as a number beside a given trunk": (
+        "AG302",
+        """
+        class Tempered(nn.Module):
+            def __init__(self, trunk):
+                super().__init__()
+                self.trunk = trunk
+                self.temperature = nn.Parameter(torch.ones(()))
+            def forward(self, v):
+                return self.trunk(v) / self.temperature.item()
+        """,
+        "layer = Tempered(nn.Tanh()); layer(x).sum().backward(); print(layer.temperature.grad)",
+        "None",
+    ),
     "an angle is gathered by torch.tensor": (
         "AG302",
         """
@@ -322,6 +415,20 @@ BUGS = {
 }
 
 SILENT = {
+    "a number weights another loss that is handed in": """
+        def balanced_loss(v, goal, auxiliary):
+            main = F.mse_loss(v, goal)
+            return main + v.abs().mean().item() * auxiliary
+    """,
+    "an inherited method may use the parameter that is read as a number": """
+        import elsewhere
+        class Tempered(elsewhere.Base, nn.Module):
+            def __init__(self):
+                super().__init__()
+                self.temperature = nn.Parameter(torch.ones(()))
+            def forward(self, v):
+                return self.scaled(v) * self.temperature.item()
+    """,
     "a pipeline rescales an image": """
         def stretch(image):
             image = image - image.min()

@@ -27,6 +27,12 @@ def words(finding):
     )
 
 
+def test_a_criterion_that_is_made_where_it_is_called_is_named_as_written():
+    loss = "nn.CrossEntropyLoss()(net(torch.ones(1, 2)).softmax(1), torch.tensor([0]))"
+    (finding,) = lint_text(f"{SET_UP}{loss}.backward()")
+    assert finding.message.startswith("`nn.CrossEntropyLoss()` expects logits")
+
+
 @pytest.mark.parametrize(
     ("name", "lines"),
     [

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
 
+from autolint.analysis.gradient_cycle import made_of_data
 from autolint.analysis.trace import Trace
 from autolint.autograd.events import Applied, Backward
 from autolint.autograd.graph import Cut, Leaf, Node, Tensor, Term, ancestors
@@ -122,7 +123,7 @@ def _cut_of_a_named_loss(trace: Trace, result: Tensor) -> Cut | None:
     function = trace.entry.function
     if function is None or trace.may_only_measure or not is_named_a_loss(function):
         return None
-    if result.node is not None and not _rests_on_labels(trace, function, result.node):
+    if not rests_on_labels(trace, result.node):
         return None
     if any(cut.how in _DELIBERATE and cut.how != "no_grad" for cut in result.cuts):
         return None
@@ -131,8 +132,11 @@ def _cut_of_a_named_loss(trace: Trace, result: Tensor) -> Cut | None:
     return likeliest(result.cuts)
 
 
-def _rests_on_labels(trace: Trace, loss: ir.Function, node: Node) -> bool:
-    """Whether all that may give the node a graph are arguments that are named as labels."""
+def rests_on_labels(trace: Trace, node: Node | None) -> bool:
+    """Whether all that may give the node a graph are the entry's arguments that name labels."""
+    loss = trace.entry.function
+    if node is None or loss is None:
+        return node is None
     if any(isinstance(each, Leaf) or each.call for each in ancestors([node])):
         return False
     predicted = trace.differentiated.predictions if trace.differentiated else {}
@@ -174,10 +178,12 @@ def is_a_target_or_a_weight(
     trace: Trace, backward: Backward, cut: Cut, *, only_a_weight: bool
 ) -> bool:
     """Whether the loss sets the cut value against one with a graph, and no network gets it."""
+    constants = {term.site for root in backward.roots for term in root.terms if term.node is None}
+    live = {each for each in backward.fed - made_of_data(backward) if each.site not in constants}
     takers = [
         each.node
         for each in trace.events(Applied)
-        if each.node and each.node in backward.fed
+        if each.node and each.node in live
         for operand in each.arguments.values()
         if isinstance(operand, Tensor) and operand.node is None and cut in operand.cuts
     ]

@@ -9,7 +9,7 @@ from typing import TypeVar
 from autolint.analysis.places import place_of
 from autolint.analysis.trace import Trace
 from autolint.autograd.events import Backward, Clear, Event, Optimizer, Step
-from autolint.autograd.graph import CERTAIN, LIKELY, Leaf, Node, ancestors
+from autolint.autograd.graph import CERTAIN, LIKELY, MAYBE, Leaf, Node, ancestors
 from autolint.interpreter.context import Site
 from autolint.interpreter.values.base import ITERATED
 
@@ -48,6 +48,16 @@ def without_data(backward: Backward) -> list[Node]:
         if node.op == "part" and node.parents[0] in data:
             data.add(node)
     return [node for node in backward.reached if node not in data]
+
+
+def made_of_data(backward: Backward) -> set[Node]:
+    """The nodes that it reaches which have a graph only if the loop's opaque batches have one."""
+    found = set(backward.reached).difference(without_data(backward))
+    for node in sorted(backward.reached, key=lambda each: each.serial):
+        if node.exists == MAYBE and not node.call and not isinstance(node, Leaf):
+            if found.issuperset(node.parents) if node.parents else node.key is ITERATED:
+                found.add(node)
+    return found
 
 
 def stepped_leaves(trace: Trace) -> set[Leaf]:

@@ -13,7 +13,7 @@ from autolint.interpreter import loops
 from autolint.interpreter.machine import Machine
 from autolint.interpreter.signals import Exited, OutOfSteps, Raised
 from autolint.interpreter.values.base import UNKNOWN_REST, Kwargs, Native, Unknown, Val
-from autolint.interpreter.values.functions import Frame, Function, Generator, Scope
+from autolint.interpreter.values.functions import Frame, Function, Generator, Scope, unseen_argument
 from autolint.interpreter.values.objects import Class, Descriptor, Instance, bind
 from autolint.interpreter.values.sequences import Seq
 from autolint.models.conventions import FORWARD
@@ -55,8 +55,9 @@ def run(vm: Machine, entry: EntryPoint, mode_is_off: bool) -> None:
         assumed = ASSUMED if layers and not has_callers else MAYBE
         tape(vm).ambient_mode = max(tape(vm).ambient_mode, CERTAIN if trains else assumed)
         state(vm).making_shows_mode = not has_callers
-    names = [p.name for p in function.parameters if p.default is None and "star" not in p.kind]
-    arguments: Kwargs = {name: Unknown(name) for name in names}
+    required = [p for p in function.parameters if p.default is None and "star" not in p.kind]
+    arguments: Kwargs = {each.name: unseen_argument(each) for each in required}
+    names = list(arguments)
     arguments |= layers
     arguments[UNKNOWN_REST] = Unknown()
     results: list[Val] = []

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Collection, Iterator
 
+from autolint.analysis.places import forward_calls
 from autolint.analysis.trace import Trace
 from autolint.analysis.wording import spelled
 from autolint.autograd.events import Backward, Optimizer, Step
@@ -176,3 +177,11 @@ def prepares_data(trace: Trace, node: Node | None) -> bool:
     behind = list(ancestors([node]))
     leaves = {each for each in behind if isinstance(each, Leaf)}
     return leaves <= set(assumed.predictions.values()) and not any(each.call for each in behind)
+
+
+def is_an_opaque_layer(node: Node) -> bool:
+    """Whether a `forward` calls a library's module here, and not a method of its own object."""
+    callee = node.call.callee if node.call else None
+    if callee is None or callee.skipped or not forward_calls(node.site):
+        return False
+    return not isinstance(owner := callee.owner, Instance) or callee in owner.attrs.values()

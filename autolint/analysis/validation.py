@@ -15,6 +15,7 @@ from autolint.autograd.graph import ASSUMED, CERTAIN
 from autolint.config.catalogue import all_rules
 from autolint.interpreter.context import Site
 from autolint.interpreter.effects import Effect
+from autolint.interpreter.expressions import usual_answer
 from autolint.interpreter.options import Constant, Option
 from autolint.interpreter.path_condition import Decision, negating, selecting
 from autolint.syntax import ir
@@ -282,7 +283,8 @@ def _decisions_to_negate(trace: Trace, suspects: Iterable[Report]) -> list[Decis
         is_exit = isinstance(branch, ir.Assert) or _only_breaks(trace, branch)
         return is_exit or trace.effects.only_reports(branch)
 
-    decisions = trace.path_condition.decisions.values()
+    made = trace.path_condition.decisions.values()
+    decisions = (each for each in made if each.answer is not usual_answer(each.node))
     telling = (each for each in decisions if not all(map(is_idle, _branches(trace, each))))
     return sorted(telling, key=distance)
 

@@ -25,10 +25,12 @@ from autolint.interpreter.values.mappings import Map
 from autolint.interpreter.values.objects import Instance
 from autolint.interpreter.values.sequences import Seq
 from autolint.syntax import ir
-from autolint.syntax.blocks import identifier
+from autolint.syntax.blocks import called_name, identifier
 
 if TYPE_CHECKING:
     from autolint.interpreter.machine import Machine
+
+_USUAL_ANSWERS = {"isnan": False, "isinf": False, "isfinite": True}
 
 
 def _attribute(vm: Machine, node: ir.Attribute) -> Val:
@@ -137,7 +139,19 @@ def holds(vm: Machine, test: ir.Expr, branch: ir.Node, prefer: bool) -> bool:
                 return settles
         return not settles
     value = vm.evaluate(test)
-    return value if type(value) is bool else vm.decide(value, test, branch, prefer)
+    if type(value) is bool:
+        return value
+    usual = usual_answer(test)
+    return vm.decide(value, test, branch, prefer if usual is None else usual)
+
+
+def usual_answer(test: ir.Node) -> bool | None:
+    """Numbers are finite but for accidents, so a test for NaN has a usual answer."""
+    if called_name(test) in ("any", "all", "item"):
+        match test:
+            case ir.Call(args=[inner]) | ir.Call(function=ir.Attribute(owner=inner), args=[]):
+                return usual_answer(inner)
+    return _USUAL_ANSWERS.get(called_name(test))
 
 
 def _conditional(vm: Machine, node: ir.Conditional) -> Val:

@@ -30,8 +30,16 @@ from autolint.models.opaque import calls, inference
 from autolint.models.opaque.names import Hint, hints
 from autolint.models.registry import model_of
 from autolint.models.state import State
-from autolint.models.tensor import boundary, custom_functions, grad_mode, gradients, protocol
+from autolint.models.tensor import (
+    boundary,
+    custom_functions,
+    grad_mode,
+    gradients,
+    protocol,
+    summands,
+)
 from autolint.models.tensor.values import (
+    Severed,
     TensorValue,
     as_tensor,
     known_usage,
@@ -105,6 +113,11 @@ class Torch(State):
         tensors = [tracked(each) for each in operands]
         if op == "one of":
             return self._one_of(vm, operands, [each for each in tensors if each])
+        if op in ("mul", "truediv") and Severed in map(type, operands):
+            if term := summands.weighted_constant(vm.site(), operands):
+                product = unknown_tensor(term.site, "input")
+                product.terms, product.cuts = (term,), term.cuts
+                return inference.wrap(product)
         if not any(tensors) or any(isinstance(each, Seq | str) for each in operands):
             keeper = next((each for each in operands if isinstance(each, Unknown)), Unknown())
             return keeper.parts.setdefault((op, *operands), Unknown())

@@ -15,19 +15,22 @@ from autolint.analysis.cuts import (
     is_constant_on_purpose,
     likeliest,
     passes_a_network,
+    rests_on_labels,
 )
 from autolint.analysis.gradient_cycle import (
     is_stepped_after,
+    made_of_data,
     stepped_leaves,
     sure_leaves,
     without_data,
     written_backwards,
 )
+from autolint.analysis.networks import is_an_opaque_layer
 from autolint.analysis.rule import Report
 from autolint.analysis.trace import Trace
 from autolint.analysis.wording import callee, detaches_an_argument, quoted
 from autolint.autograd.events import Applied, Backward, Optimizer, Step
-from autolint.autograd.graph import CERTAIN, LIKELY, Cut, Leaf, Term, leaves_behind
+from autolint.autograd.graph import CERTAIN, LIKELY, MAYBE, Cut, Leaf, Node, Term, leaves_behind
 from autolint.diagnostics.torch_errors import NO_GRAPH
 from autolint.interpreter.effects import Effect
 
@@ -98,13 +101,16 @@ def _in_library_code(trace: Trace, backward: Backward, inputs: set[Leaf]) -> Ite
             if cut and not _only_makes_a_leaf(trace, cut):
                 yield _report(cut, backward, "the result trains nothing", False)
                 continue
-        for term in root.terms if root.scalar else ():
-            if term.node is None and not is_constant_on_purpose(trace, term, root.terms):
+        for term in root.terms if root.scalar is not False else ():
+            is_constant = rests_on_labels(trace, term.node)
+            if is_constant and not is_constant_on_purpose(trace, term, root.terms):
                 slips = (cut for cut in term.cuts if is_a_slip(cut) and cut.of_scalar)
                 if cut := likeliest(c for c in slips if not is_behind(c.source, [root.node])):
                     yield _report(cut, backward, _TERM, False, term)
-        for cut in root.cuts if _sees_everything(backward) else ():
+        for cut in root.cuts:
             weights = set(leaves_behind(cut.source)) - inputs - backward.fed
+            if weights and not _sees_everything(backward):
+                weights = _out_of_reach(trace, [backward], weights) if is_a_slip(cut) else set()
             is_slip = weights and (is_a_slip(cut) or is_a_round_trip(trace, cut) or _rewraps(cut))
             if is_slip and not _is_baseline(trace, cut):
                 yield _report(cut, backward, "some of the module's parameters never get one", False)
@@ -139,6 +145,15 @@ def _trains(backward: Backward) -> bool:
 
 def _sees_everything(backward: Backward) -> bool:
     return not any(node.call or node.op == "part" for node in without_data(backward))
+
+
+def _out_of_reach(trace: Trace, backwards: list[Backward], leaves: set[Leaf]) -> set[Leaf]:
+    """Those that opaque code cannot have used: it is only layers, which were not handed them."""
+    calls = (node for each in backwards for node in without_data(each) if node.call)
+    if not all(map(is_an_opaque_layer, calls)):
+        return set()
+    seen = (each for each in leaves if each.exists == CERTAIN)
+    return {each for each in seen if not trace.unseen.may_yet(Effect.STEP, each)}
 
 
 def _whole_loss_cut(trace: Trace, backward: Backward, cuts: tuple[Cut, ...]) -> Cut | None:
@@ -236,7 +251,7 @@ def _dead_term(trace: Trace, backward: Backward, term: Term) -> Cut | None:
     if not stepped:  # An opaque optimizer is taken to train what the rest of the loss reaches.
         stepped = set(sure_leaves(backward))
     behind = [] if term.node is None else leaves_behind(term.node)
-    if term.node is not None and not term.node.blocks:
+    if term.node is not None and not term.node.blocks and not _is_data(backward, term.node):
         if not behind or not stepped.isdisjoint(behind) or not _sees_everything(backward):
             return None
         walks = (given for each in term.node.walked_by for given in each.contributions)
@@ -252,10 +267,14 @@ def _dead_term(trace: Trace, backward: Backward, term: Term) -> Cut | None:
     )
 
 
+def _is_data(backward: Backward, node: Node) -> bool:
+    return node.exists == MAYBE and node in made_of_data(backward)
+
+
 def _starved(trace: Trace) -> Iterator[Report]:
     """Parameters that are handed to an optimizer, feed the loss, and never get a gradient."""
     backwards = written_backwards(trace)
-    if not backwards or not all(map(_sees_everything, backwards)):
+    if not backwards:
         return
     fed = {node for each in trace.events(Backward) for node in each.fed}
     hungry = {leaf for leaf in stepped_leaves(trace) - fed if leaf.tensor.node is leaf}
@@ -263,8 +282,11 @@ def _starved(trace: Trace) -> Iterator[Report]:
     groups = (group for optimizer in trace.events(Optimizer) for group in optimizer.groups)
     # A part of a module may be left out on purpose, but hardly by way of a Python number.
     whole = hungry & {leaf for group in groups if fed.isdisjoint(group) for leaf in group}
+    is_seen = bool(hungry) and all(map(_sees_everything, backwards))
+    if hungry and not is_seen:
+        hungry = _out_of_reach(trace, backwards, hungry)
     for backward in backwards if hungry else ():
-        cuts = (cut for root in backward.roots for cut in root.cuts)
+        cuts = (cut for root in backward.roots for cut in root.cuts if is_seen or is_a_slip(cut))
         waiting = (e for e in trace.events(Optimizer) if is_stepped_after(trace, backward, e))
         due = hungry & {leaf for optimizer in waiting for leaf in optimizer.leaves}
         starving = (

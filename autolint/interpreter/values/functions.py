@@ -13,6 +13,7 @@ from autolint.interpreter.values.base import (
     Items,
     Kwargs,
     Native,
+    Plain,
     Unknown,
     Val,
     Value,
@@ -73,7 +74,7 @@ class Function(Value):
 
     def default(self, vm: Machine, parameter: ir.Parameter) -> Val:
         if parameter.default is None:
-            return Unknown(parameter.name)
+            return unseen_argument(parameter)
         if parameter.name not in self._defaults:
             self._defaults[parameter.name] = vm.evaluate_in(self.frame, parameter.default)
         return self._defaults[parameter.name]
@@ -139,6 +140,12 @@ class Function(Value):
                 value.name = name
             variables[name] = value
         return scope
+
+
+def unseen_argument(parameter: ir.Parameter) -> Unknown:
+    annotation = parameter.annotation
+    is_a_number = isinstance(annotation, ir.Name) and annotation.name in ("int", "float")
+    return Plain(parameter.name) if is_a_number else Unknown(parameter.name)
 
 
 class Generator(Value):

@@ -26,6 +26,7 @@ from autolint.models.tensor.values import (
     TensorValue,
     as_tensor,
     contents,
+    cut_from,
     cuts_of,
     known_usage,
     may_be_tensor,
@@ -246,6 +247,9 @@ def call(vm: Machine, callee: Unknown, args: Args, kwargs: Kwargs) -> Val:
         options = tuple(each for each in values if type(each) in (str, int, bool))
         made = OpaqueCall(callee, [arg for arg in args if may_be_tensor(arg)], options)
         tensor.own_node = _record(vm, tensor, made, inputs)
+    elif known.trainable or known.parameter is not None or _is_submodule(vm, callee):
+        weights = [known.parameter] if known.parameter and known.trainable else []
+        tensor.cuts = cut_from(tensor.site, "no_grad", [*inputs, *weights])
     else:  # It may still hand back an argument, or a tensor that it has kept.
         tensor.own_node = Node(tensor.site, "input", [], MAYBE)
     modes.note_opaque_call(vm, callee, result)

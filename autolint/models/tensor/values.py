@@ -224,7 +224,14 @@ def as_tensor(vm: Machine, value: Val) -> TensorValue | None:
     tensor = tracked(value)
     if tensor is None and may_be_tensor(value):
         tensor = usage(value).tensor = unknown_tensor(vm.site(), "input")
+        if tensor.own_node and _is_of_an_item(value):
+            tensor.own_node.key = ITERATED
     return tensor
+
+
+def _is_of_an_item(value: Val) -> bool:
+    """Whether a loop took it from something opaque, as it does a batch, or it is part of such."""
+    return type(value) is Unknown and (value.key is ITERATED or _is_of_an_item(value.owner))
 
 
 def unknown_tensor(site: Site, op: str, parents: Iterable[Node] = ()) -> TensorValue:
