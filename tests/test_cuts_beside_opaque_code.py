@@ -36,6 +36,11 @@ print([each.tolist() for each in net.parameters()])
 LINEAR = "net = nn.Linear(3, 3)"
 TERMS = {
     "an opaque weight": "term = settings.weight * out.abs().mean().item()",
+    "an opaque function": "term = fetched(torch.dist)(out, y).item()",
+    "scipy": """
+        import scipy.stats
+        term = float(scipy.stats.moment(out.detach().numpy().ravel(), 2))
+    """,
     "opaque labels": "term = ((out > 0).float() * y).sum() / y.sum()",
     "an opaque network under no_grad": """
         features = fetched(nn.Tanh()).eval()

@@ -60,6 +60,23 @@ PROGRAMS = {
                     print(loss.numpy())
         """,
     ),
+    "another method may change the list that the loop fills": (
+        "AG104",
+        """
+        class Trainer:
+            def __init__(self):
+                self.history = []
+            def reset(self):
+                self.history = []
+            def fit(self, loader):
+                for x in loader:
+                    optimizer.zero_grad()
+                    loss = model(x).sum()
+                    loss.backward()
+                    optimizer.step()
+                    self.history.append(loss)
+        """,
+    ),
     "a young buffer gets no updates": (
         "AG401",
         """

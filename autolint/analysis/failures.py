@@ -10,9 +10,10 @@ from typing import Literal
 from autolint.analysis.places import forward_calls
 from autolint.analysis.trace import Trace
 from autolint.autograd.events import Backward, BackwardError, NonLeafUse, Optimizer, Step
-from autolint.autograd.graph import CERTAIN, LIKELY, Leaf, Node, Write, ancestors
+from autolint.autograd.graph import ASSUMED, CERTAIN, LIKELY, Leaf, Node, Write, ancestors
 from autolint.diagnostics.torch_errors import FREED, MODIFIED
 from autolint.interpreter.context import Loop
+from autolint.models.opaque.graph_inference import home
 from autolint.models.opaque.names import Hint, hints
 from autolint.models.tensor.values import known_usage
 
@@ -96,6 +97,8 @@ def _applies_weights(node: Node, trained: set[Leaf]) -> bool:
     weights = (each for each in node.parents if isinstance(each, Leaf))
     if node.call is None:
         return any(each.exists == CERTAIN for each in weights)
+    if (whole := known_usage(home(node.call.callee))) and whole.is_network:
+        return any(each.exists >= ASSUMED and each.tensor is whole.parameter for each in weights)
     # A part of a module that is trained may itself be frozen.
     own = (known := known_usage(node.call.callee)) and known.parameter
     return any(each in trained and each.tensor is own for each in weights)

@@ -69,7 +69,12 @@ class UnseenCaller:
                     holder.attrs[name] = self._replacement(name, value)
 
     def _replacement(self, name: str, value: Val) -> Val:
-        """What is off in a new layer, until another method turns it on, is a mode of that layer."""
+        """What is off in a new layer, until another method turns it on, is a mode of that layer.
+
+        A list loses its items, but stays one, so that what a call adds to it is followed.
+        """
+        if isinstance(value, Seq) and value.kind == "list" and not is_forward(self._function):
+            return Seq("list", [], exact=False, born=self._vm.clock)
         if not is_forward(self._function) or not (value is None or value is False):
             return Unknown(name)
         mode = defaulted(value, name)

@@ -13,6 +13,7 @@ from autolint.interpreter.values.base import (
     UNSUPPORTED,
     Args,
     Kwargs,
+    Native,
     Plain,
     Slice,
     Unknown,
@@ -25,7 +26,7 @@ from autolint.interpreter.values.sequences import Seq
 from autolint.models import bindings, wrappers
 from autolint.models.conventions import COMPILERS, FORWARD
 from autolint.models.nn import optimizers
-from autolint.models.nn.modules import MODULE
+from autolint.models.nn.loading import OPAQUE_BASE
 from autolint.models.opaque import calls, inference
 from autolint.models.opaque.names import Hint, hints
 from autolint.models.registry import model_of
@@ -244,10 +245,10 @@ class Torch(State):
 
     def define_class(self, vm: Machine, node: ir.Class, bases: Args) -> Args:
         has_forward = any(isinstance(e, ir.Define) and e.value.name == FORWARD for e in node.body)
-        if has_forward and any(isinstance(base, Unknown) for base in bases):
+        if has_forward and any(isinstance(base, Unknown | Native) for base in bases):
             known = [each for base in bases if isinstance(base, Class) for each in base.mro]
             if not any(each.node is None and each.path.startswith("torch.") for each in known):
-                return [*bases, MODULE]
+                return [*bases, OPAQUE_BASE]
         return bases
 
     def class_defined(self, vm: Machine, cls: Val) -> None:

@@ -60,6 +60,8 @@ class State:
         self.standard_defaults = True
         # The modules whose `parameters()` were asked for, with the answers.
         self.listed: dict[Val, list[Leaf]] = {}
+        # The parameters of each module whose parameters or parts have been asked for.
+        self.enumerated: set[Leaf] = set()
         # The `eval()` calls that hold for each module, and the `train()` or `eval()` now running.
         self.in_eval: dict[Val, tuple[ModeSet, ...]] = {}
         self.switching: ModeSet | None = None

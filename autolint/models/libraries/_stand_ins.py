@@ -37,7 +37,7 @@ def network(library: str, *, training: bool = True) -> Handler:
         model = Unknown()
         model.opaque_because = f"is a model of {library}"
         become_module(vm, model, trainable=True)
-        usage(model).training = training
+        usage(model).training, usage(model).is_network = training, True
         return model
 
     return build
@@ -100,7 +100,7 @@ def layer(
             module.attrs["weight"] = gradients.make_leaf(vm, weight)
         if not modes:
             module.attrs.update(("dropout", each) for key, each in kwargs.items() if "drop" in key)
-        module.partial = True
+        module.has_unnamed = True
 
     def forward(vm: Machine, module: Instance, args: Args, kwargs: Kwargs) -> Val:
         inputs = _inputs(vm, args, kwargs)

@@ -24,6 +24,7 @@ from autolint.interpreter.values.sequences import Seq
 from autolint.models.harness import Harness, Subject
 from autolint.models.libraries import _frameworks as shared
 from autolint.models.nn import clipping, optimizers
+from autolint.models.nn.loading import LOADER
 from autolint.models.nn.modules import MODULE, leaves_of, methods, set_training
 from autolint.models.opaque.calls import havoc_all_gradients
 from autolint.models.state import state, tape
@@ -279,7 +280,7 @@ LIGHTNING_MODULE = Class.modelled(
         }
     ),
 )
-LIGHTNING_MODULE.attrs["automatic_optimization"] = True
+LIGHTNING_MODULE.attrs.update(automatic_optimization=True, load_from_checkpoint=LOADER)
 
 _STEPS = frozenset({"training_step", "validation_step", "test_step", "predict_step"})
 HARNESSES = [Harness(LIGHTNING_MODULE, _drive, _STEPS)]

@@ -49,6 +49,7 @@ def new_model(vm: Machine, *, trainable: bool, training: bool) -> Unknown:
     model = Unknown()
     model.opaque_because = "is a model of transformers"
     become_module(vm, model, trainable=trainable)
+    usage(model).is_network = trainable
     usage(model).graph_parts, usage(model).training = _WITH_GRAPH, training
     return model
 

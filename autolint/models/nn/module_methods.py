@@ -102,13 +102,15 @@ def _parameters(vm: Machine, module: Instance, args: Args, kwargs: Kwargs) -> Va
     tensors: Args = list(found.parameters.values())
     if not vm.flag(argument(args, kwargs, 0, "recurse", True), prefer=True):
         tensors = [tensor for name, tensor in found.parameters.items() if "." not in name]
-    state(vm).listed[module] = found.leaves()
+    leaves = state(vm).listed[module] = found.leaves()
+    state(vm).enumerated.update(leaves)
     return OneShot(vm, tensors, found.exact)
 
 
 def _listing(pick: Callable[[Tree], Mapping[str, Val]], named: bool) -> Method:
     def method(vm: Machine, module: Instance, args: Args, kwargs: Kwargs) -> Val:
         found = tree(vm, module)
+        state(vm).enumerated.update(found.leaves())
         picked = pick(found).items()
         recurse = argument(args, kwargs, int(named), "recurse", True)
         if not vm.flag(recurse, prefer=True):

@@ -23,6 +23,7 @@ from autolint.models.state import state, tape
 from autolint.models.tensor import gradients
 from autolint.models.tensor.values import (
     CONTAINERS,
+    Severed,
     TensorValue,
     as_tensor,
     contents,
@@ -42,6 +43,8 @@ if TYPE_CHECKING:
 Slot = TypeVar("Slot")
 
 _MAY_MATTER = (Instance, Unknown, TensorValue, Function, Bound)
+# They compute with numpy, so what has left a graph stays out of it.
+_OF_ARRAYS = ("scipy.", "skimage.", "cv2.", "sklearn.metrics.")
 _CLEARING = ("zero_", "fill_", "copy_", "mul_", STORES_ITEM)
 _ONLY_LOOKING = frozenset(
     "format state_dict save_pretrained watch unscale_ unwrap_model clip_grad_norm_ "
@@ -219,6 +222,9 @@ def _forget_in(slots: dict[Slot, Val], names: list[Slot]) -> None:
 def call(vm: Machine, callee: Unknown, args: Args, kwargs: Kwargs) -> Val:
     """The result may have a graph, which may lead to the arguments."""
     values = [*args, *kwargs.values()]
+    if callee.path.startswith(_OF_ARRAYS):
+        if cuts := cuts_of(each for each in values if type(each) is Severed):
+            return Severed(cuts, is_array=True)
     known, result = usage(callee), Unknown()
     known.called = True
     tape(vm).has_hooks |= callee.name.endswith("backward_hook")

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Literal
 
 from autolint.autograd.events import NumpyConversion
-from autolint.autograd.graph import ASSUMED, MAYBE, Cut, Leaf, Node
+from autolint.autograd.graph import ASSUMED, LIKELY, MAYBE, Cut, Leaf, Node
 from autolint.autograd.weights import WeightsUsed
 from autolint.interpreter.values.base import (
     Args,
@@ -82,7 +82,12 @@ def detach_in_place(vm: Machine, tensor: TensorValue) -> TensorValue:
 
 def number(vm: Machine, tensor: TensorValue, how: str) -> Severed:
     vm.note_effect()
-    return Severed(cut_from(vm.site(), how, [tensor]))
+    site, node = vm.site(), tensor.node
+    if node is not None and node.call and node.exists < LIKELY:
+        # Whether or not the opaque call passes a gradient on, its number passes none.
+        if sources := [each for each in node.parents if each.exists >= ASSUMED]:
+            return Severed((Cut(site, how, Node(site, how, sources, ASSUMED), of_scalar=True),))
+    return Severed(cut_from(site, how, [tensor]))
 
 
 def use_as_weights(

@@ -223,9 +223,16 @@ def clear_opaque(
         leaf
         for leaf in tape(vm).leaves
         if leaf not in claimed and not (by and _is_too_new_for(by, leaf))
-        if by is not None or leaf.exists < CERTAIN or unseen.may_yet(Effect.STEP, leaf)
+        if leaf.exists < CERTAIN or unseen.may_yet(Effect.STEP, leaf) or _may_hold(vm, by, leaf)
     ]
     tape(vm).havoc_gradients(vm.site(), leaves)
+
+
+def _may_hold(vm: Machine, optimizer: Optimizer | None, leaf: Leaf) -> bool:
+    """One that is made in sight has no parameter of a module that nothing has asked for any."""
+    if optimizer is None:
+        return False
+    return optimizer.opaque or not leaf.tensor.is_parameter or leaf in state(vm).enumerated
 
 
 def _is_too_new_for(optimizer: Optimizer, leaf: Leaf) -> bool:

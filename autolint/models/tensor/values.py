@@ -149,6 +149,8 @@ class Usage:
     is_size: bool = False
     parameter: TensorValue | None = None
     trainable: bool = False
+    # A library has built it, so it is known to have weights.
+    is_network: bool = False
     differentiable: bool = False
     graph_parts: frozenset[tuple[int, object]] = frozenset()
     training: bool = True

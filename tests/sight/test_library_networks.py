@@ -1,0 +1,83 @@
+"""Bugs around networks that a library builds, or whose class derives from a library's."""
+
+import textwrap
+
+import pytest
+
+from tests.linting import lint_text
+
+HEAD = """
+import lightning, timm, torch, torchvision, transformers
+import torch.nn.functional as F
+from torch import nn
+from torch_geometric.nn import MessagePassing
+import elsewhere
+"""
+TRAINING = """
+for x, y in elsewhere.data():
+    loss = {loss}
+    optimizer.zero_grad()
+    loss.backward()
+    optimizer.step()
+"""
+GATE = """
+class Gate({base}):
+    def __init__(self, config):
+        super().__init__(config)
+        self.layer = nn.Linear(3, 3)
+    def forward(self, x):
+        return self.layer(x).sigmoid()
+net = Gate.{loader}("checkpoint")
+optimizer = torch.optim.Adam(net.parameters())
+"""
+
+
+def codes(text, loss=None):
+    program = HEAD + textwrap.dedent(text) + (TRAINING.format(loss=loss) if loss else "")
+    return [each.code for each in lint_text(program)]
+
+
+@pytest.mark.parametrize("base", ["transformers.BertPreTrainedModel", "MessagePassing"])
+@pytest.mark.parametrize(("holder", "found"), [("list", ["AG304"]), ("nn.ModuleList", [])])
+def test_a_subclass_must_register_its_layers(base, holder, found):
+    subclass = f"""
+        class Tagger({base}):
+            def __init__(self):
+                super().__init__()
+                self.heads = {holder}(nn.Linear(3, 3) for _ in range(2))
+            def forward(self, x):
+                return [head(x) for head in self.heads]
+    """
+    assert codes(subclass) == found
+
+
+@pytest.mark.parametrize(
+    ("base", "loader"),
+    [
+        ("transformers.PreTrainedModel", "from_pretrained"),
+        ("lightning.LightningModule", "load_from_checkpoint"),
+    ],
+)
+@pytest.mark.parametrize(("scale", "found"), [("mul_", ["AG201"]), ("mul", [])])
+def test_a_network_that_its_base_class_loads_is_followed(base, loader, scale, found):
+    assert codes(GATE.format(base=base, loader=loader), f"net(x).{scale}(2).sum()") == found
+
+
+@pytest.mark.parametrize(("more", "found"), [("[]", ["AG308"]), ("head.parameters()", [])])
+def test_the_head_of_a_pretrained_trunk_needs_an_optimizer_too(more, found):
+    setup = f"""
+        trunk, head = timm.create_model("resnet18"), nn.Linear(3, 3)
+        optimizer = torch.optim.Adam([*trunk.parameters(), *{more}])
+    """
+    assert codes(setup, "F.cross_entropy(head(trunk(x)), y)") == found
+
+
+@pytest.mark.parametrize(("more", "found"), [("", ["AG102"]), (".requires_grad_(False)", [])])
+def test_features_that_are_computed_once_have_a_graph_unless_frozen(more, found):
+    setup = f"""
+        features = torchvision.models.vgg19().features.eval(){more}
+        image = torch.zeros(3, requires_grad=True)
+        style = features(torch.ones(3))
+        optimizer = torch.optim.Adam([image])
+    """
+    assert codes(setup, "F.mse_loss(features(image), style)") == found
