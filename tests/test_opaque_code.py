@@ -14,6 +14,26 @@ model = nn.GRU(3, 3)
 optimizer = torch.optim.SGD(model.parameters(), lr=0.1)
 """
 SILENT = {
+    "a spread batch may hold the target without which a network only samples": """
+        class Diffusion(nn.Module):
+            def __init__(self):
+                super().__init__()
+                self.denoise, self.duration = nn.Linear(3, 3), nn.Linear(3, 3)
+            def forward(self, text, target=None):
+                if target is None:
+                    with torch.no_grad():
+                        sample = self.denoise(text)
+                else:
+                    sample = self.denoise(target)
+                return sample, self.duration(text)
+        net = Diffusion()
+        adam = torch.optim.Adam(net.parameters())
+        for batch in elsewhere.data():
+            sample, duration = net(*batch[2:])
+            adam.zero_grad()
+            (sample.abs().mean() + duration.abs().mean()).backward()
+            adam.step()
+    """,
     "an opaque criterion may detach the temperature that the last iteration made": """
         log_alpha, alpha = torch.zeros(1, requires_grad=True), 0.2
         for x in elsewhere.data():

@@ -167,6 +167,12 @@ def is_under_a_guess(trace: Trace, site: Site) -> bool:
     return any(not each.by_default for each in _decisions_around(trace, site))
 
 
+def is_in_a_guessed_mode(trace: Trace, site: Site) -> bool:
+    """Whether a `forward` gets here by a test that no option settles, as `if target is None`."""
+    forwards = (each for each in site.stack() if is_forward(each.activation.function))
+    return any(not each.option for frame in forwards for each in _decisions_around(trace, frame))
+
+
 def is_picked_by_unknown_items(trace: Trace, site: Site) -> bool:
     """Whether a loop's test of each item leads here, as when layers are built from a text."""
     return any(map(trace.path_condition.varies, _decisions_around(trace, site)))

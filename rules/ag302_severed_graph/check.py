@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from autolint.analysis import places
+from autolint.analysis.branches import is_in_a_guessed_mode
 from autolint.analysis.cuts import (
     cut_of_a_criterion,
     entries,
@@ -69,6 +70,8 @@ def check(trace: Trace) -> Iterator[Report]:
 
 def _in_training(trace: Trace, backward: Backward) -> Iterator[Report]:
     for root in backward.roots:
+        if any(e.how == "no_grad" and is_in_a_guessed_mode(trace, e.site) for e in root.cuts):
+            continue  # The network may have taken its path for inference by mistake.
         if backward.rootless and not root.cuts and _made_no_decision(trace):
             # An optimizer with no parameters has raised before this.
             if all(each.leaves or not each.complete for each in trace.events(Optimizer)):
