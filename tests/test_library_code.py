@@ -415,6 +415,22 @@ BUGS = {
 }
 
 SILENT = {
+    "a number weights a field of another argument": """
+        def actor_critic_loss(value, step):
+            advantage = (step.reward - value).mean().item()
+            return F.mse_loss(value, step.reward) - step.log_prob * advantage
+    """,
+    "a number weights what another method has stored": """
+        class Agent(nn.Module):
+            def __init__(self, log_prob):
+                super().__init__()
+                self.log_prob = log_prob
+            def act(self, log_prob):
+                self.log_prob = log_prob
+            def forward(self, value, reward):
+                advantage = (reward - value).mean().item()
+                return F.mse_loss(value, reward) - self.log_prob * advantage
+    """,
     "a number weights another loss that is handed in": """
         def balanced_loss(v, goal, auxiliary):
             main = F.mse_loss(v, goal)

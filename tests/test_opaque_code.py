@@ -14,6 +14,36 @@ model = nn.GRU(3, 3)
 optimizer = torch.optim.SGD(model.parameters(), lr=0.1)
 """
 SILENT = {
+    "a latent starts as what an opaque encoder gives without grad": """
+        import torchvision
+        encoder = torchvision.models.resnet18()
+        with torch.no_grad():
+            latent = encoder(elsewhere.image())
+        adam = torch.optim.Adam([latent.requires_grad_(True)])
+        for step in range(100):
+            adam.zero_grad()
+            latent.pow(2).sum().backward()
+            adam.step()
+    """,
+    "a head is set on an opaque network under a name that is not known": """
+        trunk, head = elsewhere.network(), nn.Linear(3, 3)
+        setattr(trunk, elsewhere.name(), head)
+        adam = torch.optim.Adam(trunk.parameters())
+        for x, y in elsewhere.data():
+            adam.zero_grad()
+            nn.functional.cross_entropy(head(trunk(x)), y).backward()
+            adam.step()
+    """,
+    "a mask weights features that a hook has gathered": """
+        for x in elsewhere.data():
+            out = model(x)[0]
+            loss = out.mean()
+            for feature in elsewhere.hook.features:
+                loss = loss + ((out > 0).float() * feature).mean()
+            optimizer.zero_grad()
+            loss.backward()
+            optimizer.step()
+    """,
     "a spread batch may hold the target without which a network only samples": """
         class Diffusion(nn.Module):
             def __init__(self):

@@ -55,9 +55,14 @@ def made_of_data(backward: Backward) -> set[Node]:
     found = set(backward.reached).difference(without_data(backward))
     for node in sorted(backward.reached, key=lambda each: each.serial):
         if node.exists == MAYBE and not node.call and not isinstance(node, Leaf):
-            if found.issuperset(node.parents) if node.parents else node.key is ITERATED:
+            if found.issuperset(node.parents) if node.parents else _is_a_batch(node, backward):
                 found.add(node)
     return found
+
+
+def _is_a_batch(item: Node, backward: Backward) -> bool:
+    within = item.site.iteration
+    return item.key is ITERATED and bool(within and backward.site.iteration_of(within.loop))
 
 
 def stepped_leaves(trace: Trace) -> set[Leaf]:

@@ -186,6 +186,8 @@ def _setattr(vm: Machine, args: Args, kwargs: Kwargs) -> None:
         owner.set_attr(vm, spelled, value)
     elif isinstance(owner, Instance):
         Attributes(owner).set_item(vm, name, value)
+    else:
+        vm.domain.escape(vm, [value])
 
 
 def _delattr(vm: Machine, args: Args, kwargs: Kwargs) -> None:

@@ -22,6 +22,7 @@ from autolint.models.harness import Harness, Subject
 from autolint.models.libraries import _frameworks as shared
 from autolint.models.libraries.accelerate import ACCELERATOR
 from autolint.models.libraries.torch_optim import SCHEDULER
+from autolint.models.nn.loading import QUANTISING
 from autolint.models.nn.modules import methods, set_training
 from autolint.models.nn.optimizers import OPTIMIZER
 from autolint.models.opaque.calls import havoc_all_gradients
@@ -40,7 +41,6 @@ _CONSTRUCTOR = re.compile(r"(?!TF[A-Z]|Flax|Auto|DataCollator)\w+(Model|For[A-Z]
 _OUTPUTS = (0, "loss", "logits", "start_logits", "end_logits", "last_hidden_state", "pooler_output")
 _WITH_GRAPH: frozenset[tuple[int, object]] = frozenset((1, key) for key in _OUTPUTS)
 _SCHEDULE = re.compile(r"get_\w*schedule\w*")
-_QUANTISED = ("quantization_config", "load_in_8bit", "load_in_4bit")
 # A subclass may turn grad mode off in one of these, around `prediction_step`.
 _EVALUATING = ("evaluate", "predict", "evaluation_loop", "prediction_loop")
 
@@ -56,7 +56,7 @@ def new_model(vm: Machine, *, trainable: bool, training: bool) -> Unknown:
 
 def _builder(training: bool) -> Handler:
     return lambda vm, args, kwargs: new_model(
-        vm, trainable=kwargs.keys().isdisjoint(_QUANTISED), training=training
+        vm, trainable=kwargs.keys().isdisjoint(QUANTISING), training=training
     )
 
 

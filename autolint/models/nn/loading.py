@@ -12,12 +12,15 @@ from autolint.models.nn.modules import MODULE
 if TYPE_CHECKING:
     from autolint.interpreter.machine import Machine
 
+# With one of these options, the weights do not require grad.
+QUANTISING = ("quantization_config", "load_in_8bit", "load_in_4bit")
+
 
 def _load(vm: Machine, args: Args, kwargs: Kwargs) -> Val:
     """The checkpoint supplies the arguments that the call does not."""
     cls, node = args[0] if args else None, vm.node
     constructor = cls.find("__init__") if isinstance(cls, Class) else None
-    if not isinstance(constructor, Function):
+    if not isinstance(constructor, Function) or not kwargs.keys().isdisjoint(QUANTISING):
         return vm.call(Unknown("from_pretrained"), args[1:], kwargs)
     names = {each.name for each in constructor.node.parameters}
     given = {name: value for name, value in kwargs.items() if name in names}

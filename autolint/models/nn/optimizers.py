@@ -19,7 +19,7 @@ from autolint.models.nn.modules import Method, guarded, is_module, methods, note
 from autolint.models.opaque.names import Hint, hints
 from autolint.models.state import state, tape
 from autolint.models.tensor import gradients
-from autolint.models.tensor.values import TensorValue, known_usage, tensors_in, usage
+from autolint.models.tensor.values import TensorValue, known_usage, tensors_in, tracked, usage
 from autolint.syntax.blocks import identifier
 
 if TYPE_CHECKING:
@@ -113,6 +113,7 @@ def _add_group(vm: Machine, owner: Instance, optimizer: Optimizer, group: Map) -
         vm.domain.escape(vm, items)
         items, exact = [], False
     items = [each.items[-1] if isinstance(each, Seq) and each.items else each for each in items]
+    items = [tensor if (tensor := tracked(each)) and tensor.leaf else each for each in items]
     tensors = [each for each in items if isinstance(each, TensorValue)]
     for tensor in tensors:
         node = tensor.node

@@ -25,6 +25,7 @@ class Hint(enum.Enum):
     OPTIMIZER = "opt optim *optimizer optimiser adam adamw sgd rmsprop lbfgs solver"
     # Other things that have a `step`.
     STEPPER = "*scheduler sched schedule lr *env environment prof profiler ema option"
+    SETTINGS = "cfg config conf arg opt option hparam hyp param setting flag"
     SCALER = "*scaler"
     ACCELERATOR = "accelerator accel fabric"
     # Its `backward` takes the loss.

@@ -4,20 +4,17 @@ from __future__ import annotations
 
 import functools
 
-from autolint.autograd.graph import MAYBE, Term, ancestors
+from autolint.autograd.graph import MAYBE, Term
 from autolint.interpreter.context import Site
-from autolint.interpreter.values.base import Args, Kwargs, Unknown, Val, likely
-from autolint.interpreter.values.objects import Instance
+from autolint.interpreter.values.base import Args, Kwargs, Val, likely
 from autolint.interpreter.values.sequences import Seq
+from autolint.models.opaque.factors import is_a_setting
 from autolint.models.tensor.values import (
     Severed,
     TensorValue,
     cuts_of,
-    may_be_tensor,
     tracked,
-    usage,
 )
-from autolint.syntax import ir
 
 KEEPING_TERMS = frozenset("add sub __rsub__ mul div neg sum mean squeeze clone stack cat".split())
 _REDUCTIONS = frozenset({"sum", "mean", "norm", "max", "min", "var", "std", "dot", "trace"})
@@ -72,41 +69,13 @@ def terms(site: Site, name: str, values: Args) -> tuple[Term, ...]:
 
 def weighted_constant(site: Site, factors: Args) -> Term | None:
     """A number that has lost its graph is still a constant when an unknown setting scales it."""
-    if len(factors) != 2 or not isinstance(product := site.node, ir.Binary):
-        return None
-    for number, weight in (factors, factors[::-1]):
+    for number, weight in (factors, factors[::-1]) if len(factors) == 2 else ():
         is_constant = type(number) is Severed or (
             type(number) is TensorValue and number.scalar and number.node is None
         )
-        if is_constant and (cuts := cuts_of([number])) and _is_only_a_weight(site, weight):
-            sides = product.left, product.right
-            if any(map(_reads_settings, sides)) or _is_held_by(site.activation.receiver, weight):
-                return Term(None, cuts, site)
+        if is_constant and (cuts := cuts_of([number])) and is_a_setting(site, weight):
+            return Term(None, cuts, site)
     return None
-
-
-def _is_only_a_weight(site: Site, value: Val) -> bool:
-    """Whether nothing suggests a graph. What is read from a call before the loops is a setting."""
-    if not may_be_tensor(value) or usage(value).is_tensor:
-        return False
-    behind = ancestors([tensor.node]) if (tensor := tracked(value)) else ()
-    began = min((each.loop.started for each in site.iterations()), default=0)
-    return all(e.exists <= MAYBE and (not e.call or e.site.clock < began) for e in behind)
-
-
-def _is_held_by(receiver: Val, value: Val) -> bool:
-    whole = value.owner if isinstance(value, Unknown) else None
-    return isinstance(receiver, Instance) and whole is not None and whole in receiver.attrs.values()
-
-
-def _reads_settings(node: ir.Expr) -> bool:
-    """As `self.weight`, `config["weight"]` and `1 - args.weight` do."""
-    match node:
-        case ir.Attribute() | ir.Subscript(index=ir.Const(value=str())):
-            return True
-        case ir.Binary(left=ir.Const(), right=other) | ir.Binary(left=other, right=ir.Const()):
-            return _reads_settings(other)
-    return False
 
 
 def _summands(site: Site, value: Val) -> tuple[Term, ...]:
