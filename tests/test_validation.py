@@ -213,3 +213,22 @@ for x in elsewhere.data():
         elsewhere.last = loss.numpy()
 """
     assert [each.code for each in lint_text(text)] == ["AG301"]
+
+
+def test_an_evaluation_that_raises_hides_the_switch_back():
+    text = f"""{HEAD}
+def evaluate():
+    with torch.no_grad():
+        net(torch.randn(2, 3))
+    LAST
+for step in range(1000):
+    optimizer.zero_grad()
+    net(torch.randn(2, 3)).sum().backward()
+    optimizer.step()
+    if (step + 1) % 500 == 0:
+        net.eval()
+        evaluate()
+        AFTER
+"""
+    assert lint_text(text.replace("LAST", "raise OSError").replace("AFTER", "net.train()")) == []
+    assert [each.code for each in lint_text(text)] == ["AG503"]

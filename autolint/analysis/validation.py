@@ -65,6 +65,9 @@ def _assumption_of_harness(trace: Trace, report: Report) -> str:
         verb = "require" if len(assumed.predictions) > 1 else "requires"
         return f"{names} {verb} grad, and the result of `{function.name}` goes to a backward"
     if trace.is_library_code and trace.entry.is_forward:
+        shows = report.failure or report.cause
+        if assumed and report.torch_error and shows.clock < assumed.site.clock:
+            return "the module is built with grad mode on"
         return "this `forward` is trained, with grad mode on"
     if function and report.sure < CERTAIN and trace.tape.ambient_mode == ASSUMED:
         return f"`{function.name}` is called with grad mode on"

@@ -33,6 +33,8 @@ class Loop:
     earlier_runs: int = 0
     has_effects: bool = False
     left_early: bool = False
+    # An exception ended its last iteration, whose remaining statements were not seen.
+    is_cut_off: bool = False
 
 
 class Iteration:

@@ -47,8 +47,10 @@ def run_iteration(vm: Machine, loop: Loop, body: Callable[[], Flow | None]) -> F
     vm.spend()
     vm.iteration = Iteration(loop, loop.iterations, vm.tick())
     loop.iterations += 1
+    loop.is_cut_off = True
     try:
         flow = body()
+        loop.is_cut_off = False
     finally:
         vm.iteration = loop.outer
     if flow is None or flow is Flow.CONTINUE:

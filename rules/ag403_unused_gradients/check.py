@@ -118,6 +118,10 @@ def _backwards_without_step(trace: Trace) -> Iterator[Report]:
             continue
         if has_run_a_call(trace, first.site, "step", _names(trace, idle[0])):
             continue  # It is stepped, in a way that is not understood.
+        if any(
+            each.loop.periodic and each.loop.iterations == 1 for each in first.site.iterations()
+        ):
+            continue  # A test of the counter was seen in one of its phases only.
         name = name_of_optimizer(idle[0])
         why, advice = f"`{name}` never steps", f"call `{name}.step()` after the backward"
         if skipped := skipped_call(trace, first.site, "step", _names(trace, idle[0])):

@@ -28,7 +28,7 @@ def check(trace: Trace) -> Iterator[Report]:
                 or backward.site.iteration_of(loop)
             ):
                 continue
-            if loop.left_early or loop.repeats or not places.is_for_loop(loop):
+            if loop.left_early or loop.repeats or loop.trips == 1 or not places.is_for_loop(loop):
                 continue
             sure = [
                 node for node in iterations[loop.iterations - 1] if backward.reached[node] >= LIKELY

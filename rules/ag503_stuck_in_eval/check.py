@@ -73,7 +73,7 @@ def _in_the_last_iteration(trace: Trace, evaluations: list[EvalCall]) -> Iterato
         iteration = switch.site.iteration_of(loop) if loop else None
         if loop is None or iteration is None or iteration.index < loop.iterations - 1:
             continue
-        if not loop.shortened or switch.is_layer:
+        if not loop.shortened or loop.is_cut_off or switch.is_layer:
             continue
         within = [each for each in trace.events(ModeSet) if each.site.iteration_of(loop)]
         if any(each.training is not False for each in within) or _is_handed_over(

@@ -138,6 +138,15 @@ def _distributed_backward(vm: Machine, args: Args, kwargs: Kwargs) -> None:
     gradients.backward(vm, roots, retain=retain, accumulates=False)
 
 
+class Version(Plain):
+    """Any release of torch, and so not the name of a look-alike, such as `parrots`."""
+
+    def binary(self, vm: Machine, op: str, other: Val, reflected: bool) -> Val:
+        if op in ("eq", "ne") and isinstance(other, str) and other.isalpha():
+            return op == "ne"
+        return super().binary(vm, op, other, reflected)
+
+
 def _no_gpu_by_default(vm: Machine, args: Args, kwargs: Kwargs) -> Val:
     return state(vm).notes.setdefault(boundary.HAS_A_GPU, defaulted(False))
 
