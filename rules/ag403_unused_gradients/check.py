@@ -107,7 +107,8 @@ def _backwards_without_step(trace: Trace) -> Iterator[Report]:
         ):
             continue
         by_hand = {each.leaf for each in first.contributions if each.applied_by}
-        idle = [each for each in owners(trace, sure_leaves(first)) if each not in stepping]
+        holders = owners(trace, sure_leaves(first))
+        idle = [each for each in holders or _cleared_for(trace, first) if each not in stepping]
         idle = [each for each in idle if by_hand.isdisjoint(each.leaves)]
         idle = [
             each
@@ -118,24 +119,35 @@ def _backwards_without_step(trace: Trace) -> Iterator[Report]:
             continue
         if has_run_a_call(trace, first.site, "step", _names(trace, idle[0])):
             continue  # It is stepped, in a way that is not understood.
-        if any(
-            each.loop.periodic and each.loop.iterations == 1 for each in first.site.iterations()
-        ):
+        if any(e.loop.periodic and e.loop.iterations == 1 for e in first.site.iterations()):
             continue  # A test of the counter was seen in one of its phases only.
         name = name_of_optimizer(idle[0])
         why, advice = f"`{name}` never steps", f"call `{name}.step()` after the backward"
         if skipped := skipped_call(trace, first.site, "step", _names(trace, idle[0])):
             why, advice = f"the step of `{name}` is skipped", f"{advice}, whichever branch runs"
+        held = f"`{name}` has these parameters"
+        if not holders:
+            held = f"`{name}` is given the weights of another network"
+            advice = f"give `{name}` the weights that this loss is for, and {advice}"
         yield Report(
             first.site,
             f"the gradients of {callee(first.site)} are never applied: {why}",
             advice,
             label="computes gradients that nothing uses",
-            story=[(idle[0].site, f"`{name}` has these parameters")] if not idle[0].opaque else [],
+            story=[(idle[0].site, held)] if not idle[0].opaque else [],
             told=skipped,
             sure=max(each.sure for each in sure),
-            evidence=(first, idle[0]),
+            evidence=(first, idle[0]) if holders else (idle[0],),
         )
+
+
+def _cleared_for(trace: Trace, backward: Backward) -> list[Optimizer]:
+    """The optimizer that the loop's own function last cleared, and so means for this backward."""
+    site = backward.site
+    own = (each for each in trace.events(Clear) if each.site.activation is site.activation)
+    before = [e for e in own if e.site.iteration is site.iteration and e.site.clock < site.clock]
+    optimizer = before[-1].optimizer if before else None
+    return [optimizer] if optimizer and optimizer.complete and optimizer.leaves else []
 
 
 def _steps_of_another_network(trace: Trace) -> Iterator[Report]:
