@@ -96,7 +96,7 @@ def _convert(path: str, picked: slice, vm: Machine, args: Args, kwargs: Kwargs) 
     elif _holds_objects(kwargs.get("dtype")):
         values = []
     result = boundary.to_numpy(vm, values, path)
-    result.is_array = path not in _SCALARS
+    result.is_array = path not in _SCALARS or argument(args, kwargs, 1, "axis", None) is not None
     result.is_whole = path in ("numpy.array", "numpy.asarray") and isinstance([*args, 0][0], Seq)
     return result
 

@@ -9,12 +9,7 @@ from autolint.interpreter.context import Site
 from autolint.interpreter.values.base import Args, Kwargs, Val, likely
 from autolint.interpreter.values.sequences import Seq
 from autolint.models.opaque.factors import is_a_setting
-from autolint.models.tensor.values import (
-    Severed,
-    TensorValue,
-    cuts_of,
-    tracked,
-)
+from autolint.models.tensor.values import Severed, TensorValue, cuts_of, tracked
 
 KEEPING_TERMS = frozenset("add sub __rsub__ mul div neg sum mean squeeze clone stack cat".split())
 _REDUCTIONS = frozenset({"sum", "mean", "norm", "max", "min", "var", "std", "dot", "trace"})
@@ -70,7 +65,7 @@ def terms(site: Site, name: str, values: Args) -> tuple[Term, ...]:
 def weighted_constant(site: Site, factors: Args) -> Term | None:
     """A number that has lost its graph is still a constant when an unknown setting scales it."""
     for number, weight in (factors, factors[::-1]) if len(factors) == 2 else ():
-        is_constant = type(number) is Severed or (
+        is_constant = (type(number) is Severed and not number.is_array) or (
             type(number) is TensorValue and number.scalar and number.node is None
         )
         if is_constant and (cuts := cuts_of([number])) and is_a_setting(site, weight):
