@@ -33,3 +33,12 @@ for x in torch.randn(8, 2, 4):
 def test_only_an_empty_gap_is_excused(tmp_path, middle, codes, line_end):
     (tmp_path / "lesson.py").write_text(LESSON.format(middle), newline=line_end)
     assert [each.code for each in autolint.check_paths([tmp_path])] == codes
+
+
+@pytest.mark.parametrize(("body", "codes"), [("# your code here", []), ("# nothing", ["AG102"])])
+def test_a_gap_in_another_file_is_excused(tmp_path, body, codes):
+    (tmp_path / "exercise.py").write_text(f"def look_at(x):\n    {body}\n    pass\n")
+    (tmp_path / "lesson.py").write_text(
+        "import exercise\n" + LESSON.format("    exercise.look_at(x)")
+    )
+    assert [each.code for each in autolint.check_paths([tmp_path])] == codes

@@ -29,8 +29,7 @@ def is_expected(report: Report, trace: Trace) -> bool:
     sites = list((report.failure or report.cause).stack())
     around = (node for site in sites for node in enclosing(site.node))
     loops = (node for node in around if isinstance(node, ir.For | ir.While))
-    functions = (each for each in trace.called if each.module is report.cause.node.module)
-    is_unfinished = any(map(_has_a_gap, (*loops, *functions)))
+    is_unfinished = any(map(_has_a_gap, (*loops, *trace.called)))
     return is_unfinished or any(_is_provoked(site, sites[0], trace) for site in sites)
 
 
@@ -76,6 +75,6 @@ def _has_a_gap(node: ir.Node) -> bool:
     return _is_an_exercise(node.module.source.text) and bool(_GAP.search(node.module.text(node)))
 
 
-@functools.lru_cache(maxsize=16)
+@functools.lru_cache(maxsize=64)
 def _is_an_exercise(text: str) -> bool:
     return _GAP.search(text) is not None
