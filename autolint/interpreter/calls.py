@@ -46,7 +46,10 @@ class Calls:
 
     def run(self, function: Function, args: Args, kwargs: Kwargs, on_yield: OnYield) -> Val:
         vm, node = self._vm, function.node
-        if why := self._why_not_to_run(node) or self._is_left_to_subclasses(function, args):
+        why = self._why_not_to_run(node)
+        if not why and self._is_left_to_subclasses(function, args):
+            why = _ABSTRACT
+        if why:
             vm.failed_calls += why == _TOO_DEEP
             return self._skip(function, args, kwargs, on_yield, why)
         caller, outer_node, outer_limit = vm.frame, vm.node, vm.limit
@@ -108,12 +111,12 @@ class Calls:
             return _TOO_DEEP
         return _TOO_LONG if function in vm.program.too_long else ""
 
-    def _is_left_to_subclasses(self, function: Function, args: Args) -> str:
+    def _is_left_to_subclasses(self, function: Function, args: Args) -> bool:
         """An empty method whose result is used, on an object of the very class that defines it."""
         match function.node.body, args:
             case [] | [ir.Evaluate(value=ir.Const())], [Instance(cls=function.owner), *_]:
-                return _ABSTRACT if isinstance(self._vm.node.parent, ir.Assign) else ""
-        return ""
+                return isinstance(self._vm.node.parent, ir.Assign)
+        return False
 
     def _share_of_steps(self, function: Function, leaves_file: bool) -> int | None:
         """The budget of a call that can be given up, and then treated as opaque code."""

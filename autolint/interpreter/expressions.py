@@ -147,11 +147,12 @@ def holds(vm: Machine, test: ir.Expr, branch: ir.Node, prefer: bool) -> bool:
 
 def usual_answer(test: ir.Node) -> bool | None:
     """Numbers are finite but for accidents, so a test for NaN has a usual answer."""
-    if called_name(test) in ("any", "all", "item"):
+    name = called_name(test)
+    if name in ("any", "all", "item"):
         match test:
             case ir.Call(args=[inner]) | ir.Call(function=ir.Attribute(owner=inner), args=[]):
                 return usual_answer(inner)
-    return _USUAL_ANSWERS.get(called_name(test))
+    return _USUAL_ANSWERS.get(name)
 
 
 def _conditional(vm: Machine, node: ir.Conditional) -> Val:

@@ -73,11 +73,13 @@ def check(trace: Trace) -> Iterator[Report]:
 
 def _is_the_loss(tensor: Tensor, backward: Backward) -> bool:
     """Whether the backward starts from the tensor, but for sums and scaling."""
-    waiting = list(backward.root_nodes)
+    waiting, seen = list(backward.root_nodes), set()
     while waiting:
         if (node := waiting.pop()) is tensor.node:
             return not backward.implied
-        waiting += node.parents if node.op.rstrip("_") in _COMBINING else ()
+        if node not in seen and node.op.rstrip("_") in _COMBINING:
+            seen.add(node)
+            waiting += node.parents
     return False
 
 
