@@ -18,6 +18,7 @@ from autolint.syntax.blocks import (
     called_name,
     enclosing,
     ending,
+    functions_of,
     identifier,
     statements_of,
 )
@@ -224,6 +225,14 @@ def has_run_a_call(trace: Trace, beside: Site, method: str, subjects: set[str]) 
         if isinstance(call.function, ir.Attribute) and call.function.name == method
         for each in (call.function.owner, *call.args)
     )
+
+
+def subjects_left_out(trace: Trace, beside: Site, method: str) -> set[str]:
+    """What the file's uncalled functions take this method of, as it is written."""
+    module = beside.node.module
+    idle = (each for each, _ in functions_of(module.body) if each not in trace.called)
+    nodes = walk([each for each in idle if method in trace.effects.mentions.of(each)])
+    return {module.text(e.owner) for e in nodes if isinstance(e, ir.Attribute) and e.name == method}
 
 
 def periodic_loop(site: Site) -> Loop | None:

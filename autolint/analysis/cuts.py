@@ -99,6 +99,8 @@ def cut_of_a_criterion(trace: Trace, results: Sequence[Tensor]) -> Cut | None:
     A metric would detach, or keep the criterion under `no_grad` too.
     """
     cuts = {cut for each in results for cut in each.cuts}
+    if cuts and (cut := _cut_of_a_penalty(trace, results)):
+        return cut
     if cuts and len(results) == 1 and (cut := _cut_of_a_named_loss(trace, results[0])):
         return cut
     if not cuts or any(each.node is not None for each in results):
@@ -116,6 +118,20 @@ def cut_of_a_criterion(trace: Trace, results: Sequence[Tensor]) -> Cut | None:
         if earlier and not _is_under_no_grad(trace, applied.site):
             return min(earlier, key=lambda cut: cut.site.clock)
     return None
+
+
+def _cut_of_a_penalty(trace: Trace, results: Sequence[Tensor]) -> Cut | None:
+    """What is called a loss is one number, made of a derivative that has no graph."""
+    function, first = trace.entry.function, results[0]
+    if function is None or trace.may_only_measure or not is_named_a_loss(function):
+        return None
+    if first.cuts and first.cuts[-1].how == "autograd.grad" and all(map(_is_constant, results)):
+        return first.cuts[-1] if first.scalar or first.terms else None
+    return None
+
+
+def _is_constant(tensor: Tensor) -> bool:
+    return tensor.node is None or (bool(tensor.terms) and not any(t.node for t in tensor.terms))
 
 
 def _cut_of_a_named_loss(trace: Trace, result: Tensor) -> Cut | None:

@@ -85,7 +85,7 @@ def run(vm: Machine, entry: EntryPoint, mode_is_off: bool) -> None:
         elif trains:
             _repeat_unless_it_loops(vm, function, once)
         elif entry.is_library_code and not entry.is_forward:
-            differentiate(vm, function, call, entry.predictions, entry.is_for_training)
+            differentiate(vm, function, call, entry.predictions, entry.is_for_training, receiver)
         else:
             once()
             if receiver and function is entry.constructor and is_module(receiver):

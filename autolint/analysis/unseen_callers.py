@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from autolint.analysis.unseen_clearing import UnseenClearing
+from autolint.autograd.assumptions import Differentiated
 from autolint.autograd.events import Optimizer
 from autolint.autograd.graph import CERTAIN
 from autolint.autograd.havoc import Target
@@ -15,6 +16,7 @@ from autolint.interpreter.values.mappings import Map
 from autolint.interpreter.values.objects import Instance
 from autolint.interpreter.values.sequences import Seq
 from autolint.models.conventions import SETTING_UP, is_forward
+from autolint.models.nn.modules import is_module
 from autolint.models.nn.optimizers import optimizer_of
 from autolint.models.opaque.calls import forget_graphs
 from autolint.models.state import state, tape
@@ -124,12 +126,13 @@ class UnseenCaller:
         """Whether a function, or with None the file's body, may replace or alter the attribute."""
         program = self._vm.program
         words = program.mentions.of(user) if user else program.outline(program.main).words
-        is_mutable = isinstance(value, Seq | Map | TensorValue)
+        is_mutable = isinstance(value, Seq | Map | TensorValue) and not _holds_only_layers(value)
         return stored(name) in words or (is_mutable and not words.isdisjoint(_ALTERING))
 
     def _offers_a_reset(self) -> bool:
         """Whether a model has a method that cuts state, or makes it afresh, for callers to use."""
-        if self._receiver is None or not is_forward(self._function):
+        is_a_pass = is_forward(self._function) or bool(tape(self._vm).events(Differentiated))
+        if self._receiver is None or not is_a_pass:
             return False
         busy = self._keepers() | {self._function}
         bodies = (cls.node.body for cls in self._receiver.cls.mro if cls.node)
@@ -139,3 +142,8 @@ class UnseenCaller:
 
     def _left_out(self, block: ir.Block) -> Effect:
         return self._vm.program.effects.outside(block, self._vm.visits)
+
+
+def _holds_only_layers(value: Val) -> bool:
+    held = [each for each in contents([value]) if not isinstance(each, Seq | Map)]
+    return bool(held) and all(map(is_module, held))

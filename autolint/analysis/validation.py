@@ -130,8 +130,8 @@ def _survivors(explorer: Explorer, trace: Trace, suspects: dict[Key, Report]) ->
         steps += replay.steps
         if (not replay.complete and trace.complete) or replay.failed_calls > trace.failed_calls:
             continue
-        if written_backwards(trace) and not written_backwards(replay):
-            continue  # A path that trains nothing says nothing about training.
+        if _trains_nothing(replay, trace):
+            continue  # Such a path says nothing about training.
         again = list(_suspicions(replay, {report.code for report in tested}))
         for report in tested:
             if not any(_same_bug(report, other) for other in again):
@@ -143,6 +143,14 @@ def _survivors(explorer: Explorer, trace: Trace, suspects: dict[Key, Report]) ->
                 ):
                     del suspects[report.key]
     return suspects
+
+
+def _trains_nothing(replay: Trace, trace: Trace) -> bool:
+    """Whether it has lost its backward, or is a layer's that now returns no tensor."""
+    if written_backwards(trace):
+        return not written_backwards(replay)
+    before, after = trace.differentiated, replay.differentiated
+    return bool(before and before.results and after and not after.results)
 
 
 def _in_any_combination(

@@ -21,5 +21,7 @@ class Differentiated(Event):
     holds: bool = False
     # Whether they may as well be data: it is no loss, and all its callers are in the repository.
     may_get_data: bool = False
+    # Whether it is a loss with further arguments that are not named as labels.
+    has_other_predictions: bool = False
     # What a `forward`, or a function that is named as a loss, has returned, graph or no graph.
     results: list[Tensor] = field(default_factory=list)

@@ -25,9 +25,10 @@ from autolint.interpreter.values.sequences import Seq
 from autolint.models.conventions import is_forward, is_test
 from autolint.models.nn.modules import BUFFER_NAMES, is_module, leaves_of
 from autolint.models.nn.optimizers import looks_like_one, optimizer_of
+from autolint.models.opaque.graph_inference import home
 from autolint.models.opaque.names import Hint, hints
 from autolint.models.state import state, tape
-from autolint.models.tensor.values import CONTAINERS, TensorValue, tensors_in, tracked
+from autolint.models.tensor.values import CONTAINERS, TensorValue, known_usage, tensors_in, tracked
 from autolint.syntax import ir
 from autolint.syntax.blocks import called_name, class_around, functions_of, identifier
 
@@ -165,6 +166,9 @@ def _note_chain(vm: Machine, site: Site, tensor: TensorValue) -> None:
     node = tensor.node
     if node is None or node.exists < LIKELY or node.op not in _AVERAGING or not site.iteration:
         return
+    only_scales = len(node.parents) == 1 and node.op in ("mul_", "div_")
+    if only_scales and node.parents[0].site.statement is not site.statement:
+        return  # Another statement adds to it.
     steps: list[Node] = [node]
     for _ in range(_LONGEST_AVERAGE):
         steps = [each for step in steps if step.op in _AVERAGING for each in step.parents]
@@ -184,6 +188,19 @@ def _replaced_layer(vm: Machine, target: ir.Expr, previous: Instance, value: Ins
     for optimizer in tape(vm).events(Optimizer):
         if not old.isdisjoint(optimizer.leaves):
             tape(vm).emit(Overlooked(vm.site(), leaves_of(vm, value), "replaced", None, optimizer))
+
+
+def note_late_head(vm: Machine, holder: Unknown, head: Val) -> bool:
+    """Whether a library's network gets new layers, after its parameters went to an optimizer."""
+    known = known_usage(home(holder))
+    if not (known and known.is_network and known.parameter and is_module(head)):
+        return False
+    owners = [each for each in tape(vm).events(Optimizer) if known.parameter.leaf in each.leaves]
+    leaves = leaves_of(vm, head)
+    if not (owners and leaves) or any(each.site.clock < owners[-1].site.clock for each in leaves):
+        return False
+    tape(vm).emit(Overlooked(vm.site(), leaves, "replaced", known.parameter, owners[-1]))
+    return True
 
 
 def collected(vm: Machine, container: Val, value: Val) -> None:
@@ -217,11 +234,11 @@ def discarded(vm: Machine, statement: ir.Evaluate, value: Val, since: int) -> No
     if isinstance(expression, ir.Attribute) and expression.name in _CYCLE_METHODS:
         if expression.name != "step" or _is_an_optimizers(value):
             tape(vm).emit(Uncalled(vm.site(), expression.name))
-    elif not isinstance(value, TensorValue):
+    elif (tensor := tracked(value)) is None:
         return
-    elif any(write.site.clock > since for write in value.storage.writes[-1:]):
-        _note_chain(vm, vm.site(), value)
-    elif value.site.node is expression:
+    elif any(write.site.clock > since for write in tensor.storage.writes[-1:]):
+        _note_chain(vm, vm.site(), tensor)
+    elif isinstance(value, TensorValue) and value.site.node is expression:
         if value.site.clock > since and (source := value.source) is not None:
             if called_name(expression) == value.op and not _is_shown(vm, statement):
                 tape(vm).emit(Discarded(value.site, value.op, source, source.node))

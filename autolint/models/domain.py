@@ -197,7 +197,7 @@ class Torch(State):
         vm.note_effect()
         if isinstance(value, TensorValue | Unknown):
             inference.forget_graph_of_whole(vm, owner)
-        if owner.name != "self":
+        if owner.name != "self" and not bindings.note_late_head(vm, owner, value):
             calls.escape(vm, [value])
         return False
 
@@ -212,7 +212,8 @@ class Torch(State):
                 tensor.set_item(vm, index, value)
                 return True
         vm.note_effect()
-        calls.escape(vm, [value])
+        if not bindings.note_late_head(vm, owner, value):
+            calls.escape(vm, [value])
         return False
 
     def is_surely_something(self, value: Unknown) -> bool:

@@ -42,8 +42,14 @@ def _may_need_it(trace: Trace, backward: Backward) -> bool:
         return True
     if any(each.op == "input" for each in backward.root_nodes):
         return True  # Of its graph, nothing is known.
+    layers = {each.site.node for each in backward.reached if each.call}
+    # A step changes the weights, so opaque layers cannot have a later use for the graph.
+    is_final = any(each.applied_by for each in backward.contributions)
     return any(
-        trace.unseen.may_yet(Effect.BACKWARD, node)
+        any(
+            not (is_final and keeper.site.node in layers)
+            for keeper in trace.unseen.keepers(Effect.BACKWARD, node)
+        )
         or node.walked_by[-1] is not backward
         or _comes_from_caller(node)
         or _outlasts_the_loop(node, backward)

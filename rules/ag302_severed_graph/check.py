@@ -247,7 +247,9 @@ def _leaves_of(steps: list[Step]) -> set[Leaf]:
 
 def _dead_term(trace: Trace, backward: Backward, term: Term) -> Cut | None:
     """The cut that keeps a summand from every parameter that this loss is meant to train."""
-    if not term.cuts or not any(each.applied_by for each in backward.contributions):
+    # A framework that makes the backward takes the step too.
+    is_applied = backward.implied or any(each.applied_by for each in backward.contributions)
+    if not term.cuts or not is_applied:
         return None
     steps = _steps_after(trace, backward)
     stepped = _leaves_of(steps)
@@ -262,12 +264,15 @@ def _dead_term(trace: Trace, backward: Backward, term: Term) -> Cut | None:
             return None
     # A criterion whose live side is a fixed teacher has had its arguments swapped.
     is_fixed = bool(behind) and stepped_leaves(trace).isdisjoint(behind)
-    return likeliest(
+    cuts = [
         cut
         for cut in term.cuts
         if cut.how != "sample" and not stepped.isdisjoint(leaves_behind(cut.source))
-        if not is_a_target_or_a_weight(trace, backward, cut, only_a_weight=is_fixed)
-    )
+    ]
+    meant = [e for e in cuts if is_a_target_or_a_weight(trace, backward, e, only_a_weight=is_fixed)]
+    # A term that counts the entries of a mask would be a constant without the earlier cuts too.
+    since = max((cut.site.clock for cut in meant if cut.how in _COMPARISONS), default=0)
+    return likeliest(cut for cut in cuts if cut not in meant and cut.site.clock > since)
 
 
 def _is_data(backward: Backward, node: Node) -> bool:

@@ -71,7 +71,7 @@ def _reaches(cut: Cut, backward: Backward) -> Postcondition:
         behind = {before.leaf_names.get(leaf) for leaf in leaves_behind(cut.source)}
         path = before.path(backward.site)
         own = [each for each in after.trace.events(Backward) if after.path(each.site) == path]
-        if not backward.accumulates:
+        if not backward.accumulates or not behind:
             return any(each.root_nodes for each in own)
         wasted = {it.leaf for e in own for it in e.contributions if it.erased_by and not it.used}
         return any(behind & set(map(after.leaf_names.get, fed_leaves(e) - wasted)) for e in own)

@@ -8,7 +8,7 @@ from autolint.analysis.rule import Report
 from autolint.analysis.trace import Trace
 from autolint.analysis.wording import quoted
 from autolint.autograd.events import Backward, Contribution, Optimizer, Overlooked, Step
-from autolint.autograd.graph import CERTAIN, Leaf, Tensor
+from autolint.autograd.graph import ASSUMED, CERTAIN, Leaf, Tensor
 from autolint.interpreter.context import Site
 from autolint.interpreter.effects import Effect
 from autolint.interpreter.values.objects import Instance
@@ -34,14 +34,24 @@ def check(trace: Trace) -> Iterator[Report]:
     events = trace.events(Overlooked)
     for event in events:
         if trained.isdisjoint(event.leaves) and not _may_be_in_an_unseen_optimizer(trace, event):
-            yield from _overlooked(
-                trace, event, next(filter(None, map(fed.get, event.leaves)), None)
-            )
+            seen = next(filter(None, map(fed.get, event.leaves)), None)
+            yield from _overlooked(trace, event, seen or _through_its_network(trace, event))
     known = trained.union(*(event.leaves for event in events))
     for leaf, contribution in fed.items():
         may_be_stepped = trace.unseen.may_yet(Effect.STEP, leaf)
         if leaf not in known and not may_be_stepped and contribution.backward:
             yield from _never_registered(trace, leaf, contribution.backward)
+
+
+def _through_its_network(trace: Trace, event: Overlooked) -> Contribution | None:
+    """A library's network is taken to use the layers that it is given."""
+    weights = event.container.leaf if isinstance(event.container, Tensor) else None
+    if weights is None or trace.unseen.may_have(Effect.STEP, weights, event.site.clock):
+        return None
+    later = (each for each in trace.events(Backward) if each.site.clock > event.site.clock)
+    given = (each for backward in later for each in backward.contributions if each.leaf is weights)
+    stepped = (each for each in given if each.sure >= ASSUMED and each.applied_by)
+    return next((each for each in stepped if each.applied_by[0].optimizer is event.optimizer), None)
 
 
 def _may_be_in_an_unseen_optimizer(trace: Trace, event: Overlooked) -> bool:
@@ -95,6 +105,8 @@ def _overlooked(trace: Trace, event: Overlooked, fed: Contribution | None) -> It
         if places.is_call(event.site):
             message = f"{name} replaces the parameters after their optimizer was made"
         advice = "make the optimizer after the last change to the model"
+        if isinstance(event.container, Tensor):
+            assumption = f"the library's network uses {name}"
         story.insert(0, (event.optimizer.site, "the optimizer keeps the old layer's parameters"))
     else:
         message, advice = (

@@ -2,7 +2,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from autolint.analysis.branches import has_run_a_call
+from autolint.analysis.branches import has_run_a_call, subjects_left_out
 from autolint.analysis.gradient_cycle import (
     by_place,
     in_real_loop,
@@ -16,6 +16,7 @@ from autolint.analysis.trace import Trace
 from autolint.analysis.wording import callee, name_of_optimizer, quoted, skipped_call
 from autolint.autograd.events import Backward, Clear, Optimizer, Overlooked, Step, Uncalled
 from autolint.autograd.graph import ASSUMED, CERTAIN, LIKELY, Node, leaves_behind
+from autolint.interpreter.context import Site
 from autolint.interpreter.effects import Effect
 
 
@@ -100,7 +101,7 @@ def _backwards_without_step(trace: Trace) -> Iterator[Report]:
         ]
         if (
             len(backwards) < 2
-            or not in_real_loop(first.site)
+            or not _is_in_charge_of_steps(trace, first.site)
             or not sure
             or any(each.applied_by or each.read for each in sure)
             or all(each.havoc for each in sure)
@@ -121,7 +122,9 @@ def _backwards_without_step(trace: Trace) -> Iterator[Report]:
             continue  # It is stepped, in a way that is not understood.
         if any(e.loop.periodic and e.loop.iterations == 1 for e in first.site.iterations()):
             continue  # A test of the counter was seen in one of its phases only.
-        name = name_of_optimizer(idle[0])
+        clears = (each.site for each in trace.events(Clear) if each.optimizer is idle[0])
+        nearby = (each for each in clears if each.activation is first.site.activation)
+        name = name_of_optimizer(idle[0], next(nearby, None))
         why, advice = f"`{name}` never steps", f"call `{name}.step()` after the backward"
         if skipped := skipped_call(trace, first.site, "step", _names(trace, idle[0])):
             why, advice = f"the step of `{name}` is skipped", f"{advice}, whichever branch runs"
@@ -139,6 +142,12 @@ def _backwards_without_step(trace: Trace) -> Iterator[Report]:
             sure=max(each.sure for each in sure),
             evidence=(first, idle[0]) if holders else (idle[0],),
         )
+
+
+def _is_in_charge_of_steps(trace: Trace, site: Site) -> bool:
+    """Whether it is in a loop, or in a method that takes steps and so leaves none to its caller."""
+    steps = (each for each in trace.events(Step) if each.optimizer and not each.implied)
+    return in_real_loop(site) or any(steps)
 
 
 def _cleared_for(trace: Trace, backward: Backward) -> list[Optimizer]:
@@ -188,7 +197,11 @@ def _may_step_elsewhere(trace: Trace, optimizer: Optimizer, backward: Backward) 
     is_local = optimizer.site.activation is running and running.function is not None
     if is_local and not optimizer.opaque and any(e.site.activation is running for e in clears):
         return False
-    return Effect.STEP in trace.left_uncalled(backward.site)
+    if Effect.STEP not in trace.left_uncalled(backward.site):
+        return False
+    stepping = {each.optimizer for each in trace.events(Step) if each.optimizer}
+    others = {name for each in stepping for name in _names(trace, each)} - _names(trace, optimizer)
+    return not others.issuperset(subjects_left_out(trace, backward.site, "step"))
 
 
 def _names(trace: Trace, optimizer: Optimizer) -> set[str]:
@@ -202,7 +215,7 @@ def _belongs_to_loop(trace: Trace, optimizer: Optimizer, backward: Backward) -> 
         if clear.optimizer is optimizer and any(
             clear.site.iteration_of(p.loop) for p in backward.site.iterations()
         ):
-            return in_real_loop(clear.site)
+            return _is_in_charge_of_steps(trace, clear.site)
     if any(e.opaque and trace.unseen.may_have(Effect.STEP, e) for e in trace.events(Optimizer)):
         return False  # That one may be a wrapper of this one.
     return trace.entry.function is None and not any(each.optimizer for each in trace.events(Step))

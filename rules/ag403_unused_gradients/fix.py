@@ -72,7 +72,9 @@ def _add_backward(step: Site, run: PatchedRun) -> Candidates:
 def _add_step(backward: Site, optimizer: Optimizer, run: PatchedRun) -> Candidates:
     clears, own = run.after(backward, Clear), set(optimizer.leaves)
     clear = next((e.site for e in clears if e.optimizer is optimizer or own & {*e.leaves}), None)
-    here, there = (clear and common_sites(backward, clear)) or (backward, None)
+    sites = clear and common_sites(backward, clear)
+    # The next clearing may come only with a harness's next call.
+    here, there = sites if sites and type(sites[0].node) is not ir.Function else (backward, None)
     name, start = name_for(optimizer.value, here, run), here.statement
     line, written = f"{name}.step()", scope.mentions(scope.scope_of(start), f"{name}.step")
     for call in (scope.outward(each)[0] for each in written):

@@ -83,6 +83,20 @@ def test_the_trainer_computes_its_loss_in_training_mode(test, mark):
     )
 
 
+@pytest.mark.parametrize(("end", "mark"), [("", ""), (".item()", "  # expect: AG302")])
+def test_the_trainer_steps_on_every_term_of_its_loss(end, mark):
+    check(
+        program(f"""
+        from transformers import Trainer
+
+        class Tuner(Trainer):
+            def compute_loss(self, model, inputs):
+                outputs = model(**inputs)
+                return outputs.loss + 0.1 * outputs.logits.pow(2).mean(){end}{mark}
+        """)
+    )
+
+
 @pytest.mark.parametrize(
     ("option", "mark"), [("", ""), (", is_trainable=True", "  # expect: AG301")]
 )

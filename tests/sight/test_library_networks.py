@@ -81,3 +81,74 @@ def test_features_that_are_computed_once_have_a_graph_unless_frozen(more, found)
         optimizer = torch.optim.Adam([image])
     """
     assert codes(setup, "F.mse_loss(features(image), style)") == found
+
+
+RESNET = """
+net = torchvision.models.resnet18()
+optimizer = torch.optim.Adam(net.parameters())
+"""
+
+
+@pytest.mark.parametrize("place", ["net.fc", "net.classifier[6]"])
+def test_a_head_that_comes_after_the_optimizer_is_never_updated(place):
+    assert codes(f"{RESNET}{place} = nn.Linear(3, 3)", "F.mse_loss(net(x), y)") == ["AG304"]
+
+
+@pytest.mark.parametrize(
+    "remedy",
+    [
+        "optimizer.add_param_group({'params': net.fc.parameters()})",
+        "optimizer = torch.optim.Adam(net.parameters())",
+        "elsewhere.extend(optimizer, net)",
+    ],
+)
+def test_a_late_head_may_still_be_handed_over(remedy):
+    assert codes(f"{RESNET}net.fc = nn.Linear(3, 3)\n{remedy}", "F.mse_loss(net(x), y)") == []
+
+
+def test_a_graph_that_only_passes_a_librarys_layers_need_not_be_retained():
+    text = """
+    class Net(nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.stem, self.trunk = nn.Linear(3, 3), torchvision.models.resnet18()
+        def forward(self, x):
+            return self.trunk.layer1(self.stem(x)) + self.stem(x)
+    net = Net()
+    optimizer = torch.optim.Adam(net.parameters())
+    for x in torch.randn(8, 3):
+        optimizer.zero_grad()
+        net(x).sum().backward(retain_graph=True)
+        optimizer.step()
+    """
+    assert codes(text) == ["AG103"]
+
+
+def test_a_weight_that_a_library_initialises_is_still_no_parameter():
+    text = """
+    class Tokens(nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.token = torch.zeros(3, requires_grad=True)
+            elsewhere.trunc_normal_(self.token, std=0.02)
+        def forward(self, x):
+            return x + self.token
+    """
+    assert codes(text) == ["AG304"]
+
+
+def test_a_path_that_returns_nothing_does_not_excuse_a_plain_weight():
+    text = """
+    class Norm(nn.Module):
+        def __init__(self, layout):
+            super().__init__()
+            self.layout = layout
+            self.shift = torch.zeros(4, requires_grad=True)
+        def forward(self, x):
+            if self.layout == "rows":
+                return x + self.shift
+            elif self.layout == "columns":
+                x += self.shift[:, None]
+                return x
+    """
+    assert codes(text) == ["AG304"]

@@ -21,6 +21,7 @@ from autolint.models.harness import Harness, Subject
 from autolint.models.nn.modules import MODULE, is_module, note_overlooked, tree
 from autolint.models.opaque.arguments import Prediction, Use, is_named_a_loss, layer_parameters
 from autolint.models.opaque.inference import wrap
+from autolint.models.opaque.names import Hint, hints
 from autolint.models.state import state, tape
 from autolint.models.tensor import gradients
 from autolint.models.tensor.values import TensorValue, contents, tensors_in, tracked
@@ -51,6 +52,7 @@ def _drive(vm: Machine, subject: Subject) -> bool:
         tape(vm).ambient_mode = CERTAIN
     note_overlooked(vm, module)
     assumed = tape(vm).emit(Differentiated(vm.site()))
+    assumed.has_other_predictions = _has_other_predictions(function, subject.predictions)
     assumed.may_get_data = _is_in_application(vm, function) and not is_named_a_loss(function)
     # A criterion's dict or list holds a network's outputs, but a network's own holds its data.
     is_criterion = not tree(vm, module).parameters
@@ -64,10 +66,10 @@ def _drive(vm: Machine, subject: Subject) -> bool:
             result = vm.call(subject.call, [], arguments)
         finally:
             state(vm).module_depth -= 1
-        assumed.holds = not _are_data(vm, predictions, assumed)
         # A dataclass of results counts; a module that is handed back does not.
         returned = tensors_in([result], objects=not any(map(is_module, contents([result]))))
         assumed.results += returned
+        assumed.holds = not _are_data(vm, predictions, assumed)
         _backward(vm, function, [each for each in returned if each.node is not None])
 
     calls = _CALLS_WITH_STATE if _keeps_state(vm, function, module) else 1
@@ -89,14 +91,32 @@ def differentiate(
     call: Native,
     predictions: Sequence[Prediction],
     is_for_training: bool,
+    receiver: Instance | None,
 ) -> None:
     """Call a plain function as a loss. Unless its name says so, it must show that it is one."""
     if not state(vm).mode_is_off:
         tape(vm).ambient_mode = ASSUMED
     assumed = tape(vm).emit(Differentiated(vm.site()))
-    arguments = _predicted(vm, predictions, assumed)
-    result = vm.call(call, [], arguments)
-    returned = tensors_in([result])
+    assumed.has_other_predictions = _has_other_predictions(function, predictions)
+
+    def once() -> None:
+        result = vm.call(call, [], _predicted(vm, predictions, assumed))
+        _go_back_from(vm, function, tensors_in([result]), predictions, is_for_training)
+
+    if receiver and is_named_a_loss(function) and _keeps_state(vm, function, receiver):
+        loops.repeat(vm, function, _CALLS_WITH_STATE, once)
+    else:
+        once()
+
+
+def _go_back_from(
+    vm: Machine,
+    function: ir.Function,
+    returned: list[TensorValue],
+    predictions: Sequence[Prediction],
+    is_for_training: bool,
+) -> None:
+    assumed = tape(vm).events(Differentiated)[0]
     if is_for_training:
         assumed.results += returned if is_named_a_loss(function) else []
         outputs = [each for each in returned if each.requires_grad >= LIKELY]
@@ -111,6 +131,12 @@ def differentiate(
     if assumed.holds:
         # Further results that are no losses are likely for the log.
         _backward(vm, function, [*outputs[:1], *(each for each in outputs[1:] if each.scalar)])
+
+
+def _has_other_predictions(function: ir.Function, chosen: Sequence[Prediction]) -> bool:
+    names = {"self", *(each.parameter.name for each in chosen if not each.is_container)}
+    others = (e.name for e in function.parameters if e.default is None and e.name not in names)
+    return is_named_a_loss(function) and any(Hint.GIVEN not in hints(name) for name in others)
 
 
 def _is_in_application(vm: Machine, function: ir.Function) -> bool:
@@ -195,7 +221,9 @@ def _are_data(vm: Machine, predictions: Sequence[Prediction], assumed: Different
     }
     # What takes its own gradients, as a sampler does, is seldom differentiated again.
     if any(not (each.accumulates or each.retains) for each in tape(vm).events(Backward)):
-        return True
+        numbers = (each for each in assumed.results[:1] if each.scalar or each.terms)
+        # A penalty is one number that is made of them.
+        return all(cut.how != "autograd.grad" for each in numbers for cut in each.cuts[-1:])
     converted = [each.node for each in tape(vm).events(NumpyConversion) if each.sure < CERTAIN]
     indices = (
         tracked(_first(each.arguments))

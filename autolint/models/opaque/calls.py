@@ -98,11 +98,11 @@ def is_pure(callee: Unknown) -> bool:
 
 
 def _only_initialises(vm: Machine, callee: Unknown, values: Args) -> bool:
-    """Whether a constructor hands one parameter to a library's function, as to `glorot`."""
+    """Whether a constructor hands one weight to a library's function, as to `glorot`."""
     if not (callee.path and values and isinstance(vm.node.parent, ir.Evaluate)):
         return False
     first, *others = values
-    if not (isinstance(first, TensorValue) and first.is_parameter) or tensors_in(others):
+    if not (isinstance(first, TensorValue) and first.leaf) or tensors_in(others):
         return False
     callers = (each.activation.function for each in vm.site().stack())
     return any(each and each.name == "__init__" for each in callers)

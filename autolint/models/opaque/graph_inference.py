@@ -201,7 +201,7 @@ def _criterion_terms(root: Node) -> list[Node]:
             waiting += node.parents if node.op in _SUMS and not node.walked_by else ()
     found: dict[Node, None] = {}
     for node in sorted(sums, key=lambda node: node.serial):
-        named = node.call is not None and Hint.CRITERION in hints(node.call.callee.name)
+        named = Hint.CRITERION in hints(node.call.callee.name if node.call else node.op)
         if named or (node.op in _SUMS and any(parent in found for parent in node.parents)):
             found[node] = None
     return list(found)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Literal
 
+from autolint.autograd.assumptions import Differentiated
 from autolint.autograd.events import NumpyConversion
 from autolint.autograd.graph import ASSUMED, LIKELY, MAYBE, Cut, Leaf, Node
 from autolint.autograd.weights import WeightsUsed
@@ -87,6 +88,10 @@ def number(vm: Machine, tensor: TensorValue, how: str) -> Severed:
         # Whether or not the opaque call passes a gradient on, its number passes none.
         if sources := [each for each in node.parents if each.exists >= ASSUMED]:
             return Severed((Cut(site, how, Node(site, how, sources, ASSUMED), of_scalar=True),))
+    if node is not None and node.exists < LIKELY and node.parents and tensor.scalar:
+        # Nobody adds a term to a loss that is computed from nothing but data.
+        if any(each.has_other_predictions for each in tape(vm).events(Differentiated)):
+            return Severed((Cut(site, how, Node(site, how, [node], ASSUMED), of_scalar=True),))
     return Severed(cut_from(site, how, [tensor]))
 
 
