@@ -692,6 +692,34 @@ def test_the_assumption_names_the_argument_that_is_used_as_scores():
     assert finding.assumption == "`b` requires grad, and the result of `overlap` goes to a backward"
 
 
+def test_an_error_in_the_constructor_assumes_only_the_mode_in_which_it_is_built():
+    text = program("""
+        class Shift(nn.Module):
+            def __init__(self):
+                super().__init__()
+                self.bias = nn.Parameter(torch.zeros(3))
+                self.start = self.bias.exp().numpy()
+            def forward(self, x):
+                x += self.bias
+                return x
+    """)
+    (finding,) = lint_text(text)
+    assert (finding.code, finding.assumption) == ("AG301", "the module is built with grad mode on")
+    assert "requires grad" in run_text(text + "Shift()").error
+    assert not run_text(text + "with torch.no_grad(): Shift()").error
+
+
+@pytest.mark.parametrize(("name", "codes"), [("affinity", ["AG201"]), ("_affinity", [])])
+def test_a_private_helper_that_its_file_never_uses_is_not_taken_for_a_layer(name, codes):
+    text = program(f"""
+        def {name}(costs):
+            scores = costs * 2
+            scores -= scores.logsumexp(1, keepdim=True)
+            return (scores.exp() * costs).sum()
+    """)
+    assert [each.code for each in lint_text(text)] == codes
+
+
 def test_a_helper_of_the_constructor_may_not_write_to_a_weight():
     text = program("""
         class Table(nn.Module):

@@ -52,6 +52,8 @@ class LibraryCode:
         owners = self._owners[function]
         if self._is_inner(function):
             return ()
+        if self._is_private_to_other_files(function) and not self.is_for_training(function):
+            return ()
         is_layer = bool(owners) and conventions.is_forward(function)
         if is_layer or (self._computes_a_value(function) and self._serves_losses(function, set())):
             is_layer = is_layer or arguments.is_named_a_loss(function)
@@ -75,6 +77,12 @@ class LibraryCode:
     def _is_inner(self, function: ir.Function) -> bool:
         owners = self._owners[function]
         return any(isinstance(o, ir.Function) or o.name in self._custom_functions for o in owners)
+
+    def _is_private_to_other_files(self, function: ir.Function) -> bool:
+        """It is not on offer as a layer, and nothing in its own file shows what it is for."""
+        is_private = function.name.startswith("_") and not function.name.endswith("__")
+        users = self._program.users_of(self._program.main, function.name) if is_private else ()
+        return is_private and all(each is function for each in users)
 
     def _computes_a_value(self, function: ir.Function) -> bool:
         is_special = function.name.startswith("__") and function.name != "__call__"

@@ -25,12 +25,11 @@ from autolint.interpreter.values.objects import Class
 from autolint.interpreter.values.sequences import Seq
 from autolint.models import bindings, wrappers
 from autolint.models.conventions import COMPILERS, FORWARD
-from autolint.models.libraries import torch_core
 from autolint.models.nn import optimizers
 from autolint.models.nn.loading import OPAQUE_BASE
 from autolint.models.opaque import calls, inference
 from autolint.models.opaque.names import Hint, hints
-from autolint.models.registry import model_of
+from autolint.models.registry import model_of, opaque_kind
 from autolint.models.state import State
 from autolint.models.tensor import (
     boundary,
@@ -89,8 +88,7 @@ class Torch(State):
     def library(self, vm: Machine, path: str) -> Val:
         value = model_of(path)
         if value is MISSING and (value := self._libraries.get(path)) is None:
-            kind = torch_core.Version if path == "torch.__version__" else Unknown
-            value = self._libraries[path] = kind(path.rpartition(".")[2])
+            value = self._libraries[path] = opaque_kind(path)(path.rpartition(".")[2])
             value.path = path
         return value
 

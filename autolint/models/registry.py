@@ -8,7 +8,7 @@ import itertools
 import pkgutil
 import types
 
-from autolint.interpreter.values.base import MISSING, Model, Native, Val
+from autolint.interpreter.values.base import MISSING, Model, Native, Unknown, Val
 from autolint.models import libraries
 from autolint.models.harness import Harness
 
@@ -27,6 +27,13 @@ def model_of(path: str) -> Val:
     found = (each for each in itertools.chain(tables, resolved) if each is not MISSING)
     model: Model = next(found, MISSING)
     return Native(model, path) if callable(model) else model
+
+
+@functools.cache
+def opaque_kind(path: str) -> type[Unknown]:
+    """The class of the value that each execution makes for a name that has no model."""
+    tables = (vars(module).get("OPAQUE_KINDS", {}) for module in _modules())
+    return next((table[path] for table in tables if path in table), Unknown)
 
 
 @functools.cache

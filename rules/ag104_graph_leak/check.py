@@ -12,7 +12,7 @@ from autolint.analysis.rule import Report
 from autolint.analysis.trace import Trace
 from autolint.analysis.wording import holder, quoted, subject
 from autolint.autograd.events import Backward, Grew, ModuleCall, NumpyConversion, Step
-from autolint.autograd.graph import ASSUMED, CERTAIN, Leaf, ancestors
+from autolint.autograd.graph import ASSUMED, CERTAIN, Leaf, Node, ancestors
 from autolint.diagnostics.torch_errors import NUMPY
 from autolint.interpreter.context import Loop, Site
 from autolint.interpreter.effects import Effect
@@ -34,11 +34,14 @@ def check(trace: Trace) -> Iterator[Report]:
         if trace.unseen.may_yet(Effect.BACKWARD, each.node)
     }
     evaluations: set[Loop] = set()
+    sums: set[Node] = set()
     for events in piles:
         events = [each for each in events if _grows_between_calls(each)] or events
         first = events[0]
         if first.site.node in useful or not _has_a_graph(first):
             continue
+        if sums.issuperset(each.node for each in events):
+            continue  # It only keeps sums that are reported themselves.
         loop = _piling_loop(events)
         if loop is None or loop in evaluations or _is_short_lived(trace, loop, events):
             continue
@@ -47,6 +50,7 @@ def check(trace: Trace) -> Iterator[Report]:
             continue
         if not any(each.site.iteration_of(loop) for each in trace.events(Backward)):
             evaluations.add(loop)  # One `no_grad` mends all of its piles.
+        sums.update(each.node for each in events if each.container is None)
         cause = _cause(first)
         name = quoted(subject(holder(cause.node)))
         call = places.handing_call(cause, _newest_input(first))

@@ -313,3 +313,6 @@ def resolve(path: str) -> Model:
         return partial(_functional if owner == "torch.nn.functional" else _table, path)
     is_plain = path.startswith(_WITHOUT_GRADIENTS) and name.islower() and "amp" not in path
     return plain if is_plain and owner != "torch.backends" else MISSING
+
+
+OPAQUE_KINDS = {"torch.__version__": Version}

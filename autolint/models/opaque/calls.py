@@ -208,9 +208,15 @@ def forget_graphs(owner: Val) -> None:
         if isinstance(each, Instance):
             _forget_in(each.attrs, list(each.attrs))
         elif type(each) is Unknown:
-            _forget_in(each.parts, list(each.parts))
+            # A part that was only read, as a method is, holds no graph of its own.
+            used = (slot for slot, part in each.parts.items() if not _is_only_read(each, part))
+            _forget_in(each.parts, list(used))
             parts = (part for part in each.parts.values() if type(part) is Unknown)
             holders += [part for part in parts if part.owner is each]
+
+
+def _is_only_read(whole: Unknown, part: Val) -> bool:
+    return type(part) is Unknown and part.owner is whole and part.usage is None
 
 
 def _forget_in(slots: dict[Slot, Val], names: list[Slot]) -> None:

@@ -139,8 +139,6 @@ def _as_tensor_method(vm: Machine, owner: Unknown, name: str, args: Args, kwargs
     if tensor is None:
         return MISSING
     usage(owner).is_tensor |= not shared and name not in ("detach", "backward")
-    if owner.key == "data" and name.endswith("_"):  # What is written leaves no graph behind.
-        tensor = boundary.alias(vm, tensor, "data")
     result = protocol.call_method(vm, tensor, name, args, kwargs)
     if shared and isinstance(result, TensorValue) and not is_tensor_like(owner):
         return wrap(result)

@@ -333,6 +333,8 @@ def write(
     base.cuts = cuts_of([base, *sources])
     if not allowed or target.view == "no_grad":
         return
+    if base.untracked and base.op == "input":
+        return  # The `.data` of an opaque value is a new tensor each time, and keeps no history.
     if in_part or base is not target:
         if base.own_node is not None and base.own_node not in node.parents:
             node.parents.append(base.own_node)
