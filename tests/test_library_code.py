@@ -814,3 +814,24 @@ def test_an_applications_network_may_prepare_its_data_in_place(mark, start, code
     network = tmp_path / "forecaster.py"
     network.write_text(NETWORK_THAT_SCALES_IN_PLACE.format(start=start))
     assert [each.code for each in lint_file(network)] == codes
+
+
+def test_a_layer_that_fails_with_its_defaults_is_not_excused_by_an_optional_argument():
+    text = program("""
+        from einops import rearrange
+
+        class Attention(nn.Module):
+            def __init__(self):
+                super().__init__()
+                self.project = nn.Linear(3, 8)
+            def forward(self, x, mask=None):
+                q, k = self.project(x).chunk(2, dim=-1)
+                q = rearrange(q, "n (h d) -> h n d", h=2)
+                if mask is not None:
+                    q = q * mask
+                q *= 0.5
+                return q.sum() + k.sum()
+    """)
+    assert [each.code for each in lint_text(text)] == ["AG204"]
+    assert "returns multiple views" in run_text(text + CALLER + "Attention()(x)").error
+    assert lint_text(text.replace("h n d", "(h n) d")) == []

@@ -46,6 +46,16 @@ def test_a_file_of_unit_tests_is_told_by_its_name_and_one_more_sign(tmp_path, na
     assert codes(tmp_path, {name: SLOPPY.format(header)}) == found
 
 
+@pytest.mark.parametrize(("folder", "found"), [("tests", []), ("tools", ["AG301"])])
+def test_a_helper_that_stands_with_the_tests_is_part_of_them(tmp_path, folder, found):
+    files = {
+        f"{folder}/helpers.py": "def as_array(tensor):\n    return tensor.numpy()\n",
+        f"{folder}/test_net.py": "import pytest, torch\nfrom helpers import as_array\n"
+        "as_array(torch.ones(1, requires_grad=True) * 2)\n",
+    }
+    assert codes(tmp_path, files) == found
+
+
 def test_strict_reports_them_too(tmp_path):
     files = {"tests/test_net.py": SLOPPY.format("")}
     assert codes(tmp_path, {**files, "pyproject.toml": "[tool.autolint]\nstrict = true"}) == [

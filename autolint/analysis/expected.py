@@ -9,7 +9,7 @@ from autolint.analysis.rule import Report
 from autolint.analysis.trace import Trace
 from autolint.interpreter.context import Site
 from autolint.interpreter.effects import Effect
-from autolint.models.conventions import has_unit_tests
+from autolint.models.conventions import has_unit_tests, is_among_tests
 from autolint.syntax import ir
 from autolint.syntax.blocks import called_name, enclosing
 
@@ -36,7 +36,13 @@ def is_expected(report: Report, trace: Trace) -> bool:
 def is_in_a_unit_test(report: Report) -> bool:
     """A test is seen to pass, and what it trains is thrown away."""
     sites = (report.cause, report.failure, *(site for site, _ in report.story))
-    return any(has_unit_tests(each.node.module.source) for each in sites if each)
+    return any(map(_is_part_of_a_test, filter(None, sites)))
+
+
+def _is_part_of_a_test(site: Site) -> bool:
+    """A helper that stands with the tests is too, when one of them calls it."""
+    frames = site.stack() if is_among_tests(site.node.module.source) else [site]
+    return any(has_unit_tests(each.node.module.source) for each in frames)
 
 
 def _is_provoked(site: Site, failure: Site, trace: Trace) -> bool:

@@ -93,7 +93,9 @@ def validate(
             if report.key not in confirmed and report.key not in refuted:
                 if not is_expected(report, trace) and (strict or not is_in_a_unit_test(report)):
                     fresh.setdefault(report.key, report)
-        survivors = _survivors(explorer, trace, _in_any_combination(explorer, trace, fresh))
+        survivors = fresh
+        for test in (_in_any_combination, _for_plain_types, _survivors):
+            survivors = test(explorer, trace, survivors)
         refuted.update(fresh.keys() - survivors.keys())
         confirmed.update({key: (report, trace) for key, report in survivors.items()})
     causes = [report for report, _ in confirmed.values() if report.rule.supersedes]
@@ -112,9 +114,7 @@ def _survivors(explorer: Explorer, trace: Trace, suspects: dict[Key, Report]) ->
         _decisions_to_negate(trace, suspects.values())[:_MOST_NEGATIONS] if suspects else ()
     ):
         # Each batch brings new values, but of the same types.
-        varies = (
-            trace.path_condition.varies(decision) and called_name(decision.node) != "isinstance"
-        )
+        varies = trace.path_condition.varies(decision) and not _is_of_a_type(decision)
         as_shipped = _is_as_shipped(trace, decision)
         if as_shipped and _only_sets_up(trace, decision):
             continue
@@ -174,19 +174,45 @@ def _in_any_combination(
         if not suspects:
             break
         replay = explorer.replay(trace, selecting(trace.overrides, option, value))
-        again = list(_suspicions(replay, {each.code for each in suspects.values()}))
-        suspects = {
-            key: report
-            for key, report in suspects.items()
-            if any(_same_bug(report, other) for other in again)
-            or not (replay.complete and _runs_as_often(report, trace, replay, with_story=False))
-        }
+        suspects = _not_refuted_by(replay, trace, suspects)
     return suspects
+
+
+def _for_plain_types(
+    explorer: Explorer, trace: Trace, suspects: dict[Key, Report]
+) -> dict[Key, Report]:
+    """Tests of type are guessed one by one, though a value has one type. Here they all fail."""
+    replay = trace
+    for _ in range(_MOST_GUESSES if suspects else 0):
+        made = replay.path_condition.decisions.values()
+        guesses = [e for e in made if e.answer and _is_of_a_type(e) and not e.by_default]
+        if not (guesses := [each for each in guesses if each.node not in replay.overrides]):
+            break
+        replay = explorer.replay(trace, functools.reduce(negating, guesses, replay.overrides))
+    is_telling = replay is not trace and replay.failed_calls <= trace.failed_calls
+    if not is_telling or _trains_nothing(replay, trace):
+        return suspects
+    return _not_refuted_by(replay, trace, suspects)
+
+
+def _is_of_a_type(decision: Decision) -> bool:
+    return called_name(decision.node) == "isinstance"
+
+
+def _not_refuted_by(replay: Trace, trace: Trace, suspects: dict[Key, Report]) -> dict[Key, Report]:
+    again = list(_suspicions(replay, {each.code for each in suspects.values()}))
+    return {
+        key: report
+        for key, report in suspects.items()
+        if any(_same_bug(report, other) for other in again)
+        or not (replay.complete and _runs_as_often(report, trace, replay, with_story=False))
+    }
 
 
 def _is_as_shipped(trace: Trace, decision: Decision) -> bool:
     """A program that fails as its author offers it fails, whatever another flag would do."""
-    is_setting = decision.option or (decision.by_default and trace.entry.function is None)
+    is_on_offer = trace.entry.function is None or trace.is_library_code
+    is_setting = decision.option or (decision.by_default and is_on_offer)
     return bool(is_setting) and trace.path_condition.is_offered
 
 
@@ -279,6 +305,8 @@ def _decisions_to_negate(trace: Trace, suspects: Iterable[Report]) -> list[Decis
     files = {site.node.module for report in suspects for site in _places(report)}
 
     def distance(decision: Decision) -> int:
+        if trace.path_condition.departs_by(decision):
+            return -2  # The default may be what the code is there for.
         branches = [each for each in _branches(trace, decision) if each.module in files]
         if not branches:
             return 3

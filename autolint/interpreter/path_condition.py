@@ -108,6 +108,12 @@ class PathCondition:
         facts = (fact for each in self.modes for fact in self._facts.get(each, {}).values())
         return any(decision.node in self.overrides for _, decision in facts)
 
+    def departs_by(self, decision: Decision) -> bool:
+        """Whether it rests on an option that has another value than its default."""
+        return decision.option is not None and (
+            decision.option.node in self.overrides or decision.node in self.overrides
+        )
+
     def answer_to(self, value: Val) -> bool | None:
         """The truth that earlier decisions give the value. It records nothing."""
         subject, question, negated = _asked(value)

@@ -23,6 +23,7 @@ SETTING_UP = frozenset(
 )
 _AFTER_TRAINING = re.compile(r"(\w+_)?metrics?|(eval(uat(e|ion))?|export|visuali[sz]\w+)(_\w+)?")
 _TEST_FILE = re.compile(r"tests?|test_\w+|\w+_tests?|conftest")
+_LOOK_ALIKE = re.compile(r"^[ \t]*(import|from) (warp|jittor|tinygrad|oneflow)\b", re.MULTILINE)
 _TEST_RUNNER = re.compile(r"^(import|from) (pytest|unittest)\b", re.MULTILINE)
 
 EFFECTS = {
@@ -81,8 +82,15 @@ def is_in_tests(function: ir.Function) -> bool:
 
 def has_unit_tests(source: Source) -> bool:
     """Its name is not enough: many a `test.py` evaluates a model."""
-    path = source.path
-    is_among_tests = not {"test", "tests"}.isdisjoint(path.parent.parts)
-    return bool(_TEST_FILE.fullmatch(path.stem)) and (
-        is_among_tests or bool(_TEST_RUNNER.search(source.text))
+    return bool(_TEST_FILE.fullmatch(source.path.stem)) and (
+        is_among_tests(source) or bool(_TEST_RUNNER.search(source.text))
     )
+
+
+def is_among_tests(source: Source) -> bool:
+    return not {"test", "tests"}.isdisjoint(source.path.parent.parts)
+
+
+def imports_a_look_alike(source: Source) -> bool:
+    """Whether it uses a library whose arrays have `requires_grad` and `numpy()` too."""
+    return _LOOK_ALIKE.search(source.text) is not None

@@ -24,7 +24,7 @@ from autolint.interpreter.values.functions import Function
 from autolint.interpreter.values.objects import Class
 from autolint.interpreter.values.sequences import Seq
 from autolint.models import bindings, wrappers
-from autolint.models.conventions import COMPILERS, FORWARD
+from autolint.models.conventions import COMPILERS, FORWARD, imports_a_look_alike
 from autolint.models.nn import optimizers
 from autolint.models.nn.loading import OPAQUE_BASE
 from autolint.models.opaque import calls, inference
@@ -185,6 +185,8 @@ class Torch(State):
             gradients.clear_opaque(vm)
             return True
         if name == "requires_grad" and not inference.is_module_like(owner):
+            if imports_a_look_alike(vm.node.module.source) and not inference.is_tensor_like(owner):
+                return True
             if (tensor := as_tensor(vm, owner)) is not None and likely(value) is True:
                 gradients.set_requires_grad(vm, tensor, value)
                 usage(owner).is_tensor = True

@@ -152,3 +152,14 @@ def test_a_path_that_returns_nothing_does_not_excuse_a_plain_weight():
                 return x
     """
     assert codes(text) == ["AG304"]
+
+
+@pytest.mark.parametrize(("imported", "expected"), [("os", ["AG301"]), ("warp", [])])
+def test_an_opaque_array_may_be_another_librarys(imported, expected):
+    text = f"""
+    import {imported}
+    state = eval("simulation()")
+    state.angles.requires_grad = True
+    state.angles.numpy()
+    """
+    assert codes(text) == expected

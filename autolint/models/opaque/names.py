@@ -56,7 +56,7 @@ class Hint(enum.Enum):
 
 _TOKEN = re.compile(r"[A-Z]+(?![a-z])\d*|[A-Z]?[a-z]+\d*")
 _ENDING = re.compile(r"(fn|func|function|[a-z])\d*", re.IGNORECASE)
-_COMPLEMENT = re.compile(r"(?<=[^_])_(of|for|from|wrt)_.*")
+_PREPOSITION = re.compile(r"[^_]_(of|for|from|wrt)_")
 
 
 @functools.lru_cache(maxsize=4096)
@@ -70,10 +70,12 @@ def hints(name: str) -> frozenset[Hint]:
 
 
 def head_word(name: str) -> str:
-    """The token that says what the thing is: the last, but for `loss_fn_2d` or `norm_of_loss`."""
-    phrase = _COMPLEMENT.sub("", name)
-    tokens = (each for each in reversed(_TOKEN.findall(phrase)) if not _ENDING.fullmatch(each))
-    return next(tokens, "")
+    """The token that says what the thing is: the last, but for endings as in `loss_fn_2d`.
+
+    After a preposition, as in `norm_of_loss`, the last token says no such thing.
+    """
+    tokens = (each for each in reversed(_TOKEN.findall(name)) if not _ENDING.fullmatch(each))
+    return "" if _PREPOSITION.search(name) else next(tokens, "")
 
 
 def _is_among(word: str, tokens: set[str]) -> bool:

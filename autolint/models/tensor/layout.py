@@ -32,12 +32,15 @@ def is_strided(op: str, given: Kwargs, inputs: list[TensorValue]) -> bool:
 
 
 def is_piece_by_heads(tensor: TensorValue) -> bool:
-    """Whether `reshape` has given a piece of a split more axes, which needs no copy."""
+    """Whether a piece of a split has been given more axes, which needs no copy."""
     made, piece = tensor.made_by, tensor.twin
-    if made is None or made.op != "reshape" or piece is None or piece.op not in ("split", "chunk"):
+    if made is None or piece is None or piece.op not in ("split", "chunk") or piece.view != "split":
         return False
+    if made.op == "rearrange":  # Only joining axes can take a copy.
+        pattern = made.arguments.get("pattern")
+        return isinstance(pattern, str) and "(" not in pattern.partition("->")[2]
     shape = made.arguments.get("shape")
-    return piece.view == "split" and isinstance(shape, Seq) and len(shape.items) >= _AXES_OF_HEADS
+    return made.op == "reshape" and isinstance(shape, Seq) and len(shape.items) >= _AXES_OF_HEADS
 
 
 def is_plain_product(equation: str) -> bool:
