@@ -48,11 +48,9 @@ def test_a_file_of_unit_tests_is_told_by_its_name_and_one_more_sign(tmp_path, na
 
 @pytest.mark.parametrize(("folder", "found"), [("tests", []), ("tools", ["AG301"])])
 def test_a_helper_that_stands_with_the_tests_is_part_of_them(tmp_path, folder, found):
-    files = {
-        f"{folder}/helpers.py": "def as_array(tensor):\n    return tensor.numpy()\n",
-        f"{folder}/test_net.py": "import pytest, torch\nfrom helpers import as_array\n"
-        "as_array(torch.ones(1, requires_grad=True) * 2)\n",
-    }
+    helper = "import torch\ndef doubled(x):\n    return (x.requires_grad_() * 2).numpy()\n"
+    test = "import pytest, torch\nfrom helpers import doubled\ndoubled(torch.ones(1))\n"
+    files = {f"{folder}/helpers.py": helper, f"{folder}/test_net.py": test}
     assert codes(tmp_path, files) == found
 
 
