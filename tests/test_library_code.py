@@ -835,3 +835,15 @@ def test_a_layer_that_fails_with_its_defaults_is_not_excused_by_an_optional_argu
     assert [each.code for each in lint_text(text)] == ["AG204"]
     assert "returns multiple views" in run_text(text + CALLER + "Attention()(x)").error
     assert lint_text(text.replace("h n d", "(h n) d")) == []
+
+
+def test_a_regulariser_that_runs_a_backward_of_its_own_only_measures():
+    text = program("""
+        def curvature_penalty(net, x):
+            net(x).pow(2).mean().backward(create_graph=True)
+            (slope,) = torch.autograd.grad(net(x).pow(2).mean(), net.weight)
+            return slope.norm()
+    """)
+    assert lint_text(text) == []
+    without = text.replace("net(x).pow(2).mean().backward(create_graph=True)", "pass")
+    assert [each.code for each in lint_text(without)] == ["AG302"]

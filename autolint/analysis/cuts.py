@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
 
-from autolint.analysis.gradient_cycle import made_of_data
+from autolint.analysis.gradient_cycle import made_of_data, precedes_the_loops
 from autolint.analysis.trace import Trace
 from autolint.autograd.events import Applied, Backward
 from autolint.autograd.graph import Cut, Leaf, Node, Tensor, Term, ancestors
@@ -49,6 +49,12 @@ def is_a_patch(leaf: Leaf) -> bool:
     tensor = leaf.tensor
     is_trained = tensor.is_parameter or any(each.used for each in leaf.contributions)
     return bool(tensor.cuts) and not is_trained
+
+
+def is_a_reference(cut: Cut, backward: Backward) -> bool:
+    """Whether it is a result that was measured once before training, and not a view of weights."""
+    is_a_result = not isinstance(cut.source, Leaf) and cut.how != "state_dict"
+    return is_a_result and precedes_the_loops(cut.site, backward.site)
 
 
 def is_constant_on_purpose(trace: Trace, term: Term, terms: tuple[Term, ...]) -> bool:

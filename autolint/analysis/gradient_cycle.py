@@ -92,7 +92,7 @@ def in_real_loop(site: Site) -> bool:
     return any(not each.loop.repeats for each in site.iterations())
 
 
-def is_from_an_earlier_phase(backward: Backward, step: Step) -> bool:
-    """Whether it precedes all of the step's loops, and so can disturb only their first step."""
-    loops = [each.loop for each in step.site.iterations()]
-    return bool(loops) and not any(map(backward.site.iteration_of, loops))
+def precedes_the_loops(earlier: Site, site: Site) -> bool:
+    """Whether the site is in a loop, and the earlier one in none of its loops."""
+    loops = [each.loop for each in site.iterations()]
+    return bool(loops) and not any(map(earlier.iteration_of, loops))

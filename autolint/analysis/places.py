@@ -42,6 +42,8 @@ def may_be_none(site: Site) -> bool:
     is_shown = called_name(node.parent) == "print" and node.module.source.is_notebook
     if isinstance(statement, ir.Assert) or (is_shown and site.iteration is None):
         return True
+    if any(identifier(each) in ("is_leaf", "grad_fn") for each in walk([statement])):
+        return True  # It shows how autograd works.
     if isinstance(statement, ir.Evaluate) and statement.displayed:
         if all(isinstance(each, ir.Display | ir.Stmt) for each in enclosing(node.parent)):
             return True

@@ -3,12 +3,13 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from autolint.analysis import places
+from autolint.analysis.branches import is_under_a_guess
 from autolint.analysis.piles import is_kept_in_training, piles_behind
 from autolint.analysis.rule import Report
 from autolint.analysis.trace import Trace
 from autolint.analysis.wording import callee, holder, name_of, quoted, subject
 from autolint.autograd.events import NumpyConversion
-from autolint.autograd.graph import Leaf, Tensor
+from autolint.autograd.graph import Leaf, Node, Tensor, leaves_behind
 from autolint.diagnostics.torch_errors import NUMPY
 from autolint.interpreter.context import Site
 
@@ -18,7 +19,7 @@ def check(trace: Trace) -> Iterator[Report]:
         return
     for event in trace.events(NumpyConversion):
         site, node = event.site, event.node
-        if node is None:
+        if node is None or _is_a_placeholder(trace, node):
             continue
         if event.by == "Tensor.numpy":
             message = f"{quoted(subject(site.node))} requires grad, so `.numpy()` fails on it"
@@ -46,6 +47,13 @@ def check(trace: Trace) -> Iterator[Report]:
             evidence=(event,),
             explains=_evaluations(trace, event),
         )
+
+
+def _is_a_placeholder(trace: Trace, node: Node) -> bool:
+    """Whether its graph is only that of a constant which stands in for a loss on odd data."""
+    leaves = leaves_behind(node)
+    is_constant = bool(leaves) and all(e.tensor.scalar and e.tensor.filled == 0 for e in leaves)
+    return is_constant and all(is_under_a_guess(trace, each.site) for each in leaves)
 
 
 def _evaluations(trace: Trace, conversion: NumpyConversion) -> list[Site]:

@@ -9,6 +9,7 @@ from autolint.analysis.cuts import (
     cut_of_a_criterion,
     entries,
     is_a_patch,
+    is_a_reference,
     is_a_round_trip,
     is_a_slip,
     is_a_target_or_a_weight,
@@ -126,6 +127,8 @@ def _only_makes_a_leaf(trace: Trace, cut: Cut) -> bool:
 
 
 def _criterion_without_a_graph(trace: Trace) -> Iterator[Report]:
+    if written_backwards(trace):
+        return  # It measures something, such as the curvature of another loss.
     assumed, backwards = trace.differentiated, trace.events(Backward)
     if assumed and backwards and (cut := cut_of_a_criterion(trace, assumed.results)):
         yield _report(cut, backwards[0], "the result trains nothing", False)
@@ -268,6 +271,7 @@ def _dead_term(trace: Trace, backward: Backward, term: Term) -> Cut | None:
         cut
         for cut in term.cuts
         if cut.how != "sample" and not stepped.isdisjoint(leaves_behind(cut.source))
+        if not is_a_reference(cut, backward)
     ]
     meant = [e for e in cuts if is_a_target_or_a_weight(trace, backward, e, only_a_weight=is_fixed)]
     # A term that counts the entries of a mask would be a constant without the earlier cuts too.

@@ -2,7 +2,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from autolint.analysis.gradient_cycle import by_place, in_real_loop, is_from_an_earlier_phase
+from autolint.analysis.gradient_cycle import by_place, in_real_loop, precedes_the_loops
 from autolint.analysis.places import is_in_test
 from autolint.analysis.rule import Report
 from autolint.analysis.timing import is_only_timed
@@ -26,7 +26,7 @@ def check(trace: Trace) -> Iterator[Report]:
         if (
             old.backward is None
             or (owner, step.site.node) in seen
-            or is_from_an_earlier_phase(old.backward, step)
+            or precedes_the_loops(old.backward.site, step.site)  # It disturbs only one step.
             or _was_undone(trace, step, old)
             or is_only_timed(trace, step.site, old.leaf)
             or (is_in_test(step.site) and not in_real_loop(step.site))

@@ -3,7 +3,12 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from autolint.analysis import places
-from autolint.analysis.branches import is_picked_by_unknown_items, share_a_branch
+from autolint.analysis.branches import (
+    data_conditions,
+    is_picked_by_unknown_items,
+    is_within,
+    share_a_branch,
+)
 from autolint.analysis.gradient_cycle import by_place, owners, sure_leaves, written_backwards
 from autolint.analysis.rule import Report
 from autolint.analysis.trace import Trace
@@ -51,7 +56,7 @@ def _erased_backwards(trace: Trace, steps: list[Step]) -> Iterator[Report]:
         if not (later or is_every_time):
             continue
         backward, clear = (later or erased)[0]
-        if _is_a_closure_called_for_its_loss(trace, backward):
+        if _is_a_closure_called_for_its_loss(trace, backward) or _is_rare(trace, clear, backward):
             continue
         meant_for = next((each for each in steps if each.site.clock > backward.site.clock), None)
         if meant_for and meant_for.site.clock < clear.site.clock:
@@ -63,6 +68,13 @@ def _erased_backwards(trace: Trace, steps: list[Step]) -> Iterator[Report]:
             if not _starts_afresh(backward, clear, step):
                 sure = max(each.sure for each in backward.contributions)
                 yield _report(clear, backward, step, sure)
+
+
+def _is_rare(trace: Trace, clear: Clear, backward: Backward) -> bool:
+    """Whether it comes only in some iterations, and it is not known in which."""
+    loop = clear.site.loop_since(backward.site)
+    conditions = data_conditions(trace, clear.site, loop) if loop else []
+    return not all(is_within(backward.site, each) for each in conditions)
 
 
 def _starts_afresh(erased: Backward, clear: Clear, step: Step) -> bool:

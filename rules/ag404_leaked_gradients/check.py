@@ -2,7 +2,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from autolint.analysis.gradient_cycle import is_from_an_earlier_phase, sure_leaves
+from autolint.analysis.gradient_cycle import precedes_the_loops, sure_leaves
 from autolint.analysis.rule import Report
 from autolint.analysis.trace import Trace
 from autolint.analysis.wording import name_of_optimizer
@@ -17,7 +17,7 @@ def check(trace: Trace) -> Iterator[Report]:
             continue
         mine = set(optimizer.leaves)
         applied = {c.backward: None for c in step.applied if c.backward and c.sure >= ASSUMED}
-        recent = (each for each in applied if not is_from_an_earlier_phase(each, step))
+        recent = (each for each in applied if not precedes_the_loops(each.site, step.site))
         backwards = sorted(recent, key=lambda each: each.site.clock)
         clears = [each for each in trace.events(Clear) if not mine.isdisjoint(each.leaves)]
         for other in backwards if clears and len(backwards) > 1 else ():

@@ -11,6 +11,7 @@ from autolint.autograd.graph import ASSUMED, CERTAIN, Leaf
 from autolint.interpreter import loops
 from autolint.interpreter.context import Site
 from autolint.interpreter.values.base import Args, Kwargs, Plain, Unknown, Val, argument, likely
+from autolint.interpreter.values.functions import Function
 from autolint.interpreter.values.mappings import Map
 from autolint.interpreter.values.objects import Class, Instance
 from autolint.interpreter.values.sequences import Seq
@@ -19,7 +20,14 @@ from autolint.models.nn.modules import Method, guarded, is_module, methods, note
 from autolint.models.opaque.names import Hint, hints
 from autolint.models.state import state, tape
 from autolint.models.tensor import gradients
-from autolint.models.tensor.values import TensorValue, known_usage, tensors_in, tracked, usage
+from autolint.models.tensor.values import (
+    TensorValue,
+    contents,
+    known_usage,
+    tensors_in,
+    tracked,
+    usage,
+)
 from autolint.syntax.blocks import identifier
 
 if TYPE_CHECKING:
@@ -170,6 +178,10 @@ def _step(vm: Machine, owner: Instance, args: Args, kwargs: Kwargs) -> Val:
         loops.repeat(vm, vm.node, _CLOSURE_RUNS_OF_LBFGS - 1, _stepping(vm, optimizer, closure))
     _run_hooks(vm, owner, "before")
     result = step(vm, optimizer, closure)
+    options = contents([*args, *kwargs.values()])
+    if any(isinstance(each, Function) and each is not closure for each in options):
+        # A subclass's `step` may call it, as a line search does, and so may clear them.
+        tape(vm).havoc_gradients(vm.site(), optimizer.all_leaves)
     _run_hooks(vm, owner, "after")
     return result
 

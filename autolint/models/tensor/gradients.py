@@ -250,6 +250,9 @@ def set_requires_grad(vm: Machine, tensor: TensorValue, flag: Val) -> None:
         tape(vm).freeze(tensor, vm.site())
     elif node is None or isinstance(node, Leaf) or not node.parents:
         make_leaf(vm, tensor)
+    elif tensor.base is None:  # It may be a leaf now, so a backward shows nothing of its history.
+        tensor.own_node = Node(vm.site(), "requires_grad_", [node], LIKELY)
+        tensor.own_node.flows = MAYBE
 
 
 def make_leaf(vm: Machine, tensor: TensorValue) -> TensorValue:
