@@ -40,7 +40,7 @@ def check(trace: Trace) -> Iterator[Report]:
         first = events[0]
         if first.site.node in useful or not _has_a_graph(first):
             continue
-        if sums.issuperset(each.node for each in events):
+        if all(_adds_only(sums, each) for each in events):
             continue  # It only keeps sums that are reported themselves.
         loop = _piling_loop(events)
         if loop is None or loop in evaluations or _is_short_lived(trace, loop, events):
@@ -64,6 +64,15 @@ def check(trace: Trace) -> Iterator[Report]:
             evidence=(first,),
         )
         yield _with_its_failure(trace, report, events)
+
+
+def _adds_only(sums: set[Node], event: Grew) -> bool:
+    """Whether what the pile gains is one of these sums, or the mean that is made of it."""
+    gained = [each for each in event.node.parents if each is not event.previous]
+    return all(
+        each in sums or (each.op in ("div", "div_") and sums.issuperset(each.parents))
+        for each in (gained if event.previous and gained else [event.node])
+    )
 
 
 def _with_its_failure(trace: Trace, report: Report, events: list[Grew]) -> Report:

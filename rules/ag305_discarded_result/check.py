@@ -8,12 +8,17 @@ from autolint.analysis.wording import quoted
 from autolint.autograd.events import Discarded
 from autolint.autograd.graph import LIKELY
 
+# Nobody expects these to work in place. Alone on a line, they are left from a look in a console.
+_LOOKS = frozenset("max min argmax argmin any all unique".split())
+
 
 def check(trace: Trace) -> Iterator[Report]:
     for event in trace.events(Discarded):
         call, source = event.site.node, event.source
         has_graph = event.node is not None and event.node.exists >= LIKELY
         if not (has_graph or source.grad_of or source.storage.leaf) or event.op == "to":
+            continue
+        if event.op in _LOOKS:
             continue
         yield Report(
             event.site,
