@@ -163,3 +163,16 @@ def test_an_opaque_array_may_be_another_librarys(imported, expected):
     state.angles.numpy()
     """
     assert codes(text) == expected
+
+
+@pytest.mark.parametrize("entry", ["batch['data']", "batch.data.images"])
+def test_an_entry_that_is_only_named_data_hides_no_write(entry):
+    text = f"""
+    net = nn.Linear(3, 3)
+    for batch in elsewhere.loader:
+        x = {entry}
+        loss = net(x).sum()
+        x += 1
+        loss.backward()
+    """
+    assert codes(text) == ["AG201"]

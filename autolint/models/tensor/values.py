@@ -226,15 +226,24 @@ def as_tensor(vm: Machine, value: Val) -> TensorValue | None:
     tensor = tracked(value)
     if tensor is None and may_be_tensor(value):
         tensor = usage(value).tensor = unknown_tensor(vm.site(), "input")
-        tensor.untracked = _is_within(value, "data")
-        if tensor.own_node and _is_within(value, ITERATED):
+        tensor.untracked = _is_of_data(value)
+        if tensor.own_node and _is_of_an_item(value):
             tensor.own_node.key = ITERATED
     return tensor
 
 
-def _is_within(value: Val, key: Val) -> bool:
-    """Whether it was taken from something opaque by this key, or is a part of such a value."""
-    return type(value) is Unknown and (value.key == key or _is_within(value.owner, key))
+def _is_of_an_item(value: Val) -> bool:
+    """Whether a loop took it from something opaque, as it does a batch, or it is part of such."""
+    return type(value) is Unknown and (value.key is ITERATED or _is_of_an_item(value.owner))
+
+
+def _is_of_data(value: Unknown) -> bool:
+    """Whether it is the attribute `.data` of something opaque, or a row of that."""
+    if type(owner := value.owner) is not Unknown:
+        return False
+    if isinstance(value.key, str):
+        return owner.parts.get("data") is value
+    return _is_of_data(owner)
 
 
 def unknown_tensor(site: Site, op: str, parents: Iterable[Node] = ()) -> TensorValue:
