@@ -61,7 +61,7 @@ def _only_input(stores: list[ir.Assign], loop: ir.For, run: PatchedRun) -> ir.Na
     found = [
         e for e in fixed if any(r.tensors or type(r.value) is Unknown for r in run.reads_of(e))
     ]
-    firsts = found if len(found) == 1 else [e for e in found if arguments(e.parent)[0] is e]
+    firsts = found if len(found) == 1 else [e for e in found if e in arguments(e.parent)[:1]]
     return firsts[0] if firsts and scope.mentions(loop, firsts[0].name) == firsts else None
 
 
