@@ -105,10 +105,12 @@ def cut_of_a_criterion(trace: Trace, results: Sequence[Tensor]) -> Cut | None:
     A metric would detach, or keep the criterion under `no_grad` too.
     """
     cuts = {cut for each in results for cut in each.cuts}
-    if cuts and (cut := _cut_of_a_penalty(trace, results)):
-        return cut
-    if cuts and len(results) == 1 and (cut := _cut_of_a_named_loss(trace, results[0])):
-        return cut
+    function = trace.entry.function
+    if cuts and function and not trace.may_only_measure and is_named_a_loss(function):
+        if cut := _cut_of_a_penalty(results):
+            return cut
+        if len(results) == 1 and (cut := _cut_of_a_named_loss(trace, results[0])):
+            return cut
     if not cuts or any(each.node is not None for each in results):
         return None
     if not all(is_a_slip(cut) or cut.how == "no_grad" for cut in cuts):
@@ -126,11 +128,9 @@ def cut_of_a_criterion(trace: Trace, results: Sequence[Tensor]) -> Cut | None:
     return None
 
 
-def _cut_of_a_penalty(trace: Trace, results: Sequence[Tensor]) -> Cut | None:
+def _cut_of_a_penalty(results: Sequence[Tensor]) -> Cut | None:
     """What is called a loss is one number, made of a derivative that has no graph."""
-    function, first = trace.entry.function, results[0]
-    if function is None or trace.may_only_measure or not is_named_a_loss(function):
-        return None
+    first = results[0]
     if first.cuts and first.cuts[-1].how == "autograd.grad" and all(map(_is_constant, results)):
         return first.cuts[-1] if first.scalar or first.terms else None
     return None
@@ -142,9 +142,6 @@ def _is_constant(tensor: Tensor) -> bool:
 
 def _cut_of_a_named_loss(trace: Trace, result: Tensor) -> Cut | None:
     """What is called a loss has no graph, and its author has nowhere asked for that."""
-    function = trace.entry.function
-    if function is None or trace.may_only_measure or not is_named_a_loss(function):
-        return None
     if not rests_on_labels(trace, result.node):
         return None
     if any(cut.how in _DELIBERATE and cut.how != "no_grad" for cut in result.cuts):

@@ -185,7 +185,7 @@ class Torch(State):
             gradients.clear_opaque(vm)
             return True
         if name == "requires_grad" and not inference.is_module_like(owner):
-            if imports_a_look_alike(vm.node.module.source) and not inference.is_tensor_like(owner):
+            if not inference.is_tensor_like(owner) and imports_a_look_alike(vm.node.module.source):
                 return True
             if (tensor := as_tensor(vm, owner)) is not None and likely(value) is True:
                 gradients.set_requires_grad(vm, tensor, value)

@@ -122,9 +122,7 @@ def _backwards_without_step(trace: Trace) -> Iterator[Report]:
             continue  # It is stepped, in a way that is not understood.
         if any(e.loop.periodic and e.loop.iterations == 1 for e in first.site.iterations()):
             continue  # A test of the counter was seen in one of its phases only.
-        clears = (each.site for each in trace.events(Clear) if each.optimizer is idle[0])
-        nearby = (each for each in clears if each.activation is first.site.activation)
-        name = name_of_optimizer(idle[0], next(nearby, None))
+        name = name_of_optimizer(idle[0], _clearing_beside(trace, idle[0], first))
         why, advice = f"`{name}` never steps", f"call `{name}.step()` after the backward"
         if skipped := skipped_call(trace, first.site, "step", _names(trace, idle[0])):
             why, advice = f"the step of `{name}` is skipped", f"{advice}, whichever branch runs"
@@ -193,15 +191,20 @@ def _steps_of_another_network(trace: Trace) -> Iterator[Report]:
 def _may_step_elsewhere(trace: Trace, optimizer: Optimizer, backward: Backward) -> bool:
     """No other function can step one that the loop's own function makes and clears."""
     running = backward.site.activation
-    clears = (each for each in trace.events(Clear) if each.optimizer is optimizer)
     is_local = optimizer.site.activation is running and running.function is not None
-    if is_local and not optimizer.opaque and any(e.site.activation is running for e in clears):
+    if is_local and not optimizer.opaque and _clearing_beside(trace, optimizer, backward):
         return False
     if Effect.STEP not in trace.left_uncalled(backward.site):
         return False
     stepping = {each.optimizer for each in trace.events(Step) if each.optimizer}
     others = {name for each in stepping for name in _names(trace, each)} - _names(trace, optimizer)
     return not others.issuperset(subjects_left_out(trace, backward.site, "step"))
+
+
+def _clearing_beside(trace: Trace, optimizer: Optimizer, backward: Backward) -> Site | None:
+    """Where the function that makes the backward clears the optimizer, if it does."""
+    clears = (each.site for each in trace.events(Clear) if each.optimizer is optimizer)
+    return next((each for each in clears if each.activation is backward.site.activation), None)
 
 
 def _names(trace: Trace, optimizer: Optimizer) -> set[str]:
