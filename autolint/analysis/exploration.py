@@ -115,7 +115,7 @@ class Explorer:
             self._last_raise = stop.statement if isinstance(stop, Raised) else None
         self.steps += vm.steps
         return Trace(
-            entry, overrides, tape(vm), vm.loops, vm.visits, vm.called, vm.path_condition,
+            entry, overrides, vm, tape(vm), vm.loops, vm.visits, vm.called, vm.path_condition,
             self.program.effects, complete, raised, vm.steps, vm.failed_calls, given_up,
         )  # fmt: skip
 

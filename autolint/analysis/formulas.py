@@ -10,6 +10,7 @@ from collections import Counter
 from collections.abc import Container, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from weakref import WeakValueDictionary
 
 from autolint.analysis.trace import Trace
 from autolint.autograd.events import Applied, Backward
@@ -41,7 +42,8 @@ _NEGATED = {"eq": "ne", "lt": "ge", "gt": "le"}
 _CHANGING_THE_OP = ("alpha", "rounding_mode")
 _TIMES_AT_A_PLACE = 2
 
-_Known = dict[object, "Formula"]
+# Weak, since each formula holds this in turn.
+_Known = WeakValueDictionary[object, "Formula"]
 
 
 @dataclass(eq=False)
@@ -58,7 +60,7 @@ class Formula:
     number: float | None = None
     _arguments: Mapping[str, Val] = field(default_factory=dict)
     _at: Site | None = None
-    _known: _Known = field(default_factory=dict)
+    _known: _Known | None = None
 
     @cached_property
     def operands(self) -> dict[str, Formula]:
@@ -69,8 +71,10 @@ class Formula:
                 found |= {f"{name}{index}": item for index, item in enumerate(value.items)}
             elif value is not None and name != "self":
                 found[name] = value
-        at = self._at
-        return {name: _of(value, at, self._known) for name, value in found.items()} if at else {}
+        at, known = self._at, self._known
+        if at is None or known is None:
+            return {}
+        return {name: _of(value, at, known) for name, value in found.items()}
 
     def __getitem__(self, name: str) -> Formula:
         """An operand, of which nothing is known if it is absent."""
@@ -127,14 +131,15 @@ def _spelled_alike(one: Val, other: Val) -> bool:
 
 
 def formula_of(applied: Applied, known: _Known | None = None) -> Formula:
-    known = {} if known is None else known
-    if applied not in known:
+    known = WeakValueDictionary() if known is None else known
+    if (formula := known.get(applied)) is None:
         op, arguments = _normalised(applied)
         if op in _COPYING:
-            known[applied] = _of(arguments.get("input"), applied.site, known)
+            formula = _of(arguments.get("input"), applied.site, known)
         else:
-            known[applied] = Formula(op, None, applied, None, arguments, applied.site, known)
-    return known[applied]
+            formula = Formula(op, None, applied, None, arguments, applied.site, known)
+        known[applied] = formula
+    return formula
 
 
 def _normalised(applied: Applied) -> tuple[str, Mapping[str, Val]]:

@@ -14,6 +14,7 @@ from autolint.autograd.havoc import HavocLog
 from autolint.autograd.tape import AnyEvent, Tape
 from autolint.interpreter.context import Loop, Site
 from autolint.interpreter.effects import Effect, Effects, union
+from autolint.interpreter.machine import Machine
 from autolint.interpreter.path_condition import Overrides, PathCondition
 from autolint.interpreter.values.objects import Instance
 from autolint.models.conventions import is_in_metrics
@@ -29,10 +30,14 @@ def builders_of(nodes: Iterable[Node]) -> set[ir.Function | None]:
 
 @dataclass(eq=False)
 class Trace:
-    """One finished execution. Unless it is `complete`, what did not happen proves nothing."""
+    """One finished execution. Unless it is `complete`, what did not happen proves nothing.
+
+    Its graph, events and values last only as long as it does, so whoever keeps one keeps this.
+    """
 
     entry: EntryPoint
     overrides: Overrides
+    machine: Machine
     tape: Tape
     loops: list[Loop]
     visits: dict[ir.Stmt, int]
@@ -50,6 +55,11 @@ class Trace:
     is_second_look: bool = False
     # Whether it used call summaries, so that it can raise a suspicion but not bear one out.
     is_summarised: bool = False
+
+    def __del__(self) -> None:
+        """Reference counting frees what has no cycles in a fourth of the collector's time."""
+        self.tape.dismantle()
+        self.machine.dismantle()
 
     def events(self, kind: type[AnyEvent]) -> list[AnyEvent]:
         return self.tape.events(kind)

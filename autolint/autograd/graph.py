@@ -48,10 +48,6 @@ class Storage:
         self.writes: list[Write] | tuple[()] = ()
         self.leaf: Leaf | None = None
 
-    def change(self, write: Write) -> None:
-        self.writes = self.writes or []
-        self.writes.append(write)
-
 
 @dataclass(slots=True, eq=False)
 class Saved:
@@ -136,6 +132,10 @@ class Node:
                 surest = node.exists
         return surest
 
+    def dismantle(self) -> None:
+        del self.bindings, self.call, self.freed, self.holds_for, self.parents, self.saved
+        del self.walked_by
+
 
 class Leaf(Node):
     """Where gradients gather. `contributions` is what its `.grad` holds now.
@@ -159,6 +159,10 @@ class Leaf(Node):
             if each.sure >= LIKELY:
                 return True
         return self.zeroed
+
+    def dismantle(self) -> None:
+        super().dismantle()
+        del self.cleared_by, self.contributions, self.tensor
 
 
 @dataclass(slots=True, eq=False)

@@ -23,8 +23,10 @@ from autolint.autograd.graph import (
     LIKELY,
     MAYBE,
     NO,
+    Binding,
     Leaf,
     Node,
+    Storage,
     Tensor,
     Write,
     grads_behind,
@@ -47,6 +49,8 @@ class Tape:
         self.leaves: list[Leaf] = []
         self.nodes: list[Node] = []
         self.unseen = HavocLog()
+        self._bound: list[Node] = []
+        self._written: list[Storage] = []
         self._events: dict[type[Event], list[Event]] = defaultdict(list)
 
     @property
@@ -60,6 +64,17 @@ class Tape:
 
     def events(self, kind: type[AnyEvent]) -> list[AnyEvent]:
         return cast("list[AnyEvent]", self._events[kind])
+
+    def dismantle(self) -> None:
+        """Cut the references that run in cycles. Nothing on the tape can be used afterwards."""
+        for node in {*self.nodes, *self.leaves, *self._bound}:
+            node.dismantle()
+        for storage in self._written:
+            storage.writes = ()
+        for events in self._events.values():
+            for event in events:
+                vars(event).clear()
+        vars(self).clear()
 
     # Building the graph
 
@@ -91,6 +106,10 @@ class Tape:
         self.nodes.append(node)
         return node
 
+    def bind(self, node: Node, binding: Binding) -> None:
+        node.bindings += (binding,)
+        self._bound.append(node)
+
     def write(self, site: Site, tensor: Tensor, op: str, sources: Collection[Tensor] = ()) -> bool:
         """Change a tensor in place. Returns False if torch forbids that."""
         leaf = tensor.storage.leaf
@@ -121,8 +140,16 @@ class Tape:
                 self.emit(ForbiddenWrite(site, tensor, op, target, sure))
                 if node is not None:  # A plain piece gets its history, so that no more fails.
                     return False
-        tensor.storage.change(Write(site, tensor, op, is_step, tensor.untracked))
+        self._change(Write(site, tensor, op, is_step, tensor.untracked))
         return not isinstance((base or tensor).node, Leaf)
+
+    def _change(self, write: Write) -> None:
+        storage = write.tensor.storage
+        if storage.writes:
+            storage.writes.append(write)
+        else:
+            storage.writes = [write]
+            self._written.append(storage)
 
     # The gradient cycle
 
@@ -162,8 +189,7 @@ class Tape:
         for leaf in leaves:
             self._apply(step, leaf)
             if leaf.has_grad():
-                write = Write(site, leaf.tensor, "step", is_step=True, hidden=optimizer.fused)
-                leaf.tensor.storage.change(write)
+                self._change(Write(site, leaf.tensor, "step", is_step=True, hidden=optimizer.fused))
         if not any(leaf.contributions for leaf in leaves):
             clears = (leaf.cleared_by for leaf in leaves if leaf.cleared_by)
             step.emptied_by = max(clears, key=lambda clear: clear.site.clock, default=None)

@@ -181,25 +181,11 @@ def _comprehension(vm: Machine, node: ir.Comprehension) -> Val:
     frame = vm.frame.within(Scope(vm.frame.scope))
     first = vm.evaluate(node.clauses[0].iterable)
 
-    def clause(depth: int, on_item: Callable[[Val], None]) -> Flow | None:
-        if depth == len(node.clauses):
-            on_item(vm.evaluate(node.element))
-            return None
-        current = node.clauses[depth]
-
-        def body(item: Val) -> Flow | None:
-            vm.assign(current.target, item, quietly=True)
-            passes = all(holds(vm, test, current, True) for test in current.tests)
-            return clause(depth + 1, on_item) if passes else None
-
-        iterable = vm.evaluate(current.iterable) if depth else first
-        vm.node = current.iterable
-        return loops.each(vm, node, vm.iterate(iterable), body)
+    def run(on_item: Callable[[Val], None]) -> None:
+        vm.run_in(frame, lambda: _clause(vm, node, 0, first, on_item))
 
     vm.node = node
-    generator = Generator(
-        vm, lambda on_item: vm.run_in(frame, lambda: clause(0, on_item)), eager=True
-    )
+    generator = Generator(vm, run, eager=True)
     if node.kind == "generator":
         return generator
     items, exact = vm.collect(generator)
@@ -208,6 +194,24 @@ def _comprehension(vm: Machine, node: ir.Comprehension) -> Val:
     result = Map(vm.clock)
     result.update(vm, [Seq("list", items, exact)], {})
     return result
+
+
+def _clause(
+    vm: Machine, node: ir.Comprehension, depth: int, iterable: Val, on_item: Callable[[Val], None]
+) -> Flow | None:
+    current, inner = node.clauses[depth], depth + 1
+
+    def body(item: Val) -> Flow | None:
+        vm.assign(current.target, item, quietly=True)
+        if not all(holds(vm, test, current, True) for test in current.tests):
+            return None
+        if inner < len(node.clauses):
+            return _clause(vm, node, inner, vm.evaluate(node.clauses[inner].iterable), on_item)
+        on_item(vm.evaluate(node.element))
+        return None
+
+    vm.node = current.iterable
+    return loops.each(vm, node, vm.iterate(iterable), body)
 
 
 def _template(vm: Machine, node: ir.Template) -> Val:

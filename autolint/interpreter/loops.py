@@ -110,7 +110,7 @@ def each(vm: Machine, node: ir.Node, items: Items, body: Body) -> Flow | None:
 
 def driven(vm: Machine, drive: Callable[[Callable[[Val], None]], None], body: Body) -> Flow | None:
     """Run the body at each `yield`, so that it interleaves with the generator as it really does."""
-    frame = vm.frame
+    frame, consumer = vm.frame, object()
 
     def on_item(item: Val) -> None:
         generator_frame, node = vm.frame, vm.node
@@ -120,12 +120,12 @@ def driven(vm: Machine, drive: Callable[[Callable[[Val], None]], None], body: Bo
         finally:
             vm.frame, vm.node = generator_frame, node
         if flow is not None and flow is not Flow.CONTINUE:
-            raise LeaveGenerator(on_item, flow)
+            raise LeaveGenerator(consumer, flow)
 
     try:
         drive(on_item)
     except LeaveGenerator as leaving:
-        if leaving.consumer is not on_item:
+        if leaving.consumer is not consumer:
             raise
         return leaving.flow
     return None

@@ -72,6 +72,15 @@ class Machine:
         self._calls = Calls(self)
         self._delegations = 0
 
+    def dismantle(self) -> None:
+        """Cut the references that run in cycles. The machine cannot be used afterwards."""
+        for namespace in self._namespaces.values():
+            namespace.variables.clear()
+        for activation in self._calls.activations:
+            activation.receiver = None
+        vars(self.domain).clear()
+        vars(self).clear()
+
     # Time and place
 
     def tick(self) -> int:

@@ -66,7 +66,7 @@ def _container_assigned(vm: Machine, target: ir.Expr, value: Seq | Map, previous
         state(vm).stored_at.setdefault(value, binding.site)
     for tensor in tensors_in([value])[:_MOST_NAMED]:
         if (node := tensor.node) is not None:
-            node.bindings += (binding,)
+            tape(vm).bind(node, binding)
             if node.op in _SUMS and isinstance(previous, CONTAINERS) and previous is not value:
                 _note_chain(vm, binding.site, tensor)
 
@@ -79,7 +79,7 @@ def _tensor_assigned(vm: Machine, target: ir.Expr, tensor: TensorValue, binding:
         if type(target) is ir.Attribute and not tensor.is_parameter:
             state(vm).stored_at.setdefault(tensor, site)
         return
-    node.bindings += (binding,)
+    tape(vm).bind(node, binding)
     if node.op == "part" and node.exists == LIKELY and Hint.CUT_INSIDE in hints(identifier(target)):
         node.exists = MAYBE
     if type(target) is ir.Attribute and (moved := tensor.moved) and tensor.is_parameter:
@@ -210,7 +210,7 @@ def collected(vm: Machine, container: Val, value: Val) -> None:
         node = tensor.node
         if node is not None and node.exists >= LIKELY and not isinstance(node, Leaf):
             site = vm.site()
-            node.bindings += (Binding(site, container, None),)
+            tape(vm).bind(node, Binding(site, container, None))
             tape(vm).emit(Grew(site, node, container, None, bool(tensor.scalar)))
 
 

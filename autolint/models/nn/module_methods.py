@@ -242,7 +242,7 @@ def _register(vm: Machine, module: Instance, args: Args, kwargs: Kwargs) -> None
     value = argument([*args, *kwargs.values()], {}, 1, "", None)
     if isinstance(name, str):
         if (tensor := tracked(value)) and (node := tensor.node) and node.parents:
-            node.bindings += (Binding(vm.site(), value, module.attrs.get(name)),)
+            tape(vm).bind(node, Binding(vm.site(), value, module.attrs.get(name)))
         module.attrs[name] = value
     else:
         module.add_unnamed(value)

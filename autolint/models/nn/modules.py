@@ -108,34 +108,33 @@ def _may_be_module(value: Val) -> bool:
 
 def tree(vm: Machine, root: Instance) -> Tree:
     found = Tree()
-    seen: set[Val] = {root}
-
-    def visit(module: Instance, prefix: str) -> None:
-        found.modules[prefix.removesuffix(".")] = module
-        held = module.payload
-        has_more = isinstance(held, CONTAINERS) and not held.exact
-        if module.partial or module.has_unnamed or module.cls.unknown_bases or has_more:
-            found.exact = False
-        for name, value in members(module):
-            if type(value) in CONSTANTS or not isinstance(value, _MAY_BE_MEMBERS) or value in seen:
-                continue
-            seen.add(value)
-            if isinstance(value, TensorValue):
-                if value.is_parameter:
-                    found.parameters[prefix + name] = value
-            elif isinstance(value, Instance):
-                if value.is_a(MODULE):
-                    visit(value, f"{prefix}{name}.")
-                else:
-                    found.exact &= not value.cls.unknown_bases
-            elif _may_be_module(value):
-                found.exact = False
-                if value.usage is not None:
-                    found.modules[prefix + name] = value
-                    found.parameters[f"{prefix}{name}.*"] = parameter_of(vm, value)
-
-    visit(root, "")
+    _add_to_tree(vm, found, {root}, root, "")
     return found
+
+
+def _add_to_tree(vm: Machine, found: Tree, seen: set[Val], module: Instance, prefix: str) -> None:
+    found.modules[prefix.removesuffix(".")] = module
+    held = module.payload
+    has_more = isinstance(held, CONTAINERS) and not held.exact
+    if module.partial or module.has_unnamed or module.cls.unknown_bases or has_more:
+        found.exact = False
+    for name, value in members(module):
+        if type(value) in CONSTANTS or not isinstance(value, _MAY_BE_MEMBERS) or value in seen:
+            continue
+        seen.add(value)
+        if isinstance(value, TensorValue):
+            if value.is_parameter:
+                found.parameters[prefix + name] = value
+        elif isinstance(value, Instance):
+            if value.is_a(MODULE):
+                _add_to_tree(vm, found, seen, value, f"{prefix}{name}.")
+            else:
+                found.exact &= not value.cls.unknown_bases
+        elif _may_be_module(value):
+            found.exact = False
+            if value.usage is not None:
+                found.modules[prefix + name] = value
+                found.parameters[f"{prefix}{name}.*"] = parameter_of(vm, value)
 
 
 def leaves_of(vm: Machine, value: Val) -> list[Leaf]:
