@@ -40,3 +40,7 @@ class Routes:
     def observe(self, trace: Trace) -> Trace:
         self.called[Route.of(trace)] = trace.called
         return trace
+
+    def files(self) -> tuple[str, ...]:
+        modules = {each.module for called in self.called.values() for each in called}
+        return tuple(sorted(str(e.source.path) for e in {self.explorer.program.main, *modules}))

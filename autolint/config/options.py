@@ -46,6 +46,8 @@ class Options:
     cross_file_fixes: tuple[CrossFileFix, ...] = ()
     # The files that import this one. An edit of it must suit them too.
     users: tuple[Path, ...] = ()
+    # Pairs of a user and a module, none of whose functions that user's executions call.
+    bystanders: frozenset[tuple[Path, Path]] = frozenset()
     strict: bool = False
     # The rules that keep silent on a loss or a layer with no training in sight.
     only_in_training: frozenset[str] = frozenset()

@@ -75,3 +75,5 @@ class Analysis:
     acquitted: tuple[Cause, ...] = ()
     # The functions that it uses while it trains a network, and never gives a graph.
     untrained: tuple[str, ...] = ()
+    # If it was executed: its own file, and each other of which it called a function.
+    files_run: tuple[str, ...] = ()

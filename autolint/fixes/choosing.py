@@ -16,7 +16,7 @@ from autolint.analysis.validation import reports
 from autolint.autograd.graph import CERTAIN
 from autolint.config.options import CrossFileFix, Options
 from autolint.diagnostics.findings import Fix
-from autolint.fixes.dependents import Chain, Dependent
+from autolint.fixes.dependents import Chain, Dependent, can_pass_by
 from autolint.fixes.patched_run import Candidate, Candidates, PatchedRun
 from autolint.fixes.splicing import composed
 from autolint.fixes.text.expr import IMPOSSIBLE
@@ -179,6 +179,9 @@ class _Chooser:
         """By some other execution of the edited code."""
         keys, first = {key_of(each.report, each.run) for each in repaired}, repaired[0].run
         for in_branches, user in product((False, True), (*first.users, first.module)):
+            pair = user.source.path, first.module.source.path
+            if pair in self._options.bystanders and can_pass_by(chain, user):
+                continue
             done = [each.run.trace for each in repaired if user is self._main]
             if self._dependent(user, first.module).objects(chain, keys, done, in_branches):
                 return True

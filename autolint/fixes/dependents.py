@@ -17,6 +17,21 @@ Chain = list[tuple[Candidate, Module]]
 """The edits of one repair, each with the module that it makes."""
 
 
+def can_pass_by(chain: Chain, user: Module) -> bool:
+    """Whether the edits cannot reach a user that was seen to call nothing of their module."""
+    edited = _scopes_edited(chain)
+    return () not in edited and not any(e in user.source.text for e in _called_by_name(edited))
+
+
+def _scopes_edited(chain: Chain) -> set[tuple[str, ...]]:
+    changes = (each for candidate, _ in chain for each in candidate.changes)
+    return {scope_names(each.near) for each in changes if each.near and not each.is_import}
+
+
+def _called_by_name(scopes: Set[tuple[str, ...]]) -> set[str]:
+    return {each[-1] for each in scopes if each and not each[-1].startswith("__")}
+
+
 class Dependent:
     """One file whose code may run the module, which it may also be."""
 
@@ -37,8 +52,7 @@ class Dependent:
 
         It is asked first about its entry points, and then about their other branches.
         """
-        changes = (each for candidate, _ in chain for each in candidate.changes)
-        edited = {scope_names(each.near) for each in changes if each.near and not each.is_import}
+        edited = _scopes_edited(chain)
         for trace in self._unseen_callers(edited):
             self._index(Route.of(trace), trace.called)
         seen = set(map(Route.of, done))
@@ -66,7 +80,7 @@ class Dependent:
 
         The methods of an edited module call it, or use what it has built, without naming that.
         """
-        names = {each[-1] for each in edited if each and not each[-1].startswith("__")}
+        names = _called_by_name(edited)
         classes = {each[:-1] for each in edited if each[-1:] in (("forward",), ("__init__",))}
         for function, owners in functions_of(self._main.body) if names or classes else ():
             is_sibling = self._main is self._module and scope_names(function)[:-1] in classes

@@ -43,7 +43,6 @@ class Calls:
         self._running: dict[ir.Function, int] = defaultdict(int)
         # The steps that count against no caller's share.
         self._exempt_steps = 0
-        self.activations: list[Activation] = []
 
     def run(self, function: Function, args: Args, kwargs: Kwargs, on_yield: OnYield) -> Val:
         vm, node = self._vm, function.node
@@ -56,7 +55,6 @@ class Calls:
         caller, outer_node, outer_limit = vm.frame, vm.node, vm.limit
         depth = caller.activation.depth + 1
         activation = Activation(node, vm.site(), depth, args[0] if args else None)
-        self.activations.append(activation)
         frame = Frame(function.frame.namespace, function.bind(vm, args, kwargs), activation)
         frame.owner, frame.on_yield = function.owner, on_yield
         started, exempt_before = vm.steps, self._exempt_steps

@@ -39,8 +39,10 @@ class Factory(Value):
 
 def define(vm: Machine, statement: ir.Define) -> None:
     node = statement.value
-    value: Val = make_function(vm, node) if isinstance(node, ir.Function) else _class(vm, node)
-    vm.definitions[node] = value
+    made = make_function(vm, node) if isinstance(node, ir.Function) else _class(vm, node)
+    vm.owners.append(made)
+    vm.definitions[node] = made
+    value: Val = made
     for expression in reversed(node.decorators):
         decorator, decorated = _decorate(vm, expression, value)
         if isinstance(decorated, Unknown) or not isinstance(decorated, Value):

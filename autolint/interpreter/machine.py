@@ -68,6 +68,8 @@ class Machine:
         self.decorated: dict[ir.Function, Val] = {}
         self.identities: dict[Value, int] = {}
         self.called: set[ir.Function] = set()
+        # The values whose attributes may lead back to them, for `dismantle`.
+        self.owners: list[Value] = []
         self._namespaces = {self.main.path: self.main}
         self._calls = Calls(self)
         self._delegations = 0
@@ -76,8 +78,8 @@ class Machine:
         """Cut the references that run in cycles. The machine cannot be used afterwards."""
         for namespace in self._namespaces.values():
             namespace.variables.clear()
-        for activation in self._calls.activations:
-            activation.receiver = None
+        for value in self.owners:
+            vars(value).clear()
         vars(self.domain).clear()
         vars(self).clear()
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import weakref
 from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -39,7 +40,7 @@ class Program(Sources):
         # For each `if`, whether its first arm is the one to try.
         self.preferences: dict[ir.If, bool] = {}
         self.files = ConfigurationFiles(main.source.path, workspace)
-        self.registrations = Registrations(self)
+        self.registrations = Registrations(weakref.proxy(self))
 
 
 class Deferred(Value):

@@ -39,7 +39,10 @@ def deep_copy(vm: Machine, value: Val) -> Val:
 
     if is_module(value):
         tape(vm).emit(StateTaken(vm.site(), []))
-    return copy(value)
+    try:
+        return copy(value)
+    finally:
+        copies.clear()  # since `copy` holds itself, and so waits for the cycle collector
 
 
 def _copy(vm: Machine, value: Val, inner: Callable[[Val], Val]) -> Val:

@@ -82,6 +82,7 @@ class Inspection:
             coverage.skipped_files(),
             tuple(acquittals.causes),
             acquittals.untrained,
+            self._routes.files(),
         )
 
     def _fixed(self, wanted: Container[Cause], options: Options) -> tuple[Detection, ...]:

@@ -80,7 +80,12 @@ class _Verification:
             task = self._run.programs.task(program)
             allowed = tuple(each for several in causes.values() for each in several)
             users = self._users(program)[:MOST_USERS_OF_AN_EDIT]
-            options = replace(task.options, cross_file_fixes=allowed, users=users)
+            edited = [(program, users), *((each.path, each.users) for each in allowed)]
+            pairs = ((user, module) for module, its_users in edited for user in its_users)
+            bystanders = frozenset(pair for pair in pairs if self._never_calls(*pair))
+            options = replace(
+                task.options, cross_file_fixes=allowed, users=users, bystanders=bystanders
+            )
             tasks.append(task._replace(options=options, stage=stage, wanted=tuple(causes)))
         fixes: dict[tuple[str, Cause], Fix] = {}
         self._results = self._runner.run(tasks, self._run.files)
@@ -97,6 +102,11 @@ class _Verification:
             found = () if changed else result.analysis.detections
             fixes |= {(str(program), each.cause): each.finding.fix for each in found}
         return fixes
+
+    def _never_calls(self, user: Path, module: Path) -> bool:
+        result = self._run.results.get(user)
+        files = result.analysis.files_run if result else ()
+        return bool(files) and str(module) not in files
 
     def _bugs_of(self, program: Path) -> Iterator[Bug]:
         return (bug for bug in self._outcome.bugs if bug.program == str(program))

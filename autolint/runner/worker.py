@@ -87,7 +87,7 @@ class Worker:
     ) -> Inspection:
         from autolint.runner import engine
 
-        options = replace(task.options, cross_file_fixes=(), users=())
+        options = replace(task.options, cross_file_fixes=(), users=(), bystanders=frozenset())
         if task.path in self._kept:
             *setting, was_seen, inspection = self._kept.pop(task.path)
             if setting == [options, workspace] and Snapshot(self.unsaved).bears_out(was_seen):

@@ -12,6 +12,7 @@ from pathlib import Path
 import pytest
 
 import autolint
+from autolint.analysis.routes import Routes
 from autolint.project import workspace
 from autolint.runner import engine
 from tests.drivers.programs import notebook, write
@@ -239,3 +240,19 @@ def test_a_modules_own_fix_must_suit_its_users(lint):
     assert "+    return out.square()" in lint("--diff", "--unsafe-fixes").out
     write({"report.py": REPORT})
     assert lint("--diff", "--unsafe-fixes", "terms.py").out == ""
+
+
+def test_a_user_that_calls_nothing_of_the_module_is_not_explored_again(lint, monkeypatch):
+    explored = []
+
+    def explore(explorer, real=Routes.explored):
+        explored.append(explorer.program.main.source.path.name)
+        return real(explorer)
+
+    monkeypatch.setattr(Routes, "explored", explore)
+    bystander = "import torch\nimport terms\n\nprint(torch.ones(1), terms.__name__)\n"
+    write({"terms.py": TERMS, "train.py": TRAIN, "bystander.py": bystander, "report.py": REPORT})
+    assert "would repair" not in lint(FULL).out
+    os.remove("report.py")
+    assert "+    return out.square()" in lint("--diff", "--unsafe-fixes").out
+    assert "report.py" in explored and "bystander.py" not in explored

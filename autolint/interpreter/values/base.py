@@ -177,8 +177,14 @@ class Unknown(Value):
             part.key = key
         return parts[slot]
 
+    def _opened(self, vm: Machine) -> dict[Hashable, Val]:
+        if self._parts is None:
+            self._parts = {}
+            vm.owners.append(self)
+        return self._parts
+
     def get_attr(self, vm: Machine, name: str) -> Val:
-        parts = self.parts
+        parts = self._opened(vm)
         if name in parts:
             return parts[name]
         if self.path:
@@ -197,6 +203,7 @@ class Unknown(Value):
     def get_item(self, vm: Machine, index: Val) -> Val:
         if (known := vm.domain.item_of_unknown(vm, self, index)) is not MISSING:
             return known
+        self._opened(vm)
         return self.item(index, index if isinstance(index, str) else self.name)
 
     def item(self, index: Val, name: str = "") -> Val:
@@ -257,7 +264,7 @@ class Plain(Unknown):
     """Unknown, but only data of Python's own, such as a number or a string; and never None."""
 
     def get_attr(self, vm: Machine, name: str) -> Val:
-        parts = self.parts
+        parts = self._opened(vm)
         if name not in parts:
             is_text = isinstance(self.hint, str)
             parts[name] = vm.text_method(self, name) if is_text else Plain(name, self)

@@ -188,6 +188,7 @@ class Instance(Value):
         self.attrs: dict[str, Val] = {}
         self.guessed: dict[str, Val] = {}
         self.site = vm.site()
+        vm.owners.append(self)
 
     def noted(self, subject: str) -> list[Val]:
         """A list to add to, such as that of its hooks."""
