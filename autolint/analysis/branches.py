@@ -12,6 +12,7 @@ from autolint.interpreter.effects import Effect
 from autolint.interpreter.outline import bound_name
 from autolint.interpreter.path_condition import Decision
 from autolint.models.conventions import TRAINING_FLAGS, is_forward
+from autolint.models.opaque.names import Hint, hints
 from autolint.syntax import ir
 from autolint.syntax.blocks import (
     blocks_of,
@@ -136,6 +137,34 @@ def is_in_another_mode(site: Site) -> bool:
                 if is_a_text and (node in node.parent.then) != (defaults[name] == text.value):
                     return True
     return False
+
+
+def is_without_labels(trace: Trace, site: Site) -> bool:
+    """Whether a `forward` gets here for want of an argument, with which it computes a loss."""
+    for frame in (each for each in site.stack() if is_forward(each.activation.function)):
+        defaults = _constant_defaults(frame)
+        for node in enclosing(frame.node):
+            block = _block_of(node)
+            at = block.index(node) if block else 0
+            for branch in (node.parent, *block[:at]) if block else ():
+                arm = _arm_with_argument(branch, defaults)
+                is_apart = node not in arm and (branch is node.parent or ending(arm))
+                if arm and is_apart and _speaks_of_a_loss(trace, arm):
+                    return not _speaks_of_a_loss(trace, block[at:])
+    return False
+
+
+def _arm_with_argument(branch: ir.Node | None, defaults: dict[str, object]) -> ir.Block:
+    """What an `if` runs when an argument that is None by default has been given."""
+    match branch:
+        case ir.If(test=ir.Binary(left=ir.Name(name=name), right=ir.Const(value=None)) as test):
+            if defaults.get(name, ...) is None:
+                return branch.otherwise if test.op in ("is", "eq") else branch.then
+    return ()
+
+
+def _speaks_of_a_loss(trace: Trace, block: ir.Block) -> bool:
+    return any(Hint.LOSS in hints(word) for word in trace.effects.mentions.of_block(block))
 
 
 def is_an_opt_in_write(site: Site) -> bool:

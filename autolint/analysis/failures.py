@@ -136,15 +136,19 @@ def _may_be_a_target(failure: Failure) -> bool:
 
 def _may_be_two_networks(trace: Trace, failure: Failure) -> bool:
     """Whether two optimizers train on separate results of one call that is opaque."""
-    call, second = failure.error.node, failure.backward
-    first = next((each for each in call.walked_by if each is not second), None)
-    if call.call is None or first is None or failure.kind == "carried":
+    node, second = failure.error.node, failure.backward
+    first = next((each for each in node.walked_by if each is not second), None)
+    if first is None or failure.kind == "carried" or failure.error.sure == CERTAIN:
         return False
-    one, other = (
-        {node.key for node in each.reached if call in node.parents} for each in (first, second)
-    )
-    is_apart = one.isdisjoint(other) and None not in one | other and bool(one and other)
-    return is_apart and len({each.optimizer for each in trace.events(Step)}) > 1
+    if len({each.optimizer for each in trace.events(Step)}) < 2:
+        return False
+    calls = (each for each in second.reached if each.call and each in first.reached)
+    return any(node in ancestors([e]) and _take_other_results(e, first, second) for e in calls)
+
+
+def _take_other_results(call: Node, *backwards: Backward) -> bool:
+    one, other = ({n.key for n in each.reached if call in n.parents} for each in backwards)
+    return one.isdisjoint(other) and None not in one | other and bool(one and other)
 
 
 def _failures(backward: Backward) -> Iterator[Failure]:

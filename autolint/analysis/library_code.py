@@ -35,6 +35,8 @@ class LibraryCode:
             for owner in owners
             if isinstance(owner, ir.Class) and "Function" in map(identifier, owner.bases)
         }
+        derived = {o for owners in self._owners.values() for o in owners if _is_derived(o)}
+        self._has_only_optimizers = bool(derived) and all(map(_is_optimizer, derived))
         self._aliases = {
             identifier(each.targets[0])
             for each in (program.main.body if self._custom_functions else ())
@@ -90,6 +92,8 @@ class LibraryCode:
             return False
         if any(map(_is_optimizer, self._owners[function])) or _iterates_a_callable(function):
             return False
+        if self._has_only_optimizers and not arguments.is_named_a_loss(function):
+            return False
         if conventions.is_in_place(function) or self._program.effects.of(function) & _RUNS_A_MODEL:
             return False
         other_work = _OF_OTHER_WORK & self._program.mentions.of(function)
@@ -119,7 +123,11 @@ class LibraryCode:
 
 
 def _may_be_a_module(cls: ir.Class | None) -> bool:
-    return cls is None or any(identifier(each) != "object" for each in cls.bases)
+    return cls is None or _is_derived(cls)
+
+
+def _is_derived(owner: ir.Function | ir.Class) -> bool:
+    return isinstance(owner, ir.Class) and any(identifier(e) != "object" for e in owner.bases)
 
 
 def _is_optimizer(owner: ir.Function | ir.Class) -> bool:

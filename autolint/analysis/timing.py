@@ -6,15 +6,18 @@ from autolint.analysis.places import ignores_its_items
 from autolint.analysis.trace import Trace
 from autolint.autograd.graph import Leaf
 from autolint.interpreter.context import Site
+from autolint.interpreter.effects import Effect
 from autolint.syntax import ir
-from autolint.syntax.blocks import statements_of
+from autolint.syntax.blocks import function_around, statements_of
 
-_CLOCKS = frozenset({"time", "perf_counter", "elapsed_time"})
+_CLOCKS = frozenset({"time", "perf_counter", "elapsed_time", "profile"})
 _KEEPING = frozenset({"item", "save", "state_dict", "eval", "next", "sample"})
 
 
 def is_only_timed(trace: Trace, step: Site, weights: Leaf) -> bool:
     """Whether a function builds a model, times steps on one batch, and keeps nothing of them."""
+    if _is_run_by_a_timer(trace, step):
+        return True
     function = step.activation.function
     if not (function and step.iteration and ignores_its_items(step.iteration.loop)):
         return False
@@ -22,3 +25,23 @@ def is_only_timed(trace: Trace, step: Site, weights: Leaf) -> bool:
     is_local = any(each.activation is step.activation for each in weights.site.stack())
     returns = ir.Return in map(type, statements_of(function.body))
     return is_local and not returns and bool(words & _CLOCKS) and words.isdisjoint(_KEEPING)
+
+
+def _is_run_by_a_timer(trace: Trace, step: Site) -> bool:
+    """Whether a helper that knows nothing of training calls what it is given, to time that."""
+    for loop in (each.loop for each in step.iterations() if ignores_its_items(each.loop)):
+        timer = function_around(loop.node)
+        if timer and not trace.effects.of(timer) & (Effect.TRAIN | Effect.STEP):
+            words = trace.effects.mentions.of(timer)
+            is_given = any(_is_called_bare(each, timer) for each in step.stack())
+            if is_given and words & _CLOCKS and words.isdisjoint(_KEEPING):
+                return True
+    return False
+
+
+def _is_called_bare(site: Site, timer: ir.Function) -> bool:
+    """Whether the timer has called the site's function through a variable, with no data."""
+    match site.activation.caller:
+        case Site(node=ir.Call(function=ir.Name(name=name), args=[]), activation=caller):
+            return caller.function is timer and name in timer.local_names
+    return False

@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 from collections.abc import Callable, Iterable, Iterator
 
+from autolint.analysis.branches import is_without_labels
 from autolint.analysis.expected import is_expected, is_in_a_unit_test
 from autolint.analysis.exploration import Explorer
 from autolint.analysis.gradient_cycle import written_backwards
@@ -55,7 +56,9 @@ def _suspicions(trace: Trace, codes: Iterable[str]) -> Iterator[Report]:
 def _needs_another_mode(trace: Trace, report: Report) -> bool:
     """A mode that a layer takes only on request, such as one that caches, may be for inference."""
     fails_in_training = not {"lifetime", "write"}.isdisjoint(report.rule.families)
-    return fails_in_training and trace.is_library_code and trace.path_condition.leaves_default_mode
+    if not (fails_in_training and trace.is_library_code):
+        return False
+    return trace.path_condition.leaves_default_mode or is_without_labels(trace, report.cause)
 
 
 def _assumption_of_harness(trace: Trace, report: Report) -> str:

@@ -82,7 +82,8 @@ def _tensor_assigned(vm: Machine, target: ir.Expr, tensor: TensorValue, binding:
     tape(vm).bind(node, binding)
     if node.op == "part" and node.exists == LIKELY and Hint.CUT_INSIDE in hints(identifier(target)):
         node.exists = MAYBE
-    if type(target) is ir.Attribute and (moved := tensor.moved) and tensor.is_parameter:
+    is_kept = type(target) is ir.Attribute and target.name != "data"  # That only takes the values.
+    if is_kept and (moved := tensor.moved) and tensor.is_parameter:
         is_exempt = _is_a_placeholder(vm, target) or _has_no_parameters(site.activation.receiver)
         if _is_all_that_is_kept(moved, tensor, site) and not is_exempt:
             tape(vm).emit(NonLeafUse(site, tensor, node, "kept as parameter", CERTAIN))
@@ -115,11 +116,11 @@ def _has_no_parameters(owner: Val) -> bool:
     return isinstance(owner, Instance) and not (is_module(owner) or owner.cls.unknown_bases)
 
 
-def _is_a_placeholder(vm: Machine, attribute: ir.Attribute) -> bool:
+def _is_a_placeholder(vm: Machine, attribute: ir.Expr) -> bool:
     """Whether `forward` stores its own result there, which a real parameter would refuse."""
     cls = class_around(attribute)
     forwards = (each for each, _ in functions_of(cls.body if cls else ()) if is_forward(each))
-    return stored(attribute.name) in vm.program.mentions.of_block(forwards)
+    return stored(identifier(attribute)) in vm.program.mentions.of_block(forwards)
 
 
 def _wraps_new_parameter(tensor: TensorValue, site: Site) -> bool:

@@ -167,6 +167,7 @@ class Torch(State):
             return protocol.get_attr(vm, tensor, name)
         if name == "grad":
             gradients.read_opaque(vm)
+            return owner.part(".grad", name, name)  # Under another slot, each read comes here.
         if name == "module" and inference.is_module_like(owner):
             return owner
         return MISSING

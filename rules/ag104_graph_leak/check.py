@@ -68,11 +68,15 @@ def check(trace: Trace) -> Iterator[Report]:
 
 def _adds_only(sums: set[Node], event: Grew) -> bool:
     """Whether what the pile gains is one of these sums, or the mean that is made of it."""
-    gained = [each for each in event.node.parents if each is not event.previous]
     return all(
         each in sums or (each.op in ("div", "div_") and sums.issuperset(each.parents))
-        for each in (gained if event.previous and gained else [event.node])
+        for each in _gain(event)
     )
+
+
+def _gain(event: Grew) -> list[Node]:
+    gained = [each for each in event.node.parents if each is not event.previous]
+    return gained if event.previous and gained else [event.node]
 
 
 def _with_its_failure(trace: Trace, report: Report, events: list[Grew]) -> Report:
@@ -92,7 +96,8 @@ def _with_its_failure(trace: Trace, report: Report, events: list[Grew]) -> Repor
 
 def _has_a_graph(event: Grew) -> bool:
     """One of several results of an opaque model may have none, unless the loss adds it up."""
-    if event.node.op == "clone" and isinstance(event.node.parents[0], Leaf):
+    gained = _gain(event) if event.node.op == "setitem" else [event.node]
+    if all(each.op == "clone" and isinstance(each.parents[0], Leaf) for each in gained):
         return False  # A copy of a weight has no history to speak of.
     if event.node.exists >= ASSUMED or event.container is not None:
         return event.node.exists >= ASSUMED

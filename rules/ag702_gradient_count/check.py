@@ -42,8 +42,9 @@ def _mismatch(call: FunctionApplied) -> tuple[str, str, str] | None:
         problem = f"returns {_counted(len(returned), 'value')} before its starred gradients"
         fixed = _counted(len(call.parameters), "fixed argument")
         return f"{problem}, for {fixed}", "add a `None` for each fixed argument", GRADIENT_COUNT
-    # A harness passes only the arguments that it must.
-    is_too_many = not call.implied and "tensor" in returned[len(given) :]
+    # A harness passes only the arguments that it must, and so may a call that is never trained.
+    is_trained = not call.implied and bool(call.node.walked_by)
+    is_too_many = is_trained and "tensor" in returned[len(given) :]
     if len(returned) < len(given) or is_too_many:
         advice = f"{_ONE_EACH}, with `None` for those that need no gradient"
         return f"returns {_counted(len(returned), 'value')} for {arguments}", advice, GRADIENT_COUNT

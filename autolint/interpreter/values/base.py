@@ -170,7 +170,7 @@ class Unknown(Value):
         """Whether one has been read or set, which rules out None unless that is its default."""
         return self.hint is MISSING and any(type(each) is str for each in self._parts or ())
 
-    def _part(self, slot: Hashable, name: str, key: Val) -> Val:
+    def part(self, slot: Hashable, name: str, key: Val) -> Val:
         parts = self.parts
         if slot not in parts:
             parts[slot] = part = Unknown(name, self)
@@ -191,7 +191,7 @@ class Unknown(Value):
             parts[name] = vm.domain.library(vm, f"{self.path}.{name}")
         elif (known := vm.domain.attribute_of_unknown(vm, self, name)) is not MISSING:
             return known
-        return self._part(name, name, name)
+        return self.part(name, name, name)
 
     def set_attr(self, vm: Machine, name: str, value: Val) -> None:
         if not vm.domain.store_in_unknown(vm, self, name, value):
@@ -208,7 +208,7 @@ class Unknown(Value):
 
     def item(self, index: Val, name: str = "") -> Val:
         key = index if isinstance(index, str | int) else ITERATED
-        return self._part(("item", index), name, key)
+        return self.part(("item", index), name, key)
 
     def set_item(self, vm: Machine, index: Val, value: Val) -> None:
         if vm.domain.write_to_unknown(vm, self, index, value):

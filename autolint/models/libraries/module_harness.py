@@ -36,6 +36,7 @@ _HANDLING = frozenset(
     "clamp_min clamp_max index setitem masked_fill masked_select index_select gather scatter sort "
     "topk interpolate pad cat stack".split()
 )
+_RESCALING = ("div", "clamp", "clip")
 _TAKING_INDICES = ("Embedding", "EmbeddingBag", "embedding", "one_hot")
 _OF_AUTOGRAD = re.compile(r"\bnn\b|autograd|[Dd]ifferentiab|requires_grad|backward\(")
 
@@ -69,14 +70,37 @@ def _drive(vm: Machine, subject: Subject) -> bool:
         # A dataclass of results counts; a module that is handed back does not.
         returned = tensors_in([result], objects=not any(map(is_module, contents([result]))))
         assumed.results += returned
-        assumed.holds = not _are_data(vm, predictions, assumed)
-        _backward(vm, function, [each for each in returned if each.node is not None])
+        scales_data = is_criterion and _is_standardised(result, assumed)
+        assumed.holds = not (scales_data or _are_data(vm, predictions, assumed))
+        trained = _named_losses(result) or returned
+        _backward(vm, function, [each for each in trained if each.node is not None])
 
     calls = _CALLS_WITH_STATE if _keeps_state(vm, function, module) else 1
     if calls == 1 and Effect.MUTATE in effects.own(function) and not tree(vm, module).exact:
         calls = 2  # The first backward shows which opaque calls give a graph.
     loops.repeat(vm, function, calls, one_iteration)
     return True
+
+
+def _is_standardised(result: Val, assumed: Differentiated) -> bool:
+    """Whether it is the input less a stored mean, as made of data before any network."""
+    tensor = tracked(result)
+    while tensor and tensor.op in _RESCALING:
+        tensor = tensor.source
+    if not (tensor and tensor.op == "sub" and tensor.made_by and tensor.source):
+        return False
+    mean = tracked(tensor.made_by.arguments.get("other"))
+    while mean and mean.source:
+        mean = mean.source
+    is_stored = mean is not None and mean.site.clock < assumed.site.clock
+    return is_stored and tensor.source.op == "input"
+
+
+def _named_losses(result: Val) -> list[TensorValue]:
+    """In a dict that names its losses, the other entries are for the log, or lead to those."""
+    entries = result.entries.values() if isinstance(result, Map) else ()
+    losses = (v for key, v in entries if isinstance(key, str) and Hint.LOSS in hints(key))
+    return [each for each in tensors_in([*losses]) if each.requires_grad >= LIKELY]
 
 
 def _is_called_without_grad(vm: Machine, module: Instance) -> bool:

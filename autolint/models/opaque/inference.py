@@ -162,7 +162,7 @@ def _backward(vm: Machine, owner: Unknown, args: Args, kwargs: Kwargs) -> Val:
         # An engine's `backward(loss)`. Some engines also step and clear.
         gradients.backward(vm, args[0], retain=kwargs.get("retain_graph"))
         usage(owner).called = True
-        if own:
+        if own := [*own, *filter(None, map(optimizers.optimizer_of, (*args, *kwargs.values())))]:
             tape(vm).havoc(vm.site(), Effect.STEP, own)
         return None
     if named or is_module_like(owner):
