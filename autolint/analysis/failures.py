@@ -9,6 +9,7 @@ from typing import Literal
 
 from autolint.analysis.places import forward_calls
 from autolint.analysis.trace import Trace
+from autolint.autograd.assumptions import FUSED_ATTENTION, FUSED_RECURRENCE
 from autolint.autograd.events import Backward, BackwardError, NonLeafUse, Optimizer, Step
 from autolint.autograd.graph import ASSUMED, CERTAIN, LIKELY, Leaf, Node, Write, ancestors
 from autolint.diagnostics.torch_errors import FREED, MODIFIED
@@ -41,11 +42,11 @@ class Failure:
     def assumption(self) -> str:
         """What it rests on, if that is more than what opaque code does."""
         saved = self.error.saved
-        if saved is None or saved.needed_for.op != "fused kernel":
+        if saved is None or saved.needed_for.op not in (FUSED_ATTENTION, FUSED_RECURRENCE):
             return ""
-        fused = "attention runs a fused kernel, which saves its inputs"
+        fused = saved.needed_for.op
         is_sure = self.backward.reached[self.error.node] == CERTAIN
-        return fused if is_sure else f"{fused}, and they require grad"
+        return fused if is_sure or saved.is_output else f"{fused}, and they require grad"
 
     @property
     def torch_error(self) -> str:

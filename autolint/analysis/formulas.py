@@ -219,7 +219,7 @@ def tensors_given(applied: Applied) -> Sequence[Tensor]:
 def built_at(applied: Applied) -> Site | None:
     """Where the layer that applied the op was made, if a layer did."""
     layer = applied.arguments.get("self")
-    return layer.site if isinstance(layer, Instance) else None
+    return layer.built if isinstance(layer, Instance) else None
 
 
 def may_use_doubles(trace: Trace, site: Site) -> bool:

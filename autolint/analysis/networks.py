@@ -14,6 +14,7 @@ from autolint.interpreter.context import Site
 from autolint.interpreter.effects import Effect
 from autolint.interpreter.values.base import Unknown, Val
 from autolint.interpreter.values.objects import Instance
+from autolint.models.conventions import is_forward, suppresses_boxes
 from autolint.models.nn.modes import is_layer
 from autolint.models.nn.modules import is_module, members
 from autolint.models.tensor.values import known_usage
@@ -177,6 +178,13 @@ def prepares_data(trace: Trace, node: Node | None) -> bool:
     behind = list(ancestors([node]))
     leaves = {each for each in behind if isinstance(each, Leaf)}
     return leaves <= set(assumed.predictions.values()) and not any(each.call for each in behind)
+
+
+def decodes_detections(trace: Trace, site: Site) -> bool:
+    """Whether it is on the way to a suppression of boxes, through which nobody trains."""
+    functions = (each.activation.function for each in site.stack())
+    helpers = (each for each in functions if each and not is_forward(each))
+    return suppresses_boxes(trace.effects.mentions.of_block(helpers))
 
 
 def is_an_opaque_layer(node: Node) -> bool:

@@ -1,4 +1,4 @@
-"""What a harness takes for granted about unseen callers."""
+"""What is taken for granted about unseen callers, and about the kernels that torch picks."""
 
 from __future__ import annotations
 
@@ -6,6 +6,12 @@ from dataclasses import dataclass, field
 
 from autolint.autograd.events import Event
 from autolint.autograd.graph import Leaf, Tensor
+
+# The ops of the nodes that stand for a kernel, on whose account a tensor is saved.
+FUSED_ATTENTION = "attention runs a fused kernel, which saves its inputs"
+FUSED_RECURRENCE = (
+    "the recurrent layer runs a fused kernel that saves its output, as cuDNN's does"
+)
 
 
 @dataclass(eq=False)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Iterable
 
 from autolint.interpreter.effects import Effect
 from autolint.interpreter.mentions import stored
@@ -61,6 +62,11 @@ def is_in_place(function: ir.Function) -> bool:
     """Whether its name warns callers, as torch's names do, that it writes in place."""
     name = function.name
     return "inplace" in name or (name.endswith("_") and not name.endswith("__"))
+
+
+def suppresses_boxes(words: Iterable[str]) -> bool:
+    """Whether one names a non-maximum suppression, which every library of detectors calls so."""
+    return any("nms" in each.lower().split("_") for each in words)
 
 
 def is_test(function: ir.Function | None) -> bool:

@@ -69,6 +69,7 @@ def _copy(vm: Machine, value: Val, inner: Callable[[Val], Val]) -> Val:
         held = value.payload
         instance.payload = inner(held) if isinstance(held, Value) else held
         instance.partial, instance.has_unnamed = value.partial, value.has_unnamed
+        instance.built = value.built
         return instance
     return value if _is_data(value) or not isinstance(value, Unknown) else _opaque_copy(vm, value)
 

@@ -9,8 +9,8 @@ from autolint.analysis.branches import (
     is_picked_by_unknown_items,
     is_under_a_guess,
 )
-from autolint.analysis.failures import failures
-from autolint.analysis.networks import prepares_data
+from autolint.analysis.failures import Failure, failures
+from autolint.analysis.networks import decodes_detections, prepares_data
 from autolint.analysis.rule import Report
 from autolint.analysis.trace import Trace
 from autolint.analysis.wording import aliasing, quoted, written
@@ -24,19 +24,23 @@ _COMBINING = ("add", "sub", "mul", "div")
 
 
 def check(trace: Trace) -> Iterator[Report]:
-    for failure in failures(trace, "write"):
+    written_to: set[object] = set()
+    for failure in sorted(failures(trace, "write"), key=_clock_of_write):
         error, backward = failure.error, failure.backward
         write, saved = error.write, error.saved
         if write is None or saved is None:
             continue
         if _is_up_to_the_caller(trace, backward, write):
             continue
-        if backward.implied and _updates_a_cache(trace, write):
+        if backward.implied and _is_for_inference(trace, write):
             continue
         if error.node.call and write.op.startswith(("bitwise_", "logical_")):
             continue  # It is a mask, which opaque code is likely to invert or cast before use.
         if error.node.call and _is_the_loss(write.tensor, backward):
             continue  # Opaque code that is handed the loss only looks at it, or adds to it.
+        if backward.implied and (write.site.activation, write.tensor.storage) in written_to:
+            continue  # One assumption about one tensor gives one finding.
+        written_to.add((write.site.activation, write.tensor.storage))
         cause, story = write.site, []
         if write.layer is not None:
             cause = write.layer
@@ -69,6 +73,10 @@ def check(trace: Trace) -> Iterator[Report]:
             evidence=(failure,),
             strict=prepares_data(trace, error.node),
         )
+
+
+def _clock_of_write(failure: Failure) -> int:
+    return failure.error.write.site.clock if failure.error.write else 0
 
 
 def _is_the_loss(tensor: Tensor, backward: Backward) -> bool:
@@ -110,6 +118,11 @@ def _is_up_to_the_caller(trace: Trace, backward: Backward, write: Write) -> bool
         return backward.implied or is_under_a_guess(trace, write.site)
     is_guessed = write.layer is not None and is_picked_by_unknown_items(trace, write.layer)
     return trace.is_library_code and (is_guessed or is_in_another_mode(write.site))
+
+
+def _is_for_inference(trace: Trace, write: Write) -> bool:
+    is_decoding = trace.is_library_code and decodes_detections(trace, write.site)
+    return is_decoding or _updates_a_cache(trace, write)
 
 
 def _updates_a_cache(trace: Trace, write: Write) -> bool:

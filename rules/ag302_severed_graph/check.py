@@ -116,6 +116,8 @@ def _in_library_code(trace: Trace, backward: Backward, inputs: set[Leaf]) -> Ite
             if weights and not _sees_everything(backward):
                 weights = _out_of_reach(trace, [backward], weights) if is_a_slip(cut) else set()
             is_slip = weights and (is_a_slip(cut) or is_a_round_trip(trace, cut) or _rewraps(cut))
+            if is_slip and _is_a_moving_average(cut, inputs):
+                continue
             if is_slip and not _is_baseline(trace, cut):
                 yield _report(cut, backward, "some of the module's parameters never get one", False)
 
@@ -137,6 +139,17 @@ def _criterion_without_a_graph(trace: Trace) -> Iterator[Report]:
 def _rewraps(cut: Cut) -> bool:
     """Whether each forward pass makes a new parameter of what it has computed."""
     return cut.how == "Parameter" and bool(places.forward_calls(cut.site))
+
+
+def _is_a_moving_average(cut: Cut, inputs: set[Leaf]) -> bool:
+    """Whether a new parameter is the old one plus a share of the batch, or is made of such."""
+    leaves = set(leaves_behind(cut.source))
+    if cut.how != "Parameter" or len(leaves - inputs) != 1:
+        return False
+    [weights] = leaves - inputs
+    if leaves & inputs:
+        return cut.source.op in ("add", "lerp")
+    return any(_is_a_moving_average(each, inputs) for each in weights.tensor.cuts[-1:])
 
 
 def _made_no_decision(trace: Trace) -> bool:

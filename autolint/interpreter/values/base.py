@@ -280,7 +280,9 @@ class Plain(Unknown):
         pass
 
     def iterate(self, vm: Machine) -> Items:
-        return Items(make=lambda index, last: Plain(), size=self.length(vm))
+        # A number has no items, so the caller has given something else than this default.
+        kind = Unknown if isinstance(self.hint, int | float) else Plain
+        return Items(make=lambda index, last: kind(), size=self.length(vm))
 
     def unary(self, vm: Machine, op: str) -> Val:
         return Plain()

@@ -188,6 +188,8 @@ class Instance(Value):
         self.attrs: dict[str, Val] = {}
         self.guessed: dict[str, Val] = {}
         self.site = vm.site()
+        # Where it was constructed; for a copy, where the original was.
+        self.built = self.site
         vm.owners.append(self)
 
     def noted(self, subject: str) -> list[Val]:

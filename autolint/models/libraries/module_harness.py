@@ -72,8 +72,8 @@ def _drive(vm: Machine, subject: Subject) -> bool:
         assumed.results += returned
         scales_data = is_criterion and _is_standardised(result, assumed)
         assumed.holds = not (scales_data or _are_data(vm, predictions, assumed))
-        trained = _named_losses(result) or returned
-        _backward(vm, function, [each for each in trained if each.node is not None])
+        outputs = [each for each in _named_losses(result) or returned if each.node is not None]
+        _backward(vm, function, outputs)
 
     calls = _CALLS_WITH_STATE if _keeps_state(vm, function, module) else 1
     if calls == 1 and Effect.MUTATE in effects.own(function) and not tree(vm, module).exact:

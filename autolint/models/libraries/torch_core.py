@@ -5,6 +5,7 @@ from __future__ import annotations
 from functools import partial
 from typing import TYPE_CHECKING
 
+from autolint.autograd.assumptions import FUSED_ATTENTION
 from autolint.autograd.graph import ASSUMED, CERTAIN, MAYBE, NO, Node
 from autolint.interpreter.builtins import isinstance_, plain
 from autolint.interpreter.values.base import (
@@ -138,15 +139,6 @@ def _distributed_backward(vm: Machine, args: Args, kwargs: Kwargs) -> None:
     gradients.backward(vm, roots, retain=retain, accumulates=False)
 
 
-class Version(Plain):
-    """Any release of torch, and so not the name of a look-alike, such as `parrots`."""
-
-    def binary(self, vm: Machine, op: str, other: Val, reflected: bool) -> Val:
-        if op in ("eq", "ne") and isinstance(other, str) and other.isalpha():
-            return op == "ne"
-        return super().binary(vm, op, other, reflected)
-
-
 def _no_gpu_by_default(vm: Machine, args: Args, kwargs: Kwargs) -> Val:
     return state(vm).notes.setdefault(boundary.HAS_A_GPU, defaulted(False))
 
@@ -204,7 +196,7 @@ def _attention(vm: Machine, path: str, args: Args, kwargs: Kwargs) -> Val:
     is_fused = argument(args, kwargs, 4, "dropout_p", 0) == 0
     is_checked = not (state(vm).unchecked_depth or state(vm).autocast_depth)
     if isinstance(result, TensorValue) and (node := result.node) and is_fused and is_checked:
-        kernel = Node(node.site, "fused kernel", [], min(node.exists, ASSUMED))
+        kernel = Node(node.site, FUSED_ATTENTION, [], min(node.exists, ASSUMED))
         for tensor in tensors_in(args[:3]):
             if not tensor.strided:
                 node.save(tensor, kernel)
@@ -313,6 +305,3 @@ def resolve(path: str) -> Model:
         return partial(_functional if owner == "torch.nn.functional" else _table, path)
     is_plain = path.startswith(_WITHOUT_GRADIENTS) and name.islower() and "amp" not in path
     return plain if is_plain and owner != "torch.backends" else MISSING
-
-
-OPAQUE_KINDS = {"torch.__version__": Version}

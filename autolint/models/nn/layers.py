@@ -22,7 +22,9 @@ from autolint.interpreter.values.base import (
 from autolint.interpreter.values.objects import Class, Descriptor, Instance
 from autolint.interpreter.values.sequences import Seq, tuple_of
 from autolint.models.libraries.reshaping import as_packed, is_packed
+from autolint.models.nn import sequence_layers
 from autolint.models.nn.modules import MODULE, Method, methods, opaque_call
+from autolint.models.nn.sequence_layers import RECURRENT
 from autolint.models.state import tape
 from autolint.models.tensor import boundary, gradients, ops, optable
 from autolint.models.tensor.optable import Layer, Operand
@@ -35,7 +37,6 @@ from autolint.models.tensor.values import (
 if TYPE_CHECKING:
     from autolint.interpreter.machine import Machine
 
-_RECURRENT = ("LSTM", "GRU", "RNN")
 _SIZE = re.compile(r"^num_|_(features|channels|size|dim|shape|model)$")
 _UNKNOWN_OPTION = "unknown option"
 _REACHED = Operand(flows=True, holds=False, saves=())
@@ -92,7 +93,7 @@ def _forward(
     if layer.inplace_op is not None and vm.flag(attrs.get("inplace", False)):
         op = layer.inplace_op
     for value in args[: 2 if "Loss" in name else 1]:
-        if may_be_tensor(value) and name not in _RECURRENT:
+        if may_be_tensor(value) and name not in RECURRENT:
             usage(value).is_tensor = True
     if not layer.weights and attrs.get("affine") and "weight" not in op.operands:
         op = op._replace(operands={**op.operands, "weight": _REACHED, "bias": _REACHED})
@@ -109,12 +110,14 @@ def _forward(
         tape(vm).write(vm.site(), boundary.alias(vm, table, "detach"), "embedding_renorm_")
     result = ops.apply(vm, name, op, given)
     if op.inplace and isinstance(result, TensorValue) and result.storage.writes:
-        result.storage.writes[-1].layer = module.site
+        result.storage.writes[-1].layer = module.built
     if attrs.get("return_indices"):
         return tuple_of(result, Unknown())
-    if name in _RECURRENT and isinstance(result, Seq) and is_packed(given.get("input")):
+    if name in RECURRENT and isinstance(result, Seq) and is_packed(given.get("input")):
         output = result.items[0]
         result.items[0] = as_packed(output) if isinstance(output, TensorValue) else output
+    elif name in sequence_layers.FIRST_WEIGHTS:
+        sequence_layers.save(vm, name, module, given.get(op.parameters[0]), result)
     if name == "LSTM" and isinstance(result, Seq) and len(result.items) == 3:
         return tuple_of(result.items[0], tuple_of(*result.items[1:]))
     return result
