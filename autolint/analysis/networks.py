@@ -162,6 +162,22 @@ def is_collected(site: Site) -> bool:
     return called_name(user) in ("append", "heappush")
 
 
+def is_added_to_a_history(site: Site) -> bool:
+    """Whether a loop appends what it takes from one and the same object to a single list."""
+    loop, statement = site.iteration.loop.node if site.iteration else None, site.statement
+    call = statement.value if isinstance(statement, ir.Evaluate) else None
+    if not isinstance(call, ir.Call) or called_name(call) != "append" or not is_collected(site):
+        return False
+    if not isinstance(loop, ir.For) or loop not in enclosing(statement):
+        return False
+    nodes = list(walk([loop], into_functions=False))
+    targets = [each.target for each in nodes if isinstance(each, ir.For)]
+    targets += [t for each in nodes if isinstance(each, ir.Assign) for t in each.targets]
+    changing = {identifier(each) for each in flat_targets(targets)} - {""}
+    is_emptied = any(called_name(each) in ("clear", "pop") for each in nodes)
+    return not is_emptied and changing.isdisjoint(map(identifier, walk([call.function, site.node])))
+
+
 def is_layer_without_weights(trace: Trace) -> bool:
     """Whether the entry is library code of a class that has none, under any option."""
     cls = trace.entry.cls

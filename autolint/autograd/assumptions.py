@@ -9,9 +9,7 @@ from autolint.autograd.graph import Leaf, Tensor
 
 # The ops of the nodes that stand for a kernel, on whose account a tensor is saved.
 FUSED_ATTENTION = "attention runs a fused kernel, which saves its inputs"
-FUSED_RECURRENCE = (
-    "the recurrent layer runs a fused kernel that saves its output, as cuDNN's does"
-)
+FUSED_RECURRENCE = "the recurrent layer runs a fused kernel that saves its output, as cuDNN's does"
 
 
 @dataclass(eq=False)

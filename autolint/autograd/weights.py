@@ -61,5 +61,5 @@ class WeightsUsed(Event):
     """Tensors are taken for the weights that they hold. `into` are the leaves that they replace."""
 
     tensors: list[Tensor]
-    how: Literal["loaded", "saved", "compared"]
+    how: Literal["loaded", "saved", "compared", "listed"]
     into: frozenset[Leaf] = frozenset()

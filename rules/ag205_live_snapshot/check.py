@@ -5,7 +5,8 @@ from dataclasses import replace
 
 from autolint.analysis.branches import data_conditions, data_skips, may_leave
 from autolint.analysis.formulas import tensors_given
-from autolint.analysis.networks import is_collected, opaque_step_on
+from autolint.analysis.gradient_cycle import by_place
+from autolint.analysis.networks import is_added_to_a_history, is_collected, opaque_step_on
 from autolint.analysis.rule import Report
 from autolint.analysis.trace import Trace
 from autolint.analysis.wording import quoted
@@ -27,6 +28,7 @@ _LONGEST_MEAN = 4
 _NOTES = {
     "loaded": "loads the latest weights, not the kept ones",
     "saved": "saves the latest weights, not the kept ones",
+    "listed": "so all that this list holds are the latest weights",
     "compared": "has the same values on both sides",
 }
 
@@ -39,6 +41,23 @@ def check(trace: Trace) -> Iterator[Report]:
                 if report := _overwritten(trace, use, snapshot, leaf):
                     seen.add((snapshot.site.node, use.site.node))
                     yield report
+    reported = {snapshot for snapshot, _ in seen}
+    yield from (each for each in _histories(trace) if each.cause.node not in reported)
+
+
+def _histories(trace: Trace) -> Iterator[Report]:
+    """A list of one module's snapshots is of no use to anybody, so no use need be in sight."""
+    for first, second, *_ in (e for e in by_place(trace.events(StateTaken)) if len(e) > 1):
+        leaves = {each.storage.leaf for each in second.aliases}
+        snapshot = next((each for each in first.aliases if each.storage.leaf in leaves), None)
+        if not (snapshot and (leaf := snapshot.storage.leaf) and is_added_to_a_history(first.site)):
+            continue
+        updates, sure = _updates(trace, leaf)
+        later = (each for each in updates if first.site.clock < each.clock < second.site.clock)
+        if (update := next(later, None)) and not _may_be_parted(
+            trace, leaf, first.site, second.site
+        ):
+            yield _report(WeightsUsed(second.site, [], "listed"), snapshot, update, sure, [])
 
 
 def _combinations(trace: Trace) -> Iterator[WeightsUsed]:

@@ -53,7 +53,6 @@ def _may_use_a_gpu(vm: Machine) -> bool:
     source, workspace = vm.program.main.source, vm.program.workspace
     if "cuda" in source.text:
         return True
-    is_in_a_project = workspace.is_in_application(source.path) or workspace.is_in_library(
-        source.path
+    return bool(state(vm).tape.events(Differentiated)) and (
+        workspace.is_in_application(source.path) or workspace.is_in_library(source.path)
     )
-    return is_in_a_project and bool(state(vm).tape.events(Differentiated))
