@@ -6,6 +6,7 @@ from collections.abc import Iterable, Mapping
 from types import MappingProxyType
 from typing import TYPE_CHECKING
 
+from autolint.interpreter.mentions import stored
 from autolint.interpreter.values.base import (
     MISSING,
     UNSUPPORTED,
@@ -19,6 +20,7 @@ from autolint.interpreter.values.base import (
     Unknown,
     Val,
     Value,
+    argument,
     defaulted,
     likely,
     positional,
@@ -98,6 +100,8 @@ class Class(Value):
     def get_attr(self, vm: Machine, name: str) -> Val:
         found = self.find(name)
         if found is MISSING:
+            if name == "__setattr__":
+                return Native(_store_plainly)
             if name == "__subclasses__" and self.node is not None:
                 return Native(lambda vm, args, kwargs: vm.subclasses_of(self))
             if self.metaclass and isinstance(shared := self.metaclass.find(name), Map):
@@ -259,8 +263,16 @@ class Instance(Value):
             self._is_own_dict = value is self
         elif self._is_own_dict:
             self.mapping(vm).set_item(vm, name, value)
-        elif not self.cls.is_dict or self.special(vm, "__setattr__", [name, value]) is MISSING:
+        elif not self._keeps_its_own or self.special(vm, "__setattr__", [name, value]) is MISSING:
             self.attrs[name] = value
+
+    @property
+    def _keeps_its_own(self) -> bool:
+        """Whether its attributes may be stored elsewhere. A lone `__setattr__` only checks them."""
+        find = self.cls.find
+        return self.cls.is_dict or (
+            type(find("__setattr__")) is Function and type(find("__getattr__")) is Function
+        )
 
     def delete_attr(self, vm: Machine, name: str) -> None:
         """A container's model keeps its named items in the payload."""
@@ -362,12 +374,31 @@ class Attributes(Value):
         return found
 
     def get_attr(self, vm: Machine, name: str) -> Val:
-        if name == "update":
-            return Native(self._update)
+        if name in ("get", "update"):
+            return Native(self._get if name == "get" else self._update)
         self.instance.partial = True
         if name in ("pop", "clear"):
             vm.domain.forget(vm, self.instance)
         return Unknown(name, self)
+
+    def contains(self, vm: Machine, item: Val) -> Val:
+        known = self._has(vm, item)
+        return super().contains(vm, item) if known is None else known
+
+    def _has(self, vm: Machine, name: Val) -> bool | None:
+        """Only what the project's own class sets is known to be absent until then."""
+        instance = self.instance
+        if not isinstance(name, str) or name in instance.attrs:
+            return isinstance(name, str) or None
+        bodies = (each.node for each in instance.cls.mro if each.node)
+        is_own = any(stored(name) in vm.program.mentions.of(each) for each in bodies)
+        return False if is_own and not (instance.partial or instance.has_unnamed) else None
+
+    def _get(self, vm: Machine, args: Args, kwargs: Kwargs) -> Val:
+        name = argument(args, {}, 0, "")
+        if (known := self._has(vm, name)) is None:
+            return Unknown()
+        return self.instance.attrs[str(name)] if known else argument(args, {}, 1, "", None)
 
     def _update(self, vm: Machine, args: Args, kwargs: Kwargs) -> None:
         given = Map(vm.clock)
@@ -376,6 +407,15 @@ class Attributes(Value):
             self.set_item(vm, Unknown(), Seq("list", args))
         for name, value in given.entries.values():
             self.set_item(vm, name, value)
+
+
+def _store_plainly(vm: Machine, args: Args, kwargs: Kwargs) -> None:
+    """`object.__setattr__`."""
+    owner, name, value = positional(args, 3)
+    if isinstance(owner, Instance):
+        Attributes(owner).set_item(vm, name, value)
+    else:
+        vm.domain.escape(vm, [value])
 
 
 class Super(Value):
@@ -392,8 +432,7 @@ class Super(Value):
         if found is not MISSING:
             return bind(vm, found, MISSING if receiver is cls else receiver, cls)
         if name == "__setattr__" and isinstance(receiver, Instance):
-            store = Attributes(receiver).set_item
-            return Native(lambda vm, args, kwargs: store(vm, *positional(args, 2)))
+            return Bound(Native(_store_plainly), [receiver])
         if cls.unknown_bases or not name.startswith("__init"):
             return Unknown(name, receiver)
         return Native(lambda vm, args, kwargs: None)
