@@ -73,6 +73,9 @@ def _class(vm: Machine, node: ir.Class) -> Class:
     frame = vm.frame.within(scope)
     frame.owner = cls
     vm.run_in(frame, lambda: vm.execute(node.body))
+    for name, value in list(cls.attrs.items()):
+        if isinstance(value, Instance):
+            value.special(vm, "__set_name__", [cls, name])
     vm.domain.class_defined(vm, cls)
     keywords = {each.name: vm.evaluate(each.value) for each in node.keywords if each.name}
     vm.node = node

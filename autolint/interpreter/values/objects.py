@@ -6,7 +6,9 @@ from collections.abc import Iterable, Mapping
 from types import MappingProxyType
 from typing import TYPE_CHECKING
 
+from autolint.interpreter.effects import Effect
 from autolint.interpreter.mentions import stored
+from autolint.interpreter.signals import Raised
 from autolint.interpreter.values.base import (
     MISSING,
     UNSUPPORTED,
@@ -34,6 +36,7 @@ if TYPE_CHECKING:
     from autolint.interpreter.machine import Machine
 
 DICT_PATH = "builtins.dict"
+_OF_A_CYCLE = Effect.TRAIN | Effect.STEP | Effect.CUT | Effect.SET_MODE
 _ACCESSORS = {
     "__getattr__": "getattr",
     "__getattribute__": "getattr",
@@ -157,6 +160,10 @@ class Class(Value):
         return True
 
 
+def _defines(value: Val, method: str) -> bool:
+    return type(value) is Instance and type(value.cls.find(method)) is Function
+
+
 def bind(vm: Machine, found: Val, instance: Val, cls: Class) -> Val:
     """What reading a class's attribute gives, through an instance or, if MISSING, directly."""
     if isinstance(found, Descriptor):
@@ -165,6 +172,8 @@ def bind(vm: Machine, found: Val, instance: Val, cls: Class) -> Val:
         if found.kind == "classmethod":
             return Bound(found.function, [cls])
         return found if instance is MISSING else vm.call(found.function, [instance], {})
+    if instance is not MISSING and _defines(found, "__get__"):
+        return vm.call_method(found, "__get__", instance, cls)
     if instance is not MISSING and isinstance(found, Value) and found.binds:
         return Bound(found, [instance])
     return found
@@ -259,20 +268,26 @@ class Instance(Value):
         vm.note_effect(self.site.clock)
         if isinstance(found, Descriptor) and found.setter is not None:
             vm.call(found.setter, [self, value], {})
+        elif _defines(found, "__set__"):
+            vm.call_method(found, "__set__", self, value)
+        elif name == "__class__" and isinstance(value, Class):
+            self.cls = value
         elif self.cls.is_dict and name == "__dict__":
             self._is_own_dict = value is self
+        elif name == "__dict__":
+            vm.call_method(Attributes(self), "update", value)
         elif self._is_own_dict:
             self.mapping(vm).set_item(vm, name, value)
-        elif not self._keeps_its_own or self.special(vm, "__setattr__", [name, value]) is MISSING:
+        elif not self._has_hook(vm) or self.special(vm, "__setattr__", [name, value]) is MISSING:
             self.attrs[name] = value
 
-    @property
-    def _keeps_its_own(self) -> bool:
-        """Whether its attributes may be stored elsewhere. A lone `__setattr__` only checks them."""
-        find = self.cls.find
-        return self.cls.is_dict or (
-            type(find("__setattr__")) is Function and type(find("__getattr__")) is Function
-        )
+    def _has_hook(self, vm: Machine) -> bool:
+        """Whether its `__setattr__` keeps values elsewhere, or cuts them. Most only check them."""
+        hook = self.cls.find("__setattr__")
+        if type(hook) is not Function:
+            return self.cls.is_dict
+        is_elsewhere = self.cls.is_dict or _defines(self, "__getattr__")
+        return is_elsewhere or Effect.CUT in vm.program.effects.of(hook.node)
 
     def delete_attr(self, vm: Machine, name: str) -> None:
         """A container's model keeps its named items in the payload."""
@@ -303,9 +318,21 @@ class Instance(Value):
 
     def iterate(self, vm: Machine) -> Items:
         iterator = self.special(vm, "__iter__", [])
-        if iterator is MISSING or isinstance(iterator, Instance):
-            return Items()
-        return vm.iterate(iterator)
+        if isinstance(iterator, Instance):
+            return Items(make=lambda index, last: iterator._next(vm))
+        return Items() if iterator is MISSING else vm.iterate(iterator)
+
+    def _next(self, vm: Machine) -> Val:
+        """Most iterators only load data, which would cost many steps and tell nothing."""
+        method, node = self.cls.find("__next__"), vm.node
+        if type(method) is not Function or not vm.program.effects.of(method.node) & _OF_A_CYCLE:
+            return Unknown()
+        try:
+            return self.special(vm, "__next__", [])
+        except Raised:
+            return Unknown()
+        finally:
+            vm.node = node
 
     def length(self, vm: Machine) -> Val:
         result = self.special(vm, "__len__", [])

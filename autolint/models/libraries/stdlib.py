@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 from autolint.interpreter import operators
 from autolint.interpreter.builtins import BUILTINS, dict_, exit_, plain
 from autolint.interpreter.definitions import Factory, make_dataclass, named_tuple
+from autolint.interpreter.effects import Effect
 from autolint.interpreter.statements import GeneratorManager
 from autolint.interpreter.values import iterators
 from autolint.interpreter.values.base import (
@@ -88,7 +89,31 @@ def _replace(vm: Machine, args: Args, kwargs: Kwargs) -> Val:
     if not isinstance(result, Instance):
         return vm.call(None, args, kwargs)
     result.attrs.update(kwargs)
+    result.special(vm, "__post_init__", [])
     return result
+
+
+def _copied(hook: str, vm: Machine, args: Args, kwargs: Kwargs) -> Val:
+    """A class's own way to copy is followed only if it cuts a graph."""
+    value = _first(vm, args, kwargs)
+    method = value.cls.find(hook) if isinstance(value, Instance) else None
+    if isinstance(method, Function) and Effect.CUT in vm.program.effects.of(method.node):
+        return vm.call(method, [value] if hook == "__copy__" else [value, Map(vm.clock)], {})
+    return shallow_copy(vm, value) if hook == "__copy__" else deep_copy(vm, value)
+
+
+def _partial_method(vm: Machine, given: Args, named: Kwargs) -> Val:
+    def call(vm: Machine, args: Args, kwargs: Kwargs) -> Val:
+        return vm.call(_first(vm, given, {}), [*args[:1], *given[1:], *args[1:]], named | kwargs)
+
+    return Native(call)
+
+
+def _dispatch(vm: Machine, args: Args, kwargs: Kwargs) -> Val:
+    """The function that is decorated serves only the types for which no other is registered."""
+    function = Unknown("dispatch")
+    function.opaque_because = "picks a function by the type of its argument"
+    return vm.call(function, args, kwargs)
 
 
 def _as_dict(vm: Machine, args: Args, kwargs: Kwargs) -> Val:
@@ -194,8 +219,8 @@ def _item_getter(vm: Machine, keys: Args, kwargs: Kwargs) -> Val:
 
 
 MODELS: dict[str, Model] = {
-    "copy.deepcopy": lambda vm, args, kwargs: deep_copy(vm, _first(vm, args, kwargs)),
-    "copy.copy": lambda vm, args, kwargs: shallow_copy(vm, _first(vm, args, kwargs)),
+    "copy.deepcopy": partial(_copied, "__deepcopy__"),
+    "copy.copy": partial(_copied, "__copy__"),
     "collections.deque": _deque,
     "collections.OrderedDict": dict_,
     "collections.defaultdict": _defaultdict,
@@ -216,6 +241,8 @@ MODELS: dict[str, Model] = {
     "functools.cached_property": lambda vm, args, kwargs: Descriptor(
         "cached", _first(vm, args, {})
     ),
+    "functools.partialmethod": _partial_method,
+    "functools.singledispatch": lambda vm, args, kwargs: Native(_dispatch),
     "functools.cache": _cached,
     "functools.lru_cache": _cached,
     "functools.wraps": lambda vm, args, kwargs: Native(_first),
@@ -223,6 +250,9 @@ MODELS: dict[str, Model] = {
     "contextlib.ExitStack": lambda vm, args, kwargs: _Stack(),
     "contextlib.nullcontext": lambda vm, args, kwargs: Switch(),
     "contextlib.suppress": lambda vm, args, kwargs: Switch(),
+    "weakref.proxy": _first,
+    "weakref.ref": lambda vm, args, kwargs: Bound(Native(_first), args[:1]),
+    "weakref.WeakSet": BUILTINS["set"],
     "inspect.isclass": partial(_is_a, Class),
     "inspect.isfunction": partial(_is_a, Function),
     "sys.exit": exit_,
