@@ -99,6 +99,11 @@ class Trace:
         )
 
     @property
+    def is_in_a_pass(self) -> bool:
+        """Whether the entry is part of a forward pass, whose caller has the training loop."""
+        return self.entry.is_forward or self.is_library_code
+
+    @property
     def may_only_measure(self) -> bool:
         """Whether it is library code that stands with the metrics, and so is seldom trained."""
         function = self.entry.function

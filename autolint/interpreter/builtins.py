@@ -31,7 +31,8 @@ from autolint.interpreter.values.counts import Length
 from autolint.interpreter.values.files import File
 from autolint.interpreter.values.functions import Function
 from autolint.interpreter.values.mappings import Map
-from autolint.interpreter.values.objects import Attributes, Class, Descriptor, Instance, Super
+from autolint.interpreter.values.objects import Class, Descriptor, Instance
+from autolint.interpreter.values.reflection import Attributes, Super
 from autolint.interpreter.values.sequences import Seq, from_iterable, is_tangled
 
 if TYPE_CHECKING:

@@ -31,7 +31,8 @@ from autolint.interpreter.values.base import (
     likely,
 )
 from autolint.interpreter.values.functions import Frame, Function
-from autolint.interpreter.values.objects import Class
+from autolint.interpreter.values.objects import Class, Instance
+from autolint.interpreter.values.reflection import Attributes
 from autolint.interpreter.values.sequences import Seq
 from autolint.syntax import ir
 
@@ -267,6 +268,9 @@ class Machine:
 
     def globals_of(self, namespace: Namespace) -> Val:
         return lookups.Globals(namespace)
+
+    def attributes_of(self, instance: Instance) -> Value:
+        return Attributes(instance)
 
     def subclasses_of(self, cls: Class) -> Val:
         run_registrations(self, cls.node.module.source.path if cls.node else None, cls.name, None)

@@ -86,10 +86,9 @@ def _next_state(trace: Trace, failure: Failure, keeper: Site) -> tuple[Site, str
 
 def _is_run_by_caller(trace: Trace, failure: Failure, keeper: Site) -> bool:
     """Whether a network's input is kept in a list, or only in a mode that its caller chooses."""
-    is_a_pass = trace.entry.is_forward or trace.is_library_code
-    if is_a_pass and places.writes_at_a_given_offset(keeper):
+    if trace.is_in_a_pass and places.writes_at_a_given_offset(keeper):
         return True
-    if not (is_a_pass and (places.is_call(keeper) or is_under_a_guess(trace, keeper))):
+    if not (trace.is_in_a_pass and (places.is_call(keeper) or is_under_a_guess(trace, keeper))):
         return False
     backward = failure.backward
     users = (node for node in backward.reached if node.site.clock >= failure.boundary)

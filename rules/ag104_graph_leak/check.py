@@ -181,7 +181,7 @@ def _is_waste(trace: Trace, loop: Loop, events: list[Grew], is_lent: bool) -> bo
     """A pile that `is_lent` to opaque code, for this caller or another, may be walked there."""
     first = events[0]
     trains = any(e.accumulates and e.site.iteration_of(loop) for e in trace.events(Backward))
-    if loop.repeats and (trace.entry.is_forward or trace.is_library_code or not trains):
+    if loop.repeats and (trace.is_in_a_pass or not trains):
         return trains and _is_a_running_average(trace, first)
     if trains and _is_spent(first):
         return True

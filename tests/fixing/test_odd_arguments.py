@@ -1,15 +1,18 @@
-"""Proposing an edit must survive calls whose tensors are given by keyword."""
+"""Proposing an edit must survive a call whose tensors are given by keyword."""
 
 from tests.linting import lint_text
 
-SPREAD = """
-for tick in range:
-    push = torch(reading, **nn)
+BY_KEYWORD = """
+import torch
+from elsewhere import force, options, start
+
+for tick in range(100):
+    push = force(start, **options)
     end = push
-miss = end.sum(0, 100, range)
+miss = end.sum()
 miss.backward()
 """
 
 
-def test_a_loop_whose_call_spreads_a_dict_gets_its_finding():
-    assert [each.code for each in lint_text(SPREAD)] == ["AG501"]
+def test_a_loop_whose_call_has_keywords_gets_its_finding():
+    assert [each.code for each in lint_text(BY_KEYWORD)] == ["AG501"]

@@ -7,7 +7,6 @@ from types import MappingProxyType
 from typing import TYPE_CHECKING
 
 from autolint.interpreter.effects import Effect
-from autolint.interpreter.mentions import stored
 from autolint.interpreter.signals import Raised
 from autolint.interpreter.values.base import (
     MISSING,
@@ -22,9 +21,6 @@ from autolint.interpreter.values.base import (
     Unknown,
     Val,
     Value,
-    argument,
-    defaulted,
-    likely,
     positional,
 )
 from autolint.interpreter.values.functions import Function
@@ -104,7 +100,7 @@ class Class(Value):
         found = self.find(name)
         if found is MISSING:
             if name == "__setattr__":
-                return Native(_store_plainly)
+                return Native(store_plainly)
             if name == "__subclasses__" and self.node is not None:
                 return Native(lambda vm, args, kwargs: vm.subclasses_of(self))
             if self.metaclass and isinstance(shared := self.metaclass.find(name), Map):
@@ -251,7 +247,7 @@ class Instance(Value):
         if name == "__class__":
             return self.cls
         if name == "__dict__":
-            return Attributes(self)
+            return vm.attributes_of(self)
         if name in _ACCESSORS:
             return Bound(vm.builtin(_ACCESSORS[name]), [self])
         if self._is_own_dict:
@@ -275,7 +271,7 @@ class Instance(Value):
         elif self.cls.is_dict and name == "__dict__":
             self._is_own_dict = value is self
         elif name == "__dict__":
-            vm.call_method(Attributes(self), "update", value)
+            vm.call_method(vm.attributes_of(self), "update", value)
         elif self._is_own_dict:
             self.mapping(vm).set_item(vm, name, value)
         elif not self._has_hook(vm) or self.special(vm, "__setattr__", [name, value]) is MISSING:
@@ -371,95 +367,10 @@ class Instance(Value):
         self.special(vm, "__exit__", [None, None, None])
 
 
-class Attributes(Value):
-    """An instance's `__dict__`."""
-
-    def __init__(self, instance: Instance) -> None:
-        self.instance = instance
-
-    def get_item(self, vm: Machine, index: Val) -> Val:
-        name = likely(index)
-        return self.instance.get_attr(vm, name) if isinstance(name, str) else Unknown()
-
-    def set_item(self, vm: Machine, index: Val, value: Val) -> None:
-        if isinstance(index, str):
-            self.instance.attrs[index] = value
-        elif isinstance(value, Instance) and vm.frame.activation.receiver is self.instance:
-            self.instance.add_unnamed(value)
-        else:
-            self.instance.partial = True
-            vm.domain.escape(vm, [value])
-            vm.domain.forget(vm, self.instance)
-            # Options are set this way, so each flag is now only a default.
-            for name, flag in self.instance.attrs.items():
-                if isinstance(flag, bool) and name != "training":
-                    self.instance.attrs[name] = defaulted(flag, name)
-
-    def mapping(self, vm: Machine) -> Value:
-        found = Map.of(self.instance.attrs, vm.clock)
-        found.exact = False
-        return found
-
-    def get_attr(self, vm: Machine, name: str) -> Val:
-        if name in ("get", "update"):
-            return Native(self._get if name == "get" else self._update)
-        self.instance.partial = True
-        if name in ("pop", "clear"):
-            vm.domain.forget(vm, self.instance)
-        return Unknown(name, self)
-
-    def contains(self, vm: Machine, item: Val) -> Val:
-        known = self._has(vm, item)
-        return super().contains(vm, item) if known is None else known
-
-    def _has(self, vm: Machine, name: Val) -> bool | None:
-        """Only what the project's own class sets is known to be absent until then."""
-        instance = self.instance
-        if not isinstance(name, str) or name in instance.attrs:
-            return isinstance(name, str) or None
-        bodies = (each.node for each in instance.cls.mro if each.node)
-        is_own = any(stored(name) in vm.program.mentions.of(each) for each in bodies)
-        return False if is_own and not (instance.partial or instance.has_unnamed) else None
-
-    def _get(self, vm: Machine, args: Args, kwargs: Kwargs) -> Val:
-        name = argument(args, {}, 0, "")
-        if (known := self._has(vm, name)) is None:
-            return Unknown()
-        return self.instance.attrs[str(name)] if known else argument(args, {}, 1, "", None)
-
-    def _update(self, vm: Machine, args: Args, kwargs: Kwargs) -> None:
-        given = Map(vm.clock)
-        given.update(vm, args, kwargs)
-        if not given.exact:
-            self.set_item(vm, Unknown(), Seq("list", args))
-        for name, value in given.entries.values():
-            self.set_item(vm, name, value)
-
-
-def _store_plainly(vm: Machine, args: Args, kwargs: Kwargs) -> None:
+def store_plainly(vm: Machine, args: Args, kwargs: Kwargs) -> None:
     """`object.__setattr__`."""
     owner, name, value = positional(args, 3)
     if isinstance(owner, Instance):
-        Attributes(owner).set_item(vm, name, value)
+        vm.attributes_of(owner).set_item(vm, name, value)
     else:
         vm.domain.escape(vm, [value])
-
-
-class Super(Value):
-    def __init__(self, owner: Val, receiver: Val) -> None:
-        self.owner = owner
-        self.receiver = receiver
-
-    def get_attr(self, vm: Machine, name: str) -> Val:
-        receiver = self.receiver
-        cls = receiver.cls if isinstance(receiver, Instance) else receiver
-        if not isinstance(cls, Class):
-            return Unknown(name)
-        found = cls.find(name, after=self.owner if isinstance(self.owner, Class) else None)
-        if found is not MISSING:
-            return bind(vm, found, MISSING if receiver is cls else receiver, cls)
-        if name == "__setattr__" and isinstance(receiver, Instance):
-            return Bound(Native(_store_plainly), [receiver])
-        if cls.unknown_bases or not name.startswith("__init"):
-            return Unknown(name, receiver)
-        return Native(lambda vm, args, kwargs: None)

@@ -125,7 +125,7 @@ def differentiate(
 
     def once() -> None:
         result = vm.call(call, [], _predicted(vm, predictions, assumed))
-        _go_back_from(vm, function, tensors_in([result]), predictions, is_for_training)
+        _go_back_from(vm, function, assumed, tensors_in([result]), predictions, is_for_training)
 
     if receiver and is_named_a_loss(function) and _keeps_state(vm, function, receiver):
         loops.repeat(vm, function, _CALLS_WITH_STATE, once)
@@ -136,11 +136,11 @@ def differentiate(
 def _go_back_from(
     vm: Machine,
     function: ir.Function,
+    assumed: Differentiated,
     returned: list[TensorValue],
     predictions: Sequence[Prediction],
     is_for_training: bool,
 ) -> None:
-    assumed = tape(vm).events(Differentiated)[0]
     if is_for_training:
         assumed.results += returned if is_named_a_loss(function) else []
         outputs = [each for each in returned if each.requires_grad >= LIKELY]
