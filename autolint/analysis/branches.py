@@ -164,7 +164,8 @@ def _arm_with_argument(branch: ir.Node | None, defaults: dict[str, object]) -> i
 
 
 def _speaks_of_a_loss(trace: Trace, block: ir.Block) -> bool:
-    return any(Hint.LOSS in hints(word) for word in trace.effects.mentions.of_block(block))
+    words = trace.effects.mentions.of_block(block)
+    return any(not hints(each).isdisjoint((Hint.LOSS, Hint.CRITERION)) for each in words)
 
 
 def is_an_opt_in_write(site: Site) -> bool:

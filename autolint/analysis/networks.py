@@ -19,7 +19,7 @@ from autolint.models.nn.modes import is_layer
 from autolint.models.nn.modules import is_module, members
 from autolint.models.tensor.values import known_usage
 from autolint.syntax import ir
-from autolint.syntax.blocks import called_name, enclosing, flat_targets, identifier
+from autolint.syntax.blocks import called_name, enclosing, flat_targets, functions_of, identifier
 from autolint.syntax.walk import walk
 
 _LISTING_MODULES = frozenset({"children", "modules", "named_children", "named_modules"})
@@ -201,6 +201,16 @@ def decodes_detections(trace: Trace, site: Site) -> bool:
     functions = (each.activation.function for each in site.stack())
     helpers = (each for each in functions if each and not is_forward(each))
     return suppresses_boxes(trace.effects.mentions.of_block(helpers))
+
+
+def may_train_itself(trace: Trace, forward: Node) -> bool:
+    """Whether it is opaque, and may be a network of the project whose `forward` runs backward."""
+    program = trace.machine.program
+    own = program.main.source.path
+    imported = program.registrations.reached((own,)) if forward.call else ()
+    paths = (each for each in imported if each != own and ".backward(" in program.text(each))
+    functions = (f for e in filter(None, map(program.load, paths)) for f, _ in functions_of(e.body))
+    return any(is_forward(each) and Effect.BACKWARD in trace.effects.of(each) for each in functions)
 
 
 def is_an_opaque_layer(node: Node) -> bool:

@@ -76,7 +76,7 @@ class Registrations:
             sign = re.compile(
                 rf"^(?:@|class .*|\w+ = )?[\w.]*\b(?:{word})\b|\b(?:{word}) as ", re.M
             )
-            for path in self._reached(roots):
+            for path in self.reached(roots):
                 text = program.text(path)
                 if path not in opened and room > 0 and (match := _first(sign, words, text)):
                     if key is None or _spells(text, key) or " = " in match[0]:
@@ -129,7 +129,7 @@ class Registrations:
                 return False
         return not words.isdisjoint(self._program.mentions.of_block(heads))
 
-    def _reached(self, roots: tuple[Path, ...]) -> list[Path]:
+    def reached(self, roots: tuple[Path, ...]) -> list[Path]:
         """The files that importing these runs, nearest first."""
         if roots not in self._imported:
             files, seen = list(roots), set(roots)

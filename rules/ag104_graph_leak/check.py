@@ -1,5 +1,6 @@
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
 from itertools import pairwise
@@ -14,8 +15,9 @@ from autolint.analysis.wording import holder, quoted, subject
 from autolint.autograd.events import Backward, Grew, ModuleCall, NumpyConversion, Step
 from autolint.autograd.graph import ASSUMED, CERTAIN, Leaf, Node, ancestors
 from autolint.diagnostics.torch_errors import NUMPY
-from autolint.interpreter.context import Loop, Site
+from autolint.interpreter.context import Iteration, Loop, Site
 from autolint.interpreter.effects import Effect
+from autolint.interpreter.values.objects import Instance
 
 # A loop that is known to be shorter than this holds too little to matter.
 _FEW = 5
@@ -207,11 +209,23 @@ def _piles_up_results(trace: Trace, loop: Loop, first: Grew) -> bool:
     behind = set(ancestors([first.node]))
     calls = (each for each in trace.events(ModuleCall) if each.site.iteration_of(loop))
     feeding = [each for each in calls if not behind.isdisjoint(each.outputs)]
+    if _is_over_layers(trace, loop):
+        return False
     if first.is_scalar:
         return bool(feeding) and not _is_left_for_a_backward(trace, first)
     # A few counted calls of an opaque model are likelier to decode one answer.
     is_decoding = first.node.exists < CERTAIN and places.is_counting_loop(loop, by_one=True)
     return not is_decoding and any(not each.training for each in feeding)
+
+
+def _is_over_layers(trace: Trace, loop: Loop) -> bool:
+    """Whether each iteration calls another child of a module, so that there are only a few."""
+    called: dict[Iteration, set[object]] = defaultdict(set)
+    for each in trace.events(ModuleCall):
+        if iteration := each.site.iteration_of(loop):
+            called[iteration].add(each.module)
+    is_seen = all(type(module) is Instance for each in called.values() for module in each)
+    return is_seen and len(called) > 1 and not set.intersection(*called.values())
 
 
 def _is_left_for_a_backward(trace: Trace, pile: Grew) -> bool:

@@ -90,8 +90,11 @@ def _in_training(trace: Trace, backward: Backward) -> Iterator[Report]:
 
 
 def _nothing_to_differentiate(trace: Trace, backward: Backward) -> Iterator[Report]:
-    cut = likeliest(cut for root in backward.roots for cut in root.cuts)
-    if cut and backward.rootless:
+    cuts = [cut for root in backward.roots for cut in root.cuts]
+    if backward.implied:  # A transform gives its inputs a graph, whatever they had before.
+        call = backward.site.node
+        cuts = [cut for cut in cuts if any(each.node is call for each in cut.site.stack())]
+    if (cut := likeliest(cuts)) and backward.rootless:
         report = _report(cut, backward, f"{callee(backward.site)} finds no graph", True)
         yield replace(report, sure=CERTAIN) if cut.how == "detach" else report
 

@@ -11,6 +11,7 @@ from autolint.analysis.gradient_cycle import (
     sure_leaves,
     written_backwards,
 )
+from autolint.analysis.networks import may_train_itself
 from autolint.analysis.rule import Report
 from autolint.analysis.trace import Trace
 from autolint.analysis.wording import callee, name_of_optimizer, quoted, skipped_call
@@ -48,6 +49,8 @@ def _steps_without_backward(trace: Trace) -> Iterator[Report]:
         if not uses or _is_meant_by_a_backward(trace, optimizer):
             continue
         if trace.unseen.may_have(Effect.BACKWARD, None, uses[0].site.clock):
+            continue
+        if may_train_itself(trace, uses[0]):
             continue
         why, advice = "no backward() feeds it", "call `.backward()` on the loss before the step"
         if skipped := skipped_call(trace, step.site, "backward"):

@@ -139,6 +139,8 @@ def _sources(node: Node) -> list[Node]:
         return []
     likely = [parent for parent in node.parents if parent.exists >= LIKELY]
     candidates = likely or [parent for parent in node.parents if _leads_to_call(parent)]
+    if not likely and any(_has_an_unknown_input(each) for each in node.parents):
+        candidates = [each for each in candidates if not _is_a_getter(each)]
     # What was made before the loop is likelier a weight or a setting than what is trained.
     fresh = [each for each in candidates if _is_of_the_iteration(each, node)]
     if len(candidates := fresh or candidates) <= 1:
@@ -146,6 +148,19 @@ def _sources(node: Node) -> list[Node]:
     named = [parent for parent in candidates if _is_network_call(parent)]
     others = (each for each in candidates if not _is_frozen_call(each))
     return (named or sorted(others, key=_is_made_of_data))[:1]
+
+
+def _has_an_unknown_input(node: Node) -> bool:
+    return any(each.op == "input" and not each.parents for each in ancestors([node]))
+
+
+def _is_a_getter(node: Node) -> bool:
+    """A method that is given nothing, and is no network's, is likelier to give a setting."""
+    call = node.call
+    if call is None or node.parents or call.arguments or call.callee.key != call.callee.name:
+        return False
+    said = {hint for name in _callee_names(call.callee).split() for hint in hints(name)}
+    return said.isdisjoint((Hint.NETWORK, Hint.CRITERION))
 
 
 def _is_made_of_data(node: Node) -> bool:

@@ -45,7 +45,8 @@ class Hint(enum.Enum):
     )
 
     GIVES_DATA = (
-        "step reset sample load next pop copy replace tensor *batch data *loader create build make"
+        "step reset sample load next pop copy replace tensor *batch data *loader create build make "
+        "parse"
     )
     RESETS = "reset detach clear zero init initialize reinit repackage flush"
     RESTORES = "restore load set"
