@@ -199,8 +199,13 @@ def is_under_a_guess(trace: Trace, site: Site) -> bool:
 
 
 def is_in_a_guessed_mode(trace: Trace, site: Site) -> bool:
-    """Whether a `forward` gets here by a test that no option settles, as `if target is None`."""
-    forwards = (each for each in site.stack() if is_forward(each.activation.function))
+    """Whether a `forward` gets here by a test that no option settles, as `if target is None`.
+
+    Or its network is one of a registry's, of which some may be for inference alone.
+    """
+    forwards = [each for each in site.stack() if is_forward(each.activation.function)]
+    if forwards and any(not option.choices for option, _ in trace.path_condition.candidates):
+        return True
     return any(not each.option for frame in forwards for each in _decisions_around(trace, frame))
 
 

@@ -31,6 +31,7 @@ from autolint.models.state import state, tape
 from autolint.models.tensor.values import CONTAINERS, TensorValue, known_usage, tensors_in, tracked
 from autolint.syntax import ir
 from autolint.syntax.blocks import called_name, class_around, functions_of, identifier
+from autolint.syntax.walk import walk
 
 if TYPE_CHECKING:
     from autolint.interpreter.machine import Machine
@@ -117,7 +118,11 @@ def _has_no_parameters(owner: Val) -> bool:
 
 
 def _is_a_placeholder(vm: Machine, attribute: ir.Expr) -> bool:
-    """Whether `forward` stores its own result there, which a real parameter would refuse."""
+    """Whether it is empty, and only marks the device; or `forward` stores its own result there."""
+    for node in walk([attribute.module.statement(attribute)]):
+        match node:
+            case ir.Call(function=ir.Attribute(name="empty"), args=[ir.Const(value=0)]):
+                return True
     cls = class_around(attribute)
     forwards = (each for each, _ in functions_of(cls.body if cls else ()) if is_forward(each))
     return stored(identifier(attribute)) in vm.program.mentions.of_block(forwards)

@@ -1,6 +1,6 @@
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
 from autolint.analysis import places
@@ -71,8 +71,8 @@ def check(trace: Trace) -> Iterator[Report]:
 
 def _in_training(trace: Trace, backward: Backward) -> Iterator[Report]:
     for root in backward.roots:
-        if any(e.how == "no_grad" and is_in_a_guessed_mode(trace, e.site) for e in root.cuts):
-            continue  # The network may have taken its path for inference by mistake.
+        if _may_be_inference(trace, root.cuts):
+            continue
         if backward.rootless and not root.cuts and _made_no_decision(trace):
             # An optimizer with no parameters has raised before this.
             if all(each.leaves or not each.complete for each in trace.events(Optimizer)):
@@ -87,6 +87,11 @@ def _in_training(trace: Trace, backward: Backward) -> Iterator[Report]:
                     yield _report(cut, backward, _TERM, False, term)
     if cut := _unscored_draw(trace, backward) or _constant_derivative(trace, backward):
         yield _report(cut, backward, "what is computed from it trains nothing behind it", False)
+
+
+def _may_be_inference(trace: Trace, cuts: Iterable[Cut]) -> bool:
+    """Whether a guess may have sent a network down its path for inference."""
+    return any(each.how == "no_grad" and is_in_a_guessed_mode(trace, each.site) for each in cuts)
 
 
 def _nothing_to_differentiate(trace: Trace, backward: Backward) -> Iterator[Report]:
@@ -320,6 +325,7 @@ def _starved(trace: Trace) -> Iterator[Report]:
         starving = (
             cut
             for cut in cuts
+            if not _may_be_inference(trace, [cut])
             if (behind := due.intersection(leaves_behind(cut.source)))
             if behind & whole
             or is_a_slip(cut)
