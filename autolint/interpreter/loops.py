@@ -2,17 +2,14 @@
 
 from __future__ import annotations
 
-from collections import Counter
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from autolint.interpreter.context import Iteration, Loop
-from autolint.interpreter.mentions import AUGMENTS, BREAKS
+from autolint.interpreter.mentions import BREAKS
 from autolint.interpreter.signals import Flow, LeaveGenerator
-from autolint.interpreter.values.base import Items, Plain, Unknown, Val, Value, likely
-from autolint.interpreter.values.counts import Count
+from autolint.interpreter.values.base import Items, Val, Value, likely
 from autolint.syntax import ir
-from autolint.syntax.walk import walk
 
 if TYPE_CHECKING:
     from autolint.interpreter.machine import Machine
@@ -42,36 +39,7 @@ def begin(vm: Machine, node: ir.Node, shortened: bool, trips: Val = None) -> Loo
     if vm.iteration is not None:
         loop.earlier_runs = vm.iteration.index
     vm.loops.append(loop)
-    if shortened and isinstance(node, ir.For | ir.While):
-        _start_counters(vm, node)
     return loop
-
-
-def _start_counters(vm: Machine, loop: ir.For | ir.While) -> None:
-    """From the first iteration on, all tests of a counter must see it in the same phase."""
-    known = vm.program.counters
-    if loop not in known:
-        known[loop] = _periodic_counters(loop) if AUGMENTS in vm.program.mentions.of(loop) else ()
-    for name in known[loop]:
-        variables = vm.variables_for(name)
-        start = variables.get(name)
-        if type(start) is int:
-            variables[name] = Count(start, start)
-        elif type(start) in (Unknown, Plain) and isinstance(start, Unknown) and not start.usage:
-            variables[name] = Count(0)
-
-
-def _periodic_counters(loop: ir.For | ir.While) -> tuple[str, ...]:
-    """The variables that it raises by one, and of which it takes several remainders."""
-    remainders: Counter[str] = Counter()
-    raised = []
-    for node in walk(loop.body, into_functions=False):
-        match node:
-            case ir.Augment(target=ir.Name(name=name), op="add", value=ir.Const(value=1)):
-                raised.append(name)
-            case ir.Binary(op="mod", left=ir.Name(name=name) | ir.Binary(left=ir.Name(name=name))):
-                remainders[name] += 1
-    return tuple(name for name in raised if remainders[name] > 1)
 
 
 def run_iteration(vm: Machine, loop: Loop, body: Callable[[], Flow | None]) -> Flow | None:

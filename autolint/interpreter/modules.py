@@ -39,8 +39,6 @@ class Program(Sources):
         self.too_long: frozenset[ir.Function] = frozenset()
         # For each `if`, whether its first arm is the one to try.
         self.preferences: dict[ir.If, bool] = {}
-        # For each loop, the counters whose remainders it tests.
-        self.counters: dict[ir.Node, tuple[str, ...]] = {}
         self.files = ConfigurationFiles(main.source.path, workspace)
         self.registrations = Registrations(weakref.proxy(self))
 

@@ -17,7 +17,7 @@ from autolint.interpreter.values.base import (
     Value,
     likely,
 )
-from autolint.interpreter.values.counts import COMPARISONS, Count
+from autolint.interpreter.values.counts import COMPARISONS, Count, first_phase
 from autolint.interpreter.values.sequences import Seq
 
 if TYPE_CHECKING:
@@ -57,6 +57,8 @@ def binary(vm: Machine, op: str, left: Val, right: Val) -> Val:
             return left.shifted(right if op == "add" else -right)
     if op == "add" and isinstance(left, int) and isinstance(right, Plain):
         return right.shifted(left)
+    if op == "mod" and (phase := first_phase(vm, left, right)):
+        return phase
     if _is_plain(left) and _is_plain(right):
         return _on_plain(op, left, right)
     return vm.domain.combine_unknown(vm, op, [left, right])

@@ -123,6 +123,14 @@ class Phase(Count):
         return self.stand_in, int(not (isinstance(other, int) and other == 0))
 
 
+def first_phase(vm: Machine, start: Val, period: Val) -> Phase | None:
+    """A counter is a plain number until it first changes, but its period counts as 2 even then."""
+    if type(start) is int and 0 <= start <= 2 and isinstance(period, Unknown):
+        if vm.iteration is not None and vm.iteration.loop.shortened:
+            return Phase(start % 2)
+    return None
+
+
 def _ends_the_loop(test: ir.Node) -> bool:
     branch = test.module.statement(test)
     end = ending(branch.then) if isinstance(branch, ir.If) else None
