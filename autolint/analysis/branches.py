@@ -19,6 +19,7 @@ from autolint.syntax.blocks import (
     called_name,
     enclosing,
     ending,
+    function_around,
     functions_of,
     identifier,
     statements_of,
@@ -196,6 +197,12 @@ def _decisions_around(trace: Trace, site: Site) -> Iterator[Decision]:
 def is_under_a_guess(trace: Trace, site: Site) -> bool:
     """Whether a test around it was answered with nothing to go by."""
     return any(not each.by_default for each in _decisions_around(trace, site))
+
+
+def has_guessed_within(trace: Trace, site: Site) -> bool:
+    """Whether any test in the site's function was answered with nothing to go by."""
+    function, made = function_around(site.node), trace.path_condition.decisions.values()
+    return any(not each.by_default and function_around(each.node) is function for each in made)
 
 
 def is_in_a_guessed_mode(trace: Trace, site: Site) -> bool:

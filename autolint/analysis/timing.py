@@ -1,4 +1,4 @@
-"""Training steps that are taken only to see how long they take."""
+"""Training steps that are taken only to see how long they take, or how much memory."""
 
 from __future__ import annotations
 
@@ -10,7 +10,10 @@ from autolint.interpreter.effects import Effect
 from autolint.syntax import ir
 from autolint.syntax.blocks import function_around, statements_of
 
-_CLOCKS = frozenset({"time", "perf_counter", "elapsed_time", "profile"})
+_GAUGES = frozenset(
+    "time perf_counter elapsed_time profile max_memory_allocated max_memory_cached "
+    "max_memory_reserved".split()
+)
 _KEEPING = frozenset({"item", "save", "state_dict", "eval", "next", "sample"})
 
 
@@ -24,7 +27,7 @@ def is_only_timed(trace: Trace, step: Site, weights: Leaf) -> bool:
     words = trace.effects.mentions.of(function)
     is_local = any(each.activation is step.activation for each in weights.site.stack())
     returns = ir.Return in map(type, statements_of(function.body))
-    return is_local and not returns and bool(words & _CLOCKS) and words.isdisjoint(_KEEPING)
+    return is_local and not returns and bool(words & _GAUGES) and words.isdisjoint(_KEEPING)
 
 
 def _is_run_by_a_timer(trace: Trace, step: Site) -> bool:
@@ -34,7 +37,7 @@ def _is_run_by_a_timer(trace: Trace, step: Site) -> bool:
         if timer and not trace.effects.of(timer) & (Effect.TRAIN | Effect.STEP):
             words = trace.effects.mentions.of(timer)
             is_given = any(_is_called_bare(each, timer) for each in step.stack())
-            if is_given and words & _CLOCKS and words.isdisjoint(_KEEPING):
+            if is_given and words & _GAUGES and words.isdisjoint(_KEEPING):
                 return True
     return False
 

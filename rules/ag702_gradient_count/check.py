@@ -2,6 +2,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from autolint.analysis.branches import has_guessed_within
 from autolint.analysis.rule import Report
 from autolint.analysis.trace import Trace
 from autolint.autograd.function_events import FunctionApplied
@@ -13,7 +14,7 @@ _ONE_EACH = "return one value for each argument of `apply`, in order"
 
 def check(trace: Trace) -> Iterator[Report]:
     for call in trace.events(FunctionApplied):
-        if _is_differentiable(call) and (mismatch := _mismatch(call)):
+        if _is_differentiable(call) and (mismatch := _mismatch(trace, call)):
             yield _report(call, *mismatch)
 
 
@@ -29,7 +30,7 @@ def _counted(number: int, thing: str) -> str:
     return f"{number} {thing}{'s' * (number != 1)}"
 
 
-def _mismatch(call: FunctionApplied) -> tuple[str, str, str] | None:
+def _mismatch(trace: Trace, call: FunctionApplied) -> tuple[str, str, str] | None:
     """What the `backward` does wrong, the repair, and torch's error."""
     given, returned = call.arguments, call.gradients.slots
     arguments = _counted(len(given), "argument")
@@ -50,7 +51,9 @@ def _mismatch(call: FunctionApplied) -> tuple[str, str, str] | None:
         return f"returns {_counted(len(returned), 'value')} for {arguments}", advice, GRADIENT_COUNT
     # The gradients of starred arguments come from a loop, whose slots are only guessed.
     for name, *pair in zip(call.parameters, given, returned, strict=False):
-        is_left_out = pair[0] == "none" and not call.node.walked_by
+        is_left_out = pair[0] == "none" and (
+            not call.node.walked_by or has_guessed_within(trace, call.gradients.site)
+        )
         if pair in (["plain", "tensor"], ["none", "tensor"]) and not (call.implied or is_left_out):
             problem = f"returns a gradient for `{name}`, which is not a tensor"
             return problem, "return `None` in its place", GRADIENT_FOR_OPTION
