@@ -1,6 +1,7 @@
 """The rules about custom functions agree with torch, with a caller in sight and without one."""
 
 import warnings
+from pathlib import Path
 
 import pytest
 
@@ -156,3 +157,11 @@ def test_a_direct_forward_matters_where_it_is_differentiated(forward, call, expe
 def test_a_function_with_no_caller(parameters, forward, backward, expected):
     text = CLASS.format(parameters=parameters, forward=forward, decorator="", backward=backward)
     assert codes(f"from extension import kernel\n{text}") == expected
+
+
+def test_a_gradient_that_a_kernel_may_leave_out_is_not_reported_among_many_guesses():
+    """Validation negates only so many decisions, so the rule must not rest on this one."""
+    folder = Path(__file__).parents[1] / "fixtures/clean/custom-functions"
+    text = (folder / "kernel-gives-none-for-what-is-left-out/good.py").read_text()
+    guesses = "".join(f"        if kernels.flag{n}: grad = grad * 1\n" for n in range(30))
+    assert not lint_text(text.replace("        of_x, flat", f"{guesses}        of_x, flat"))

@@ -208,10 +208,10 @@ def has_guessed_within(trace: Trace, site: Site) -> bool:
 def is_in_a_guessed_mode(trace: Trace, site: Site) -> bool:
     """Whether a `forward` gets here by a test that no option settles, as `if target is None`.
 
-    Or its network is one of a registry's, of which some may be for inference alone.
+    Or its network was guessed from among a registry's, of which some may be for inference alone.
     """
     forwards = [each for each in site.stack() if is_forward(each.activation.function)]
-    if forwards and any(not option.choices for option, _ in trace.path_condition.candidates):
+    if forwards and trace.path_condition.guessed_names:
         return True
     return any(not each.option for frame in forwards for each in _decisions_around(trace, frame))
 

@@ -95,6 +95,11 @@ class PathCondition:
         return " and ".join(given)
 
     @property
+    def guessed_names(self) -> bool:
+        """Whether it has picked a name that is no default, and that no list of choices offers."""
+        return any(each in self._given and not each.choices for each, _ in self.candidates)
+
+    @property
     def is_offered(self) -> bool:
         """Whether it departs from the program's defaults in nothing but its options."""
         return all(
