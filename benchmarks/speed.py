@@ -182,10 +182,10 @@ class Bench:
         work = f"{project.name}, `{module.relative_to(project)}` edited"
         return _ratio(work, hook, f"`{program.relative_to(project)}`", user, 2)
 
-    def _generated(self, write: _Write, count: int, times: int) -> float:
+    def _generated(self, write: _Write, count: int) -> float:
         folder = Path(tempfile.mkdtemp(dir=self._scratch))
         write(folder, count)
-        cost = best(times, *_COLD, folder)
+        cost = measure(*_COLD, folder)
         report = json.loads(cost.stdout)
         summary, bugs = report["summary"], count if write is workloads.many_findings else 0
         # Giving up early would pass for speed.
@@ -195,13 +195,12 @@ class Bench:
             raise ValueError(f"{write.__name__}({count}) should have {bugs} findings")
         return cost.cpu
 
-    @cached_property
-    def _start_up(self) -> float:
-        return self._generated(workloads.many_calls, 1, self._options.repeat)
-
     def _tenfold(self, what: str, write: _Write, count: int) -> Iterator[Row]:
-        few = self._generated(write, count, self._options.repeat) - self._start_up
-        many = self._generated(write, 10 * count, 1) - self._start_up
+        """In turns, since start-up drifts by more than the smaller size takes."""
+        sizes = (workloads.many_calls, 1), (write, count), (write, 10 * count)
+        turns = [[self._generated(*each) for each in sizes] for _ in range(self._options.repeat)]
+        start_up, few, many = map(min, zip(*turns, strict=True))
+        few, many = few - start_up, many - start_up
         yield _ratio(f"{10 * count:,} {what}", many, f"{count:,}", max(few, 0.001), 12)
 
     def memory(self) -> Iterator[Row]:
