@@ -5,11 +5,14 @@ from __future__ import annotations
 from dataclasses import dataclass, field, replace
 from typing import Literal, NamedTuple
 
+from autolint.analysis.entry_points import EntryPoint
 from autolint.analysis.exploration import Explorer
+from autolint.analysis.trace import Trace
 from autolint.analysis.wording import spelled
 from autolint.autograd.graph import ASSUMED, LIKELY, NO, Cut, Node
 from autolint.config.options import Wrappers
 from autolint.interpreter.machine import Machine
+from autolint.interpreter.path_condition import Overrides
 from autolint.interpreter.values.base import Args, Kwargs, Unknown, Val
 from autolint.models.domain import Torch
 from autolint.models.nn.modules import is_module, leaves_of
@@ -85,7 +88,6 @@ class PresumingExplorer(Explorer):
         super().__init__(module, workspace, wrappers)
 
     def allowing(self, allowed: frozenset[Presumption] | None) -> PresumingExplorer:
-        self.presumptions.learn()
         presumptions = replace(self.presumptions, allowed=allowed, made={}, results={})
         return PresumingExplorer(self.program.main, self._workspace, self._wrappers, presumptions)
 
@@ -94,8 +96,12 @@ class PresumingExplorer(Explorer):
         return PresumingExplorer(module, self._workspace, self._wrappers, self.presumptions)
 
     def new_domain(self) -> Torch:
-        self.presumptions.learn()
         return _PresumingTorch(self._wrappers, self.presumptions)
+
+    def run(self, vm: Machine, entry: EntryPoint, overrides: Overrides) -> Trace:
+        trace = super().run(vm, entry, overrides)
+        self.presumptions.learn()  # Now, since the results last only as long as the trace.
+        return trace
 
 
 def _is_an_object(value: Unknown) -> bool:
