@@ -28,7 +28,7 @@ _LONGEST_MEAN = 4
 _NOTES = {
     "loaded": "loads the latest weights, not the kept ones",
     "saved": "saves the latest weights, not the kept ones",
-    "listed": "so all that this list holds are the latest weights",
+    "listed": "so every entry holds the latest weights",
     "compared": "has the same values on both sides",
 }
 
