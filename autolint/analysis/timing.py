@@ -24,10 +24,14 @@ def is_only_timed(trace: Trace, step: Site, weights: Leaf) -> bool:
     function = step.activation.function
     if not (function and step.iteration and ignores_its_items(step.iteration.loop)):
         return False
-    words = trace.effects.mentions.of(function)
     is_local = any(each.activation is step.activation for each in weights.site.stack())
     returns = ir.Return in map(type, statements_of(function.body))
-    return is_local and not returns and bool(words & _GAUGES) and words.isdisjoint(_KEEPING)
+    return is_local and not returns and _only_measures(trace, function)
+
+
+def _only_measures(trace: Trace, function: ir.Function) -> bool:
+    words = trace.effects.mentions.of(function)
+    return bool(words & _GAUGES) and words.isdisjoint(_KEEPING)
 
 
 def _is_run_by_a_timer(trace: Trace, step: Site) -> bool:
@@ -35,9 +39,8 @@ def _is_run_by_a_timer(trace: Trace, step: Site) -> bool:
     for loop in (each.loop for each in step.iterations() if ignores_its_items(each.loop)):
         timer = function_around(loop.node)
         if timer and not trace.effects.of(timer) & (Effect.TRAIN | Effect.STEP):
-            words = trace.effects.mentions.of(timer)
             is_given = any(_is_called_bare(each, timer) for each in step.stack())
-            if is_given and words & _GAUGES and words.isdisjoint(_KEEPING):
+            if is_given and _only_measures(trace, timer):
                 return True
     return False
 

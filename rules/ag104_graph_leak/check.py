@@ -206,11 +206,11 @@ def _is_a_running_average(trace: Trace, first: Grew) -> bool:
 
 def _piles_up_results(trace: Trace, loop: Loop, first: Grew) -> bool:
     """Only a pile of losses or of predictions is surely not meant for a backward."""
+    if _is_over_layers(trace, loop):
+        return False
     behind = set(ancestors([first.node]))
     calls = (each for each in trace.events(ModuleCall) if each.site.iteration_of(loop))
     feeding = [each for each in calls if not behind.isdisjoint(each.outputs)]
-    if _is_over_layers(trace, loop):
-        return False
     if first.is_scalar:
         return bool(feeding) and not _is_left_for_a_backward(trace, first)
     # A few counted calls of an opaque model are likelier to decode one answer.

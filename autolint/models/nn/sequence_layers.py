@@ -9,7 +9,7 @@ from autolint.autograd.graph import ASSUMED, Node
 from autolint.interpreter.values.base import Val, likely
 from autolint.interpreter.values.objects import Instance
 from autolint.interpreter.values.sequences import Seq
-from autolint.models.state import state
+from autolint.models.state import state, tape
 from autolint.models.tensor.values import TensorValue, tracked
 
 if TYPE_CHECKING:
@@ -53,6 +53,6 @@ def _may_use_a_gpu(vm: Machine) -> bool:
     source, workspace = vm.program.main.source, vm.program.workspace
     if "cuda" in source.text:
         return True
-    return bool(state(vm).tape.events(Differentiated)) and (
+    return bool(tape(vm).events(Differentiated)) and (
         workspace.is_in_application(source.path) or workspace.is_in_library(source.path)
     )

@@ -139,8 +139,9 @@ def _sources(node: Node) -> list[Node]:
         return []
     likely = [parent for parent in node.parents if parent.exists >= LIKELY]
     candidates = likely or [parent for parent in node.parents if _leads_to_call(parent)]
-    if not likely and any(_has_an_unknown_input(each) for each in node.parents):
-        candidates = [each for each in candidates if not _is_a_getter(each)]
+    getters = [] if likely else [each for each in candidates if _is_a_getter(each)]
+    if getters and _has_an_unknown_input(node.parents):
+        candidates = [each for each in candidates if each not in getters]
     # What was made before the loop is likelier a weight or a setting than what is trained.
     fresh = [each for each in candidates if _is_of_the_iteration(each, node)]
     if len(candidates := fresh or candidates) <= 1:
@@ -150,8 +151,8 @@ def _sources(node: Node) -> list[Node]:
     return (named or sorted(others, key=_is_made_of_data))[:1]
 
 
-def _has_an_unknown_input(node: Node) -> bool:
-    return any(each.op == "input" and not each.parents for each in ancestors([node]))
+def _has_an_unknown_input(nodes: list[Node]) -> bool:
+    return any(each.op == "input" and not each.parents for each in ancestors(nodes))
 
 
 def _is_a_getter(node: Node) -> bool:
