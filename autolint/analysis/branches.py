@@ -26,6 +26,8 @@ from autolint.syntax.blocks import (
 )
 from autolint.syntax.walk import walk
 
+_OF_TORCH = frozenset({"Tensor", "Variable", "Parameter", "Module"})
+
 
 def data_conditions(trace: Trace, site: Site, loop: Loop) -> list[Site]:
     """The conditions around the site that each iteration of the loop may decide anew."""
@@ -199,6 +201,24 @@ def is_under_a_guess(trace: Trace, site: Site) -> bool:
     return any(not each.by_default for each in _decisions_around(trace, site))
 
 
+def is_for_a_guessed_type(trace: Trace, site: Site) -> bool:
+    """Whether it is in the arm for a class, such as `list`, that a value was only guessed to have.
+
+    That a value is a tensor or a module is borne out by the uses which a report rests on.
+    """
+    guards = trace.path_condition.guards
+    arms = (node for node in enclosing(site.node) if isinstance(node.parent, ir.If))
+    return any(
+        each.answer
+        and not each.by_default
+        and called_name(each.node) == "isinstance"
+        and _OF_TORCH.isdisjoint(trace.effects.mentions.of(each.node))
+        for node in arms
+        if isinstance(node.parent, ir.If) and node in node.parent.then
+        for each in guards.get(node.parent, ())
+    )
+
+
 def has_guessed_within(trace: Trace, site: Site) -> bool:
     """Whether any test in the site's function was answered with nothing to go by."""
     function, made = function_around(site.node), trace.path_condition.decisions.values()
@@ -267,6 +287,17 @@ def has_run_a_call(trace: Trace, beside: Site, method: str, subjects: set[str]) 
         if isinstance(call.function, ir.Attribute) and call.function.name == method
         for each in (call.function.owner, *call.args)
     )
+
+
+def has_a_twin_left_out(trace: Trace, site: Site) -> bool:
+    """Whether the site's function makes the same call elsewhere, in a statement that did not run."""
+    function, module = site.activation.function, site.node.module
+    block = statements_of(function.body if function else module.body)
+    idle = [each for each in block if each not in trace.visits and not blocks_of(each)]
+    calls = (
+        e for e in walk(idle, into_functions=False) if called_name(e) == called_name(site.node)
+    )
+    return any(module.text(each) == module.text(site.node) for each in calls)
 
 
 def subjects_left_out(trace: Trace, beside: Site, method: str) -> set[str]:

@@ -165,6 +165,14 @@ def _import(vm: Machine, args: Args, kwargs: Kwargs) -> Val:
     return module if gives_the_last or "." not in str(likely(name)) else Unknown()
 
 
+def _exec(vm: Machine, args: Args, kwargs: Kwargs) -> None:
+    """The text is not followed. In a method, it may set any attribute of `self`."""
+    if isinstance(receiver := vm.frame.activation.receiver, Instance):
+        receiver.partial = True
+        vm.domain.forget(vm, receiver)
+    vm.call(None, args, kwargs)
+
+
 def _globals(vm: Machine, args: Args, kwargs: Kwargs) -> Val:
     return lookups.Globals(vm.frame.namespace)
 
@@ -328,6 +336,7 @@ _HANDLERS: dict[str, Handler] = {
     "globals": _globals,
     "__import__": _import,
     "eval": lookups.eval_,
+    "exec": _exec,
     "open": lambda vm, args, kwargs: File(argument(args, kwargs, 0, "file")),
     "pow": lambda vm, args, kwargs: operators.binary(vm, "pow", *(*args, Plain(), Plain())[:2]),
     "sorted": _sorted,

@@ -176,6 +176,7 @@ def _is_short_lived(trace: Trace, loop: Loop, events: list[Grew]) -> bool:
         _is_over_networks(trace, loop)
         or _is_part_of_a_step(trace, loop)
         or _is_within_a_batch(trace, loop)
+        or _is_part_of_a_forward_pass(trace, loop)
     )
 
 
@@ -315,6 +316,16 @@ def _is_part_of_a_step(trace: Trace, loop: Loop) -> bool:
     is_one_update = not any(each.site.iteration_of(loop) for each in trace.events(Step))
     is_short = places.is_counting_loop(loop) or not runs_a_network or is_one_update
     return is_short and is_training and is_beside_a_step
+
+
+def _is_part_of_a_forward_pass(trace: Trace, loop: Loop) -> bool:
+    """Whether it counts through a sequence that was begun before it, and is trained on after it."""
+    within = (each for each in trace.tape.nodes if each.site.iteration_of(loop))
+    taken_up = {p for each in within for p in each.parents if p.site.clock < loop.started}
+    later = (e for node in taken_up if node.parents for e in node.walked_by)
+    return places.is_counting_loop(loop) and any(
+        each.site.iteration is loop.outer and each.site.clock > loop.started for each in later
+    )
 
 
 def _decays(event: Grew) -> bool:

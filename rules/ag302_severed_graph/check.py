@@ -292,12 +292,18 @@ def _dead_term(trace: Trace, backward: Backward, term: Term) -> Cut | None:
         cut
         for cut in term.cuts
         if cut.how != "sample" and not stepped.isdisjoint(leaves_behind(cut.source))
-        if not is_a_reference(cut, backward)
+        if not is_a_reference(cut, backward) and not _has_had_its_own_backward(cut)
     ]
     meant = [e for e in cuts if is_a_target_or_a_weight(trace, backward, e, only_a_weight=is_fixed)]
     # A term that counts the entries of a mask would be a constant without the earlier cuts too.
     since = max((cut.site.clock for cut in meant if cut.how in _COMPARISONS), default=0)
     return likeliest(cut for cut in cuts if cut not in meant and cut.site.clock > since)
+
+
+def _has_had_its_own_backward(cut: Cut) -> bool:
+    """Such a loss has done its work, and is added only to be shown."""
+    earlier = (each for each in cut.source.walked_by if each.site.clock < cut.site.clock)
+    return any(each.accumulates and cut.source in each.root_nodes for each in earlier)
 
 
 def _is_data(backward: Backward, node: Node) -> bool:

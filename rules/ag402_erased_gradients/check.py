@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from autolint.analysis import places
 from autolint.analysis.branches import (
     data_conditions,
+    has_a_twin_left_out,
     is_picked_by_unknown_items,
     is_within,
     share_a_branch,
@@ -20,7 +21,16 @@ from autolint.autograd.graph import CERTAIN, LIKELY
 def check(trace: Trace) -> Iterator[Report]:
     steps = trace.events(Step)
     reports = (*_emptied_steps(steps), *_erased_backwards(trace, steps))
-    return (each for each in reports if not _is_selective(trace, each.facts(Clear)[0]))
+    for report in reports:
+        if not _is_selective(trace, report.fact(Clear)) and not _skips_an_update(trace, report):
+            yield report
+
+
+def _skips_an_update(trace: Trace, report: Report) -> bool:
+    """Whether a branch, as for too large a norm, takes an empty step in place of the real one."""
+    clear, backward, step = report.fact(Clear), report.fact(Backward), report.fact(Step)
+    is_apart = share_a_branch((clear.site, step.site), backward.site)
+    return is_apart and has_a_twin_left_out(trace, step.site)
 
 
 def _is_selective(trace: Trace, clear: Clear) -> bool:
@@ -117,6 +127,9 @@ def _eraser(backward: Backward) -> Clear | None:
     # A backward pass that keeps its graph is a side computation, whose results a hook may gather.
     if not sure or backward.retains or any(each.used for each in sure):
         return None
+    inputs = (each for each in backward.contributions if not each.leaf.tensor.is_parameter)
+    if any(each.read and each.leaf in backward.reached for each in inputs):
+        return None  # It is for an attack or a saliency map.
     clears = [each.erased_by for each in sure if each.erased_by]
     return clears[0] if len(clears) == len(sure) else None
 

@@ -6,7 +6,7 @@ from autolint.analysis.gradient_cycle import precedes_the_loops, sure_leaves
 from autolint.analysis.rule import Report
 from autolint.analysis.trace import Trace
 from autolint.analysis.wording import name_of_optimizer
-from autolint.autograd.events import Backward, Clear, Step
+from autolint.autograd.events import Backward, Clear, Contribution, Step
 from autolint.autograd.graph import ASSUMED, Leaf, leaves_behind
 
 
@@ -29,7 +29,7 @@ def check(trace: Trace) -> Iterator[Report]:
 def _own_backwards(other: Backward, backwards: list[Backward], mine: set[Leaf]) -> list[Backward]:
     """Those that train this network alone, if `other` is meant for the network that it judges."""
     fed = (c for c in other.contributions if c.leaf not in mine and c.sure >= ASSUMED)
-    stepped = {each.leaf: each.applied_by[0].site.clock for each in fed if each.applied_by}
+    stepped = {each.leaf: each.applied_by[0].site.clock for each in fed if _trains(each)}
     theirs = set(stepped)
     if not theirs or not _judges(other, mine, theirs):
         return []
@@ -38,6 +38,12 @@ def _own_backwards(other: Backward, backwards: list[Backward], mine: set[Leaf]) 
     # If the other network steps first, its loss was surely not meant to be added to this one.
     in_turn = any(min(stepped.values()) < each.site.clock for each in own)
     return own if in_turn or any(_keeps_out(each, theirs) for each in own) else []
+
+
+def _trains(given: Contribution) -> bool:
+    """An input that is moved by hand is an attack's, whose gradients may be meant to add up."""
+    is_by_hand = all(each.optimizer is None for each in given.applied_by)
+    return bool(given.applied_by) and (given.leaf.tensor.is_parameter or not is_by_hand)
 
 
 def _in_a_turn_of_its_own(

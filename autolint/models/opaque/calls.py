@@ -344,6 +344,9 @@ def _call_inherited(vm: Machine, callee: Unknown, receiver: Instance) -> None:
     """A method that the object has from an opaque base class."""
     if callee.name not in receiver.attrs and callee.name != "__init__":
         _lend_object(vm, callee, receiver)
+        if own := optimizer_of(receiver):
+            tape(vm).havoc_gradients(vm.site(), own.all_leaves)
+            tape(vm).havoc(vm.site(), Effect.STEP, [own])
         if is_module(receiver) and callee.name not in (FORWARD, "__call__"):
             for optimizer in filter(None, map(optimizer_of, contents(receiver.attrs.values()))):
                 tape(vm).havoc_gradients(vm.site(), optimizer.all_leaves)

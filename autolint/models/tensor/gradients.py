@@ -149,13 +149,19 @@ def read_grad(vm: Machine, tensor: TensorValue) -> Val:
             return None
     if leaf.exists < CERTAIN:  # It may be among those that another stand-in stands for.
         read_opaque(vm)
-    for contribution in leaf.contributions:
+    for contribution in (*leaf.contributions, *_maybe_cleared(vm, leaf)):
         contribution.read = True
     result = TensorValue(site, "grad")
     result.grad_of, result.from_grads = leaf, frozenset([leaf])
     if any(each.backward and each.backward.creates_graph for each in leaf.contributions):
         result.own_node = unknown_tensor(site, "grad").node
     return result
+
+
+def _maybe_cleared(vm: Machine, leaf: Leaf) -> list[Contribution]:
+    """What an input has just been given. If it is read, an opaque optimizer did not clear it."""
+    latest = [] if leaf.tensor.is_parameter else tape(vm).events(Backward)[-1:]
+    return [e for each in latest for e in each.contributions if e.leaf is leaf and e.havoc]
 
 
 def read_opaque(vm: Machine) -> None:

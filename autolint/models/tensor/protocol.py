@@ -226,6 +226,8 @@ def set_attr(vm: Machine, tensor: TensorValue, name: str, value: Val) -> None:
         gradients.set_requires_grad(vm, tensor, value)
     elif name in _GRAD:
         gradients.write_grad(vm, tensor, value)
+    elif name == "_grad_fn":  # It can only be set to None.
+        boundary.detach_in_place(vm, tensor)
     elif name == "data":
         source = tracked(value)
         tensor.dtype = tensor.device = None
