@@ -290,7 +290,7 @@ def has_run_a_call(trace: Trace, beside: Site, method: str, subjects: set[str]) 
 
 
 def has_a_twin_left_out(trace: Trace, site: Site) -> bool:
-    """Whether the site's function makes the same call elsewhere, in a statement that did not run."""
+    """Whether the site's function makes the same call elsewhere, where it did not run."""
     function, module = site.activation.function, site.node.module
     block = statements_of(function.body if function else module.body)
     idle = [each for each in block if each not in trace.visits and not blocks_of(each)]

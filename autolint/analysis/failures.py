@@ -14,6 +14,7 @@ from autolint.autograd.events import Backward, BackwardError, NonLeafUse, Optimi
 from autolint.autograd.graph import ASSUMED, CERTAIN, LIKELY, Leaf, Node, Write, ancestors
 from autolint.diagnostics.torch_errors import FREED, MODIFIED
 from autolint.interpreter.context import Loop
+from autolint.interpreter.values.base import Unknown
 from autolint.models.opaque.graph_inference import home
 from autolint.models.opaque.names import Hint, hints
 from autolint.models.tensor.values import known_usage
@@ -141,10 +142,16 @@ def _may_be_two_networks(trace: Trace, failure: Failure) -> bool:
     first = next((each for each in node.walked_by if each is not second), None)
     if first is None or failure.kind == "carried" or failure.error.sure == CERTAIN:
         return False
-    if len({each.optimizer for each in trace.events(Step)}) < 2:
+    if len(stepped := {each.optimizer for each in trace.events(Step)}) == 1:
         return False
     calls = (each for each in second.reached if each.call and each in first.reached)
+    calls = (each for each in calls if stepped or _is_of_an_opaque_object(each))
     return any(node in ancestors([e]) and _take_other_results(e, first, second) for e in calls)
+
+
+def _is_of_an_opaque_object(node: Node) -> bool:
+    """A method, as of a policy, may run several networks, whose optimizers are not seen."""
+    return node.call is not None and type(node.call.callee.owner) is Unknown
 
 
 def _take_other_results(call: Node, *backwards: Backward) -> bool:

@@ -82,6 +82,14 @@ def reads_its_target(site: Site) -> bool:
     return any(identifier(each) == name for each in walk([value] if value else []))
 
 
+def is_in_a_finished_cell(site: Site) -> bool:
+    """Whether a notebook's saved output shows that the code here has run without an error."""
+    *_, outermost = site.stack()
+    module = outermost.node.module
+    cells = module.source.finished_cells
+    return bool(cells) and module.span(outermost.node).cell in cells
+
+
 def forward_calls(site: Site) -> list[Site]:
     """The calls of a `forward` that are running at the site, innermost first."""
     running = (each.activation for each in site.stack())

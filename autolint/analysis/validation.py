@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 
 from autolint.analysis.branches import is_for_a_guessed_type, is_without_labels
 from autolint.analysis.expected import is_expected, is_in_a_unit_test
@@ -303,10 +303,11 @@ def _both_arms_backward(trace: Trace, decision: Decision) -> bool:
     )
 
 
-def _decisions_to_negate(trace: Trace, suspects: Iterable[Report]) -> list[Decision]:
+def _decisions_to_negate(trace: Trace, suspects: Collection[Report]) -> list[Decision]:
     """The decisions to negate, those that skip training in the reports' own functions first."""
-    near = {site.activation.function for report in suspects for site in _places(report)}
-    files = {site.node.module for report in suspects for site in _places(report)}
+    told = [site for report in suspects for site, _ in report.story]
+    sites = [*told, *(site for report in suspects for site in _places(report))]
+    near, files = {each.activation.function for each in sites}, {e.node.module for e in sites}
 
     def distance(decision: Decision) -> int:
         if trace.path_condition.departs_by(decision):

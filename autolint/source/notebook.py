@@ -109,6 +109,8 @@ class Notebook(Source):
             return
         if cell.get("cell_type") != "code" or not _is_python_cell(cell):
             return
+        if _has_finished(cell):
+            self.finished_cells |= {number}
         key = "input" if "input" in cell and "source" not in cell else "source"
         written, omits_ends = cell.get(key, ""), False
         if isinstance(written, list) and all(isinstance(line, str) for line in written):
@@ -128,6 +130,15 @@ class Notebook(Source):
 
     def _skip(self, number: int, reason: str) -> None:
         self.problems += (Unreadable(Span(str(self.path), 1, 1, 1, 1, number), reason),)
+
+
+def _has_finished(cell: object) -> bool:
+    """A progress bar is displayed too, but long before the cell's end."""
+    outputs = _get(cell, "outputs")
+    outputs = outputs if isinstance(outputs, list) else []
+    kinds = [_get(each, "output_type") for each in outputs]
+    has_drawn = any(_get(each, "data", "image/png") for each in outputs)
+    return "error" not in kinds and (has_drawn or "execute_result" in kinds)
 
 
 def _keeps_magics(cell: _Cell, edited: str) -> bool:

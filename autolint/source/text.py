@@ -40,6 +40,8 @@ class Source(ABC):
     text: str
     is_notebook = False
     problems: tuple[Unreadable, ...] = ()
+    # The numbers of the cells whose saved output has a picture or a result, and no error.
+    finished_cells: frozenset[int] = frozenset()
 
     @property
     def units(self) -> Sequence[tuple[int, int]]:

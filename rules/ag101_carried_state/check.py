@@ -12,7 +12,7 @@ from autolint.analysis.rule import Report
 from autolint.analysis.trace import Trace
 from autolint.analysis.wording import holder, name_of, quoted, spelled
 from autolint.autograd.events import Discarded
-from autolint.autograd.graph import ASSUMED, Node, Tensor, ancestors
+from autolint.autograd.graph import ASSUMED, Binding, Node, Tensor, ancestors
 from autolint.interpreter.context import Site
 from autolint.interpreter.effects import Effect
 
@@ -24,9 +24,13 @@ def check(trace: Trace) -> Iterator[Report]:
         backward, loop = failure.backward, failure.loop
         keeper = _dropped_cut(trace, failure) or _keeper(failure, trace)
         cause = keeper or (_threaded_first(failure).site if backward.implied else backward.site)
+        if keeper and _may_be_a_cache(trace, failure, keeper):
+            continue
         assumption = ""
         if loop is not None and loop.repeats and loop.node is trace.entry.function:
             if trace.unseen.may_have(Effect.CUT, None, failure.error.node.site.clock):
+                continue
+            if keeper and _is_renewed_on_request(trace, keeper):
                 continue
             assumption = "nothing cuts or resets this state between two calls"
         name = quoted(holder(keeper.node)) if keeper else name_of(_threaded_first(failure))
@@ -96,6 +100,21 @@ def _is_run_by_caller(trace: Trace, failure: Failure, keeper: Site) -> bool:
     return any(passes_a_network(backward, node) for node in entries)
 
 
+def _may_be_a_cache(trace: Trace, failure: Failure, keeper: Site) -> bool:
+    """Whether a layer keeps an opaque result, and only under a setting that was guessed."""
+    is_opaque = failure.error.node.call is not None
+    return is_opaque and bool(places.forward_calls(keeper)) and is_under_a_guess(trace, keeper)
+
+
+def _is_renewed_on_request(trace: Trace, keeper: Site) -> bool:
+    """Whether a public method made it, once: the caller may call that too, as to draw new noise."""
+    method = keeper.activation.function
+    if method is None or method is trace.entry.function or method.name.startswith("_"):
+        return False
+    takes_nothing = len(method.parameters) == 1 and keeper.activation.receiver is not None
+    return takes_nothing and trace.visits[keeper.statement] == 1
+
+
 def _normalises_data(trace: Trace, failure: Failure) -> bool:
     """Whether a layer without weights keeps statistics of its input, which is likely data."""
     kept = (each.op for each in ancestors(failure.bridges))
@@ -137,13 +156,20 @@ def _keeper(failure: Failure, trace: Trace) -> Site | None:
         for binding in node.bindings
         if failure.boundary <= binding.site.clock < used and places.is_variable(binding.site)
     }
-    sites = [each.site for each in bridge.bindings if each.site.clock < failure.boundary]
+    sites = [each.site for each in _bindings(bridge) if each.site.clock < failure.boundary]
     sites = [site for site in sites if site.node not in renewed] or sites
     on_objects = [site for site in sites if places.is_attribute(site)]
     lasting = [site for site in sites if _outlives_iteration(site, failure)]
     if on_objects or not lasting:
         return on_objects[-1] if on_objects else None
     return min(reversed(lasting), key=lambda site: site.activation.depth)
+
+
+def _bindings(node: Node) -> Iterator[Binding]:
+    """A part of an opaque result is also kept by an attribute that holds the whole."""
+    if node.op == "part":
+        yield from (each for each in _bindings(node.parents[0]) if places.is_attribute(each.site))
+    yield from node.bindings
 
 
 def _outlives_iteration(site: Site, failure: Failure) -> bool:

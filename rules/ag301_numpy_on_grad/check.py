@@ -9,7 +9,7 @@ from autolint.analysis.rule import Report
 from autolint.analysis.trace import Trace
 from autolint.analysis.wording import callee, holder, name_of, quoted, subject
 from autolint.autograd.events import NumpyConversion
-from autolint.autograd.graph import Leaf, Node, Tensor, leaves_behind
+from autolint.autograd.graph import CERTAIN, Leaf, Node, Tensor, leaves_behind
 from autolint.diagnostics.torch_errors import NUMPY
 from autolint.interpreter.context import Site
 
@@ -21,6 +21,9 @@ def check(trace: Trace) -> Iterator[Report]:
         site, node = event.site, event.node
         if node is None or _is_a_placeholder(trace, node):
             continue
+        is_doubtful = event.sure < CERTAIN or trace.path_condition.decisions
+        if is_doubtful and places.is_in_a_finished_cell(site):
+            continue  # What was seen to happen outweighs what is assumed.
         if event.by == "Tensor.numpy":
             message = f"{quoted(subject(site.node))} requires grad, so `.numpy()` fails on it"
         elif event.within is not None:

@@ -11,6 +11,7 @@ from autolint.interpreter.effects import Effect
 from autolint.interpreter.mentions import STORES_ITEM
 from autolint.interpreter.values.base import Args, Bound, Kwargs, Plain, Unknown, Val, Value
 from autolint.interpreter.values.functions import Function
+from autolint.interpreter.values.mappings import Map
 from autolint.interpreter.values.objects import Instance
 from autolint.interpreter.values.sequences import Seq
 from autolint.models.conventions import EFFECTS, FORWARD, is_forward
@@ -259,6 +260,7 @@ def call(vm: Machine, callee: Unknown, args: Args, kwargs: Kwargs) -> Val:
         options = tuple(each for each in values if type(each) in (str, int, bool))
         made = OpaqueCall(callee, [arg for arg in args if may_be_tensor(arg)], options)
         tensor.own_node = _record(vm, tensor, made, inputs)
+        _unsave(tensor.own_node, [each for each in kwargs.values() if isinstance(each, Map)])
     elif known.trainable or known.parameter is not None or _is_submodule(vm, callee):
         weights = [known.parameter] if known.parameter and known.trainable else []
         tensor.cuts = cut_from(tensor.site, "no_grad", [*inputs, *weights])
@@ -314,6 +316,12 @@ def _record(vm: Machine, result: TensorValue, made: OpaqueCall, inputs: list[Ten
     if known.trainable and node.exists >= LIKELY and not state(vm).module_depth:
         tape(vm).emit(ModuleCall(result.site, callee, [node], usage(home(callee)).training))
     return node
+
+
+def _unsave(node: Node, dicts: Args) -> None:
+    """Of a dict that is passed by name, such as a cache, the callee may use little or nothing."""
+    if held := tensors_in(dicts):
+        node.saved = tuple(each for each in node.saved if each.tensor not in held)
 
 
 def _affect_receiver(vm: Machine, callee: Unknown, values: Args) -> None:
