@@ -64,3 +64,15 @@ def test_strict_reports_them_too(tmp_path):
 def test_a_layer_that_only_a_test_uses_is_still_checked(tmp_path):
     test = "import torch, gate\ngate.Gate()(torch.ones(1, requires_grad=True)).backward()"
     assert codes(tmp_path, {"gate.py": LAYER, "tests/test_gate.py": test}) == ["AG201"]
+
+
+@pytest.mark.parametrize(("folder", "found"), [("tests", []), ("tools", ["AG401"])])
+def test_what_a_test_leaves_out_is_not_blamed_on_the_wrapper_that_it_uses(tmp_path, folder, found):
+    wrapper = """\
+def update(optimizer, loss):
+    loss.backward()
+    optimizer.step()
+"""
+    user = SLOPPY.format("from wrapper import update").rpartition("        net(x)")[0]
+    user = user.replace("test_it_learns", "fit") + "        update(optimizer, net(x).sum())\n"
+    assert codes(tmp_path, {"wrapper.py": wrapper, f"{folder}/test_net.py": user}) == found

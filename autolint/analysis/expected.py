@@ -36,7 +36,9 @@ def is_expected(report: Report, trace: Trace) -> bool:
 def is_in_a_unit_test(report: Report) -> bool:
     """A test is seen to pass, and what it trains is thrown away."""
     sites = (report.cause, report.failure, *(site for site, _ in report.story))
-    return any(map(_is_part_of_a_test, filter(None, sites)))
+    # What is missing from a loop is missing from the test that has the loop.
+    loops = report.cause.stack() if report.lacks else ()
+    return any(map(_is_part_of_a_test, (*filter(None, sites), *loops)))
 
 
 def _is_part_of_a_test(site: Site) -> bool:

@@ -10,7 +10,7 @@ from autolint.syntax.blocks import statements_of
 from autolint.syntax.module import Module
 
 _TORCH = re.compile(
-    r"^[ \t]*(import|from)[ \t]+([\w. ]+,[ \t]*)*"
+    r"^[ \t]*(import|from)[ \t]+([\w., ]+,[ \t]*)?"
     r"(\w*torch\w*|lightning\w*|accelerate|transformers|timm|deepspeed|apex|fastai|ignite)\b"
     r"|^[^#\n]*\btorch\.\w+\(",
     re.MULTILINE,

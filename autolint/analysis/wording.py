@@ -48,7 +48,7 @@ def subject(node: ir.Node) -> ir.Node:
         )
         if isinstance(function, ir.Attribute) and is_method:
             return function.owner
-        return node.args[0] if node.args else node
+        return node.args[0] if node.args and called_name(node) != "getattr" else node
     return node
 
 

@@ -12,7 +12,7 @@ from autolint.analysis.rule import Report
 from autolint.analysis.trace import Trace
 from autolint.analysis.wording import holder, name_of, quoted, spelled
 from autolint.autograd.events import Discarded
-from autolint.autograd.graph import ASSUMED, Binding, Node, Tensor, ancestors
+from autolint.autograd.graph import ASSUMED, CERTAIN, Binding, Node, Tensor, ancestors
 from autolint.interpreter.context import Site
 from autolint.interpreter.effects import Effect
 
@@ -102,7 +102,7 @@ def _is_run_by_caller(trace: Trace, failure: Failure, keeper: Site) -> bool:
 
 def _may_be_a_cache(trace: Trace, failure: Failure, keeper: Site) -> bool:
     """Whether a layer keeps an opaque result, and only under a setting that was guessed."""
-    is_opaque = failure.error.node.call is not None
+    is_opaque = failure.error.sure < CERTAIN
     return is_opaque and bool(places.forward_calls(keeper)) and is_under_a_guess(trace, keeper)
 
 

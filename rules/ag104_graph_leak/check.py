@@ -158,11 +158,20 @@ def _piling_loop(events: list[Grew]) -> Loop | None:
     else:
         later = [e for e in events if e.container is container and e.node is not first.node]
         loop = later[-1].site.loop_since(first.site) if later else None
-        turns = [e.container is container for e in events if loop and e.site.iteration_of(loop)]
-        if False in turns and True not in turns[turns.index(False) :]:
-            return None  # The loop starts a new list now and then, and never comes back to this.
+        if loop and _is_given_up(events, loop):
+            return None
     piled = len({each.site.iteration for each in events if each.container is container})
     return loop if loop and max(loop.trips or _FEW, piled) >= _FEW else None
+
+
+def _is_given_up(events: list[Grew], loop: Loop) -> bool:
+    """Whether the loop starts a new list now and then, and never comes back to this one."""
+    is_used: dict[Iteration, bool] = defaultdict(bool)
+    for each in events:
+        if iteration := each.site.iteration_of(loop):
+            is_used[iteration] |= each.container is events[0].container
+    turns = list(is_used.values())
+    return False in turns and True not in turns[turns.index(False) :]
 
 
 def _is_short_lived(trace: Trace, loop: Loop, events: list[Grew]) -> bool:
