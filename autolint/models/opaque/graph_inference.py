@@ -182,13 +182,19 @@ def _leads_to_call(node: Node) -> bool:
     waiting, seen = [node], {node}
     while waiting:
         each = waiting.pop()
-        computes = each.call and Hint.GIVES_DATA not in hints(each.call.callee.name)
-        if each.exists >= LIKELY or computes:
+        if each.exists >= LIKELY or _may_make_a_graph(each):
             return True
         if each.flows > MAYBE:
             waiting += set(each.parents) - seen
             seen.update(each.parents)
     return False
+
+
+def _may_make_a_graph(node: Node) -> bool:
+    """A function of torch's makes none of a mask or of numbers."""
+    if node.call is None or Hint.GIVES_DATA in hints(node.call.callee.name):
+        return False
+    return bool(node.parents) or not node.call.callee.path.startswith("torch.")
 
 
 def _callee_names(callee: Unknown | None) -> str:
