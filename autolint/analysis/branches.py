@@ -26,6 +26,7 @@ from autolint.syntax.blocks import (
 )
 from autolint.syntax.walk import walk
 
+_TENSOR = frozenset({"Tensor", "is_tensor"})
 _OF_TORCH = frozenset({"Tensor", "Variable", "Parameter", "Module"})
 
 
@@ -217,6 +218,14 @@ def is_for_a_guessed_type(trace: Trace, site: Site) -> bool:
         if isinstance(node.parent, ir.If) and node in node.parent.then
         for each in guards.get(node.parent, ())
     )
+
+
+def has_guessed_no_tensor(trace: Trace, site: Site) -> bool:
+    """Whether the site's function has asked if a value is a tensor, and was only guessed a no."""
+    function, made = function_around(site.node), trace.path_condition.decisions.values()
+    denied = (e.node for e in made if not e.answer and function_around(e.node) is function)
+    tests = (each for each in denied if called_name(each) in ("isinstance", "is_tensor"))
+    return any(not _TENSOR.isdisjoint(trace.effects.mentions.of(each)) for each in tests)
 
 
 def has_guessed_within(trace: Trace, site: Site) -> bool:

@@ -221,6 +221,9 @@ def _piles_up_results(trace: Trace, loop: Loop, first: Grew) -> bool:
     behind = set(ancestors([first.node]))
     calls = (each for each in trace.events(ModuleCall) if each.site.iteration_of(loop))
     feeding = [each for each in calls if not behind.isdisjoint(each.outputs)]
+    within = (each for each in behind if each.site.iteration_of(loop))
+    if not any(each.call or any(isinstance(p, Leaf) for p in each.parents) for each in within):
+        return False  # It only adds up the parts of a graph that is there anyway.
     if first.is_scalar:
         return bool(feeding) and not _is_left_for_a_backward(trace, first)
     # A few counted calls of an opaque model are likelier to decode one answer.

@@ -3,7 +3,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from autolint.analysis import places
-from autolint.analysis.branches import is_under_a_guess
+from autolint.analysis.branches import has_guessed_no_tensor, is_under_a_guess
 from autolint.analysis.piles import is_kept_in_training, piles_behind
 from autolint.analysis.rule import Report
 from autolint.analysis.trace import Trace
@@ -20,6 +20,8 @@ def check(trace: Trace) -> Iterator[Report]:
     for event in trace.events(NumpyConversion):
         site, node = event.site, event.node
         if node is None or _is_a_placeholder(trace, node):
+            continue
+        if event.sure < CERTAIN and has_guessed_no_tensor(trace, site):
             continue
         is_doubtful = event.sure < CERTAIN or trace.path_condition.decisions
         if is_doubtful and places.is_in_a_finished_cell(site):

@@ -58,9 +58,10 @@ def is_as_initialised(leaf: Leaf) -> bool:
 
 def is_learnable(trace: Trace, leaf: Leaf, backward: Backward) -> bool:
     """A declared parameter, or a plain tensor that outlives the iterations and is kept positive."""
+    is_passing = leaf.site.iteration is backward.site.iteration
     if leaf.tensor.is_parameter:
-        return _is_declared(leaf)
-    if leaf.site.iteration is backward.site.iteration:
+        return _is_declared(leaf) and not (is_passing and leaf.site.iteration)
+    if is_passing:
         return False
     users = [node for node in backward.reached if leaf in node.parents]
     users += [e for e in backward.reached if any(n.op == "neg" and n in users for n in e.parents)]

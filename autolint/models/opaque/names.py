@@ -31,7 +31,9 @@ class Hint(enum.Enum):
     # Its `backward` takes the loss.
     ENGINE = "accelerator accel fabric engine *model optim optimizer strategy trainer booster self"
     # By custom, a model cuts the graph of what it returns under these names.
-    CUT_INSIDE = "mem memory memories past cache stat statistic metric log info baseline reward"
+    CUT_INSIDE = (
+        "mem memory memories past cache stat statistic metric acc accuracy log info baseline reward"
+    )
 
     # Of a function whose callers are not seen: what it is for.
     LOSS = "*loss criterion penalty regularizer regularization"

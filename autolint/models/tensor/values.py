@@ -205,6 +205,9 @@ def tracked(value: Val) -> TensorValue | None:
 
 
 def _part_of(whole: TensorValue, value: Unknown) -> TensorValue:
+    if whole.op == "data" and isinstance(value.key, str):  # That was a dict's name, then.
+        unknown = usage(value).tensor = unknown_tensor(whole.site, "input")
+        return unknown
     part = usage(value).tensor = TensorValue(whole.site, "part", scalar=None, cuts=whole.cuts)
     if (parent := whole.node) is None:
         return part
