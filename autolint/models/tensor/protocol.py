@@ -10,6 +10,7 @@ from autolint.autograd.graph import ASSUMED, CERTAIN, Leaf
 from autolint.autograd.weights import WeightsUsed
 from autolint.interpreter.values.base import (
     UNKNOWN_REST,
+    UNSUPPORTED,
     Args,
     Condition,
     Kwargs,
@@ -245,8 +246,11 @@ def set_attr(vm: Machine, tensor: TensorValue, name: str, value: Val) -> None:
 
 
 def binary(vm: Machine, tensor: TensorValue, op: str, other: Val, reflected: bool) -> Val:
-    if isinstance(other, Instance | Seq | str) or other is None:
-        return op == "ne" if op in ("eq", "ne") and other is None else NotImplemented
+    if isinstance(other, Instance | Seq | str):
+        return UNSUPPORTED
+    if other is None and op in ("eq", "ne"):
+        return op == "ne"
+    other = Unknown() if other is None else other  # The program works, so it is something else.
     if isinstance(other, Severed) and other.is_array and other.is_whole and not reflected:
         if op in ("add", "sub", "mul", "truediv", "matmul"):
             boundary.to_numpy(vm, [tensor], "numpy.ndarray")
