@@ -14,12 +14,13 @@ _GAUGES = frozenset(
     "time perf_counter elapsed_time profile max_memory_allocated max_memory_cached "
     "max_memory_reserved".split()
 )
+_FEW_BATCHES = 10
 _KEEPING = frozenset({"item", "save", "state_dict", "eval", "next", "sample"})
 
 
 def is_only_timed(trace: Trace, step: Site, weights: Leaf) -> bool:
     """Whether a function builds a model, times steps on one batch, and keeps nothing of them."""
-    if _is_run_by_a_timer(trace, step):
+    if _is_run_by_a_timer(trace, step) or _is_a_short_trial(trace, step):
         return True
     function = step.activation.function
     if not (function and step.iteration and ignores_its_items(step.iteration.loop)):
@@ -29,8 +30,26 @@ def is_only_timed(trace: Trace, step: Site, weights: Leaf) -> bool:
     return is_local and not returns and _only_measures(trace, function)
 
 
-def _only_measures(trace: Trace, function: ir.Function) -> bool:
-    words = trace.effects.mentions.of(function)
+def _is_a_short_trial(trace: Trace, step: Site) -> bool:
+    """Whether the step's loop reads a clock, and is left after a few batches."""
+    loop = step.iteration.loop.node if step.iteration else None
+    if not isinstance(loop, ir.For) or not _only_measures(trace, loop):
+        return False
+    return any(map(_breaks_early, loop.body))
+
+
+def _breaks_early(statement: ir.Stmt) -> bool:
+    match statement:
+        case ir.If(
+            test=ir.Binary(op="eq" | "ge" | "gt", right=ir.Const(value=int(count))),
+            then=[ir.Jump(kind="break")],
+        ):
+            return count <= _FEW_BATCHES
+    return False
+
+
+def _only_measures(trace: Trace, code: ir.Node) -> bool:
+    words = trace.effects.mentions.of(code)
     return bool(words & _GAUGES) and words.isdisjoint(_KEEPING)
 
 

@@ -37,6 +37,7 @@ def check(trace: Trace) -> Iterator[Report]:
     }
     evaluations: set[Loop] = set()
     sums: set[Node] = set()
+    listed_in: dict[Node, Loop] = {}
     for events in piles:
         events = [each for each in events if _grows_between_calls(each)] or events
         first = events[0]
@@ -47,12 +48,15 @@ def check(trace: Trace) -> Iterator[Report]:
         loop = _piling_loop(events)
         if loop is None or loop in evaluations or _is_short_lived(trace, loop, events):
             continue
+        if all(listed_in.get(each.node, loop) is not loop for each in events):
+            continue  # It takes over the items of an inner loop's list, which is reported.
         is_waste = _is_waste(trace, loop, events, is_lent=first.site.node in lent)
         if not is_waste or _gathers_a_loss(trace, loop):
             continue
         if not any(each.site.iteration_of(loop) for each in trace.events(Backward)):
             evaluations.add(loop)  # One `no_grad` mends all of its piles.
         sums.update(each.node for each in events if each.container is None)
+        listed_in.update((each.node, loop) for each in events if each.container is not None)
         cause = _cause(first)
         name = quoted(subject(holder(cause.node)))
         call = places.handing_call(cause, _newest_input(first))
