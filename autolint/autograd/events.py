@@ -119,6 +119,11 @@ class Optimizer(Event):
     value: Unknown | Instance | None = None
 
     @property
+    def is_empty(self) -> bool:
+        """Torch refuses such an optimizer, so the execution has likely missed its parameters."""
+        return self.complete and not self.leaves
+
+    @property
     def all_leaves(self) -> list[Leaf]:
         return [*self.leaves, self.stand_in]
 

@@ -167,8 +167,7 @@ class Tape:
         is_opaque |= not any(sure >= LIKELY for sure in got.values()) and not event.rootless
         for optimizer in self.events(Optimizer):
             seen = any(got.get(leaf, 0) >= LIKELY for leaf in optimizer.leaves)
-            may_have_more = not optimizer.complete or (is_opaque and bool(optimizer.leaves))
-            if not seen and may_have_more and targets is None:
+            if not seen and (is_opaque or not optimizer.complete) and targets is None:
                 got[optimizer.stand_in] = min(ASSUMED, limit)
         for leaf in self.leaves if is_opaque else ():
             got.setdefault(leaf, MAYBE)
@@ -224,7 +223,7 @@ class Tape:
             if other.stand_in in touched:
                 continue
             shares = not touched.isdisjoint(other.leaves)
-            if shares or (optimizer is None and not other.complete):
+            if shares or (optimizer is None and (other.is_empty or not other.complete)):
                 self.havoc_gradients(site, [other.stand_in])
         for leaf in leaves:
             for contribution in leaf.contributions:

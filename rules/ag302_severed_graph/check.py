@@ -75,7 +75,7 @@ def _in_training(trace: Trace, backward: Backward) -> Iterator[Report]:
             continue
         if backward.rootless and not root.cuts and _made_no_decision(trace):
             # An optimizer with no parameters has raised before this.
-            if all(each.leaves or not each.complete for each in trace.events(Optimizer)):
+            if not any(each.is_empty for each in trace.events(Optimizer)):
                 yield _never_had_a_graph(backward)
         if root.cuts and not _trains(backward) and _sees_everything(backward):
             if cut := _whole_loss_cut(trace, backward, root.cuts):

@@ -113,7 +113,7 @@ def _backwards_without_step(trace: Trace) -> Iterator[Report]:
         by_hand = {each.leaf for each in first.contributions if each.applied_by}
         holders = owners(trace, sure_leaves(first))
         idle = [each for each in holders or _cleared_for(trace, first) if each not in stepping]
-        idle = [each for each in idle if by_hand.isdisjoint(each.leaves)]
+        idle = [each for each in idle if by_hand.isdisjoint(each.leaves) and not each.is_empty]
         idle = [
             each
             for each in idle
