@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import heapq
 import itertools
+import weakref
 from collections.abc import Hashable, Iterator
 
 from autolint.analysis import entry_points, harness
@@ -40,7 +41,8 @@ class Explorer:
     def __init__(self, module: Module, workspace: Workspace, wrappers: Wrappers) -> None:
         self.program = Program(module, workspace, EFFECTS)
         self._wrappers = wrappers
-        self._previews = Previews(self.program, self.new_domain().models)
+        self._previews = Previews(weakref.proxy(self.program), self.new_domain().models)
+        self.program.effects.find_trainers = self._previews.trainers_imported_by
         self.visited: set[ir.Stmt] = set()
         self._tried: set[Hashable] = set()
         self._taken: set[tuple[Option, Constant]] = set()

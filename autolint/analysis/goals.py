@@ -31,6 +31,7 @@ _ON_GRAPHS = Effect.MUTATE | Effect.FRAGILE | Effect.CUT
 # These matter wherever they stand. Other effects matter only where a graph is being built.
 _SETS_UP = _TRAINS | Effect.GRADIENT | Effect.RESCALE | Effect.BUILD
 _IN_TRAINING = _SETS_UP | Effect.SET_MODE | Effect.CUT
+_DROPPING_A_GRAPH = frozenset({"item", "detach", "data", "float", "tolist"})
 _WITHOUT_GRAPH = frozenset({"no_grad", "inference_mode"})
 # They wrap a model, or schedule its rate, and leave its story as it is.
 _NEUTRAL = frozenset({"DataParallel", "DistributedDataParallel", "SyncBatchNorm", "lr_scheduler"})
@@ -62,10 +63,15 @@ class Goals:
             return bool(is_graph_code) or "inplace" in words or not words.isdisjoint(self._criteria)
         if not self._is_hot(statement):
             return False
+        if "append" in words and self._uses_a_graph(words):
+            return True
         effect = self._program.effects.of(statement) & Effect.SET_MODE | self._of_callees(statement)
         if self._trace.events(Frozen):  # The method that has frozen weights may also thaw them.
             effect |= self._program.effects.of(statement) & Effect.GRADIENT
         return bool(own & Effect.FRAGILE or effect & (Effect.SET_MODE | Effect.GRADIENT))
+
+    def _uses_a_graph(self, words: frozenset[str]) -> bool:
+        return words.isdisjoint(_DROPPING_A_GRAPH) and not words.isdisjoint(self._graph_names)
 
     def matters(self, branch: ir.Node) -> bool:
         """Whether the way that an option sends this branch may change the story."""

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from autolint.interpreter.effects import Effect
@@ -11,10 +11,14 @@ from autolint.interpreter.modules import Program
 from autolint.models.conventions import FORWARD
 from autolint.project.outline import Import
 from autolint.syntax import ir
+from autolint.syntax.module import Module
 
 _DEFINITION = re.compile(r"^(?:def|class) +(\w+)", re.MULTILINE)
 # Prose and keyword arguments use these words too; code calls them, or reads them as attributes.
 _USED = re.compile(r"\w+(?=[(.])|(?<=\.)\w+")
+_CALLED = re.compile(r"\b([a-z_]\w*)\(")
+_METHOD = re.compile(r"^[ \t]{1,4}def +(\w+)", re.MULTILINE)
+_DERIVING = re.compile(r"^class +\w+\((.*)\)", re.MULTILINE)
 _BASES = re.compile(r"\(([\w, ]+)\):\s*\n")
 _LONGEST_CHAIN = 4
 
@@ -33,6 +37,48 @@ class Previews:
     ) -> Effect:
         """Of the member of that name; or if it is a module, of those of its own among the words."""
         return self._through(importer, imported, name, words, _LONGEST_CHAIN)
+
+    def trainers_imported_by(self, module: Module) -> frozenset[str]:
+        """The imported functions and inherited methods that the module calls, and that train."""
+        text, path, found = module.source.text, module.source.path, set[str]()
+        imports = self._program.imports_of(path) if "optim" in text else ()
+        called = frozenset(_CALLED.findall(text) if imports else ())
+        for each in imports:
+            if each.level or not self.is_modelled(each.module.partition(".")[0]):
+                found.update(self._trainers_among(called, path, each))
+        return frozenset(found)
+
+    def _trainers_among(
+        self, called: frozenset[str], importer: Path, imported: Import
+    ) -> Iterator[str]:
+        members = dict(zip(imported.aliases, imported.names, strict=True))
+        for name in ("", *(each for each in members.values() if each != "*")):
+            dotted = f"{imported.module}.{name}".strip(".")
+            path = self._program.find(importer, dotted, imported.level)
+            if path is None or ".backward(" not in self._program.text(path):
+                continue
+            yield from called & self._inherited_trainers(importer, path, members)
+            is_whole = bool(name) or not members or "*" in members
+            words = called & self._definitions_in(path).keys() if is_whole else called & {*members}
+            for word in sorted(words):
+                own_name = word if is_whole else members[word]
+                if Effect.BACKWARD in self._of(path, own_name, _LONGEST_CHAIN):
+                    yield word
+
+    def _inherited_trainers(self, importer: Path, path: Path, members: dict[str, str]) -> set[str]:
+        """The methods that train, of the classes in the file that the importer derives from."""
+        bases = re.findall(r"\w+", " ".join(_DERIVING.findall(self._program.text(importer))))
+        definitions = self._definitions_in(path)
+        classes = (definitions.get(members.get(each, each), "") for each in bases)
+        parts = _METHOD.split("".join(classes))
+        bodies, found = dict(zip(parts[1::2], parts[2::2], strict=True)), {"backward"}
+        while more := {
+            name
+            for name, body in bodies.items()
+            if name not in found and not found.isdisjoint(_CALLED.findall(body))
+        }:
+            found |= more
+        return {each for each in found - {"backward", FORWARD} if not each.startswith("__")}
 
     def _through(
         self, importer: Path, imported: Import, name: str, words: frozenset[str], depth: int

@@ -11,7 +11,7 @@ import functools
 import operator
 import re
 from collections import defaultdict
-from collections.abc import Container, Iterable, Mapping, Sequence, Set
+from collections.abc import Callable, Container, Iterable, Mapping, Sequence, Set
 
 from autolint.interpreter.mentions import AUGMENTS, LOOPS, STORES_ATTRIBUTE, STORES_ITEM, Mentions
 from autolint.syntax import ir
@@ -81,6 +81,9 @@ class Effects:
         self._functions: dict[Module, dict[str, list[ir.Function]]] = {}
         self._by_name: dict[Module, dict[str, Effect]] = defaultdict(dict)
         self._trains: dict[Module, bool] = {}
+        # Gives a module's imported functions that train. Summaries read no other file themselves.
+        self.find_trainers: Callable[[Module], frozenset[str]] = lambda module: frozenset()
+        self._trainers: dict[Module, frozenset[str]] = {}
 
     def own(self, node: ir.Node) -> Effect:
         """What the code itself may do, leaving its callees aside."""
@@ -94,11 +97,20 @@ class Effects:
         return found | Effect.MUTATE if any(in_place) else found
 
     def of(self, node: ir.Node) -> Effect:
-        """What the code may do, through the functions of its module too."""
+        """What the code may do, through its module's functions and the imported ones that train."""
         if (found := self._summaries.get(node)) is None:
             inherited = union(self.by_name(node.module, self.mentions.of(node)).values())
+            inherited |= self._imported(node.module, self.mentions.of(node))
             found = self._summaries[node] = self.own(node) | inherited
         return found
+
+    def _imported(self, module: Module, words: frozenset[str]) -> Effect:
+        return Effect.NONE if words.isdisjoint(self._trainers_of(module)) else Effect.BACKWARD
+
+    def _trainers_of(self, module: Module) -> frozenset[str]:
+        if module not in self._trainers:
+            self._trainers[module] = self.find_trainers(module)
+        return self._trainers[module]
 
     def callees(self, node: ir.Node, effect: Effect) -> set[str]:
         """The functions of its module through which the code may have the effect."""
@@ -124,7 +136,8 @@ class Effects:
             return False
         module = block[0].module
         if module not in self._trains:
-            self._trains[module] = any(word in module.source.text for word in self._training)
+            is_mentioned = any(word in module.source.text for word in self._training)
+            self._trains[module] = is_mentioned or bool(self._trainers_of(module))
         return self._trains[module] and any(map(_trains, map(self.of, block)))
 
     def only_reports(self, branch: ir.Node | None) -> bool:
@@ -171,8 +184,9 @@ class Effects:
         waiting = [*names]
         while waiting:
             if (name := waiting.pop()) not in known:
-                known[name] = self.own_of(functions[name])
-                for callee in self.mentions.of_block(functions[name]) & functions.keys():
+                words = self.mentions.of_block(functions[name])
+                known[name] = self.own_of(functions[name]) | self._imported(module, words)
+                for callee in words & functions.keys():
                     callers[callee].add(name)
                     waiting.append(callee)
         waiting = [*callers]

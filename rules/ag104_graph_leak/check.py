@@ -48,7 +48,8 @@ def check(trace: Trace) -> Iterator[Report]:
         loop = _piling_loop(events)
         if loop is None or loop in evaluations or _is_short_lived(trace, loop, events):
             continue
-        if all(listed_in.get(each.node, loop) is not loop for each in events):
+        is_taken_over = all(listed_in.get(each.node, loop) is not loop for each in events)
+        if is_taken_over and not _failing_conversions(trace, events):
             continue  # It takes over the items of an inner loop's list, which is reported.
         is_waste = _is_waste(trace, loop, events, is_lent=first.site.node in lent)
         if not is_waste or _gathers_a_loss(trace, loop):
@@ -87,10 +88,7 @@ def _gain(event: Grew) -> list[Node]:
 
 def _with_its_failure(trace: Trace, report: Report, events: list[Grew]) -> Report:
     """A history of losses that numpy averages or plots is this one bug, and ends in an error."""
-    kept = {each for each in events if is_kept_in_training(trace, each)}
-    conversions = trace.events(NumpyConversion) if kept else []
-    failing = [each for each in conversions if converts_the_pile(trace, each, kept)]
-    if not failing:
+    if not (failing := _failing_conversions(trace, events)):
         return report
     return replace(
         report,
@@ -98,6 +96,12 @@ def _with_its_failure(trace: Trace, report: Report, events: list[Grew]) -> Repor
         torch_error=NUMPY if failing[0].sure >= report.sure else "",
         explains=[each.site for each in failing],
     )
+
+
+def _failing_conversions(trace: Trace, events: list[Grew]) -> list[NumpyConversion]:
+    kept = {each for each in events if is_kept_in_training(trace, each)}
+    conversions = trace.events(NumpyConversion) if kept else []
+    return [each for each in conversions if converts_the_pile(trace, each, kept)]
 
 
 def _has_a_graph(event: Grew) -> bool:
