@@ -19,6 +19,7 @@ from autolint.syntax.blocks import (
     called_name,
     enclosing,
     ending,
+    flat_targets,
     function_around,
     functions_of,
     identifier,
@@ -218,6 +219,17 @@ def is_for_a_guessed_type(trace: Trace, site: Site) -> bool:
         if isinstance(node.parent, ir.If) and node in node.parent.then
         for each in guards.get(node.parent, ())
     )
+
+
+def updates_an_unbound_variable(trace: Trace, site: Site) -> bool:
+    """As after a chain of options of which none was taken: Python raises, so nobody runs that."""
+    statement = site.statement
+    if not (trace.machine.unbound_locals and isinstance(statement, ir.Assign | ir.Augment)):
+        return False
+    targets = statement.targets if isinstance(statement, ir.Assign) else (statement.target,)
+    names = (each.name for each in flat_targets(targets) if isinstance(each, ir.Name))
+    function = function_around(statement)
+    return any((function, name) in trace.machine.unbound_locals for name in names)
 
 
 def has_guessed_no_tensor(trace: Trace, site: Site) -> bool:

@@ -5,7 +5,11 @@ from __future__ import annotations
 import functools
 from collections.abc import Callable, Collection, Iterable, Iterator
 
-from autolint.analysis.branches import is_for_a_guessed_type, is_without_labels
+from autolint.analysis.branches import (
+    is_for_a_guessed_type,
+    is_without_labels,
+    updates_an_unbound_variable,
+)
 from autolint.analysis.expected import is_expected, is_in_a_unit_test
 from autolint.analysis.exploration import Explorer
 from autolint.analysis.gradient_cycle import written_backwards
@@ -48,6 +52,7 @@ def _suspicions(trace: Trace, codes: Iterable[str]) -> Iterator[Report]:
             report.code = code
             report.strict |= _needs_another_mode(trace, report)
             report.is_moot |= is_for_a_guessed_type(trace, report.cause)
+            report.is_moot |= updates_an_unbound_variable(trace, report.cause)
             assumed = trace.differentiated
             if assumed is None or assumed.holds or report.sure == CERTAIN:
                 report.assumption = report.assumption or _assumption_of_harness(trace, report)

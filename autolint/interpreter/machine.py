@@ -58,6 +58,8 @@ class Machine:
         self.steps = 0
         self.limit = STEPS
         self.failed_calls = 0
+        # The local variables that were read before any assignment, where Python would raise.
+        self.unbound_locals: set[tuple[ir.Function, str]] = set()
         self.decorating = False
         self.registering = False
         self.imported_by_name: dict[Path, None] = {}
@@ -241,6 +243,7 @@ class Machine:
             function = scope.function
             if function is not None:
                 if name in scope.local_names:
+                    self.unbound_locals.add((function, name))
                     return scope.variables.setdefault(name, Unknown(name))
                 if name in function.global_names:
                     break
