@@ -18,6 +18,7 @@ from autolint.interpreter.values.base import (
     Slice,
     Unknown,
     Val,
+    Value,
     likely,
 )
 from autolint.interpreter.values.functions import Function
@@ -25,6 +26,7 @@ from autolint.interpreter.values.objects import Class
 from autolint.interpreter.values.sequences import Seq
 from autolint.models import bindings, wrappers
 from autolint.models.conventions import COMPILERS, FORWARD, imports_a_look_alike
+from autolint.models.libraries import dgl
 from autolint.models.nn import optimizers
 from autolint.models.nn.loading import OPAQUE_BASE
 from autolint.models.opaque import calls, inference
@@ -55,6 +57,8 @@ if TYPE_CHECKING:
     from autolint.interpreter.machine import Machine
 
 
+# Where an opaque context manager keeps the model that stands for it. No attribute has this key.
+_ENTERED = ("entered",)
 # What a fragment means by the names that it never imports.
 _CUSTOMARY = {
     "torch": "torch",
@@ -230,13 +234,15 @@ class Torch(State):
 
     def enter_unknown(self, vm: Machine, manager: Unknown) -> Val:
         if Hint.SETS_MODE in hints(_maker_name(manager)):
-            mode = manager.parts["mode"] = grad_mode.Mode(MAYBE)
+            mode = manager.parts[_ENTERED] = grad_mode.Mode(MAYBE)
             mode.enter(vm)
+        elif scope := dgl.local_scope(vm):
+            manager.parts[_ENTERED] = scope
         return Unknown()
 
     def exit_unknown(self, vm: Machine, manager: Unknown) -> None:
-        if isinstance(mode := manager.parts.get("mode"), grad_mode.Mode):
-            mode.exit(vm)
+        if isinstance(entered := manager.parts.get(_ENTERED), Value):
+            entered.exit(vm)
 
     def decorate_unknown(self, vm: Machine, decorator: Val, function: Val) -> Val:
         """An opaque decorator is taken to call the function, perhaps with grad mode off."""

@@ -126,3 +126,24 @@ for epoch in range(9):
         print(net(x, x))
 """
     assert codes(program) == found
+
+
+LINK_PREDICTION = """
+import contextlib
+def score(graph, features):
+    with {}:
+        graph.ndata["h"] = features
+        return features.pow(2).sum()
+graph, encoder = dgl.graph(([0], [1])), nn.Linear(4, 4)
+graph.ndata["h"] = x
+optimizer = torch.optim.SGD(encoder.parameters(), lr=0.1)
+for epoch in range(100):
+    optimizer.zero_grad()
+    score(graph, encoder(graph.ndata["h"]).tanh()).backward()
+    optimizer.step()
+"""
+
+
+def test_features_set_in_a_local_scope_are_gone_after_it():
+    assert codes(LINK_PREDICTION.format("graph.local_scope()")) == []
+    assert codes(LINK_PREDICTION.format("contextlib.nullcontext()")) == ["AG101"]
