@@ -198,6 +198,15 @@ def _decisions_around(trace: Trace, site: Site) -> Iterator[Decision]:
     return (each for node in enclosing(site.node) for each in guards.get(node, ()))
 
 
+def _decisions_within(trace: Trace, site: Site) -> Iterator[Decision]:
+    function, made = function_around(site.node), trace.path_condition.decisions.values()
+    return (each for each in made if function_around(each.node) is function)
+
+
+def is_of_a_type(decision: Decision) -> bool:
+    return called_name(decision.node) == "isinstance"
+
+
 def is_under_a_guess(trace: Trace, site: Site) -> bool:
     """Whether a test around it was answered with nothing to go by."""
     return any(not each.by_default for each in _decisions_around(trace, site))
@@ -209,13 +218,12 @@ def is_for_a_guessed_type(trace: Trace, site: Site) -> bool:
     That a value is a tensor or a module is borne out by the uses which a report rests on.
     """
     guards = trace.path_condition.guards
-    arms = (node for node in enclosing(site.node) if isinstance(node.parent, ir.If))
     return any(
         each.answer
         and not each.by_default
-        and called_name(each.node) == "isinstance"
+        and is_of_a_type(each)
         and _OF_TORCH.isdisjoint(trace.effects.mentions.of(each.node))
-        for node in arms
+        for node in enclosing(site.node)
         if isinstance(node.parent, ir.If) and node in node.parent.then
         for each in guards.get(node.parent, ())
     )
@@ -234,16 +242,14 @@ def updates_an_unbound_variable(trace: Trace, site: Site) -> bool:
 
 def has_guessed_no_tensor(trace: Trace, site: Site) -> bool:
     """Whether the site's function has asked if a value is a tensor, and was only guessed a no."""
-    function, made = function_around(site.node), trace.path_condition.decisions.values()
-    denied = (e.node for e in made if not e.answer and function_around(e.node) is function)
+    denied = (each.node for each in _decisions_within(trace, site) if not each.answer)
     tests = (each for each in denied if called_name(each) in ("isinstance", "is_tensor"))
     return any(not _TENSOR.isdisjoint(trace.effects.mentions.of(each)) for each in tests)
 
 
 def has_guessed_within(trace: Trace, site: Site) -> bool:
     """Whether any test in the site's function was answered with nothing to go by."""
-    function, made = function_around(site.node), trace.path_condition.decisions.values()
-    return any(not each.by_default and function_around(each.node) is function for each in made)
+    return any(not each.by_default for each in _decisions_within(trace, site))
 
 
 def is_in_a_guessed_mode(trace: Trace, site: Site) -> bool:

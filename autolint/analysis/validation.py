@@ -7,6 +7,7 @@ from collections.abc import Callable, Collection, Iterable, Iterator
 
 from autolint.analysis.branches import (
     is_for_a_guessed_type,
+    is_of_a_type,
     is_without_labels,
     updates_an_unbound_variable,
 )
@@ -24,7 +25,7 @@ from autolint.interpreter.expressions import usual_answer
 from autolint.interpreter.options import Constant, Option
 from autolint.interpreter.path_condition import Decision, negating, selecting
 from autolint.syntax import ir
-from autolint.syntax.blocks import called_name, enclosing, function_around
+from autolint.syntax.blocks import enclosing, function_around
 
 Check = Callable[[Trace], Iterator[Report]]
 Key = tuple[str, ir.Stmt]
@@ -123,7 +124,7 @@ def _survivors(explorer: Explorer, trace: Trace, suspects: dict[Key, Report]) ->
         _decisions_to_negate(trace, suspects.values())[:_MOST_NEGATIONS] if suspects else ()
     ):
         # Each batch brings new values, but of the same types.
-        varies = trace.path_condition.varies(decision) and not _is_of_a_type(decision)
+        varies = trace.path_condition.varies(decision) and not is_of_a_type(decision)
         as_shipped = _is_as_shipped(trace, decision)
         if as_shipped and _only_sets_up(trace, decision):
             continue
@@ -194,7 +195,7 @@ def _for_plain_types(
     replay = trace
     for _ in range(_MOST_GUESSES if suspects else 0):
         made = replay.path_condition.decisions.values()
-        guesses = [e for e in made if e.answer and _is_of_a_type(e) and not e.by_default]
+        guesses = [e for e in made if e.answer and is_of_a_type(e) and not e.by_default]
         if not (guesses := [each for each in guesses if each.node not in replay.overrides]):
             break
         replay = explorer.replay(trace, functools.reduce(negating, guesses, replay.overrides))
@@ -202,10 +203,6 @@ def _for_plain_types(
     if not is_telling or _trains_nothing(replay, trace):
         return suspects
     return _not_refuted_by(replay, trace, suspects)
-
-
-def _is_of_a_type(decision: Decision) -> bool:
-    return called_name(decision.node) == "isinstance"
 
 
 def _not_refuted_by(replay: Trace, trace: Trace, suspects: dict[Key, Report]) -> dict[Key, Report]:

@@ -227,11 +227,11 @@ def _piles_up_results(trace: Trace, loop: Loop, first: Grew) -> bool:
     if _is_over_layers(trace, loop):
         return False
     behind = set(ancestors([first.node]))
-    calls = (each for each in trace.events(ModuleCall) if each.site.iteration_of(loop))
-    feeding = [each for each in calls if not behind.isdisjoint(each.outputs)]
     within = (each for each in behind if each.site.iteration_of(loop))
     if not any(each.call or any(isinstance(p, Leaf) for p in each.parents) for each in within):
         return False  # It only adds up the parts of a graph that is there anyway.
+    calls = (each for each in trace.events(ModuleCall) if each.site.iteration_of(loop))
+    feeding = [each for each in calls if not behind.isdisjoint(each.outputs)]
     if first.is_scalar:
         return bool(feeding) and not _is_left_for_a_backward(trace, first)
     # A few counted calls of an opaque model are likelier to decode one answer.
@@ -340,10 +340,12 @@ def _is_part_of_a_step(trace: Trace, loop: Loop) -> bool:
 
 def _is_part_of_a_forward_pass(trace: Trace, loop: Loop) -> bool:
     """Whether it counts through a sequence that was begun before it, and is trained on after it."""
+    if not places.is_counting_loop(loop):
+        return False
     within = (each for each in trace.tape.nodes if each.site.iteration_of(loop))
     taken_up = {p for each in within for p in each.parents if p.site.clock < loop.started}
     later = (e for node in taken_up if node.parents for e in node.walked_by)
-    return places.is_counting_loop(loop) and any(
+    return any(
         each.site.iteration is loop.outer and each.site.clock > loop.started for each in later
     )
 

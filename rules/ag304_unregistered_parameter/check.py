@@ -141,7 +141,7 @@ def _is_list_of_one(event: Overlooked) -> bool:
 
 def _left_empty(trace: Trace, event: Overlooked) -> Site | None:
     later = (each for each in trace.events(Optimizer) if each.site.clock > event.site.clock)
-    return next((each.site for each in later if each.complete and not each.leaves), None)
+    return next((each.site for each in later if each.is_empty), None)
 
 
 def _is_meant_to_train(trace: Trace, event: Overlooked) -> bool:
