@@ -9,6 +9,7 @@ from itertools import takewhile
 from autolint.analysis.trace import Trace
 from autolint.interpreter.context import Loop, Site
 from autolint.interpreter.effects import Effect
+from autolint.interpreter.expressions import usual_answer
 from autolint.interpreter.outline import bound_name
 from autolint.interpreter.path_condition import Decision
 from autolint.models.conventions import TRAINING_FLAGS, is_forward
@@ -230,7 +231,6 @@ def is_for_a_guessed_type(trace: Trace, site: Site) -> bool:
 
 
 def updates_an_unbound_variable(trace: Trace, site: Site) -> bool:
-    """As after a chain of options of which none was taken: Python raises, so nobody runs that."""
     statement = site.statement
     if not (trace.machine.unbound_locals and isinstance(statement, ir.Assign | ir.Augment)):
         return False
@@ -238,6 +238,19 @@ def updates_an_unbound_variable(trace: Trace, site: Site) -> bool:
     names = (each.name for each in flat_targets(targets) if isinstance(each, ir.Name))
     function = function_around(statement)
     return any((function, name) in trace.machine.unbound_locals for name in names)
+
+
+def calls_an_unbound_variable(trace: Trace, site: Site) -> bool:
+    """Whether it calls a method of one."""
+    match site.node:
+        case ir.Call(function=ir.Attribute(owner=ir.Name(name=name))):
+            return (function_around(site.node), name) in trace.machine.unbound_locals
+    return False
+
+
+def is_after_an_accident(trace: Trace, site: Site) -> bool:
+    """Whether only a number that is not finite leads here."""
+    return any(usual_answer(e.node) is (not e.answer) for e in _decisions_around(trace, site))
 
 
 def has_guessed_no_tensor(trace: Trace, site: Site) -> bool:
@@ -328,11 +341,12 @@ def has_a_twin_left_out(trace: Trace, site: Site) -> bool:
 
 
 def subjects_left_out(trace: Trace, beside: Site, method: str) -> set[str]:
-    """What the file's uncalled functions take this method of, as it is written."""
+    """What the file's uncalled functions call this method on, as it is written."""
     module = beside.node.module
     idle = (each for each, _ in functions_of(module.body) if each not in trace.called)
     nodes = walk([each for each in idle if method in trace.effects.mentions.of(each)])
-    return {module.text(e.owner) for e in nodes if isinstance(e, ir.Attribute) and e.name == method}
+    callees = (each.function for each in nodes if isinstance(each, ir.Call))
+    return {module.text(e.owner) for e in callees if type(e) is ir.Attribute and e.name == method}
 
 
 def periodic_loop(site: Site) -> Loop | None:

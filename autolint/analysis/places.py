@@ -60,6 +60,13 @@ def is_in_test(site: Site) -> bool:
     return any(is_test(each.activation.function) for each in site.stack())
 
 
+def is_lookup(site: Site) -> bool:
+    """Whether it reads an item of one of a module's own containers, as its constructor may."""
+    running = site.activation
+    is_constructor = running.function is not None and running.function.name == "__init__"
+    return is_constructor and isinstance(site.node, ir.Subscript) and is_module(running.receiver)
+
+
 def writes_items(site: Site) -> bool:
     node = site.node
     return isinstance(node.target if isinstance(node, ir.Augment) else node, ir.Subscript)

@@ -6,6 +6,7 @@ import functools
 from collections.abc import Callable, Collection, Iterable, Iterator
 
 from autolint.analysis.branches import (
+    calls_an_unbound_variable,
     is_for_a_guessed_type,
     is_of_a_type,
     is_without_labels,
@@ -53,11 +54,19 @@ def _suspicions(trace: Trace, codes: Iterable[str]) -> Iterator[Report]:
             report.code = code
             report.strict |= _needs_another_mode(trace, report)
             report.is_moot |= is_for_a_guessed_type(trace, report.cause)
-            report.is_moot |= updates_an_unbound_variable(trace, report.cause)
+            report.is_moot |= _rests_on_an_unbound_variable(trace, report)
             assumed = trace.differentiated
             if assumed is None or assumed.holds or report.sure == CERTAIN:
                 report.assumption = report.assumption or _assumption_of_harness(trace, report)
                 yield report
+
+
+def _rests_on_an_unbound_variable(trace: Trace, report: Report) -> bool:
+    """As after a chain of options of which none was taken: Python raises, so nobody runs that."""
+    if updates_an_unbound_variable(trace, report.cause):
+        return True
+    is_assumed_error = bool(report.torch_error) and report.sure < CERTAIN
+    return is_assumed_error and any(calls_an_unbound_variable(trace, e) for e, _ in report.story)
 
 
 def _needs_another_mode(trace: Trace, report: Report) -> bool:
@@ -81,6 +90,8 @@ def _assumption_of_harness(trace: Trace, report: Report) -> str:
         return "this `forward` is trained, with grad mode on"
     if function and report.sure < CERTAIN and trace.tape.ambient_mode == ASSUMED:
         return f"`{function.name}` is called with grad mode on"
+    if function and assumed and trace.is_library_code and not report.torch_error:
+        return f"the result of `{function.name}` goes to a backward"
     return ""
 
 
@@ -231,6 +242,8 @@ def _may_exclude_the_options(trace: Trace, decision: Decision, report: Report) -
     """Whether the bug stands under an unknown condition that may never go with these options."""
     if decision.option or decision.by_default or not trace.path_condition.configuration:
         return False
+    if not trace.overrides:
+        return False  # It has only picked a name to go on with, and has changed no option.
     if report.lacks and not trace.left_out(report.cause) & report.lacks:
         return False  # No option could bring what it lacks.
     # A replay that changes no option has only turned a flag, which a user can turn too.

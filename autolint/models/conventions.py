@@ -9,6 +9,8 @@ from autolint.interpreter.effects import Effect
 from autolint.interpreter.mentions import stored
 from autolint.source.text import Source
 from autolint.syntax import ir
+from autolint.syntax.blocks import statements_of
+from autolint.syntax.walk import walk
 
 FORWARD = "forward"
 # A parameter that stands for a module's mode, as in `F.dropout(x, training=False)`.
@@ -70,10 +72,17 @@ def suppresses_boxes(words: Iterable[str]) -> bool:
 
 
 def is_test(function: ir.Function | None) -> bool:
-    """Whether a test runner calls it. Tests and benchmarks drop results on purpose."""
-    if function is None or not function.name.startswith(("test", "bench")):
+    """A test, a module's check of itself, or a benchmark. They drop results on purpose."""
+    if function is None:
         return False
-    return is_in_tests(function)
+    is_collected = function.name.startswith(("test", "bench")) and is_in_tests(function)
+    return is_collected or (not function.parameters and _ends_by_checking_a_gradient(function))
+
+
+def _ends_by_checking_a_gradient(function: ir.Function) -> bool:
+    last = [*statements_of(function.body)][-1:]
+    checked = walk([each.test for each in last if isinstance(each, ir.Assert)])
+    return any(isinstance(each, ir.Attribute) and each.name == "grad" for each in checked)
 
 
 def is_in_metrics(function: ir.Function) -> bool:

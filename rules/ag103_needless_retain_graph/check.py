@@ -27,6 +27,8 @@ def check(trace: Trace) -> Iterator[Report]:
             continue
         if not first.accumulates and places.is_outside_its_loop(first.site):
             continue  # A helper that takes a gradient keeps the graph for whoever calls it.
+        if first.accumulates and first.is_seeded and _is_followed(trace, first):
+            continue  # The chain rule by hand: other inputs may have a graph in common.
         yield Report(
             first.site,
             "`retain_graph=True` keeps a graph that no later backward uses",
@@ -34,6 +36,13 @@ def check(trace: Trace) -> Iterator[Report]:
             label="keeps every saved activation alive until the next forward is done",
             evidence=(first,),
         )
+
+
+def _is_followed(trace: Trace, backward: Backward) -> bool:
+    """Whether the same call of its function has another backward, which frees the graph."""
+    site = backward.site
+    later = (each for each in trace.events(Backward) if each.site.clock > site.clock)
+    return any(each.site.activation is site.activation and not each.retains for each in later)
 
 
 def _may_need_it(trace: Trace, backward: Backward) -> bool:

@@ -35,6 +35,7 @@ from autolint.autograd.events import Applied, Backward, Optimizer, Step
 from autolint.autograd.graph import CERTAIN, LIKELY, MAYBE, Cut, Leaf, Node, Term, leaves_behind
 from autolint.diagnostics.torch_errors import NO_GRAPH
 from autolint.interpreter.effects import Effect
+from autolint.models.opaque.arguments import is_named_a_loss
 
 _TERM = "a term of the loss trains nothing"
 _PARAMETERS = "some of the optimizer's parameters never get one"
@@ -116,8 +117,7 @@ def _in_library_code(trace: Trace, backward: Backward, inputs: set[Leaf]) -> Ite
         for term in root.terms if root.scalar is not False else ():
             is_constant = rests_on_labels(trace, term.node)
             if is_constant and not is_constant_on_purpose(trace, term, root.terms):
-                slips = (cut for cut in term.cuts if is_a_slip(cut) and cut.of_scalar)
-                if cut := likeliest(c for c in slips if not is_behind(c.source, [root.node])):
+                if cut := likeliest(e for e in term.cuts if _spoils_a_term(trace, e, root.node)):
                     yield _report(cut, backward, _TERM, False, term)
         for cut in root.cuts:
             weights = set(leaves_behind(cut.source)) - inputs - backward.fed
@@ -128,6 +128,15 @@ def _in_library_code(trace: Trace, backward: Backward, inputs: set[Leaf]) -> Ite
                 continue
             if is_slip and not _is_baseline(trace, cut):
                 yield _report(cut, backward, "some of the module's parameters never get one", False)
+
+
+def _spoils_a_term(trace: Trace, cut: Cut, loss: Node | None) -> bool:
+    """Whether it makes a constant of a number, of a list of losses, or of a penalty's gradient."""
+    function = trace.entry.function
+    is_in_a_loss = bool(function and is_named_a_loss(function)) and not trace.may_only_measure
+    if cut.how == "autograd.grad":
+        return is_in_a_loss
+    return is_a_slip(cut) and (cut.of_scalar or is_in_a_loss) and not is_behind(cut.source, [loss])
 
 
 def _only_makes_a_leaf(trace: Trace, cut: Cut) -> bool:
@@ -389,7 +398,9 @@ def _report(
         advice,
         label=label,
         failure=backward.site,
-        story=story,
+        # A path on which the value is a constant anyway does not excuse a slip.
+        story=[(cut.source.site, "is computed"), *story] if term and is_a_slip(cut) else story,
+        told=story,
         torch_error=NO_GRAPH if raises else "",
         sure=cut.source.exists,
         evidence=(cut, backward),

@@ -55,9 +55,9 @@ def _through_its_network(trace: Trace, event: Overlooked) -> Contribution | None
 
 
 def _may_be_in_an_unseen_optimizer(trace: Trace, event: Overlooked) -> bool:
-    """What a forward pass hands its weights to only computes with them."""
+    """What a forward pass hands its weights to only computes with them. A lookup keeps nothing."""
     keepers = (each for leaf in event.leaves for each in trace.unseen.keepers(Effect.STEP, leaf))
-    return not all(places.forward_calls(each.site) for each in keepers)
+    return not all(places.forward_calls(e.site) or places.is_lookup(e.site) for e in keepers)
 
 
 def _trains(backward: Backward) -> bool:
@@ -212,7 +212,7 @@ def _starts_as_a_weight(tensor: Tensor) -> bool:
         return tensor.op in (*_RANDOM, *_BLANK)
     while tensor.source is not None:
         tensor = tensor.source
-    return tensor.op in _RANDOM
+    return tensor.op in (*_RANDOM, *_BLANK) and tensor.op != "zeros"
 
 
 def _takes_gradients(trace: Trace, leaf: Leaf) -> bool:

@@ -18,8 +18,8 @@ def check(trace: Trace) -> Iterator[Report]:
         has_graph = event.node is not None and event.node.exists >= LIKELY
         if not (has_graph or source.grad_of or source.storage.leaf) or event.op == "to":
             continue
-        if event.op in _LOOKS:
-            continue
+        if event.op in _LOOKS or (event.op == "add" and source.op == "input"):
+            continue  # An argument with `add` may be a set, a queue or a meter.
         yield Report(
             event.site,
             f"the result of {quoted(call)} is dropped, so the statement does nothing",

@@ -73,6 +73,8 @@ def _is_declared(leaf: Leaf) -> bool:
     """Whether the program itself makes it a parameter, of blank or random values or one number."""
     origin = leaf.tensor.source
     while origin is not None and origin.source is not None:
+        if origin.is_parameter:
+            return False  # It is a copy of what that one has learned.
         origin = origin.source
     return origin is not None and (
         origin.op in _BLANK

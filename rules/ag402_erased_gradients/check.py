@@ -6,6 +6,7 @@ from autolint.analysis import places
 from autolint.analysis.branches import (
     data_conditions,
     has_a_twin_left_out,
+    is_after_an_accident,
     is_picked_by_unknown_items,
     is_within,
     share_a_branch,
@@ -29,6 +30,8 @@ def check(trace: Trace) -> Iterator[Report]:
 def _skips_an_update(trace: Trace, report: Report) -> bool:
     """Whether a branch, as for too large a norm, takes an empty step in place of the real one."""
     clear, backward, step = report.fact(Clear), report.fact(Backward), report.fact(Step)
+    if is_after_an_accident(trace, clear.site) and not is_after_an_accident(trace, backward.site):
+        return True
     is_apart = share_a_branch((clear.site, step.site), backward.site)
     return is_apart and has_a_twin_left_out(trace, step.site)
 

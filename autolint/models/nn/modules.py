@@ -159,12 +159,21 @@ def note_overlooked(vm: Machine, root: Instance) -> None:
             held, is_object = _held_by(vm, value), isinstance(value, Instance)
             since = (module if is_object else root).site.clock
             own = [leaf for leaf in held if leaf.site.clock > since]
+            if not is_object and _are_all_outside(value, whole):
+                own = [leaf for leaf in own if leaf not in registered]  # They may share a part.
             if own and registered.isdisjoint(own):
                 why: Literal["plain object", "plain container"]
                 why = "plain object" if is_object else "plain container"
                 tape(vm).emit(Overlooked(site, own, why, value))
             elif held and not is_object and registered.isdisjoint(held):
                 tape(vm).emit(Overlooked(site, held, "given container", value))
+
+
+def _are_all_outside(container: Val, whole: Tree) -> bool:
+    """Whether it holds the project's own layers, none of which is registered anywhere."""
+    layers = list(filter(is_module, contents([container])))
+    is_own = bool(layers) and all(each.cls.node for each in layers)
+    return is_own and set(whole.modules.values()).isdisjoint(layers)
 
 
 def _held_by(vm: Machine, holder: Val) -> list[Leaf]:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
+from autolint.autograd.assumptions import Differentiated
 from autolint.autograd.events import Backward, Optimizer, Step
 from autolint.autograd.graph import ASSUMED, LIKELY, MAYBE, Node, OpaqueCall, ancestors
 from autolint.interpreter.values.base import Unknown
@@ -82,11 +83,12 @@ def optimizers_of_the_judged(vm: Machine, critic: Unknown) -> set[Optimizer]:
 
 def infer_graph(vm: Machine, root: Node | None) -> None:
     """What gets `.backward()` has a graph, and so has the call that it must have come from."""
+    is_presumed = bool(tape(vm).events(Differentiated))
     waiting, budget = [root, *reversed(_criterion_terms(root))] if root else [], _LONGEST_PATH
     while waiting and (budget := budget - 1):
         node = waiting.pop()
         # What an earlier backward pass reached but did not need is not the source of the graph.
-        if node.walked_by:
+        if node.walked_by or (is_presumed and _is_a_getter(node)):
             continue
         if node.exists < ASSUMED and (node.call or node.flows > MAYBE) and _leads_to_call(node):
             node.exists = ASSUMED
@@ -156,7 +158,7 @@ def _has_an_unknown_input(nodes: list[Node]) -> bool:
 
 
 def _is_a_getter(node: Node) -> bool:
-    """A method that is given nothing, and is no network's, is likelier to give a setting."""
+    """A method that is given no tensor, and is no network's, is likelier to give a setting."""
     call = node.call
     if call is None or node.parents or call.arguments or call.callee.key != call.callee.name:
         return False

@@ -66,7 +66,7 @@ def weighted_constant(site: Site, factors: Args) -> Term | None:
     """A number that has lost its graph is still a constant when an unknown setting scales it."""
     for number, weight in (factors, factors[::-1]) if len(factors) == 2 else ():
         is_constant = (type(number) is Severed and not number.is_array) or (
-            type(number) is TensorValue and number.scalar and number.node is None
+            type(number) is TensorValue and number.node is None and _may_be_a_term(number)
         )
         if is_constant and (cuts := cuts_of([number])) and is_a_setting(site, weight):
             return Term(None, cuts, site)
@@ -79,4 +79,13 @@ def _summands(site: Site, value: Val) -> tuple[Term, ...]:
     tensor = tracked(value)
     if tensor is None:
         return ()
-    return tensor.terms or ((Term(tensor.node, tensor.cuts, tensor.site),) if tensor.scalar else ())
+    if tensor.terms or not _may_be_a_term(tensor):
+        return tensor.terms
+    return (Term(tensor.node, tensor.cuts, tensor.site),)
+
+
+def _may_be_a_term(tensor: TensorValue) -> bool:
+    """One number, or several that `torch.tensor` has copied from a list of losses."""
+    if tensor.scalar or tensor.node is not None or not tensor.cuts:
+        return bool(tensor.scalar)
+    return tensor.cuts[-1].how == "torch.tensor"
