@@ -73,6 +73,29 @@ net = torch.nn.Linear(4, 1)
 for x in torch.randn(8, 2, 4):
     (net(x) * standardise({})).sum().backward()
 """
+HEADINGS = """\
+import torch
+from torch import nn
+
+
+class HeadingLoss(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.embed = nn.Linear(4, 1)
+
+    def forward(self, x):
+        pose = x[:, :4].clone()
+        pose[:, 2] = torch.atan2(pose[:, 3], pose[:, 2])
+        return self.embed(pose)
+"""
+ENCODES = """\
+import elsewhere, torch
+from library import HeadingLoss
+
+first, net = torch.nn.Linear(4, 4), HeadingLoss()
+for x in elsewhere.loader:
+    net({}).sum().backward()
+"""
 DETECTOR = """\
 from torch import nn
 
@@ -155,6 +178,9 @@ for x in torch.randn(8, 2, 4):
         (STANDARDISING, WEIGHS.format("net(x)"), ["AG201"]),
         (STANDARDISING, WEIGHS.format("x"), []),
         (STANDARDISING, WEIGHS.format("x") + "    print(standardise(net(x)))\n", ["AG201"]),
+        (HEADINGS, "", ["AG201"]),
+        (HEADINGS, ENCODES.format("first(x)"), ["AG201"]),
+        (HEADINGS, ENCODES.format("x"), []),
         (DETECTOR, "", ["AG201"]),
         (DETECTOR, DETECTS.format("eval"), ["AG201"]),
         (DETECTOR, DETECTS.format("train"), []),

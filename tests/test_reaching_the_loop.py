@@ -15,6 +15,20 @@ model = nn.Linear(3, 1)
 optimizer = torch.optim.SGD(model.parameters(), lr=0.1)
 """
 PROGRAMS = {
+    "a constructor exits unless it is given a prior": (
+        "AG401",
+        """
+        class Fitter:
+            def __init__(self, prior=None):
+                if prior is None:
+                    exit("A prior is needed.")
+                self.prior = prior
+            def run(self):
+                for x in elsewhere.data():
+                    self.prior(model(x)).backward()
+                    optimizer.step()
+        """,
+    ),
     "a log and the exit test the same limit": (
         "AG401",
         """

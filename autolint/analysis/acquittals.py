@@ -39,7 +39,7 @@ class Acquittals:
                 self.causes[Cause(code, statement.module.header_span(statement))] = None
         if trace.events(Backward) and not trace.is_library_code:
             self._differentiated |= _differentiated(trace)
-            if _trains_in_plain_sight(trace):
+            if trains_in_plain_sight(trace):
                 self._used.update(trace.called, _kept_for_evaluation(trace))
         return trace
 
@@ -60,7 +60,7 @@ def _full_name(function: ir.Function) -> str:
     return f"{function.module.source.path}:{'.'.join(reversed(names))}"
 
 
-def _trains_in_plain_sight(trace: Trace) -> bool:
+def trains_in_plain_sight(trace: Trace) -> bool:
     """A test does not count: the bugs that last are in what no test differentiates."""
     backwards = trace.events(Backward)
     if not trace.complete or ((function := trace.entry.function) and is_in_tests(function)):

@@ -110,7 +110,8 @@ class Explorer:
         try:
             harness.run(vm, entry, self.mode_is_off)
         except Exited:
-            pass
+            # A constructor that calls `exit()` has turned its arguments down, as by a `raise`.
+            raised = entry.cls is not None and entry.function not in vm.called
         except (Raised, OutOfSteps) as stop:
             complete, raised = False, isinstance(stop, Raised)
             self.stops.setdefault(entry, stop.with_traceback(None))

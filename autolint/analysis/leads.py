@@ -153,8 +153,10 @@ class Leads:
         return {
             goal: program.mentions.of(branch.test) - {"self"}
             for branch in self._goals.settled
-            if branch.module is program.main and Effect.BACKWARD in program.effects.own(branch)
-            for goal in simple_statements((branch,))
+            if branch.module is program.main
+            for each in (branch, *self._after_exit(branch))
+            if Effect.BACKWARD in program.effects.own(each)
+            for goal in simple_statements((each,))
             if goal not in self._visited and Effect.BACKWARD in program.effects.own(goal)
         }
 

@@ -14,7 +14,7 @@ from autolint.analysis.branches import (
 )
 from autolint.analysis.expected import is_expected, is_in_a_unit_test
 from autolint.analysis.exploration import Explorer
-from autolint.analysis.gradient_cycle import written_backwards
+from autolint.analysis.gradient_cycle import sure_leaves, written_backwards
 from autolint.analysis.rule import Report
 from autolint.analysis.trace import Trace
 from autolint.autograd.events import Clear, Step
@@ -167,9 +167,11 @@ def _survivors(explorer: Explorer, trace: Trace, suspects: dict[Key, Report]) ->
 
 
 def _trains_nothing(replay: Trace, trace: Trace) -> bool:
-    """Whether it has lost its backward, or is a layer's that now returns no tensor."""
-    if written_backwards(trace):
-        return not written_backwards(replay)
+    """Whether it has lost its backward or sight of all weights, or now returns no tensor."""
+    if backwards := written_backwards(trace):
+        again = written_backwards(replay)
+        is_blind = not any(each.rootless or sure_leaves(each) for each in again)
+        return not again or (is_blind and any(map(sure_leaves, backwards)))
     before, after = trace.differentiated, replay.differentiated
     return bool(before and before.results and after and not after.results)
 

@@ -21,7 +21,7 @@ def check(trace: Trace) -> Iterator[Report]:
         first = backwards[0]
         if not first.always_retains or any(_may_need_it(trace, each) for each in backwards):
             continue
-        if trace.left_out(first.site) & (Effect.BACKWARD | Effect.GRADIENT):
+        if _left_out(trace, backwards) & (Effect.BACKWARD | Effect.GRADIENT):
             continue
         if not first.site.iteration or places.is_in_test(first.site):
             continue
@@ -36,6 +36,25 @@ def check(trace: Trace) -> Iterator[Report]:
             label="keeps every saved activation alive until the next forward is done",
             evidence=(first,),
         )
+
+
+def _left_out(trace: Trace, backwards: list[Backward]) -> Effect:
+    """Code that did not run may want the graph; but after a step, none can use it."""
+    site = backwards[0].site
+    function = site.activation.function
+    if function and all(map(_is_stepped_at_once, backwards)):
+        return trace.effects.outside(function.body, trace.visits)
+    return trace.left_out(site)
+
+
+def _is_stepped_at_once(backward: Backward) -> bool:
+    """Whether its own function applies all its gradients, in the same iteration."""
+    site = backward.site
+    sure = [each for each in backward.contributions if each.sure >= ASSUMED]
+    steps = [each.applied_by[0].site for each in sure if each.applied_by]
+    return 0 < len(steps) == len(sure) and all(
+        each.activation is site.activation and each.iteration is site.iteration for each in steps
+    )
 
 
 def _is_followed(trace: Trace, backward: Backward) -> bool:

@@ -3,6 +3,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from autolint.analysis import places
+from autolint.analysis.acquittals import trains_in_plain_sight
 from autolint.analysis.branches import (
     is_an_opt_in_write,
     is_in_another_mode,
@@ -10,15 +11,16 @@ from autolint.analysis.branches import (
     is_under_a_guess,
 )
 from autolint.analysis.failures import Failure, failures
-from autolint.analysis.networks import decodes_detections, prepares_data
+from autolint.analysis.networks import decodes_detections, prepares_data, weights_of
 from autolint.analysis.rule import Report
 from autolint.analysis.trace import Trace
 from autolint.analysis.wording import aliasing, quoted, written
 from autolint.autograd.events import Backward
-from autolint.autograd.graph import Tensor, Write
+from autolint.autograd.graph import LIKELY, Node, Tensor, Write, ancestors
 from autolint.diagnostics.torch_errors import MODIFIED
 from autolint.interpreter.context import Site
 from autolint.interpreter.effects import Effect
+from autolint.models.conventions import is_forward
 
 _COMBINING = ("add", "sub", "mul", "div")
 
@@ -73,6 +75,21 @@ def check(trace: Trace) -> Iterator[Report]:
             evidence=(failure,),
             strict=prepares_data(trace, error.node),
         )
+
+
+def acquit(trace: Trace) -> Iterator[Site]:
+    """The program trains a network, whose `forward` writes only to what it makes of the data."""
+    if trace.is_library_code or not trains_in_plain_sight(trace):
+        return
+    writes = [each for each in trace.tape.nodes if each.op == "setitem" or each.op.endswith("_")]
+    on_graphs = {each.site.statement for each in writes if not _is_made_of_data(each)}
+    for site in (each.site for each in writes if each.site.statement not in on_graphs):
+        if is_forward(site.activation.function) and weights_of(site.activation.receiver):
+            yield site
+
+
+def _is_made_of_data(node: Node) -> bool:
+    return node.exists < LIKELY and not any(each.call for each in ancestors([node]))
 
 
 def _clock_of_write(failure: Failure) -> int:

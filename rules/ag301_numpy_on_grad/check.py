@@ -8,10 +8,11 @@ from autolint.analysis.piles import is_kept_in_training, piles_behind
 from autolint.analysis.rule import Report
 from autolint.analysis.trace import Trace
 from autolint.analysis.wording import callee, holder, name_of, quoted, subject
-from autolint.autograd.events import NumpyConversion
+from autolint.autograd.events import Backward, NumpyConversion
 from autolint.autograd.graph import CERTAIN, Leaf, Node, Tensor, leaves_behind
 from autolint.diagnostics.torch_errors import NUMPY
 from autolint.interpreter.context import Site
+from autolint.interpreter.effects import Effect
 
 
 def check(trace: Trace) -> Iterator[Report]:
@@ -19,7 +20,7 @@ def check(trace: Trace) -> Iterator[Report]:
         return
     for event in trace.events(NumpyConversion):
         site, node = event.site, event.node
-        if node is None or _is_a_placeholder(trace, node):
+        if node is None or _is_a_placeholder(trace, node) or _may_be_evaluating(trace, site):
             continue
         if event.sure < CERTAIN and has_guessed_no_tensor(trace, site):
             continue
@@ -52,6 +53,15 @@ def check(trace: Trace) -> Iterator[Report]:
             evidence=(event,),
             explains=_evaluations(trace, event),
         )
+
+
+def _may_be_evaluating(trace: Trace, site: Site) -> bool:
+    """A method that can train is taken to have grad mode on, but not when it leaves that out."""
+    method = trace.entry.function
+    if method is None or trace.entry.cls is None or site.activation.function is not method:
+        return False
+    is_idle = trace.complete and not trace.events(Backward)
+    return is_idle and Effect.BACKWARD in trace.effects.own(method)
 
 
 def _is_a_placeholder(trace: Trace, node: Node) -> bool:

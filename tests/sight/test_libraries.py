@@ -147,3 +147,19 @@ for epoch in range(100):
 def test_features_set_in_a_local_scope_are_gone_after_it():
     assert codes(LINK_PREDICTION.format("graph.local_scope()")) == []
     assert codes(LINK_PREDICTION.format("contextlib.nullcontext()")) == ["AG101"]
+
+
+@pytest.mark.parametrize(("value", "found"), [("loss", ["AG104"]), ("loss.item()", [])])
+def test_timms_meter_keeps_the_graph_of_what_it_sums(value, found):
+    text = f"""
+model, meter = nn.Linear(4, 4), timm.utils.AverageMeter()
+optimizer = torch.optim.SGD(model.parameters(), lr=0.1)
+for step in range(100):
+    loss = model(x).sum()
+    optimizer.zero_grad()
+    loss.backward()
+    optimizer.step()
+    meter.update({value}, len(x))
+print(meter.avg)
+"""
+    assert codes(text) == found

@@ -1,4 +1,4 @@
-"""timm: its models, layers, losses and loss scaler."""
+"""timm: its models, layers, losses, meter and loss scaler."""
 
 from __future__ import annotations
 
@@ -14,6 +14,7 @@ from autolint.interpreter.values.base import (
     argument,
 )
 from autolint.interpreter.values.objects import Class, Instance
+from autolint.interpreter.values.sequences import Seq
 from autolint.models.libraries._stand_ins import layer, network, only_reads
 from autolint.models.libraries.registries import register, table_of
 from autolint.models.nn.modules import methods
@@ -58,10 +59,26 @@ def _scaled_step(vm: Machine, scaler: Instance, args: Args, kwargs: Kwargs) -> N
         vm.call_method(optimizer, "step")
 
 
+def _reset_meter(vm: Machine, meter: Instance, args: Args, kwargs: Kwargs) -> None:
+    meter.partial, meter.payload = True, Seq("list", [], born=vm.clock)
+
+
+def _update_meter(vm: Machine, meter: Instance, args: Args, kwargs: Kwargs) -> None:
+    """Its sum keeps the graph of each value, as a list of the values would."""
+    if isinstance(meter.payload, Seq):
+        vm.call_method(meter.payload, "append", argument(args, kwargs, 0, "val", None))
+
+
+_METER = Class.modelled(
+    "timm.utils.AverageMeter",
+    [],
+    methods({"__init__": _reset_meter, "reset": _reset_meter, "update": _update_meter}),
+)
 _SCALER = Class.modelled("timm.utils.NativeScaler", [], methods({"__call__": _scaled_step}))
 _NAMED: dict[str, Model] = {
     "create_model": _create_model,
     _REGISTER: _register_model,
+    "AverageMeter": _METER,
     "NativeScaler": _SCALER,
     "accuracy": only_reads,
 }
