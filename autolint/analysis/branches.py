@@ -47,7 +47,7 @@ def data_conditions(trace: Trace, site: Site, loop: Loop) -> list[Site]:
 
 
 def data_skips(trace: Trace, site: Site, loop: Loop) -> Iterator[Site]:
-    """The tests on which an iteration that has trained may `continue` or return before the site."""
+    """The tests on which an iteration that has trained may end before the site."""
     for frame in takewhile(lambda each: each.iteration_of(loop), site.stack()):
         for node in takewhile(lambda each: each is not loop.node, enclosing(frame.node)):
             block = _block_of(node)
@@ -75,7 +75,21 @@ def _skips(branch: ir.If, loop: Loop) -> bool:
     end = ending(branch.then)
     if isinstance(end, ir.Return):
         return loop.node not in enclosing(branch)
-    return isinstance(end, ir.Jump) and end.kind == "continue"
+    return isinstance(end, ir.Jump)
+
+
+def flag_conditions(trace: Trace, site: Site, loop: Loop) -> Iterator[Site]:
+    """The conditions on the data under which the loop raises a flag that leads to the site."""
+    if not isinstance(loop.node, ir.For | ir.While) or loop.node not in enclosing(site.node):
+        return
+    around = takewhile(lambda each: each is not loop.node, enclosing(site.node))
+    tests = (each.test for each in around if isinstance(each, ir.If))
+    flags = trace.effects.mentions.of_block(tests)
+    for each in statements_of(loop.node.body):
+        match each:
+            case ir.Assign(targets=[ir.Name(name=name)], value=ir.Const(value=True)):
+                if name in flags and each.parent and _varies(trace, each.parent):
+                    yield replace(site, node=each.parent)
 
 
 def data_exits(trace: Trace, since: Site, until: Site) -> Iterator[Site]:
@@ -338,6 +352,15 @@ def has_a_twin_left_out(trace: Trace, site: Site) -> bool:
         e for e in walk(idle, into_functions=False) if called_name(e) == called_name(site.node)
     )
     return any(module.text(each) == module.text(site.node) for each in calls)
+
+
+def leaves_out_weights_of(trace: Trace, beside: Site, name: str) -> bool:
+    """Whether code of the site's file that did not run takes the parameters of that name."""
+    module = beside.node.module
+    blocks = (module.body, *(function.body for function, _ in functions_of(module.body)))
+    simple = (e for block in blocks for e in statements_of(block) if not blocks_of(e))
+    idle = (each for each in simple if each not in trace.visits and type(each) is not ir.Define)
+    return any({name, "parameters"} <= trace.effects.mentions.of(each) for each in idle)
 
 
 def subjects_left_out(trace: Trace, beside: Site, method: str) -> set[str]:

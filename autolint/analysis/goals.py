@@ -4,12 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from functools import cached_property
+from typing import TypeGuard
 
 from autolint.analysis.previews import Previews
 from autolint.analysis.trace import Trace
 from autolint.autograd.events import Backward
 from autolint.autograd.graph import LIKELY, Node
-from autolint.autograd.weights import Frozen
+from autolint.autograd.weights import Frozen, StateTaken
 from autolint.interpreter.effects import Effect, union
 from autolint.interpreter.modules import Program
 from autolint.models.conventions import FORWARD, is_forward
@@ -32,6 +33,7 @@ _ON_GRAPHS = Effect.MUTATE | Effect.FRAGILE | Effect.CUT
 _SETS_UP = _TRAINS | Effect.GRADIENT | Effect.RESCALE | Effect.BUILD
 _IN_TRAINING = _SETS_UP | Effect.SET_MODE | Effect.CUT
 _DROPPING_A_GRAPH = frozenset({"item", "detach", "data", "float", "tolist"})
+_USING_WEIGHTS = frozenset({"save", "load_state_dict"})
 _WITHOUT_GRAPH = frozenset({"no_grad", "inference_mode"})
 # They wrap a model, or schedule its rate, and leave its story as it is.
 _NEUTRAL = frozenset({"DataParallel", "DistributedDataParallel", "SyncBatchNorm", "lr_scheduler"})
@@ -62,13 +64,25 @@ class Goals:
             is_graph_code = own & (_ON_GRAPHS | Effect.STORE) and self._is_hot(statement)
             return bool(is_graph_code) or "inplace" in words or not words.isdisjoint(self._criteria)
         if not self._is_hot(statement):
-            return False
+            return self._uses_a_snapshot(statement)
+        if _keeps_a_snapshot(statement):
+            return True
         if "append" in words and self._uses_a_graph(words):
             return True
         effect = self._program.effects.of(statement) & Effect.SET_MODE | self._of_callees(statement)
         if self._trace.events(Frozen):  # The method that has frozen weights may also thaw them.
             effect |= self._program.effects.of(statement) & Effect.GRADIENT
         return bool(own & Effect.FRAGILE or effect & (Effect.SET_MODE | Effect.GRADIENT))
+
+    def _uses_a_snapshot(self, statement: ir.Stmt) -> bool:
+        words = self._program.mentions.of(statement)
+        return not words.isdisjoint(_USING_WEIGHTS) and not words.isdisjoint(self._snapshots)
+
+    @cached_property
+    def _snapshots(self) -> set[str]:
+        """The variables and attributes in which a loop has kept a bare `state_dict()`."""
+        taken = (e.site.statement for e in self._trace.events(StateTaken) if e.site.iteration)
+        return {identifier(each.targets[0]) for each in taken if _keeps_a_snapshot(each)}
 
     def _uses_a_graph(self, words: frozenset[str]) -> bool:
         return words.isdisjoint(_DROPPING_A_GRAPH) and not words.isdisjoint(self._graph_names)
@@ -238,6 +252,13 @@ class Goals:
             is_layer = is_variant or any(each.name == FORWARD for each in methods)
             return self._program.effects.own(cls) | (Effect.BUILD if is_layer else Effect.NONE)
         return Effect.NONE
+
+
+def _keeps_a_snapshot(statement: ir.Stmt) -> TypeGuard[ir.Assign]:
+    match statement:
+        case ir.Assign(targets=[ir.Name() | ir.Attribute()], value=value):
+            return called_name(value) == "state_dict"
+    return False
 
 
 def simple_statements(block: ir.Block) -> Iterator[ir.Stmt]:

@@ -3,7 +3,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import replace
 
-from autolint.analysis.branches import data_conditions, data_skips, may_leave
+from autolint.analysis.branches import data_conditions, data_skips, flag_conditions, may_leave
 from autolint.analysis.formulas import tensors_given
 from autolint.analysis.gradient_cycle import by_place
 from autolint.analysis.networks import is_added_to_a_history, is_collected, opaque_step_on
@@ -129,7 +129,10 @@ def _overwritten(trace: Trace, use: WeightsUsed, snapshot: Tensor, leaf: Leaf) -
         if not within or {*within} == {leaf.site.iteration_of(loop)}:
             continue  # The next iteration trains another network.
         around = data_conditions(trace, taken, loop)
-        conditions = around or list(data_skips(trace, taken, loop))
+        conditions = around or [
+            *flag_conditions(trace, taken, loop),
+            *data_skips(trace, taken, loop),
+        ]
         if conditions and not any(map(may_leave, around)):
             return _report(use, snapshot, next(iter(within.values())), sure, conditions[:1])
     return None

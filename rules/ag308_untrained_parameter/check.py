@@ -22,7 +22,13 @@ from autolint.diagnostics.torch_errors import NO_GRAPH
 from autolint.interpreter.effects import Effect
 from autolint.interpreter.values.objects import Instance
 
-from .intent import is_as_initialised, is_learnable, is_meant_to_learn, is_new_head
+from .intent import (
+    is_as_initialised,
+    is_learnable,
+    is_meant_to_learn,
+    is_new_head,
+    is_treated_as_learning,
+)
 
 Missed = dict[Leaf, tuple[Backward, Step]]
 
@@ -150,9 +156,11 @@ def _thawed_too_late(trace: Trace, missed: Missed) -> Iterator[Report]:
 
 
 def _never_handed_over(trace: Trace, missed: Missed) -> Iterator[Report]:
-    loaded = {leaf for each in trace.events(WeightsUsed) for leaf in each.into}
+    # What is loaded once the training is over is the program's own checkpoint.
+    end = max(each.site.clock for each in trace.events(Backward))
+    loaded = {leaf for e in trace.events(WeightsUsed) if e.site.clock < end for leaf in e.into}
     touched = loaded | {each.leaf for each in trace.events(Frozen)}
-    fresh = {leaf for leaf in missed if leaf not in touched and is_as_initialised(leaf)}
+    fresh = {leaf for leaf in missed if leaf not in touched and is_as_initialised(leaf, end)}
     owned = optimised(trace)
     calls: dict[Instance, list[ModuleCall]] = {}
     for call in trace.events(ModuleCall) if fresh else ():
@@ -169,7 +177,9 @@ def _never_handed_over(trace: Trace, missed: Missed) -> Iterator[Report]:
             is_last = not owned.isdisjoint(leaves_behind(*own[0].outputs))
             if step.optimizer and (is_idle or is_last) and step is _step_of_a_twin(trace, backward):
                 yield _given_twice(module, step.optimizer, backward, step)
-            elif is_meant_to_learn(trace, own, left, owned):
+            elif is_meant_to_learn(trace, own, left, owned) or is_treated_as_learning(
+                trace, module
+            ):
                 yield from _left_out(trace, module, _weights_named(module), left, missed)
         elif is_new_head(trace, left, set(weights) - fresh, loaded):
             parts = (each for each in parts_of(module) if isinstance(each, Instance))

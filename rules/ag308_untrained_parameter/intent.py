@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+from autolint.analysis.branches import leaves_out_weights_of
 from autolint.analysis.formulas import tensors_given
 from autolint.analysis.networks import optimised
 from autolint.analysis.places import place_of
 from autolint.analysis.trace import Trace
 from autolint.autograd.events import Applied, Backward, ModuleCall
 from autolint.autograd.graph import LIKELY, Leaf, Node, Tensor, leaves_behind
+from autolint.autograd.modes import ModeSet
 from autolint.autograd.op_names import canonical
 from autolint.interpreter.values.objects import Instance
 
@@ -48,12 +50,23 @@ def is_meant_to_learn(
     return _is_head(trace, weights) or (len(places) == 1 and _is_decoder(trace, weights))
 
 
-def is_as_initialised(leaf: Leaf) -> bool:
+def is_treated_as_learning(trace: Trace, module: Instance) -> bool:
+    """Whether the loop that trains puts this very module in training mode, as it does no judge."""
+    switches = (e for e in trace.events(ModeSet) if e.module is module and e.training)
+    site = next((each.site for each in switches if each.site.iteration), None)
+    if site is None or not module.name or leaves_out_weights_of(trace, site, module.name):
+        return False
+    trained = (each for each in optimised(trace) if each.tensor.is_parameter)
+    return any(not _is_declared(each) for each in trained)
+
+
+def is_as_initialised(leaf: Leaf, clock: int) -> bool:
     """Not a parameter that is made of data, as the kernel of a fixed filter is."""
     tensor = leaf.tensor
     is_constant = tensor.filled is not None
     is_blank = _is_declared(leaf) if tensor.source else tensor.op == "Parameter" or is_constant
-    return is_blank and all(each.op in _INITIALISERS for each in tensor.storage.writes)
+    writes = (each for each in tensor.storage.writes if each.site.clock < clock)
+    return is_blank and all(each.op in _INITIALISERS for each in writes)
 
 
 def is_learnable(trace: Trace, leaf: Leaf, backward: Backward) -> bool:
