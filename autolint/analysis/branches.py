@@ -9,9 +9,7 @@ from itertools import takewhile
 from autolint.analysis.trace import Trace
 from autolint.interpreter.context import Loop, Site
 from autolint.interpreter.effects import Effect
-from autolint.interpreter.expressions import usual_answer
 from autolint.interpreter.outline import bound_name
-from autolint.interpreter.path_condition import Decision
 from autolint.models.conventions import TRAINING_FLAGS, is_forward
 from autolint.models.opaque.names import Hint, hints
 from autolint.syntax import ir
@@ -20,16 +18,10 @@ from autolint.syntax.blocks import (
     called_name,
     enclosing,
     ending,
-    flat_targets,
-    function_around,
-    functions_of,
     identifier,
     statements_of,
 )
 from autolint.syntax.walk import walk
-
-_TENSOR = frozenset({"Tensor", "is_tensor"})
-_OF_TORCH = frozenset({"Tensor", "Variable", "Parameter", "Module"})
 
 
 def data_conditions(trace: Trace, site: Site, loop: Loop) -> list[Site]:
@@ -208,93 +200,6 @@ def _constant_defaults(site: Site) -> dict[str, object]:
     return {name: each.value for name, each in given if isinstance(each, ir.Const)}
 
 
-def _decisions_around(trace: Trace, site: Site) -> Iterator[Decision]:
-    guards = trace.path_condition.guards
-    return (each for node in enclosing(site.node) for each in guards.get(node, ()))
-
-
-def _decisions_within(trace: Trace, site: Site) -> Iterator[Decision]:
-    function, made = function_around(site.node), trace.path_condition.decisions.values()
-    return (each for each in made if function_around(each.node) is function)
-
-
-def is_of_a_type(decision: Decision) -> bool:
-    return called_name(decision.node) == "isinstance"
-
-
-def is_under_a_guess(trace: Trace, site: Site) -> bool:
-    """Whether a test around it was answered with nothing to go by."""
-    return any(not each.by_default for each in _decisions_around(trace, site))
-
-
-def is_for_a_guessed_type(trace: Trace, site: Site) -> bool:
-    """Whether it is in the arm for a class, such as `list`, that a value was only guessed to have.
-
-    That a value is a tensor or a module is borne out by the uses which a report rests on.
-    """
-    guards = trace.path_condition.guards
-    return any(
-        each.answer
-        and not each.by_default
-        and is_of_a_type(each)
-        and _OF_TORCH.isdisjoint(trace.effects.mentions.of(each.node))
-        for node in enclosing(site.node)
-        if isinstance(node.parent, ir.If) and node in node.parent.then
-        for each in guards.get(node.parent, ())
-    )
-
-
-def updates_an_unbound_variable(trace: Trace, site: Site) -> bool:
-    statement = site.statement
-    if not (trace.machine.unbound_locals and isinstance(statement, ir.Assign | ir.Augment)):
-        return False
-    targets = statement.targets if isinstance(statement, ir.Assign) else (statement.target,)
-    names = (each.name for each in flat_targets(targets) if isinstance(each, ir.Name))
-    function = function_around(statement)
-    return any((function, name) in trace.machine.unbound_locals for name in names)
-
-
-def calls_an_unbound_variable(trace: Trace, site: Site) -> bool:
-    """Whether it calls a method of one."""
-    match site.node:
-        case ir.Call(function=ir.Attribute(owner=ir.Name(name=name))):
-            return (function_around(site.node), name) in trace.machine.unbound_locals
-    return False
-
-
-def is_after_an_accident(trace: Trace, site: Site) -> bool:
-    """Whether only a number that is not finite leads here."""
-    return any(usual_answer(e.node) is (not e.answer) for e in _decisions_around(trace, site))
-
-
-def has_guessed_no_tensor(trace: Trace, site: Site) -> bool:
-    """Whether the site's function has asked if a value is a tensor, and was only guessed a no."""
-    denied = (each.node for each in _decisions_within(trace, site) if not each.answer)
-    tests = (each for each in denied if called_name(each) in ("isinstance", "is_tensor"))
-    return any(not _TENSOR.isdisjoint(trace.effects.mentions.of(each)) for each in tests)
-
-
-def has_guessed_within(trace: Trace, site: Site) -> bool:
-    """Whether any test in the site's function was answered with nothing to go by."""
-    return any(not each.by_default for each in _decisions_within(trace, site))
-
-
-def is_in_a_guessed_mode(trace: Trace, site: Site) -> bool:
-    """Whether a `forward` gets here by a test that no option settles, as `if target is None`.
-
-    Or its network was guessed from among a registry's, of which some may be for inference alone.
-    """
-    forwards = [each for each in site.stack() if is_forward(each.activation.function)]
-    if forwards and trace.path_condition.guessed_names:
-        return True
-    return any(not each.option for frame in forwards for each in _decisions_around(trace, frame))
-
-
-def is_picked_by_unknown_items(trace: Trace, site: Site) -> bool:
-    """Whether a loop's test of each item leads here, as when layers are built from a text."""
-    return any(map(trace.path_condition.varies, _decisions_around(trace, site)))
-
-
 def is_within(site: Site, branch: Site) -> bool:
     return any(branch.node in enclosing(frame.node) for frame in site.stack())
 
@@ -312,64 +217,6 @@ def may_leave(branch: Site) -> bool:
         or (isinstance(each, ir.Return) and in_loop)
         for each in ends
     )
-
-
-def other_arm_may_call(trace: Trace, branch: Site, name: str) -> bool:
-    """Whether the arm that did not run has a call of that name, or one of the project's code."""
-    node = branch.node
-    if not isinstance(node, ir.If):
-        return True
-    arms = (arm for arm in (node.then, node.otherwise) if arm and arm[0] not in trace.visits)
-    return any(
-        called_name(each) == name
-        or isinstance(each, ir.Raise)
-        or (isinstance(each, ir.Call) and trace.effects.of(each) != trace.effects.own(each))
-        for arm in arms
-        for each in walk(arm, into_functions=False)
-    )
-
-
-def has_run_a_call(trace: Trace, beside: Site, method: str, subjects: set[str]) -> bool:
-    """Whether the site's function has called the method on, or with, one of these variables."""
-    function = beside.activation.function
-    block = function.body if function else beside.node.module.body
-    run = [each for each in statements_of(block) if each in trace.visits and not blocks_of(each)]
-    calls = (e for e in walk(run, into_functions=False) if isinstance(e, ir.Call))
-    return any(
-        call.module.text(each) in subjects
-        for call in calls
-        if isinstance(call.function, ir.Attribute) and call.function.name == method
-        for each in (call.function.owner, *call.args)
-    )
-
-
-def has_a_twin_left_out(trace: Trace, site: Site) -> bool:
-    """Whether the site's function makes the same call elsewhere, where it did not run."""
-    function, module = site.activation.function, site.node.module
-    block = statements_of(function.body if function else module.body)
-    idle = [each for each in block if each not in trace.visits and not blocks_of(each)]
-    calls = (
-        e for e in walk(idle, into_functions=False) if called_name(e) == called_name(site.node)
-    )
-    return any(module.text(each) == module.text(site.node) for each in calls)
-
-
-def leaves_out_weights_of(trace: Trace, beside: Site, name: str) -> bool:
-    """Whether code of the site's file that did not run takes the parameters of that name."""
-    module = beside.node.module
-    blocks = (module.body, *(function.body for function, _ in functions_of(module.body)))
-    simple = (e for block in blocks for e in statements_of(block) if not blocks_of(e))
-    idle = (each for each in simple if each not in trace.visits and type(each) is not ir.Define)
-    return any({name, "parameters"} <= trace.effects.mentions.of(each) for each in idle)
-
-
-def subjects_left_out(trace: Trace, beside: Site, method: str) -> set[str]:
-    """What the file's uncalled functions call this method on, as it is written."""
-    module = beside.node.module
-    idle = (each for each, _ in functions_of(module.body) if each not in trace.called)
-    nodes = walk([each for each in idle if method in trace.effects.mentions.of(each)])
-    callees = (each.function for each in nodes if isinstance(each, ir.Call))
-    return {module.text(e.owner) for e in callees if type(e) is ir.Attribute and e.name == method}
 
 
 def periodic_loop(site: Site) -> Loop | None:

@@ -99,14 +99,19 @@ def is_a_criterion(applied: Applied) -> bool:
     return "target" in applied.arguments and "input" in applied.arguments
 
 
+def is_of_a_named_loss(trace: Trace) -> bool:
+    """Whether the entry is called a loss, and does not stand with the metrics."""
+    function = trace.entry.function
+    return function is not None and is_named_a_loss(function) and not trace.may_only_measure
+
+
 def cut_of_a_criterion(trace: Trace, results: Sequence[Tensor]) -> Cut | None:
     """Why a loss, by its name or by a criterion of torch's that it applies, returns no graph.
 
     A metric would detach, or keep the criterion under `no_grad` too.
     """
     cuts = {cut for each in results for cut in each.cuts}
-    function = trace.entry.function
-    if cuts and function and not trace.may_only_measure and is_named_a_loss(function):
+    if cuts and is_of_a_named_loss(trace):
         if cut := _cut_of_a_penalty(results):
             return cut
         if len(results) == 1 and (cut := _cut_of_a_named_loss(trace, results[0])):

@@ -56,6 +56,10 @@ def may_be_none(site: Site) -> bool:
     )
 
 
+def is_in_forward(site: Site) -> bool:
+    return is_forward(site.activation.function)
+
+
 def is_in_test(site: Site) -> bool:
     return any(is_test(each.activation.function) for each in site.stack())
 

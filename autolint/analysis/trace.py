@@ -81,6 +81,9 @@ class Trace:
         blocks = {block, *(each.node.body for each in bases if each.node)}
         return union(self.effects.outside(each, self.visits) for each in blocks)
 
+    def left_out_of(self, function: ir.Function) -> Effect:
+        return self.effects.outside(function.body, self.visits)
+
     def left_uncalled(self, site: Site) -> Effect:
         """What the functions of the site's file may do that this execution did not call."""
         functions = (function for function, _ in functions_of(site.node.module.body))

@@ -5,16 +5,16 @@ from __future__ import annotations
 import functools
 from collections.abc import Callable, Collection, Iterable, Iterator
 
-from autolint.analysis.branches import (
-    calls_an_unbound_variable,
-    is_for_a_guessed_type,
-    is_of_a_type,
-    is_without_labels,
-    updates_an_unbound_variable,
-)
+from autolint.analysis.branches import is_without_labels
 from autolint.analysis.expected import is_expected, is_in_a_unit_test
 from autolint.analysis.exploration import Explorer
 from autolint.analysis.gradient_cycle import sure_leaves, written_backwards
+from autolint.analysis.guesses import (
+    calls_an_unbound_variable,
+    is_for_a_guessed_type,
+    is_of_a_type,
+    updates_an_unbound_variable,
+)
 from autolint.analysis.rule import Report
 from autolint.analysis.trace import Trace
 from autolint.autograd.events import Clear, Step

@@ -26,12 +26,11 @@ from autolint.interpreter.values.objects import Class
 from autolint.interpreter.values.sequences import Seq
 from autolint.models import bindings, wrappers
 from autolint.models.conventions import COMPILERS, FORWARD, imports_a_look_alike
-from autolint.models.libraries import dgl
 from autolint.models.nn import optimizers
 from autolint.models.nn.loading import OPAQUE_BASE
 from autolint.models.opaque import calls, inference
 from autolint.models.opaque.names import Hint, hints
-from autolint.models.registry import model_of, opaque_kind
+from autolint.models.registry import model_of, opaque_kind, opaque_scope
 from autolint.models.state import State
 from autolint.models.tensor import (
     boundary,
@@ -236,7 +235,7 @@ class Torch(State):
         if Hint.SETS_MODE in hints(_maker_name(manager)):
             mode = manager.parts[_ENTERED] = grad_mode.Mode(MAYBE)
             mode.enter(vm)
-        elif scope := dgl.local_scope(vm):
+        elif scope := opaque_scope(vm):
             manager.parts[_ENTERED] = scope
         return Unknown()
 

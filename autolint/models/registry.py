@@ -7,10 +7,14 @@ import importlib
 import itertools
 import pkgutil
 import types
+from typing import TYPE_CHECKING
 
-from autolint.interpreter.values.base import MISSING, Model, Native, Unknown, Val
+from autolint.interpreter.values.base import MISSING, Model, Native, Unknown, Val, Value
 from autolint.models import libraries
 from autolint.models.harness import Harness
+
+if TYPE_CHECKING:
+    from autolint.interpreter.machine import Machine
 
 
 @functools.cache
@@ -34,6 +38,12 @@ def opaque_kind(path: str) -> type[Unknown]:
     """The class of the value that each execution makes for a name that has no model."""
     tables = (vars(module).get("OPAQUE_KINDS", {}) for module in _modules())
     return next((table[path] for table in tables if path in table), Unknown)
+
+
+def opaque_scope(vm: Machine) -> Value | None:
+    """What a library knows of the opaque context manager of the `with` statement at hand."""
+    found = (module.scope(vm) for module in _modules() if "scope" in vars(module))
+    return next(filter(None, found), None)
 
 
 @functools.cache

@@ -3,10 +3,10 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from autolint.analysis import places
-from autolint.analysis.branches import is_under_a_guess
 from autolint.analysis.cuts import passes_a_network
 from autolint.analysis.failures import Failure, failures
 from autolint.analysis.gradient_cycle import written_backwards
+from autolint.analysis.guesses import is_under_a_guess
 from autolint.analysis.networks import is_layer_without_weights
 from autolint.analysis.rule import Report
 from autolint.analysis.trace import Trace

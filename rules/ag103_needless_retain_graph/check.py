@@ -43,7 +43,7 @@ def _left_out(trace: Trace, backwards: list[Backward]) -> Effect:
     site = backwards[0].site
     function = site.activation.function
     if function and all(map(_is_stepped_at_once, backwards)):
-        return trace.effects.outside(function.body, trace.visits)
+        return trace.left_out_of(function)
     return trace.left_out(site)
 
 

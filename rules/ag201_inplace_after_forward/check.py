@@ -4,13 +4,9 @@ from collections.abc import Iterator
 
 from autolint.analysis import places
 from autolint.analysis.acquittals import trains_in_plain_sight
-from autolint.analysis.branches import (
-    is_an_opt_in_write,
-    is_in_another_mode,
-    is_picked_by_unknown_items,
-    is_under_a_guess,
-)
+from autolint.analysis.branches import is_an_opt_in_write, is_in_another_mode
 from autolint.analysis.failures import Failure, failures
+from autolint.analysis.guesses import is_picked_by_unknown_items, is_under_a_guess
 from autolint.analysis.networks import decodes_detections, prepares_data, weights_of
 from autolint.analysis.rule import Report
 from autolint.analysis.trace import Trace
@@ -20,7 +16,6 @@ from autolint.autograd.graph import LIKELY, Node, Tensor, Write, ancestors
 from autolint.diagnostics.torch_errors import MODIFIED
 from autolint.interpreter.context import Site
 from autolint.interpreter.effects import Effect
-from autolint.models.conventions import is_forward
 
 _COMBINING = ("add", "sub", "mul", "div")
 
@@ -84,7 +79,7 @@ def acquit(trace: Trace) -> Iterator[Site]:
     writes = [each for each in trace.tape.nodes if each.op == "setitem" or each.op.endswith("_")]
     on_graphs = {each.site.statement for each in writes if not _is_made_of_data(each)}
     for site in (each.site for each in writes if each.site.statement not in on_graphs):
-        if is_forward(site.activation.function) and weights_of(site.activation.receiver):
+        if places.is_in_forward(site) and weights_of(site.activation.receiver):
             yield site
 
 

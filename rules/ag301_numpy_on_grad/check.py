@@ -3,7 +3,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from autolint.analysis import places
-from autolint.analysis.branches import has_guessed_no_tensor, is_under_a_guess
+from autolint.analysis.guesses import has_guessed_no_tensor, is_under_a_guess
 from autolint.analysis.piles import is_kept_in_training, piles_behind
 from autolint.analysis.rule import Report
 from autolint.analysis.trace import Trace

@@ -4,7 +4,6 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
 from autolint.analysis import places
-from autolint.analysis.branches import is_in_a_guessed_mode
 from autolint.analysis.cuts import (
     cut_of_a_criterion,
     entries,
@@ -15,6 +14,7 @@ from autolint.analysis.cuts import (
     is_a_target_or_a_weight,
     is_behind,
     is_constant_on_purpose,
+    is_of_a_named_loss,
     likeliest,
     passes_a_network,
     rests_on_labels,
@@ -27,33 +27,17 @@ from autolint.analysis.gradient_cycle import (
     without_data,
     written_backwards,
 )
+from autolint.analysis.guesses import is_in_a_guessed_mode
 from autolint.analysis.networks import is_an_opaque_layer
 from autolint.analysis.rule import Report
 from autolint.analysis.trace import Trace
-from autolint.analysis.wording import callee, detaches_an_argument, quoted
+from autolint.analysis.wording import callee
 from autolint.autograd.events import Applied, Backward, Optimizer, Step
 from autolint.autograd.graph import CERTAIN, LIKELY, MAYBE, Cut, Leaf, Node, Term, leaves_behind
 from autolint.diagnostics.torch_errors import NO_GRAPH
 from autolint.interpreter.effects import Effect
-from autolint.models.opaque.arguments import is_named_a_loss
 
-_TERM = "a term of the loss trains nothing"
-_PARAMETERS = "some of the optimizer's parameters never get one"
-_COMPARISONS = ("eq", "ne", "gt", "ge", "lt", "le")
-_TO_PYTHON = ("item", "float", "int", "tolist", "numpy", "math")
-_ADVICE = {
-    "torch.tensor": "join the tensors with `torch.stack`, which keeps their graphs",
-    "no_grad": "compute this part outside `no_grad`",
-    "autograd.grad": "pass `create_graph=True`",
-    "detach": "leave the graph attached for this loss",
-    "sample": "draw with `rsample()`, or train on the sample's `log_prob`",
-    "state_dict": "use `named_parameters()`, whose tensors keep their graphs",
-    "data": "use the tensor itself, not its `.data`",
-    "Variable": "use the tensor itself, without wrapping it again",
-    "Parameter": "use the tensor itself, without wrapping it again",
-    "checkpoint": "pass `use_reentrant=False`",
-    "argmax": "give the loss the scores themselves, and keep `argmax` for the metrics",
-}
+from .reports import COMPARISONS, DEAD_TERM, STARVED, report_of
 
 
 def check(trace: Trace) -> Iterator[Report]:
@@ -80,14 +64,14 @@ def _in_training(trace: Trace, backward: Backward) -> Iterator[Report]:
                 yield _never_had_a_graph(backward)
         if root.cuts and not _trains(backward) and _sees_everything(backward):
             if cut := _whole_loss_cut(trace, backward, root.cuts):
-                yield _report(cut, backward, "the loss trains nothing", backward.rootless)
+                yield report_of(cut, backward, "the loss trains nothing", backward.rootless)
                 continue
         for term in root.terms:
             if not is_constant_on_purpose(trace, term, root.terms):
                 if cut := _dead_term(trace, backward, term):
-                    yield _report(cut, backward, _TERM, False, term)
+                    yield report_of(cut, backward, DEAD_TERM, False, term)
     if cut := _unscored_draw(trace, backward) or _constant_derivative(trace, backward):
-        yield _report(cut, backward, "what is computed from it trains nothing behind it", False)
+        yield report_of(cut, backward, "what is computed from it trains nothing behind it", False)
 
 
 def _may_be_inference(trace: Trace, cuts: Iterable[Cut]) -> bool:
@@ -101,7 +85,7 @@ def _nothing_to_differentiate(trace: Trace, backward: Backward) -> Iterator[Repo
         call = backward.site.node
         cuts = [cut for cut in cuts if any(each.node is call for each in cut.site.stack())]
     if (cut := likeliest(cuts)) and backward.rootless:
-        report = _report(cut, backward, f"{callee(backward.site)} finds no graph", True)
+        report = report_of(cut, backward, f"{callee(backward.site)} finds no graph", True)
         yield replace(report, sure=CERTAIN) if cut.how == "detach" else report
 
 
@@ -112,13 +96,13 @@ def _in_library_code(trace: Trace, backward: Backward, inputs: set[Leaf]) -> Ite
         if patches and not _trains(backward) and _sees_everything(backward):
             cut = likeliest(root.cuts)
             if cut and not _only_makes_a_leaf(trace, cut):
-                yield _report(cut, backward, "the result trains nothing", False)
+                yield report_of(cut, backward, "the result trains nothing", False)
                 continue
         for term in root.terms if root.scalar is not False else ():
             is_constant = rests_on_labels(trace, term.node)
             if is_constant and not is_constant_on_purpose(trace, term, root.terms):
                 if cut := likeliest(e for e in term.cuts if _spoils_a_term(trace, e, root.node)):
-                    yield _report(cut, backward, _TERM, False, term)
+                    yield report_of(cut, backward, DEAD_TERM, False, term)
         for cut in root.cuts:
             weights = set(leaves_behind(cut.source)) - inputs - backward.fed
             if weights and not _sees_everything(backward):
@@ -127,13 +111,14 @@ def _in_library_code(trace: Trace, backward: Backward, inputs: set[Leaf]) -> Ite
             if is_slip and _is_a_moving_average(cut, inputs):
                 continue
             if is_slip and not _is_baseline(trace, cut):
-                yield _report(cut, backward, "some of the module's parameters never get one", False)
+                yield report_of(
+                    cut, backward, "some of the module's parameters never get one", False
+                )
 
 
 def _spoils_a_term(trace: Trace, cut: Cut, loss: Node | None) -> bool:
     """Whether it makes a constant of a number, of a list of losses, or of a penalty's gradient."""
-    function = trace.entry.function
-    is_in_a_loss = bool(function and is_named_a_loss(function)) and not trace.may_only_measure
+    is_in_a_loss = is_of_a_named_loss(trace)
     if cut.how == "autograd.grad":
         return is_in_a_loss
     return is_a_slip(cut) and (cut.of_scalar or is_in_a_loss) and not is_behind(cut.source, [loss])
@@ -150,7 +135,7 @@ def _criterion_without_a_graph(trace: Trace) -> Iterator[Report]:
         return  # It measures something, such as the curvature of another loss.
     assumed, backwards = trace.differentiated, trace.events(Backward)
     if assumed and backwards and (cut := cut_of_a_criterion(trace, assumed.results)):
-        yield _report(cut, backwards[0], "the result trains nothing", False)
+        yield report_of(cut, backwards[0], "the result trains nothing", False)
 
 
 def _rewraps(cut: Cut) -> bool:
@@ -305,7 +290,7 @@ def _dead_term(trace: Trace, backward: Backward, term: Term) -> Cut | None:
     ]
     meant = [e for e in cuts if is_a_target_or_a_weight(trace, backward, e, only_a_weight=is_fixed)]
     # A term that counts the entries of a mask would be a constant without the earlier cuts too.
-    since = max((cut.site.clock for cut in meant if cut.how in _COMPARISONS), default=0)
+    since = max((cut.site.clock for cut in meant if cut.how in COMPARISONS), default=0)
     return likeliest(cut for cut in cuts if cut not in meant and cut.site.clock > since)
 
 
@@ -348,7 +333,7 @@ def _starved(trace: Trace) -> Iterator[Report]:
             or _is_unscored(trace, cut)
         )
         if cut := likeliest(each for each in starving if not _is_baseline(trace, each)):
-            yield _report(cut, backward, _PARAMETERS, False)
+            yield report_of(cut, backward, STARVED, False)
             return
 
 
@@ -360,48 +345,4 @@ def _is_baseline(trace: Trace, cut: Cut) -> bool:
     """Whether a number is taken from a value that also has a loss of its own, left unused."""
     return cut.how in ("item", "float") and any(
         cut.source in node.parents and not node.walked_by for node in trace.tape.nodes
-    )
-
-
-def _explained(cut: Cut) -> tuple[str, str]:
-    """What the cut does, and the repair."""
-    how = cut.how
-    label = f"{f'`{how}`' if ' ' not in how else how} passes no gradient back"
-    advice = "either give the loss the value from before this operation, or use a smooth one"
-    if how == "no_grad":
-        label = "runs with gradients turned off, as under `torch.no_grad()`"
-    elif how == "checkpoint":
-        label = "a reentrant checkpoint records no graph unless one of its inputs requires grad"
-    elif how == "torch.tensor":
-        label = f"{callee(cut.site)} copies the numbers, and leaves their graph behind"
-    elif how in _COMPARISONS:
-        label = "a comparison passes no gradient back"
-        advice = "use a smooth function such as `sigmoid` in the loss, and compare only for metrics"
-    elif how.partition(".")[0] in _TO_PYTHON:
-        advice = "keep the value a tensor, and compute the loss with torch's own functions"
-    advice = _ADVICE.get(how, advice)
-    if how == "detach" and detaches_an_argument(cut.site):
-        advice = f"either check the order of the arguments in the call, or {advice}"
-    return label, advice
-
-
-def _report(
-    cut: Cut, backward: Backward, effect: str, raises: bool, term: Term | None = None
-) -> Report:
-    label, advice = _explained(cut)
-    story = [(term.site, "so this term is a constant")] if term else []
-    if not backward.implied:
-        story.append((backward.site, "its gradient goes back no further than that"))
-    return Report(
-        cut.site,
-        f"{quoted(cut.site.node)} stops the gradient, so {effect}",
-        advice,
-        label=label,
-        failure=backward.site,
-        # A path on which the value is a constant anyway does not excuse a slip.
-        story=[(cut.source.site, "is computed"), *story] if term and is_a_slip(cut) else story,
-        told=story,
-        torch_error=NO_GRAPH if raises else "",
-        sure=cut.source.exists,
-        evidence=(cut, backward),
     )

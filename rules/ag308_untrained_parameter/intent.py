@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from autolint.analysis.branches import leaves_out_weights_of
 from autolint.analysis.formulas import tensors_given
+from autolint.analysis.left_out import leaves_out_weights_of
 from autolint.analysis.networks import optimised
 from autolint.analysis.places import place_of
 from autolint.analysis.trace import Trace

@@ -3,15 +3,10 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from autolint.analysis import places
-from autolint.analysis.branches import (
-    data_conditions,
-    has_a_twin_left_out,
-    is_after_an_accident,
-    is_picked_by_unknown_items,
-    is_within,
-    share_a_branch,
-)
+from autolint.analysis.branches import data_conditions, is_within, share_a_branch
 from autolint.analysis.gradient_cycle import by_place, owners, sure_leaves, written_backwards
+from autolint.analysis.guesses import is_after_an_accident, is_picked_by_unknown_items
+from autolint.analysis.left_out import has_a_twin_left_out
 from autolint.analysis.rule import Report
 from autolint.analysis.trace import Trace
 from autolint.analysis.wording import callee

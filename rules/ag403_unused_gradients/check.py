@@ -2,7 +2,6 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from autolint.analysis.branches import has_run_a_call, subjects_left_out
 from autolint.analysis.gradient_cycle import (
     by_place,
     in_real_loop,
@@ -11,6 +10,7 @@ from autolint.analysis.gradient_cycle import (
     sure_leaves,
     written_backwards,
 )
+from autolint.analysis.left_out import has_run_a_call, subjects_left_out
 from autolint.analysis.networks import may_train_itself
 from autolint.analysis.rule import Report
 from autolint.analysis.trace import Trace

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from itertools import pairwise
 
-from autolint.analysis.branches import data_conditions, data_exits, is_within, other_arm_may_call
+from autolint.analysis.branches import data_conditions, data_exits, is_within
 from autolint.analysis.conditioning import (
     assumption_about,
     caller_intervenes,
@@ -12,6 +12,7 @@ from autolint.analysis.conditioning import (
     scaler_calls,
     scaling_of,
 )
+from autolint.analysis.left_out import other_arm_may_call
 from autolint.analysis.networks import name_of_receiver
 from autolint.analysis.rule import Report
 from autolint.analysis.trace import Trace

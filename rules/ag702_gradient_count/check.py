@@ -2,7 +2,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from autolint.analysis.branches import has_guessed_within
+from autolint.analysis.guesses import has_guessed_within
 from autolint.analysis.rule import Report
 from autolint.analysis.trace import Trace
 from autolint.autograd.function_events import FunctionApplied

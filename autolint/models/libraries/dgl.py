@@ -38,7 +38,7 @@ class _LocalScope(Value):
             store.parts.update(features)
 
 
-def local_scope(vm: Machine) -> Value | None:
+def scope(vm: Machine) -> Value | None:
     """The scope, if that is what the `with` statement at hand asks of an opaque graph."""
     match vm.node:
         case ir.Call(function=ir.Attribute(name="local_scope", owner=ir.Name() as variable)):

@@ -1,0 +1,108 @@
+"""Which guesses at unknown conditions a site rests on, and so whether its path may ever run."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from autolint.analysis.trace import Trace
+from autolint.interpreter.context import Site
+from autolint.interpreter.expressions import usual_answer
+from autolint.interpreter.path_condition import Decision
+from autolint.models.conventions import is_forward
+from autolint.syntax import ir
+from autolint.syntax.blocks import (
+    called_name,
+    enclosing,
+    flat_targets,
+    function_around,
+)
+
+_TENSOR = frozenset({"Tensor", "is_tensor"})
+_OF_TORCH = frozenset({"Tensor", "Variable", "Parameter", "Module"})
+
+
+def _decisions_around(trace: Trace, site: Site) -> Iterator[Decision]:
+    guards = trace.path_condition.guards
+    return (each for node in enclosing(site.node) for each in guards.get(node, ()))
+
+
+def _decisions_within(trace: Trace, site: Site) -> Iterator[Decision]:
+    function, made = function_around(site.node), trace.path_condition.decisions.values()
+    return (each for each in made if function_around(each.node) is function)
+
+
+def is_of_a_type(decision: Decision) -> bool:
+    return called_name(decision.node) == "isinstance"
+
+
+def is_under_a_guess(trace: Trace, site: Site) -> bool:
+    """Whether a test around it was answered with nothing to go by."""
+    return any(not each.by_default for each in _decisions_around(trace, site))
+
+
+def is_for_a_guessed_type(trace: Trace, site: Site) -> bool:
+    """Whether it is in the arm for a class, such as `list`, that a value was only guessed to have.
+
+    That a value is a tensor or a module is borne out by the uses which a report rests on.
+    """
+    guards = trace.path_condition.guards
+    return any(
+        each.answer
+        and not each.by_default
+        and is_of_a_type(each)
+        and _OF_TORCH.isdisjoint(trace.effects.mentions.of(each.node))
+        for node in enclosing(site.node)
+        if isinstance(node.parent, ir.If) and node in node.parent.then
+        for each in guards.get(node.parent, ())
+    )
+
+
+def updates_an_unbound_variable(trace: Trace, site: Site) -> bool:
+    statement = site.statement
+    if not (trace.machine.unbound_locals and isinstance(statement, ir.Assign | ir.Augment)):
+        return False
+    targets = statement.targets if isinstance(statement, ir.Assign) else (statement.target,)
+    names = (each.name for each in flat_targets(targets) if isinstance(each, ir.Name))
+    function = function_around(statement)
+    return any((function, name) in trace.machine.unbound_locals for name in names)
+
+
+def calls_an_unbound_variable(trace: Trace, site: Site) -> bool:
+    """Whether it calls a method of one."""
+    match site.node:
+        case ir.Call(function=ir.Attribute(owner=ir.Name(name=name))):
+            return (function_around(site.node), name) in trace.machine.unbound_locals
+    return False
+
+
+def is_after_an_accident(trace: Trace, site: Site) -> bool:
+    """Whether only a number that is not finite leads here."""
+    return any(usual_answer(e.node) is (not e.answer) for e in _decisions_around(trace, site))
+
+
+def has_guessed_no_tensor(trace: Trace, site: Site) -> bool:
+    """Whether the site's function has asked if a value is a tensor, and was only guessed a no."""
+    denied = (each.node for each in _decisions_within(trace, site) if not each.answer)
+    tests = (each for each in denied if called_name(each) in ("isinstance", "is_tensor"))
+    return any(not _TENSOR.isdisjoint(trace.effects.mentions.of(each)) for each in tests)
+
+
+def has_guessed_within(trace: Trace, site: Site) -> bool:
+    """Whether any test in the site's function was answered with nothing to go by."""
+    return any(not each.by_default for each in _decisions_within(trace, site))
+
+
+def is_in_a_guessed_mode(trace: Trace, site: Site) -> bool:
+    """Whether a `forward` gets here by a test that no option settles, as `if target is None`.
+
+    Or its network was guessed from among a registry's, of which some may be for inference alone.
+    """
+    forwards = [each for each in site.stack() if is_forward(each.activation.function)]
+    if forwards and trace.path_condition.guessed_names:
+        return True
+    return any(not each.option for frame in forwards for each in _decisions_around(trace, frame))
+
+
+def is_picked_by_unknown_items(trace: Trace, site: Site) -> bool:
+    """Whether a loop's test of each item leads here, as when layers are built from a text."""
+    return any(map(trace.path_condition.varies, _decisions_around(trace, site)))

@@ -1,0 +1,72 @@
+"""What the code that an execution did not run would have called."""
+
+from __future__ import annotations
+
+from autolint.analysis.trace import Trace
+from autolint.interpreter.context import Site
+from autolint.syntax import ir
+from autolint.syntax.blocks import (
+    blocks_of,
+    called_name,
+    functions_of,
+    statements_of,
+)
+from autolint.syntax.walk import walk
+
+
+def other_arm_may_call(trace: Trace, branch: Site, name: str) -> bool:
+    """Whether the arm that did not run has a call of that name, or one of the project's code."""
+    node = branch.node
+    if not isinstance(node, ir.If):
+        return True
+    arms = (arm for arm in (node.then, node.otherwise) if arm and arm[0] not in trace.visits)
+    return any(
+        called_name(each) == name
+        or isinstance(each, ir.Raise)
+        or (isinstance(each, ir.Call) and trace.effects.of(each) != trace.effects.own(each))
+        for arm in arms
+        for each in walk(arm, into_functions=False)
+    )
+
+
+def has_run_a_call(trace: Trace, beside: Site, method: str, subjects: set[str]) -> bool:
+    """Whether the site's function has called the method on, or with, one of these variables."""
+    function = beside.activation.function
+    block = function.body if function else beside.node.module.body
+    run = [each for each in statements_of(block) if each in trace.visits and not blocks_of(each)]
+    calls = (e for e in walk(run, into_functions=False) if isinstance(e, ir.Call))
+    return any(
+        call.module.text(each) in subjects
+        for call in calls
+        if isinstance(call.function, ir.Attribute) and call.function.name == method
+        for each in (call.function.owner, *call.args)
+    )
+
+
+def has_a_twin_left_out(trace: Trace, site: Site) -> bool:
+    """Whether the site's function makes the same call elsewhere, where it did not run."""
+    function, module = site.activation.function, site.node.module
+    block = statements_of(function.body if function else module.body)
+    idle = [each for each in block if each not in trace.visits and not blocks_of(each)]
+    calls = (
+        e for e in walk(idle, into_functions=False) if called_name(e) == called_name(site.node)
+    )
+    return any(module.text(each) == module.text(site.node) for each in calls)
+
+
+def leaves_out_weights_of(trace: Trace, beside: Site, name: str) -> bool:
+    """Whether code of the site's file that did not run takes the parameters of that name."""
+    module = beside.node.module
+    blocks = (module.body, *(function.body for function, _ in functions_of(module.body)))
+    simple = (e for block in blocks for e in statements_of(block) if not blocks_of(e))
+    idle = (each for each in simple if each not in trace.visits and type(each) is not ir.Define)
+    return any({name, "parameters"} <= trace.effects.mentions.of(each) for each in idle)
+
+
+def subjects_left_out(trace: Trace, beside: Site, method: str) -> set[str]:
+    """What the file's uncalled functions call this method on, as it is written."""
+    module = beside.node.module
+    idle = (each for each, _ in functions_of(module.body) if each not in trace.called)
+    nodes = walk([each for each in idle if method in trace.effects.mentions.of(each)])
+    callees = (each.function for each in nodes if isinstance(each, ir.Call))
+    return {module.text(e.owner) for e in callees if type(e) is ir.Attribute and e.name == method}
