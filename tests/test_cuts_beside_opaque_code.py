@@ -37,6 +37,10 @@ LINEAR = "net = nn.Linear(3, 3)"
 TERMS = {
     "an opaque weight": "term = settings.weight * out.abs().mean().item()",
     "an opaque function": "term = fetched(torch.dist)(out, y).item()",
+    "an opaque loss": """
+        penalties = fetched(types.SimpleNamespace(size_loss=lambda: net.weight.abs().sum()))
+        term = penalties.size_loss().item()
+    """,
     "scipy": """
         import scipy.stats
         term = float(scipy.stats.moment(out.detach().numpy().ravel(), 2))

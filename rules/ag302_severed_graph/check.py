@@ -285,13 +285,20 @@ def _dead_term(trace: Trace, backward: Backward, term: Term) -> Cut | None:
     cuts = [
         cut
         for cut in term.cuts
-        if cut.how != "sample" and not stepped.isdisjoint(leaves_behind(cut.source))
+        if cut.how != "sample" and _may_train(cut, stepped)
         if not is_a_reference(cut, backward) and not _has_had_its_own_backward(cut)
     ]
     meant = [e for e in cuts if is_a_target_or_a_weight(trace, backward, e, only_a_weight=is_fixed)]
     # A term that counts the entries of a mask would be a constant without the earlier cuts too.
     since = max((cut.site.clock for cut in meant if cut.how in COMPARISONS), default=0)
     return likeliest(cut for cut in cuts if cut not in meant and cut.site.clock > since)
+
+
+def _may_train(cut: Cut, stepped: set[Leaf]) -> bool:
+    """Whether it comes from those weights, or is the number of a loss that opaque code gives."""
+    if leaves := leaves_behind(cut.source):
+        return not stepped.isdisjoint(leaves)
+    return is_a_slip(cut) and any(each.call for each in cut.source.parents)
 
 
 def _has_had_its_own_backward(cut: Cut) -> bool:

@@ -7,7 +7,10 @@ from autolint.analysis.rule import Report
 from autolint.analysis.trace import Trace
 from autolint.analysis.wording import name_of_optimizer
 from autolint.autograd.events import Backward, Clear, Contribution, Step
-from autolint.autograd.graph import ASSUMED, Leaf, leaves_behind
+from autolint.autograd.graph import ASSUMED, Leaf, Node, leaves_behind
+
+# What a layer may do to its weights before it applies them, as for an equalised learning rate.
+_PREPARING_WEIGHTS = frozenset("mul div to t transpose permute reshape view unsqueeze".split())
 
 
 def check(trace: Trace) -> Iterator[Report]:
@@ -63,7 +66,11 @@ def _in_a_turn_of_its_own(
 
 def _judges(backward: Backward, mine: set[Leaf], theirs: set[Leaf]) -> bool:
     """Whether this network is applied to the other's output, as a critic is; a trunk is not."""
-    users = [node for node in backward.reached if not mine.isdisjoint(node.parents)]
+    weights: set[Node] = {*mine}
+    for node in sorted(backward.reached, key=lambda each: each.serial):
+        if node.op in _PREPARING_WEIGHTS and len(node.parents) == 1 and node.parents[0] in weights:
+            weights.add(node)
+    users = [node for node in backward.reached if not weights.isdisjoint(node.parents)]
     return not theirs.isdisjoint(leaves_behind(*users))
 
 

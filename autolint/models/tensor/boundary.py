@@ -19,6 +19,7 @@ from autolint.interpreter.values.base import (
     likely,
 )
 from autolint.interpreter.values.sequences import Seq
+from autolint.models.opaque.names import Hint, head_word, hints
 from autolint.models.state import state, tape
 from autolint.models.tensor.values import (
     Severed,
@@ -84,15 +85,22 @@ def detach_in_place(vm: Machine, tensor: TensorValue) -> TensorValue:
 def number(vm: Machine, tensor: TensorValue, how: str) -> Severed:
     vm.note_effect()
     site, node = vm.site(), tensor.node
-    if node is not None and node.call and node.exists < LIKELY:
+    if node is not None and node.exists < LIKELY and (sources := _presumed(vm, tensor, node)):
+        return Severed((Cut(site, how, Node(site, how, sources, ASSUMED), of_scalar=True),))
+    return Severed(cut_from(site, how, [tensor]))
+
+
+def _presumed(vm: Machine, tensor: TensorValue, node: Node) -> list[Node]:
+    """The graph that a number is taken to have lost, though it is not known to have had one."""
+    if node.call:
         # Whether or not the opaque call passes a gradient on, its number passes none.
         if sources := [each for each in node.parents if each.exists >= ASSUMED]:
-            return Severed((Cut(site, how, Node(site, how, sources, ASSUMED), of_scalar=True),))
-    if node is not None and node.exists < LIKELY and node.parents and tensor.scalar:
-        # Nobody adds a term to a loss that is computed from nothing but data.
-        if any(each.has_other_predictions for each in tape(vm).events(Differentiated)):
-            return Severed((Cut(site, how, Node(site, how, [node], ASSUMED), of_scalar=True),))
-    return Severed(cut_from(site, how, [tensor]))
+            return sources
+        if Hint.LOSS in hints(head_word(node.call.callee.name)):
+            return [node]
+    # Nobody adds a term to a loss that is computed from nothing but data.
+    harnesses = tape(vm).events(Differentiated) if node.parents and tensor.scalar else ()
+    return [node] if any(each.has_other_predictions for each in harnesses) else []
 
 
 def use_as_weights(

@@ -294,8 +294,11 @@ def _in_place(vm: Machine, applied: Applied, op: Op, operands: Operands) -> Tens
         saving.save(vm, node, op, applied.arguments, operands, [target])
     plain = name.removesuffix("_")
     keeps = plain in summands.KEEPING_TERMS
-    terms = summands.terms(site, plain, [target, *sources[:1]]) if keeps else ()
+    numbers = [each for each in applied.arguments.values() if type(each) is Severed and each.cuts]
+    terms = summands.terms(site, plain, [target, *(sources or numbers)[:1]]) if keeps else ()
     write(vm, site, target, name, node, sources)
+    if numbers and target.base is None:
+        target.cuts = cuts_of([target, *numbers])
     for saved in node.saved if node else ():
         if saved.is_output:
             saved.version += len(target.storage.writes) - before
