@@ -380,6 +380,20 @@ BUGS = {
         "layer = Centre(); layer(x); print(layer.seen.requires_grad)",
         "True",
     ),
+    "a frozen parameter serves as a running mean": (
+        "AG104",
+        """
+        class Centre(nn.Module):
+            def __init__(self):
+                super().__init__()
+                self.seen = nn.Parameter(torch.zeros(3), requires_grad=False)
+            def forward(self, v):
+                self.seen.mul_(0.9).add_(v.mean(0), alpha=0.1)
+                return v - v.mean(0)
+        """,
+        "layer = Centre(); layer(x); print(layer.seen.requires_grad)",
+        "True",
+    ),
     "a batch is changed before the backward of an opaque model": (
         "AG201",
         """

@@ -38,7 +38,8 @@ if TYPE_CHECKING:
 
 _MOST_NAMED = 16
 _LONGEST_AVERAGE = 5
-_SUMS = frozenset({"add", "add_", "sub", "sub_", "cat", "div", "lerp", "stack"})
+_SUMS = frozenset("add add_ sub sub_ div lerp cat concat concatenate stack hstack vstack".split())
+_FINISHING = frozenset("normalize clamp clamp_min clip sqrt where index".split())
 _EXTREMES = frozenset({"max", "min", "maximum", "minimum"})
 _AVERAGING = frozenset(
     "add add_ sub sub_ mul mul_ div div_ lerp lerp_ addcmul_ index_add_ scatter_add_ copy_ index "
@@ -92,10 +93,19 @@ def _tensor_assigned(vm: Machine, target: ir.Expr, tensor: TensorValue, binding:
         return
     if type(target) is ir.Attribute and _wraps_new_parameter(tensor, site):
         tape(vm).emit(NonLeafUse(site, tensor, node, "kept as parameter", CERTAIN))
+    elif old is tensor and tensor.base is not None and type(target) is ir.Subscript:
+        if _was_given_a_graph(tensor):  # Each `totals[0] += loss` takes a new view.
+            _note_chain(vm, site, tensor)
     elif old is not None and site.iteration is not None:
         _note_growth(vm, site, node, old, tensor)
     elif node.op in _SUMS or type(target) is ir.Subscript:
         _note_chain(vm, site, tensor)
+
+
+def _was_given_a_graph(tensor: TensorValue) -> bool:
+    """Whether the latest write to it has brought one in."""
+    operands = (write.by.arguments.get("other") for write in tensor.storage.writes[-1:] if write.by)
+    return any(each.requires_grad >= LIKELY for each in tensors_in(operands))
 
 
 def _is_all_that_is_kept(moved: Node, parameter: TensorValue, stored: Site) -> bool:
@@ -148,6 +158,8 @@ def _note_growth(
     before = old.node if old is not None and old is not tensor else None
     if old is tensor:  # Changed in place, so its earlier node is a parent.
         before = node.parents[0] if node.site.clock >= site.clock - 4 and node.parents else None
+        if before and before.op == "mul_" and before.site.iteration is site.iteration:
+            before = before.parents[0] if len(before.parents) == 1 else before  # It decays first.
     if before is None or not (before.parents or before.call):
         return
     if site.loop_since(before.site) is None:
@@ -155,9 +167,16 @@ def _note_growth(
     if node.op == "div" and node.parents == [before]:
         return  # The sum is over, and becomes a mean.
     is_buffer = _is_buffer(site)
-    if node.op in _SUMS or (is_buffer and node.op in _EXTREMES):
+    is_a_sum = node.op in _SUMS or (type(site.node) is ir.Attribute and _finishes_a_sum(node))
+    if is_a_sum or (is_buffer and node.op in _EXTREMES):
         if before in ancestors([node], since=before.serial):
             tape(vm).emit(Grew(site, node, None, before, bool(tensor.scalar), is_buffer))
+
+
+def _finishes_a_sum(node: Node) -> bool:
+    """As when an average is normalised, or the oldest entries of a queue are dropped."""
+    sums = (each for each in node.parents if each.op in _SUMS)
+    return node.op in _FINISHING and any(e.site.statement is node.site.statement for e in sums)
 
 
 def _is_buffer(target: Site) -> bool:

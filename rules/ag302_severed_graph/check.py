@@ -98,7 +98,7 @@ def _in_library_code(trace: Trace, backward: Backward, inputs: set[Leaf]) -> Ite
             if cut and not _only_makes_a_leaf(trace, cut):
                 yield report_of(cut, backward, "the result trains nothing", False)
                 continue
-        for term in root.terms if root.scalar is not False else ():
+        for term in root.terms if root.scalar is not False or is_of_a_named_loss(trace) else ():
             is_constant = rests_on_labels(trace, term.node)
             if is_constant and not is_constant_on_purpose(trace, term, root.terms):
                 if cut := likeliest(e for e in term.cuts if _spoils_a_term(trace, e, root.node)):

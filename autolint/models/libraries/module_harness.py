@@ -196,10 +196,15 @@ def _keeps_state(vm: Machine, function: ir.Function, module: Instance) -> bool:
     helpers = (each for each in methods if each and each.name in words)
     words = words | vm.program.mentions.of_block(helpers)
     return not words.isdisjoint((STORES_ATTRIBUTE, "register_buffer")) or any(
-        isinstance(value, Seq | Map) or (isinstance(value, TensorValue) and not value.is_parameter)
+        isinstance(value, Seq | Map) or (isinstance(value, TensorValue) and not _is_trained(value))
         for name, value in module.attrs.items()
         if name in words
     )
+
+
+def _is_trained(tensor: TensorValue) -> bool:
+    """A frozen parameter often serves as a buffer."""
+    return tensor.is_parameter and tensor.node is not None
 
 
 def _predicted(vm: Machine, predictions: Sequence[Prediction], assumed: Differentiated) -> Kwargs:
