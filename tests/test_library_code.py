@@ -429,6 +429,13 @@ BUGS = {
 }
 
 SILENT = {
+    "a helper scales arrays by their maximum": """
+        def prepared(image, stack):
+            rows, columns = image.shape
+            stack = stack.astype("float32")
+            image /= image.max()
+            return image, stack, image.mean()
+        """,
     "a number weights a field of another argument": """
         def actor_critic_loss(value, step):
             advantage = (step.reward - value).mean().item()

@@ -3,6 +3,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from autolint.analysis.gradient_cycle import written_backwards
+from autolint.analysis.left_out import may_add_a_group_of
 from autolint.analysis.networks import is_network, optimised, parts_of, weights_of
 from autolint.analysis.places import forward_calls
 from autolint.analysis.rule import Report
@@ -227,6 +228,8 @@ def _left_out(
     backward, step = missed[leaves[0]]
     if step.optimizer is None or Effect.STEP in trace.left_uncalled(step.site):
         return
+    if isinstance(made, Instance) and may_add_a_group_of(trace, step.site, made.name):
+        return  # The author has chosen when they learn.
     name = name_of_optimizer(step.optimizer, step.site)
     yield Report(
         step.optimizer.site,

@@ -9,6 +9,7 @@ from autolint.analysis.conditioning import caller_intervenes
 from autolint.analysis.networks import (
     is_fixed_function,
     name_of_receiver,
+    only_wraps,
     opaque_step_on,
     parts_of,
     step_on,
@@ -133,9 +134,10 @@ def _may_be_undone(trace: Trace, call: EvalCall, step: Step) -> bool:
     parts = parts_of(latest.module) if latest.matters < CERTAIN else []
     for each in trace.events(ModeSet):
         is_chosen = isinstance(each.module, Unknown) or each.is_layer or each.module in parts
-        may_undo = each.training is None or (each.training and is_chosen)
-        if may_undo and since < each.site.clock < until:
-            return True
+        if since < each.site.clock < until:
+            is_enough = each.training and (is_chosen or only_wraps(latest.module, each.module))
+            if is_enough or each.training is None:
+                return True
         if each.training and until < each.site.clock < step.site.clock:
             return True
     return _is_handed_over(trace, latest, until) or _is_up_to_a_caller(latest.site, call.site)

@@ -61,6 +61,8 @@ def predictions(program: Program, function: ir.Function, is_layer: bool) -> tupl
         for each in function.parameters
         if each.kind == "positional" and each.default is None and each.name not in ("self", "cls")
     ]
+    if not is_layer and _works_on_arrays(program, function):
+        return ()
     uses = _uses(program, function, required)
     found = [Prediction(each, uses[each.name]) for each in required]
     if scores := tuple(each for each in found if each.use is Use.SCORES):
@@ -105,6 +107,15 @@ def layer_parameters(program: Program, function: ir.Function) -> list[ir.Paramet
         if _library_of(program, each.annotation) == "torch"
         if (layer := optable.layer(identifier(each.annotation))) and layer.weights
     ]
+
+
+def _works_on_arrays(program: Program, function: ir.Function) -> bool:
+    """Whether it calls what only an array has or takes, and nothing of torch's."""
+    words = program.mentions.of(function)
+    if words.isdisjoint(("astype", "cv2")):
+        return False
+    calls = (each for each in walk(function.body) if isinstance(each, ir.Call))
+    return all(_library_of(program, each.function) != "torch" for each in calls)
 
 
 def _holders_of_scores(
