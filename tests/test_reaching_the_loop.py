@@ -15,6 +15,31 @@ model = nn.Linear(3, 1)
 optimizer = torch.optim.SGD(model.parameters(), lr=0.1)
 """
 PROGRAMS = {
+    "the loss is summed under keys that are not known": (
+        "AG401",
+        """
+        import collections
+        for x in elsewhere.data():
+            losses = collections.defaultdict(int)
+            for frame in elsewhere.frames(x):
+                losses["loss_%d" % frame] += model(x).sum()
+                losses["total"] += losses["loss_%d" % frame]
+            losses["total"].backward()
+            optimizer.step()
+        """,
+    ),
+    "the loss is the sum of the entries that a test picks": (
+        "AG104",
+        """
+        network, total = elsewhere.build(), 0
+        for x in elsewhere.data():
+            loss = sum([value for key, value in network(x).items() if "loss" in key])
+            total += loss
+            optimizer.zero_grad()
+            loss.backward()
+            optimizer.step()
+        """,
+    ),
     "a constructor exits unless it is given a prior": (
         "AG401",
         """

@@ -17,7 +17,7 @@ from autolint.analysis.guesses import (
 )
 from autolint.analysis.rule import Report
 from autolint.analysis.trace import Trace
-from autolint.autograd.events import Clear, Step
+from autolint.autograd.events import Backward, Clear, Step
 from autolint.autograd.graph import ASSUMED, CERTAIN
 from autolint.config.catalogue import all_rules
 from autolint.interpreter.context import Site
@@ -170,10 +170,15 @@ def _trains_nothing(replay: Trace, trace: Trace) -> bool:
     """Whether it has lost its backward or sight of all weights, or now returns no tensor."""
     if backwards := written_backwards(trace):
         again = written_backwards(replay)
-        is_blind = not any(each.rootless or sure_leaves(each) for each in again)
-        return not again or (is_blind and any(map(sure_leaves, backwards)))
+        return not again or (all(map(_is_blind, again)) and not all(map(_is_blind, backwards)))
     before, after = trace.differentiated, replay.differentiated
     return bool(before and before.results and after and not after.results)
+
+
+def _is_blind(backward: Backward) -> bool:
+    """Whether nothing is known of where its loss comes from."""
+    is_unknown = all(each.op == "input" for each in backward.root_nodes)
+    return not backward.rootless and (is_unknown or not sure_leaves(backward))
 
 
 def _in_any_combination(

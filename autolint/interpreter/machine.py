@@ -288,10 +288,10 @@ class Machine:
     def get_attr(self, owner: Val, name: str) -> Val:
         if isinstance(owner, Value):
             return owner.get_attr(self, name)
-        if owner is None:  # The program works, so what it really has here is not known.
+        if owner is None or not hasattr(owner, name):  # as in `loss = 0; loss.backward()`
+            # The program works, so what it really has here is not known.
             return Unknown().part(name, name, name)
-        is_lacking = not hasattr(owner, name)  # as in `loss = 0; loss.mean()`
-        return Unknown(name) if is_lacking else text.method(owner, name)
+        return text.method(owner, name)
 
     def text_method(self, owner: Val, name: str) -> Val:
         return text.method(owner, name)
