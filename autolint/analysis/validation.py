@@ -6,6 +6,7 @@ import functools
 from collections.abc import Callable, Collection, Iterable, Iterator
 
 from autolint.analysis.branches import is_without_labels
+from autolint.analysis.conditioning import scaler_calls
 from autolint.analysis.expected import is_expected, is_in_a_unit_test
 from autolint.analysis.exploration import Explorer
 from autolint.analysis.gradient_cycle import sure_leaves, written_backwards
@@ -17,6 +18,7 @@ from autolint.analysis.guesses import (
 )
 from autolint.analysis.rule import Report
 from autolint.analysis.trace import Trace
+from autolint.autograd.conditioning import ScalerCall
 from autolint.autograd.events import Backward, Clear, Step
 from autolint.autograd.graph import ASSUMED, CERTAIN
 from autolint.config.catalogue import all_rules
@@ -155,6 +157,8 @@ def _survivors(explorer: Explorer, trace: Trace, suspects: dict[Key, Report]) ->
             continue  # Such a path says nothing about training.
         again = list(_suspicions(replay, {report.code for report in tested}))
         for report in tested:
+            if report.facts(ScalerCall) and not scaler_calls(replay):
+                continue  # To switch the scaler off is no repair.
             if not any(_same_bug(report, other) for other in again):
                 if (
                     (report.rule.paths == "all" and trace.is_library_code)

@@ -3,6 +3,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from autolint.analysis import places
+from autolint.analysis.formulas import tensors_given
 from autolint.analysis.hidden_weights import is_a_comprehension
 from autolint.analysis.rule import Report
 from autolint.analysis.trace import Trace
@@ -206,6 +207,8 @@ def _is_a_constant(leaf: Leaf) -> bool:
 
 def _starts_as_a_weight(tensor: Tensor) -> bool:
     """A `Variable` of zeros is likelier a state, and `torch.tensor(0.0)` the start of a sum."""
+    if tensor.op in ("mul", "div") and tensor.made_by:  # It is scaled, as by its fan-in.
+        return any(each.op in _RANDOM for each in tensors_given(tensor.made_by))
     if tensor.op == "tensor":
         return tensor.filled is None or bool(tensor.filled)
     if tensor.op != "Variable":
