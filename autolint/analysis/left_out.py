@@ -1,4 +1,4 @@
-"""What the code that an execution did not run would have called."""
+"""Which calls the code around a site has, and whether the execution has left them out."""
 
 from __future__ import annotations
 

@@ -65,10 +65,13 @@ def is_in_test(site: Site) -> bool:
 
 
 def is_lookup(site: Site) -> bool:
-    """Whether it reads an item of one of a module's own containers, as its constructor may."""
-    running = site.activation
-    is_constructor = running.function is not None and running.function.name == "__init__"
-    return is_constructor and isinstance(site.node, ir.Subscript) and is_module(running.receiver)
+    """Whether a module's constructor reads an item of a container here."""
+    return isinstance(site.node, ir.Subscript) and _is_building_a_module(site)
+
+
+def _is_building_a_module(site: Site) -> bool:
+    function, receiver = site.activation.function, site.activation.receiver
+    return function is not None and function.name == "__init__" and is_module(receiver)
 
 
 def writes_items(site: Site) -> bool:
@@ -109,9 +112,7 @@ def forward_calls(site: Site) -> list[Site]:
 
 def is_module_attribute(site: Site) -> bool:
     """Whether it is an attribute that a module's constructor sets."""
-    running = site.activation
-    is_constructor = running.function is not None and running.function.name == "__init__"
-    return is_constructor and is_attribute(site) and is_module(running.receiver)
+    return is_attribute(site) and _is_building_a_module(site)
 
 
 def made_for_one_forward(site: Site) -> Site | None:

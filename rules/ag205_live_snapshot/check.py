@@ -129,10 +129,8 @@ def _overwritten(trace: Trace, use: WeightsUsed, snapshot: Tensor, leaf: Leaf) -
         if not within or {*within} == {leaf.site.iteration_of(loop)}:
             continue  # The next iteration trains another network.
         around = data_conditions(trace, taken, loop)
-        conditions = around or [
-            *flag_conditions(trace, taken, loop),
-            *data_skips(trace, taken, loop),
-        ]
+        conditions = around or list(flag_conditions(trace, taken, loop))
+        conditions = conditions or list(data_skips(trace, taken, loop))
         if conditions and not any(map(may_leave, around)):
             return _report(use, snapshot, next(iter(within.values())), sure, conditions[:1])
     return None

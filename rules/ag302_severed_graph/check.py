@@ -37,7 +37,7 @@ from autolint.autograd.graph import CERTAIN, LIKELY, MAYBE, Cut, Leaf, Node, Ter
 from autolint.diagnostics.torch_errors import NO_GRAPH
 from autolint.interpreter.effects import Effect
 
-from .reports import COMPARISONS, DEAD_TERM, STARVED, report_of
+from .reports import COMPARISONS, DEAD_TERM, STARVED, STARVED_MODULE, report_of
 
 
 def check(trace: Trace) -> Iterator[Report]:
@@ -111,9 +111,7 @@ def _in_library_code(trace: Trace, backward: Backward, inputs: set[Leaf]) -> Ite
             if is_slip and _is_a_moving_average(cut, inputs):
                 continue
             if is_slip and not _is_baseline(trace, cut):
-                yield report_of(
-                    cut, backward, "some of the module's parameters never get one", False
-                )
+                yield report_of(cut, backward, STARVED_MODULE, False)
 
 
 def _spoils_a_term(trace: Trace, cut: Cut, loss: Node | None) -> bool:

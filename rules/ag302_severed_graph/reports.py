@@ -13,6 +13,7 @@ from autolint.diagnostics.torch_errors import NO_GRAPH
 
 DEAD_TERM = "a term of the loss trains nothing"
 STARVED = "some of the optimizer's parameters never get one"
+STARVED_MODULE = "some of the module's parameters never get one"
 COMPARISONS = ("eq", "ne", "gt", "ge", "lt", "le")
 _TO_PYTHON = ("item", "float", "int", "tolist", "numpy", "math")
 _ADVICE = {

@@ -23,13 +23,7 @@ from autolint.diagnostics.torch_errors import NO_GRAPH
 from autolint.interpreter.effects import Effect
 from autolint.interpreter.values.objects import Instance
 
-from .intent import (
-    is_as_initialised,
-    is_learnable,
-    is_meant_to_learn,
-    is_new_head,
-    is_treated_as_learning,
-)
+from .intent import is_as_initialised, is_learnable, is_meant_to_learn, is_new_head, is_set_to_train
 
 Missed = dict[Leaf, tuple[Backward, Step]]
 
@@ -178,9 +172,7 @@ def _never_handed_over(trace: Trace, missed: Missed) -> Iterator[Report]:
             is_last = not owned.isdisjoint(leaves_behind(*own[0].outputs))
             if step.optimizer and (is_idle or is_last) and step is _step_of_a_twin(trace, backward):
                 yield _given_twice(module, step.optimizer, backward, step)
-            elif is_meant_to_learn(trace, own, left, owned) or is_treated_as_learning(
-                trace, module
-            ):
+            elif is_meant_to_learn(trace, own, left, owned) or is_set_to_train(trace, module):
                 yield from _left_out(trace, module, _weights_named(module), left, missed)
         elif is_new_head(trace, left, set(weights) - fresh, loaded):
             parts = (each for each in parts_of(module) if isinstance(each, Instance))

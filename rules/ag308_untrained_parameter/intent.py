@@ -50,8 +50,8 @@ def is_meant_to_learn(
     return _is_head(trace, weights) or (len(places) == 1 and _is_decoder(trace, weights))
 
 
-def is_treated_as_learning(trace: Trace, module: Instance) -> bool:
-    """Whether the loop that trains puts this very module in training mode, as it does no judge."""
+def is_set_to_train(trace: Trace, module: Instance) -> bool:
+    """Whether a loop calls its `train()`, while it trains a network and not just a free tensor."""
     switches = (e for e in trace.events(ModeSet) if e.module is module and e.training)
     site = next((each.site for each in switches if each.site.iteration), None)
     if site is None or not module.name or leaves_out_weights_of(trace, site, module.name):
@@ -61,7 +61,7 @@ def is_treated_as_learning(trace: Trace, module: Instance) -> bool:
 
 
 def is_as_initialised(leaf: Leaf, clock: int) -> bool:
-    """Not a parameter that is made of data, as the kernel of a fixed filter is."""
+    """Up to that moment. Not one that is made of data, as the kernel of a fixed filter is."""
     tensor = leaf.tensor
     is_constant = tensor.filled is not None
     is_blank = _is_declared(leaf) if tensor.source else tensor.op == "Parameter" or is_constant
