@@ -199,6 +199,22 @@ def test_the_program_has_the_last_word(tmp_path, library, program, codes):
         assert [each.code for each in autolint.check_paths([target])] == codes
 
 
+def test_a_script_that_clears_does_not_acquit_its_neighbour(tmp_path):
+    forgets = """\
+import elsewhere, torch
+from library import Solver
+
+net, solver = elsewhere.network(), Solver()
+solver.optimizer = torch.optim.SGD(net.parameters(), lr=0.1)
+for x in elsewhere.loader:
+    solver.update(net(x).sum())
+"""
+    (tmp_path / "library.py").write_text(SOLVER)
+    (tmp_path / "train.py").write_text(SOLVES.format("solver.optimizer.zero_grad()"))
+    (tmp_path / "tune.py").write_text(forgets)
+    assert [each.code for each in autolint.check_paths([tmp_path])] == ["AG401"]
+
+
 def test_an_acquittal_survives_the_cache():
     analysis = Analysis(
         acquitted=(Cause("AG503", Span("library.py", 9, 9, 9, 19)),), untrained=("library.py:f",)

@@ -15,6 +15,28 @@ model = nn.Linear(3, 1)
 optimizer = torch.optim.SGD(model.parameters(), lr=0.1)
 """
 PROGRAMS = {
+    "the loss comes from an opaque method that is called a step": (
+        "AG104",
+        """
+        module, losses = elsewhere.build(), []
+        for x in elsewhere.data():
+            optimizer.zero_grad()
+            loss = module.training_step(x)
+            loss.backward()
+            optimizer.step()
+            losses.append(loss)
+        """,
+    ),
+    "a logger takes a step of its own": (
+        "AG401",
+        """
+        def fit(network, optimizer, logger):
+            for x in elsewhere.data():
+                network(x).sum().backward()
+                optimizer.step()
+                logger.step()
+        """,
+    ),
     "the loss is summed under keys that are not known": (
         "AG401",
         """

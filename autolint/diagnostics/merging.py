@@ -31,14 +31,17 @@ class Bug(NamedTuple):
 
 
 def upheld(analyses: Sequence[Analysis]) -> list[Detection]:
-    """What one program only assumes falls if another shows the statement to be harmless."""
-    acquitted = {cause for each in analyses for cause in each.acquitted}
+    """What one program only assumes falls if another runs it, and shows it to be harmless."""
+    acquitted: dict[Cause, set[str]] = defaultdict(set)
+    for analysis in analyses:
+        for cause in analysis.acquitted:
+            acquitted[cause].update((cause.statement.path, *analysis.files_run))
     untrained = {function for each in analyses for function in each.untrained}
     return [
         each
         for analysis in analyses
         for each in analysis.detections
-        if not (each.finding.assumption and each.cause in acquitted)
+        if not (each.finding.assumption and each.finding.span.path in acquitted.get(each.cause, ()))
         if each.presumes_trained not in untrained
     ]
 

@@ -93,8 +93,9 @@ def infer_graph(vm: Machine, root: Node | None) -> None:
         if node.exists < ASSUMED and (node.call or node.flows > MAYBE) and _leads_to_call(node):
             node.exists = ASSUMED
             waiting += _infer_call(vm, node, node.call) if node.call else _sources(node)
-    # Though it is not known which of its unknown inputs the graph comes from.
-    if root and root.flows > MAYBE and not root.walked_by:
+    # Though it is not known which of its unknown inputs the graph comes from. A call such as
+    # `model.step(batch)` is named as if it gave data, but not if its very result is the loss.
+    if root and (root.flows > MAYBE or (root.call and not is_presumed)) and not root.walked_by:
         root.exists = max(root.exists, ASSUMED)
 
 

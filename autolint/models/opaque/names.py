@@ -24,7 +24,7 @@ class Hint(enum.Enum):
     GIVEN = "target tgt label gt true truth real teacher ref reference mask id idx index indices"
     OPTIMIZER = "opt optim *optimizer optimiser adam adamw sgd rmsprop lbfgs solver"
     # Other things that have a `step`.
-    STEPPER = "*scheduler sched schedule lr *env environment prof profiler ema option"
+    STEPPER = "*scheduler sched schedule lr *env environment prof profiler logger writer ema option"
     SETTINGS = "cfg config conf arg opt option hparam hyp param setting flag"
     SCALER = "*scaler"
     ACCELERATOR = "accelerator accel fabric"
