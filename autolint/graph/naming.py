@@ -68,6 +68,7 @@ def names_at(trace: Trace, events: Sequence[Backward]) -> Names:
     }
     for leaf in trace.tape.leaves:
         owner = opaque_owner(leaf)
+        taken.update([_assigned_name(leaf)] if _is_replaced(leaf) else ())
         if leaf in found.leaves or (owner and _may_have_no_parameters(owner, leaf, trace)):
             continue
         if owner is not None:
@@ -163,6 +164,15 @@ def _guessed_name(module: Instance, trace: Trace) -> str:
 def _assigned_name(leaf: Leaf) -> str:
     name = binding_name(leaf.bindings[0]) if leaf.bindings else ""
     return name or excerpt(leaf.site.node, LONGEST_NAME)
+
+
+def _is_replaced(leaf: Leaf) -> bool:
+    """Whether the attribute that first held it has been given another tensor."""
+    site = leaf.bindings[0].site if leaf.bindings else leaf.site
+    match site.node, site.activation.receiver:
+        case ir.Attribute(owner=ir.Name(name="self"), name=name), Instance(attrs=attrs):
+            return attrs.get(name, leaf.tensor) is not leaf.tensor
+    return False
 
 
 def opaque_owner(leaf: Leaf) -> Unknown | None:
