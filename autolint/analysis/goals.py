@@ -22,6 +22,7 @@ from autolint.syntax.blocks import (
     enclosing,
     flat_targets,
     identifier,
+    simple_statements,
     statements_of,
 )
 from autolint.syntax.module import Module
@@ -259,8 +260,3 @@ def _keeps_a_snapshot(statement: ir.Stmt) -> TypeGuard[ir.Assign]:
         case ir.Assign(targets=[ir.Name() | ir.Attribute()], value=value):
             return called_name(value) == "state_dict"
     return False
-
-
-def simple_statements(block: ir.Block) -> Iterator[ir.Stmt]:
-    statements = statements_of(block)
-    return (each for each in statements if not blocks_of(each) and type(each) is not ir.Define)

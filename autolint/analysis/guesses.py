@@ -10,12 +10,7 @@ from autolint.interpreter.expressions import usual_answer
 from autolint.interpreter.path_condition import Decision
 from autolint.models.conventions import is_forward
 from autolint.syntax import ir
-from autolint.syntax.blocks import (
-    called_name,
-    enclosing,
-    flat_targets,
-    function_around,
-)
+from autolint.syntax.blocks import called_name, enclosing, flat_targets, function_around
 
 _TENSOR = frozenset({"Tensor", "is_tensor"})
 _OF_TORCH = frozenset({"Tensor", "Variable", "Parameter", "Module"})

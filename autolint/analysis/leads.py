@@ -6,7 +6,7 @@ from collections.abc import Hashable, Iterator
 from functools import cached_property
 from typing import NamedTuple
 
-from autolint.analysis.goals import Goals, simple_statements
+from autolint.analysis.goals import Goals
 from autolint.analysis.hidden_weights import hides_weights
 from autolint.analysis.previews import Previews
 from autolint.analysis.switches import Switches, compared_name, texts_compared
@@ -18,7 +18,7 @@ from autolint.interpreter.modules import Program
 from autolint.interpreter.options import Constant, Option
 from autolint.interpreter.path_condition import Decision, Overrides, negating, selecting
 from autolint.syntax import ir
-from autolint.syntax.blocks import blocks_of, ending, function_around, identifier
+from autolint.syntax.blocks import blocks_of, ending, function_around, identifier, simple_statements
 
 # The order of the leads. Within a rank, every option's first alternative precedes any second.
 TRAINING, RISKY, CONFIGURATION, GUESS = range(4)

@@ -11,6 +11,7 @@ from autolint.syntax.blocks import (
     blocks_of,
     called_name,
     functions_of,
+    simple_statements,
     statements_of,
 )
 from autolint.syntax.walk import walk
@@ -58,21 +59,20 @@ def has_a_twin_left_out(trace: Trace, site: Site) -> bool:
 
 def leaves_out_weights_of(trace: Trace, beside: Site, name: str) -> bool:
     """Whether code of the site's file that did not run takes the parameters of that name."""
-    idle = (each for each in _simple_statements(beside) if each not in trace.visits)
+    idle = (each for each in _statements_of_file(beside) if each not in trace.visits)
     return any({name, "parameters"} <= trace.effects.mentions.of(each) for each in idle)
 
 
 def may_add_a_group_of(trace: Trace, beside: Site, name: str) -> bool:
     """Whether the site's file gives an optimizer the weights of that name, on some condition."""
-    conditional = (each for each in _simple_statements(beside) if isinstance(each.parent, ir.If))
+    conditional = (each for each in _statements_of_file(beside) if isinstance(each.parent, ir.If))
     return any({name, "add_param_group"} <= trace.effects.mentions.of(e) for e in conditional)
 
 
-def _simple_statements(beside: Site) -> Iterator[ir.Stmt]:
+def _statements_of_file(beside: Site) -> Iterator[ir.Stmt]:
     body = beside.node.module.body
     blocks = (body, *(function.body for function, _ in functions_of(body)))
-    statements = (each for block in blocks for each in statements_of(block))
-    return (each for each in statements if not blocks_of(each) and type(each) is not ir.Define)
+    return (each for block in blocks for each in simple_statements(block))
 
 
 def subjects_left_out(trace: Trace, beside: Site, method: str) -> set[str]:

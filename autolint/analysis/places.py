@@ -66,10 +66,10 @@ def is_in_test(site: Site) -> bool:
 
 def is_lookup(site: Site) -> bool:
     """Whether a module's constructor reads an item of a container here."""
-    return isinstance(site.node, ir.Subscript) and _is_building_a_module(site)
+    return isinstance(site.node, ir.Subscript) and builds_a_module(site)
 
 
-def _is_building_a_module(site: Site) -> bool:
+def builds_a_module(site: Site) -> bool:
     function, receiver = site.activation.function, site.activation.receiver
     return function is not None and function.name == "__init__" and is_module(receiver)
 
@@ -112,7 +112,7 @@ def forward_calls(site: Site) -> list[Site]:
 
 def is_module_attribute(site: Site) -> bool:
     """Whether it is an attribute that a module's constructor sets."""
-    return is_attribute(site) and _is_building_a_module(site)
+    return is_attribute(site) and builds_a_module(site)
 
 
 def made_for_one_forward(site: Site) -> Site | None:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from autolint.analysis.cuts import is_a_criterion
 from autolint.analysis.entry_points import EntryPoint
-from autolint.analysis.goals import simple_statements
 from autolint.analysis.hidden_weights import hides_weights, may_hide_weights
 from autolint.analysis.trace import Trace
 from autolint.autograd.events import Applied, Backward, Optimizer
@@ -13,6 +12,7 @@ from autolint.interpreter.effects import Effect
 from autolint.interpreter.modules import Program
 from autolint.models.conventions import EFFECTS, is_forward
 from autolint.syntax import ir
+from autolint.syntax.blocks import simple_statements
 from autolint.syntax.walk import walk
 
 

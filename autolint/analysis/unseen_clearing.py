@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from autolint.analysis.goals import simple_statements
 from autolint.autograd.events import Clear, Optimizer, Step
 from autolint.interpreter.effects import Effect
 from autolint.interpreter.machine import Machine
@@ -15,7 +14,7 @@ from autolint.interpreter.values.objects import Instance
 from autolint.models.nn.optimizers import optimizer_of
 from autolint.models.state import tape
 from autolint.syntax import ir
-from autolint.syntax.blocks import functions_of, identifier
+from autolint.syntax.blocks import functions_of, identifier, simple_statements
 
 # So many other steps that clear for themselves show the custom of a file.
 _FOR_A_CUSTOM = 2

@@ -7,6 +7,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 
+from autolint.analysis.places import builds_a_module
 from autolint.analysis.trace import Trace
 from autolint.autograd.events import Backward, ModuleCall, Optimizer, Step
 from autolint.autograd.graph import Leaf, Node, Tensor
@@ -76,7 +77,7 @@ def names_at(trace: Trace, events: Sequence[Backward]) -> Names:
         else:
             name = add([(leaf, "")], leaf.tensor, _assigned_name(leaf), leaf.site)
             found.leaves[leaf] += "[...]" if name in containers else ""
-            if leaf.tensor not in paths and any(map(_builds_a_module, leaf.site.stack())):
+            if leaf.tensor not in paths and any(map(builds_a_module, leaf.site.stack())):
                 found.dropped.add(leaf)
     found.leaves = {leaf: found.leaves[leaf] for leaf in trace.tape.leaves if leaf in found.leaves}
     return found
@@ -144,11 +145,6 @@ def _held(module: Instance, around: frozenset[Instance]) -> Iterator[tuple[Leaf,
                 yield known.parameter.leaf, f".{name}"
         elif isinstance(value, Tensor) and value.is_parameter and value.leaf:
             yield value.leaf, f".{name}"
-
-
-def _builds_a_module(site: Site) -> bool:
-    function = site.activation.function
-    return bool(function and function.name == "__init__" and is_module(site.activation.receiver))
 
 
 def _guessed_name(module: Instance, trace: Trace) -> str:

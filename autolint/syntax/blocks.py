@@ -79,6 +79,11 @@ def statements_of(block: ir.Block) -> Iterable[ir.Stmt]:
                 stack.extend(reversed(inner))
 
 
+def simple_statements(block: ir.Block) -> Iterator[ir.Stmt]:
+    statements = statements_of(block)
+    return (each for each in statements if not blocks_of(each) and type(each) is not ir.Define)
+
+
 def functions_of(
     block: ir.Block, owners: tuple[ir.Function | ir.Class, ...] = ()
 ) -> Iterable[tuple[ir.Function, tuple[ir.Function | ir.Class, ...]]]:

@@ -77,10 +77,11 @@ def acquit(trace: Trace) -> Iterator[Site]:
     if trace.is_library_code or not trains_in_plain_sight(trace):
         return
     writes = [each for each in trace.tape.nodes if each.op == "setitem" or each.op.endswith("_")]
-    on_graphs = {each.site.statement for each in writes if not _is_made_of_data(each)}
-    for site in (each.site for each in writes if each.site.statement not in on_graphs):
-        if places.is_in_forward(site) and weights_of(site.activation.receiver):
-            yield site
+    on_data = [e.site for e in writes if places.is_in_forward(e.site) and _is_made_of_data(e)]
+    if on_data:
+        on_graphs = {each.site.statement for each in writes if not _is_made_of_data(each)}
+        harmless = (site for site in on_data if site.statement not in on_graphs)
+        yield from (site for site in harmless if weights_of(site.activation.receiver))
 
 
 def _is_made_of_data(node: Node) -> bool:

@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-from autolint.analysis.cuts import (
-    is_a_slip,
-)
+from autolint.analysis.cuts import is_a_slip
 from autolint.analysis.rule import Report
 from autolint.analysis.wording import callee, detaches_an_argument, quoted
 from autolint.autograd.events import Backward
