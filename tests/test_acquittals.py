@@ -215,6 +215,25 @@ for x in elsewhere.loader:
     assert [each.code for each in autolint.check_paths([tmp_path])] == ["AG401"]
 
 
+@pytest.mark.parametrize(("mode", "codes"), [("no_grad", []), ("enable_grad", ["AG301"])])
+def test_a_script_shows_that_a_forward_is_for_inference(tmp_path, mode, codes):
+    (tmp_path / "library.py").write_text(
+        "from torch import nn\n"
+        "class Refiner(nn.Module):\n"
+        "    def __init__(self):\n"
+        "        super().__init__()\n"
+        "        self.head = nn.Linear(4, 1)\n"
+        "    def forward(self, x):\n"
+        "        return self.head(x).numpy()\n"
+    )
+    (tmp_path / "refine.py").write_text(
+        "import torch\nfrom library import Refiner\n"
+        f"with torch.{mode}():\n    print(Refiner()(torch.ones(4)))\n"
+    )
+    for target in (tmp_path, tmp_path / "library.py"):
+        assert [each.code for each in autolint.check_paths([target])] == codes
+
+
 def test_an_acquittal_survives_the_cache():
     analysis = Analysis(
         acquitted=(Cause("AG503", Span("library.py", 9, 9, 9, 19)),), untrained=("library.py:f",)

@@ -17,7 +17,7 @@ from autolint.interpreter.values.objects import Instance
 from autolint.models.conventions import is_forward, suppresses_boxes
 from autolint.models.nn.modes import is_layer
 from autolint.models.nn.modules import is_module, members
-from autolint.models.tensor.values import known_usage
+from autolint.models.tensor.values import TensorValue, known_usage
 from autolint.syntax import ir
 from autolint.syntax.blocks import called_name, enclosing, flat_targets, functions_of, identifier
 from autolint.syntax.walk import walk
@@ -49,6 +49,13 @@ def weights_of(module: Val) -> list[Leaf]:
 def is_network(value: Val) -> bool:
     known = known_usage(value)
     return known.is_module and not known.is_tensor if known else is_module(value)
+
+
+def is_of_unknown_origin(weights: Leaf) -> bool:
+    """Whether they are an opaque module's, which no library was seen to build."""
+    extras = weights.tensor.extras if isinstance(weights.tensor, TensorValue) else None
+    known = known_usage(extras.get("module")) if extras else None
+    return known is not None and not (known.is_network or known.trainable)
 
 
 def is_fixed_function(module: Val) -> bool:

@@ -167,6 +167,11 @@ class NumpyConversion(Event):
 
 
 @dataclass(eq=False)
+class ConvertedWithoutGrad(Event):
+    """Something goes to numpy with grad mode off."""
+
+
+@dataclass(eq=False)
 class NonLeafUse(Event):
     """A tensor with a history is treated as if it were a leaf."""
 

@@ -49,6 +49,8 @@ class Calls:
         why = self._why_not_to_run(node)
         if not why and self._is_left_to_subclasses(function, args):
             why = _ABSTRACT
+        if why == _ABSTRACT:
+            vm.note_effect()
         if why:
             vm.failed_calls += why == _TOO_DEEP
             return self._skip(function, args, kwargs, on_yield, why)

@@ -38,6 +38,8 @@ def _attribute(vm: Machine, node: ir.Attribute) -> Val:
     vm.node = node
     if type(owner) is Instance and node.name in owner.attrs:  # Most are `self.something`.
         return owner.attrs[node.name]
+    if node.name == "__class__" and not isinstance(owner, Instance | Unknown):
+        return vm.call(vm.builtin("type"), [owner], {})
     if isinstance(owner, Value):
         return owner.get_attr(vm, node.name)
     return vm.get_attr(_set_elsewhere(vm, node.owner) if owner is None else owner, node.name)

@@ -26,7 +26,7 @@ from autolint.interpreter.values.functions import Function
 from autolint.interpreter.values.mappings import Map
 from autolint.interpreter.values.objects import Class, Instance
 from autolint.syntax import ir
-from autolint.syntax.blocks import identifier
+from autolint.syntax.blocks import enclosing, identifier
 from autolint.syntax.module import Module
 
 if TYPE_CHECKING:
@@ -65,10 +65,11 @@ def _chosen_name(vm: Machine, owner: Val, key: Unknown) -> Val:
 def _candidates(vm: Machine, namespace: Namespace, whole: bool) -> list[str]:
     """What a name from outside may mean. Unless `whole`, parts and helpers are left out."""
     modules = list(_star_closure(vm, namespace.path))
-    found = []
+    found, asking = [], set(enclosing(vm.node))  # What looks a name up does not mean itself.
     for module in modules:
         definitions = [each.value for each in module.body if isinstance(each, ir.Define)]
-        found += [each.name for each in (definitions if whole else _products(vm, definitions))]
+        products = (each for each in _products(vm, definitions) if each not in asking)
+        found += [each.name for each in (definitions if whole else products)]
         if module.source.path.name == "__init__.py":
             imports = (each for each in module.body if isinstance(each, ir.Import))
             found += [

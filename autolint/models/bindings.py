@@ -211,7 +211,9 @@ def _replaced_layer(vm: Machine, target: ir.Expr, previous: Instance, value: Ins
         tape(vm).emit(Overlooked(vm.site(), leaves_of(vm, value), "remade"))
     old = set(leaves_of(vm, previous))
     for optimizer in tape(vm).events(Optimizer):
-        if not old.isdisjoint(optimizer.leaves):
+        # A variable that goes from one existing network to the next replaces neither.
+        only_points = type(target) is ir.Name and value.site.clock < optimizer.site.clock
+        if not (only_points or old.isdisjoint(optimizer.leaves)):
             tape(vm).emit(Overlooked(vm.site(), leaves_of(vm, value), "replaced", None, optimizer))
 
 

@@ -106,6 +106,8 @@ def _failing_conversions(trace: Trace, events: list[Grew]) -> list[NumpyConversi
 
 def _has_a_graph(event: Grew) -> bool:
     """One of several results of an opaque model may have none, unless the loss adds it up."""
+    if event.node.op in ("add", "sub") and event.node.parents == [event.previous]:
+        return False  # It is only moved, by what has no graph.
     gained = _gain(event) if event.node.op == "setitem" else [event.node]
     if all(each.op == "clone" and isinstance(each.parents[0], Leaf) for each in gained):
         return False  # A copy of a weight has no history to speak of.

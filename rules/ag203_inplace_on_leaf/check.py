@@ -3,10 +3,12 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from autolint.analysis.branches import is_an_opt_in_write
+from autolint.analysis.networks import is_of_unknown_origin
 from autolint.analysis.rule import Report
 from autolint.analysis.trace import Trace
 from autolint.analysis.wording import quoted, written, written_part
-from autolint.autograd.events import ForbiddenWrite
+from autolint.autograd.events import Backward, ForbiddenWrite, Optimizer
+from autolint.autograd.graph import Leaf
 from autolint.diagnostics.torch_errors import LEAF_WRITE
 
 
@@ -16,6 +18,8 @@ def check(trace: Trace) -> Iterator[Report]:
         if write.target == "split" or leaf is None:
             continue
         if trace.is_library_code and is_an_opt_in_write(write.site):
+            continue
+        if _may_be_frozen(trace, leaf):
             continue
         node = write.site.node
         is_parameter = leaf.tensor.is_parameter
@@ -40,3 +44,9 @@ def check(trace: Trace) -> Iterator[Report]:
             sure=write.sure,
             evidence=(write,),
         )
+
+
+def _may_be_frozen(trace: Trace, leaf: Leaf) -> bool:
+    """A network that comes from a file, as a moving average does, keeps its flags."""
+    trains = bool(trace.events(Backward)) or bool(trace.events(Optimizer))
+    return is_of_unknown_origin(leaf) and not trains

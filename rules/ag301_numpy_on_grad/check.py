@@ -8,7 +8,7 @@ from autolint.analysis.piles import is_kept_in_training, piles_behind
 from autolint.analysis.rule import Report
 from autolint.analysis.trace import Trace
 from autolint.analysis.wording import callee, holder, name_of, quoted, subject
-from autolint.autograd.events import Backward, NumpyConversion
+from autolint.autograd.events import Backward, ConvertedWithoutGrad, NumpyConversion
 from autolint.autograd.graph import CERTAIN, Leaf, Node, Tensor, leaves_behind
 from autolint.diagnostics.torch_errors import NUMPY
 from autolint.interpreter.context import Site
@@ -53,6 +53,13 @@ def check(trace: Trace) -> Iterator[Report]:
             evidence=(event,),
             explains=_evaluations(trace, event),
         )
+
+
+def acquit(trace: Trace) -> Iterator[Site]:
+    """The program only infers, and runs this `forward` with grad mode off, as it is meant to be."""
+    if trace.entry.function is None and not trace.events(Backward):
+        sites = (each.site for each in trace.events(ConvertedWithoutGrad))
+        yield from filter(places.forward_calls, sites)
 
 
 def _may_be_evaluating(trace: Trace, site: Site) -> bool:

@@ -97,7 +97,9 @@ def _missed(trace: Trace) -> Missed:
             if each.used and not _is_only_cleared(each, step):
                 used.add(each.leaf)
             elif step and each.sure == CERTAIN:
-                found.setdefault(each.leaf, (backward, step))
+                earlier = found.setdefault(each.leaf, (backward, step))
+                if own and _is_idle(backward, own) and not _is_idle(*earlier):
+                    found[each.leaf] = backward, own  # This loss is theirs alone.
     return {
         leaf: pair
         for leaf, pair in found.items()
@@ -116,6 +118,10 @@ def _step_of_a_twin(trace: Trace, backward: Backward) -> Step | None:
         return None
     others = (each.optimizer for each in steps if each.optimizer not in (None, optimizer))
     return later[0] if any(e and e.leaves == optimizer.leaves for e in others) else None
+
+
+def _is_idle(backward: Backward, step: Step) -> bool:
+    return not any(each.backward is backward for each in step.applied)
 
 
 def _is_only_cleared(given: Contribution, step: Step | None) -> bool:
@@ -154,7 +160,9 @@ def _never_handed_over(trace: Trace, missed: Missed) -> Iterator[Report]:
     # What is loaded once the training is over is the program's own checkpoint.
     end = max(each.site.clock for each in trace.events(Backward))
     loaded = {leaf for e in trace.events(WeightsUsed) if e.site.clock < end for leaf in e.into}
-    touched = loaded | {each.leaf for each in trace.events(Frozen)}
+    thawed = {each.leaf for each in trace.events(Thawed) if each.site.iteration}
+    freezes = (e for e in trace.events(Frozen) if not (e.site.iteration and e.leaf in thawed))
+    touched = loaded | {each.leaf for each in freezes}
     fresh = {leaf for leaf in missed if leaf not in touched and is_as_initialised(leaf, end)}
     owned = optimised(trace)
     calls: dict[Instance, list[ModuleCall]] = {}
@@ -168,7 +176,7 @@ def _never_handed_over(trace: Trace, missed: Missed) -> Iterator[Report]:
             continue
         if len(left) == len(weights):
             backward, step = missed[left[0]]
-            is_idle = not any(each.backward is backward for each in step.applied)
+            is_idle = _is_idle(backward, step)
             is_last = not owned.isdisjoint(leaves_behind(*own[0].outputs))
             if step.optimizer and (is_idle or is_last) and step is _step_of_a_twin(trace, backward):
                 yield _given_twice(module, step.optimizer, backward, step)

@@ -23,7 +23,7 @@ def _is_differentiable(call: FunctionApplied) -> bool:
     gradients = call.gradients
     if gradients.open or not gradients.has_return or set(gradients.slots) - {"none"}:
         return True
-    return call.has_float_result and bool(call.node.walked_by)
+    return call.has_float_result and any(not each.implied for each in call.node.walked_by)
 
 
 def _counted(number: int, thing: str) -> str:

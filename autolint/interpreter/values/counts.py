@@ -6,7 +6,7 @@ import operator
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
-from autolint.interpreter.values.base import UNSUPPORTED, Plain, Unknown, Val
+from autolint.interpreter.values.base import UNSUPPORTED, Condition, Plain, Unknown, Val
 from autolint.syntax import ir
 from autolint.syntax.blocks import ending
 
@@ -61,10 +61,11 @@ class Count(Plain):
         if not isinstance(other, int | Unknown):
             return UNSUPPORTED
         if op == "mod" and not reflected:
-            if isinstance(other, int) and other == 1:
+            if _is_one(vm, other):
                 return 0
             if not vm.program.effects.only_reports(vm.node.module.statement(vm.node)):
                 vm.want_more_iterations(periodic=True)
+                _take_for_two(other)
             return Phase(self.stand_in % 2)
         if op == "add" or (op == "sub" and not reflected):
             if isinstance(other, int):
@@ -123,10 +124,24 @@ class Phase(Count):
         return self.stand_in, int(not (isinstance(other, int) and other == 0))
 
 
+def _is_one(vm: Machine, period: Val) -> bool:
+    """Whether it is 1, or a test of it has been answered so."""
+    if isinstance(period, Unknown):
+        return vm.path_condition.answer_to(Condition(period, ("eq", 1))) is True
+    return period == 1
+
+
+def _take_for_two(period: Val) -> None:
+    """A later `period == 1` must agree with the phases that were given out."""
+    if isinstance(period, Unknown) and period.hint == 1:
+        period.hint = 2
+
+
 def first_phase(vm: Machine, start: Val, period: Val) -> Phase | None:
     """A counter is a plain number until it first changes, but its period counts as 2 even then."""
     if type(start) is int and 0 <= start <= 2 and isinstance(period, Unknown):
-        if vm.iteration is not None and vm.iteration.loop.shortened:
+        if vm.iteration is not None and vm.iteration.loop.shortened and not _is_one(vm, period):
+            _take_for_two(period)
             return Phase(start % 2)
     return None
 

@@ -67,8 +67,7 @@ def _drive(vm: Machine, subject: Subject) -> bool:
             result = vm.call(subject.call, [], arguments)
         finally:
             state(vm).module_depth -= 1
-        # A dataclass of results counts; a module that is handed back does not.
-        returned = tensors_in([result], objects=not any(map(is_module, contents([result]))))
+        returned = _returned(result)
         assumed.results += returned
         scales_data = is_criterion and _is_standardised(result, assumed)
         assumed.holds = not (scales_data or _are_data(vm, predictions, assumed))
@@ -80,6 +79,11 @@ def _drive(vm: Machine, subject: Subject) -> bool:
         calls = 2  # The first backward shows which opaque calls give a graph.
     loops.repeat(vm, function, calls, one_iteration)
     return True
+
+
+def _returned(result: Val) -> list[TensorValue]:
+    """A dataclass of results counts; a module that is handed back does not."""
+    return tensors_in([result], objects=not any(map(is_module, contents([result]))))
 
 
 def _is_standardised(result: Val, assumed: Differentiated) -> bool:
@@ -125,7 +129,7 @@ def differentiate(
 
     def once() -> None:
         result = vm.call(call, [], _predicted(vm, predictions, assumed))
-        _go_back_from(vm, function, assumed, tensors_in([result]), predictions, is_for_training)
+        _go_back_from(vm, function, assumed, _returned(result), predictions, is_for_training)
 
     if receiver and is_named_a_loss(function) and _keeps_state(vm, function, receiver):
         loops.repeat(vm, function, _CALLS_WITH_STATE, once)

@@ -332,8 +332,8 @@ def _affect_receiver(vm: Machine, callee: Unknown, values: Args) -> None:
         _may_store_a_graph(callee, callee.owner, values)
     elif type(callee.owner) is Unknown and Hint.RESETS in hints(callee.name):
         forget_graphs(callee.owner)
-        if Hint.OF_GRADIENTS in hints(callee.name):
-            gradients.clear_opaque(vm)
+    if _may_clear(callee) and (type(callee.owner) is Unknown or isinstance(callee.owner, Instance)):
+        gradients.clear_opaque(vm)
 
 
 def _may_store_a_graph(method: Unknown, receiver: Instance, values: Args) -> None:

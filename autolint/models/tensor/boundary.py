@@ -5,8 +5,8 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Literal
 
 from autolint.autograd.assumptions import Differentiated
-from autolint.autograd.events import NumpyConversion
-from autolint.autograd.graph import ASSUMED, LIKELY, MAYBE, Cut, Leaf, Node
+from autolint.autograd.events import ConvertedWithoutGrad, NumpyConversion
+from autolint.autograd.graph import ASSUMED, LIKELY, MAYBE, NO, Cut, Leaf, Node
 from autolint.autograd.weights import WeightsUsed
 from autolint.interpreter.values.base import (
     Args,
@@ -116,6 +116,8 @@ def to_numpy(vm: Machine, values: Args, by: str) -> Severed:
     """Convert tensors, alone or in lists, as numpy does."""
     site, mode = vm.site(), tape(vm).mode
     vm.note_effect()
+    if mode == NO:
+        tape(vm).emit(ConvertedWithoutGrad(site))
     everything = []
     reported = False
     for value in values:
