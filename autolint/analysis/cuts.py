@@ -7,13 +7,14 @@ from collections.abc import Iterable, Iterator, Sequence
 from autolint.analysis.gradient_cycle import made_of_data, precedes_the_loops
 from autolint.analysis.trace import Trace
 from autolint.autograd.events import Applied, Backward
-from autolint.autograd.graph import Cut, Leaf, Node, Tensor, Term, ancestors
+from autolint.autograd.graph import CERTAIN, Cut, Leaf, Node, Tensor, Term, ancestors
 from autolint.interpreter.context import Site
 from autolint.models.conventions import WITHOUT_GRAD
 from autolint.models.opaque.arguments import is_named_a_loss
 from autolint.models.opaque.names import Hint, hints
 from autolint.syntax import ir
-from autolint.syntax.blocks import enclosing
+from autolint.syntax.blocks import enclosing, identifier
+from autolint.syntax.walk import walk
 
 # Cuts that are how one asks for a stop-gradient.
 _DELIBERATE = ("detach", "data", "no_grad", "Variable", "Parameter", "sample")
@@ -128,7 +129,7 @@ def cut_of_a_criterion(trace: Trace, results: Sequence[Tensor]) -> Cut | None:
             return cut
         operands = (each for each in applied.arguments.values() if isinstance(each, Tensor))
         earlier = cuts.intersection(cut for each in operands for cut in each.cuts)
-        if earlier and not _is_under_no_grad(trace, applied.site):
+        if earlier and not _is_under_no_grad(applied.site):
             return min(earlier, key=lambda cut: cut.site.clock)
     return None
 
@@ -151,7 +152,7 @@ def _cut_of_a_named_loss(trace: Trace, result: Tensor) -> Cut | None:
         return None
     if any(cut.how in _DELIBERATE and cut.how != "no_grad" for cut in result.cuts):
         return None
-    if result.op in _STOPS or _is_under_no_grad(trace, result.site):
+    if result.op in _STOPS or _is_under_no_grad(result.site):
         return None
     return likeliest(result.cuts)
 
@@ -169,11 +170,40 @@ def rests_on_labels(trace: Trace, node: Node | None) -> bool:
     return bool(predicted) and all(Hint.GIVEN in hints(name) for name in others)
 
 
-def _is_under_no_grad(trace: Trace, site: Site) -> bool:
-    around = [node for frame in site.stack() for node in enclosing(frame.node)]
+def _is_under_no_grad(site: Site) -> bool:
+    return any(map(_has_its_own_mode, site.stack()))
+
+
+def _has_its_own_mode(site: Site) -> bool:
+    """Whether a `with` around it, or a decorator of its function, sets the grad mode."""
+    around = list(enclosing(site.node))
     modes = [node.manager for node in around if isinstance(node, ir.With)]
     modes += [each for node in around if isinstance(node, ir.Function) for each in node.decorators]
-    return not _MODES.isdisjoint(trace.effects.mentions.of_block(modes))
+    return not _MODES.isdisjoint(map(identifier, walk(modes)))
+
+
+def place_of_cut(cut: Cut) -> Site:
+    """For `no_grad`, the call that stands under it, and not the layer deep within that call."""
+    frames = cut.site.stack() if cut.how == "no_grad" else ()
+    return next(filter(_has_its_own_mode, frames), cut.site)
+
+
+def rewrapping(loss: Tensor) -> Cut | None:
+    """Where a finished result is copied into a new leaf, which is then taken for the loss."""
+    leaf = loss.node
+    if not (isinstance(leaf, Leaf) and loss.copies_a_result) or loss.is_parameter:
+        return None
+    if any(each.applied_by for each in leaf.contributions):
+        return None
+    how = "Variable" if loss.op == "Variable" else "torch.tensor"
+    unknown = Node(loss.site, "input", [], CERTAIN)
+    return loss.cuts[-1] if loss.cuts else Cut(loss.site, how, unknown, of_scalar=True)
+
+
+def rests_on_patches(node: Node | None) -> bool:
+    """Whether all that gives it a graph are leaves that only hide a cut."""
+    behind = [each for each in ancestors([node]) if each.call or not each.parents]
+    return bool(behind) and all(isinstance(each, Leaf) and is_a_patch(each) for each in behind)
 
 
 def _is_of_weights(cut: Cut) -> bool:

@@ -176,7 +176,7 @@ class Goals:
         return names | {each.name for forward in forwards for each in forward.parameters[1:]}
 
     @cached_property
-    def settled(self) -> list[ir.If]:
+    def _settled(self) -> list[ir.If]:
         """The branches that ran on known values, and so left no decision."""
         guards = self._trace.path_condition.guards
         return [each for each in self._trace.visits if type(each) is ir.If and each not in guards]
@@ -184,7 +184,7 @@ class Goals:
     @cached_property
     def _tested(self) -> frozenset[str]:
         """The names that settle a test which matters."""
-        telling = (e for e in self.settled if self._is_hot(e) and self._changes_training(e))
+        telling = (e for e in self._settled if self._is_hot(e) and self._changes_training(e))
         return self._program.mentions.of_block(each.test for each in telling)
 
     def _feeds_a_test(self, statement: ir.Stmt) -> bool:

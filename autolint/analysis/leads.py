@@ -148,12 +148,12 @@ class Leads:
 
     @cached_property
     def _ruled_out(self) -> dict[ir.Stmt, frozenset[str]]:
-        """The backward calls behind tests that took no decision, and the names that these test."""
+        """The backward calls behind the tests that ran, and the names that these test."""
         program = self._program
         return {
             goal: program.mentions.of(branch.test) - {"self"}
-            for branch in self._goals.settled
-            if branch.module is program.main
+            for branch in self._trace.visits
+            if type(branch) is ir.If and branch.module is program.main
             for each in (branch, *self._after_exit(branch))
             if Effect.BACKWARD in program.effects.own(each)
             for goal in simple_statements((each,))

@@ -9,6 +9,8 @@ from autolint.analysis.trace import Trace
 from autolint.autograd.events import Optimizer
 from autolint.autograd.graph import Node, Tensor
 from autolint.interpreter.context import Site
+from autolint.interpreter.values.base import Unknown
+from autolint.interpreter.values.objects import Instance
 from autolint.models.conventions import FORWARD
 from autolint.syntax import ir
 from autolint.syntax.blocks import called_name, flat_targets, identifier, statements_of
@@ -163,3 +165,7 @@ def skipped_call(
                         test = (replace(site, node=branch), f"this condition is {answer}")
                         return [test, (call, f"so this {method} never runs")]
     return []
+
+
+def weights_named(module: Instance | Unknown) -> str:
+    return f"the weights of `{module.name}`" if module.name else "a module's weights"

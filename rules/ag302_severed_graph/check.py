@@ -17,7 +17,10 @@ from autolint.analysis.cuts import (
     is_of_a_named_loss,
     likeliest,
     passes_a_network,
+    place_of_cut,
     rests_on_labels,
+    rests_on_patches,
+    rewrapping,
 )
 from autolint.analysis.gradient_cycle import (
     is_stepped_after,
@@ -66,6 +69,8 @@ def _in_training(trace: Trace, backward: Backward) -> Iterator[Report]:
             if cut := _whole_loss_cut(trace, backward, root.cuts):
                 yield report_of(cut, backward, "the loss trains nothing", backward.rootless)
                 continue
+        if (cut := rewrapping(root)) and _steps_after(trace, backward):
+            yield replace(report_of(cut, backward, "the loss trains nothing", False), sure=CERTAIN)
         for term in root.terms:
             if not is_constant_on_purpose(trace, term, root.terms):
                 if cut := _dead_term(trace, backward, term):
@@ -76,7 +81,8 @@ def _in_training(trace: Trace, backward: Backward) -> Iterator[Report]:
 
 def _may_be_inference(trace: Trace, cuts: Iterable[Cut]) -> bool:
     """Whether a guess may have sent a network down its path for inference."""
-    return any(each.how == "no_grad" and is_in_a_guessed_mode(trace, each.site) for each in cuts)
+    switched_off = (place_of_cut(each) for each in cuts if each.how == "no_grad")
+    return any(is_in_a_guessed_mode(trace, each) for each in switched_off)
 
 
 def _nothing_to_differentiate(trace: Trace, backward: Backward) -> Iterator[Report]:
@@ -98,8 +104,10 @@ def _in_library_code(trace: Trace, backward: Backward, inputs: set[Leaf]) -> Ite
             if cut and not _only_makes_a_leaf(trace, cut):
                 yield report_of(cut, backward, "the result trains nothing", False)
                 continue
+        if (cut := rewrapping(root)) and root.scalar and is_of_a_named_loss(trace):
+            yield report_of(cut, backward, "the result trains nothing", False)
         for term in root.terms if root.scalar is not False or is_of_a_named_loss(trace) else ():
-            is_constant = rests_on_labels(trace, term.node)
+            is_constant = rests_on_labels(trace, term.node) or rests_on_patches(term.node)
             if is_constant and not is_constant_on_purpose(trace, term, root.terms):
                 if cut := likeliest(e for e in term.cuts if _spoils_a_term(trace, e, root.node)):
                     yield report_of(cut, backward, DEAD_TERM, False, term)

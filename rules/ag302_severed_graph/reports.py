@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from autolint.analysis.cuts import is_a_slip
+from autolint.analysis.cuts import is_a_slip, place_of_cut
 from autolint.analysis.rule import Report
 from autolint.analysis.wording import callee, detaches_an_argument, quoted
 from autolint.autograd.events import Backward
@@ -15,7 +15,7 @@ STARVED_MODULE = "some of the module's parameters never get one"
 COMPARISONS = ("eq", "ne", "gt", "ge", "lt", "le")
 _TO_PYTHON = ("item", "float", "int", "tolist", "numpy", "math")
 _ADVICE = {
-    "torch.tensor": "join the tensors with `torch.stack`, which keeps their graphs",
+    "torch.tensor": "use the tensor itself, or join several with `torch.stack`",
     "no_grad": "compute this part outside `no_grad`",
     "autograd.grad": "pass `create_graph=True`",
     "detach": "leave the graph attached for this loss",
@@ -55,12 +55,14 @@ def report_of(
     cut: Cut, backward: Backward, effect: str, raises: bool, term: Term | None = None
 ) -> Report:
     label, advice = _explained(cut)
-    story = [(term.site, "so this term is a constant")] if term else []
+    place = place_of_cut(cut)
+    story = [] if place is cut.site else [(cut.site, "so this records no graph")]
+    story += [(term.site, "so this term is a constant")] if term else []
     if not backward.implied:
         story.append((backward.site, "its gradient goes back no further than that"))
     return Report(
-        cut.site,
-        f"{quoted(cut.site.node)} stops the gradient, so {effect}",
+        place,
+        f"{quoted(place.node)} stops the gradient, so {effect}",
         advice,
         label=label,
         failure=backward.site,

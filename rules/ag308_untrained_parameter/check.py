@@ -8,7 +8,7 @@ from autolint.analysis.networks import is_network, optimised, parts_of, weights_
 from autolint.analysis.places import forward_calls
 from autolint.analysis.rule import Report
 from autolint.analysis.trace import Trace
-from autolint.analysis.wording import name_of_optimizer, quoted
+from autolint.analysis.wording import name_of_optimizer, quoted, weights_named
 from autolint.autograd.events import (
     Backward,
     Contribution,
@@ -17,20 +17,25 @@ from autolint.autograd.events import (
     Overlooked,
     Step,
 )
-from autolint.autograd.graph import CERTAIN, Leaf, leaves_behind
+from autolint.autograd.graph import CERTAIN, Leaf
 from autolint.autograd.weights import Frozen, Thawed, WeightsUsed
 from autolint.diagnostics.torch_errors import NO_GRAPH
 from autolint.interpreter.effects import Effect
 from autolint.interpreter.values.objects import Instance
 
 from .intent import is_as_initialised, is_learnable, is_meant_to_learn, is_new_head, is_set_to_train
+from .twins import given_twice
 
 Missed = dict[Leaf, tuple[Backward, Step]]
 
 
 def check(trace: Trace) -> Iterator[Report]:
     yield from _left_frozen(trace)
-    if trace.complete and (missed := _missed(trace)):
+    if not trace.complete:
+        return
+    if report := given_twice(trace):
+        yield report
+    elif missed := _missed(trace):
         yield from _thawed_too_late(trace, missed)
         yield from _never_handed_over(trace, missed)
 
@@ -91,37 +96,17 @@ def _missed(trace: Trace) -> Missed:
     used = optimised(trace).union(*(each.leaves for each in trace.events(Overlooked)))
     for backward in trace.events(Backward):
         steps = (step for each in backward.contributions for step in each.applied_by)
-        own = _step_of_a_twin(trace, backward)
-        step = own or next((each for each in steps if each.optimizer), None)
+        step = next((each for each in steps if each.optimizer), None)
         for each in backward.contributions:
             if each.used and not _is_only_cleared(each, step):
                 used.add(each.leaf)
             elif step and each.sure == CERTAIN:
-                earlier = found.setdefault(each.leaf, (backward, step))
-                if own and _is_idle(backward, own) and not _is_idle(*earlier):
-                    found[each.leaf] = backward, own  # This loss is theirs alone.
+                found.setdefault(each.leaf, (backward, step))
     return {
         leaf: pair
         for leaf, pair in found.items()
         if leaf not in used and not trace.unseen.may_yet(Effect.STEP, leaf)
     }
-
-
-def _step_of_a_twin(trace: Trace, backward: Backward) -> Step | None:
-    """The step right after it, if its optimizer only repeats another one of the same loop."""
-    if len(trace.events(Optimizer)) < 2:
-        return None
-    iteration = backward.site.iteration
-    steps = [each for each in trace.events(Step) if each.site.iteration is iteration]
-    later = [each for each in steps if each.site.clock > backward.site.clock]
-    if not later or (optimizer := later[0].optimizer) is None:
-        return None
-    others = (each.optimizer for each in steps if each.optimizer not in (None, optimizer))
-    return later[0] if any(e and e.leaves == optimizer.leaves for e in others) else None
-
-
-def _is_idle(backward: Backward, step: Step) -> bool:
-    return not any(each.backward is backward for each in step.applied)
 
 
 def _is_only_cleared(given: Contribution, step: Step | None) -> bool:
@@ -175,17 +160,12 @@ def _never_handed_over(trace: Trace, missed: Missed) -> Iterator[Report]:
         if not left or not all(each.training for each in own):
             continue
         if len(left) == len(weights):
-            backward, step = missed[left[0]]
-            is_idle = _is_idle(backward, step)
-            is_last = not owned.isdisjoint(leaves_behind(*own[0].outputs))
-            if step.optimizer and (is_idle or is_last) and step is _step_of_a_twin(trace, backward):
-                yield _given_twice(module, step.optimizer, backward, step)
-            elif is_meant_to_learn(trace, own, left, owned) or is_set_to_train(trace, module):
-                yield from _left_out(trace, module, _weights_named(module), left, missed)
+            if is_meant_to_learn(trace, own, left, owned) or is_set_to_train(trace, module):
+                yield from _left_out(trace, module, weights_named(module), left, missed)
         elif is_new_head(trace, left, set(weights) - fresh, loaded):
             parts = (each for each in parts_of(module) if isinstance(each, Instance))
             if head := next((each for each in parts if weights_of(each) == left), None):
-                yield from _left_out(trace, head, _weights_named(head), left, missed)
+                yield from _left_out(trace, head, weights_named(head), left, missed)
     yield from _lone_weights(trace, fresh.difference(*map(weights_of, calls)), missed)
 
 
@@ -201,25 +181,6 @@ def _lone_weights(trace: Trace, leaves: set[Leaf], missed: Missed) -> Iterator[R
         if is_meant and not is_network(leaf.site.activation.receiver) and leaf.bindings:
             subject = f"the values of {quoted(leaf.bindings[0].site.node)}"
             yield from _left_out(trace, leaf, subject, [leaf], missed)
-
-
-def _weights_named(module: Instance) -> str:
-    return f"the weights of `{module.name}`" if module.name else "a module's weights"
-
-
-def _given_twice(module: Instance, optimizer: Optimizer, backward: Backward, step: Step) -> Report:
-    name, subject = name_of_optimizer(optimizer, step.site), _weights_named(module)
-    return Report(
-        optimizer.site,
-        f"`{name}` has the same parameters as another optimizer, and {subject} are in none",
-        f"make `{name}` of {subject} instead",
-        label="is given another network's parameters",
-        story=[
-            (backward.site, "computes their gradients"),
-            (step.site, "this step follows, and does not apply them"),
-        ],
-        evidence=(optimizer, backward, step),
-    )
 
 
 def _left_out(

@@ -46,7 +46,8 @@ def check(trace: Trace) -> Iterator[Report]:
             *(report for window in _windows(calls) for report in _early_unscalings(trace, window)),
         ]
         if reports:
-            yield replace(reports[0], assumption=assumption_about(scaler))
+            first = min(reports, key=lambda each: each.is_moot)
+            yield replace(first, assumption=assumption_about(scaler))
 
 
 def _windows(calls: list[ScalerCall]) -> Iterator[list[ScalerCall]]:
@@ -171,9 +172,8 @@ def _bare_steps(trace: Trace, calls: list[ScalerCall]) -> Iterator[Report]:
             for each in trace.events(ScalerCall)
             if backward.site.clock < each.site.clock < step.site.clock
         )
-        if any(e.method in _PER_OPTIMIZER and _may_be_for(e, step) for e in between):
-            continue
-        if not _opaque_between(trace, backward, step):
+        done = {e.method for e in between if e.method in _PER_OPTIMIZER and _may_be_for(e, step)}
+        if "step" not in done and not _opaque_between(trace, backward, step):
             scaler = name_of_receiver(scaling.site)
             optimizer = name_of_optimizer(step.optimizer, step.site)
             yield Report(
@@ -183,6 +183,7 @@ def _bare_steps(trace: Trace, calls: list[ScalerCall]) -> Iterator[Report]:
                 label="takes a step thousands of times too long",
                 story=[(scaling.site, "multiplies the loss, and so every gradient, by the scale")],
                 evidence=(step, scaling, backward),
+                is_moot=bool(done),
             )
 
 

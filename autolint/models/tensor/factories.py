@@ -24,6 +24,7 @@ from autolint.models.tensor.values import (
     cuts_of,
     number_in,
     tensors_in,
+    tracked,
 )
 
 if TYPE_CHECKING:
@@ -76,6 +77,8 @@ def from_data(vm: Machine, args: Args, kwargs: Kwargs, name: str = "tensor") -> 
     cuts = cuts_of([*contents([data]), Severed(cut_from(site, "torch.tensor", tensors_in([data])))])
     tensor = fresh(vm, name, kwargs)
     tensor.cuts = cuts
+    if _is_a_result(data):
+        tensor.copies_a_result = True
     numbers = data.items if isinstance(data, Seq) else [data]
     if "dtype" not in kwargs and name == "tensor" and numbers:
         tensor.integral = all(isinstance(each, int) for each in numbers)
@@ -88,6 +91,11 @@ def from_data(vm: Machine, args: Args, kwargs: Kwargs, name: str = "tensor") -> 
     if len(numbers) == 1 and (name == "tensor" or isinstance(data, Seq)):
         tensor.filled = number_in(numbers[0])
     return tensor
+
+
+def _is_a_result(data: Val) -> bool:
+    node = source.node if (source := tracked(data)) else None
+    return isinstance(data, Severed) or bool(node and (node.parents or node.call))
 
 
 def keeping_graph(vm: Machine, args: Args, kwargs: Kwargs, name: str) -> TensorValue:
@@ -111,7 +119,10 @@ def parameter(vm: Machine, args: Args, kwargs: Kwargs) -> Val:
 
 
 def variable(vm: Machine, args: Args, kwargs: Kwargs) -> Val:
-    tensor = _rewrapped(vm, argument(args, kwargs, 0, "data", None), "Variable")
+    data = argument(args, kwargs, 0, "data", None)
+    tensor = _rewrapped(vm, data, "Variable")
+    if _is_a_result(data):
+        tensor.copies_a_result = True
     return gradients.apply_requires_grad(vm, tensor, kwargs)
 
 
