@@ -62,7 +62,9 @@ class Goals:
         if own & Effect.RESCALE or (own & Effect.GRADIENT and "optim" not in words):
             return statement.module is self._program.main or self._is_hot(statement)
         if self._trace.entry.is_library_code:
-            is_graph_code = own & (_ON_GRAPHS | Effect.STORE) and self._is_hot(statement)
+            is_graph_code = self._is_hot(statement) and (
+                own & (_ON_GRAPHS | Effect.STORE) or self._of_callees(statement) & Effect.MUTATE
+            )
             return bool(is_graph_code) or "inplace" in words or not words.isdisjoint(self._criteria)
         if not self._is_hot(statement):
             return self._uses_a_snapshot(statement)

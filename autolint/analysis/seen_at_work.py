@@ -114,9 +114,9 @@ def _lost_forwards(trace: Trace) -> set[ir.Function]:
     """The `forward` methods that built a graph in training which no backward was seen to reach."""
     backwards = [each for each in trace.events(Backward) if not each.implied]
     if not backwards:
-        # Helpers that a library entry called without differentiating them have not been tested.
-        is_idle = trace.entry.is_library_code and not trace.events(Backward)
-        return {f for f in trace.builders if f and f is not trace.entry.function and is_idle}
+        # What was called without being differentiated, as by a smoke test, has not been tested.
+        idle = set() if trace.events(Backward) else trace.builders - {trace.entry.function}
+        return {f for f in idle if f and (trace.entry.is_library_code or is_forward(f))}
     built = {node.site.activation.function for node in trace.tape.nodes if node.exists == CERTAIN}
     walked = {
         node.site.activation.function

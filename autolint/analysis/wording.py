@@ -9,8 +9,6 @@ from autolint.analysis.trace import Trace
 from autolint.autograd.events import Optimizer
 from autolint.autograd.graph import Node, Tensor
 from autolint.interpreter.context import Site
-from autolint.interpreter.values.base import Unknown
-from autolint.interpreter.values.objects import Instance
 from autolint.models.conventions import FORWARD
 from autolint.syntax import ir
 from autolint.syntax.blocks import called_name, flat_targets, identifier, statements_of
@@ -167,5 +165,9 @@ def skipped_call(
     return []
 
 
-def weights_named(module: Instance | Unknown) -> str:
-    return f"the weights of `{module.name}`" if module.name else "a module's weights"
+def weights_named(name: str) -> str:
+    return f"the weights of `{name}`" if name else "a module's weights"
+
+
+def name_of_callee(site: Site) -> str:
+    return spelled(site.node.function) if isinstance(site.node, ir.Call) else ""

@@ -293,7 +293,7 @@ def _dead_term(trace: Trace, backward: Backward, term: Term) -> Cut | None:
         for cut in term.cuts
         if cut.how != "sample" and _may_train(cut, stepped)
         if not is_a_reference(cut, backward) and not _has_had_its_own_backward(cut)
-        if not (is_fixed and _is_for_a_critic(cut, backward))
+        if not (is_fixed and _is_for_a_critic(trace, cut, backward))
     ]
     meant = [e for e in cuts if is_a_target_or_a_weight(trace, backward, e, only_a_weight=is_fixed)]
     # A term that counts the entries of a mask would be a constant without the earlier cuts too.
@@ -301,10 +301,12 @@ def _dead_term(trace: Trace, backward: Backward, term: Term) -> Cut | None:
     return likeliest(cut for cut in cuts if cut not in meant and cut.site.clock > since)
 
 
-def _is_for_a_critic(cut: Cut, backward: Backward) -> bool:
-    """Whether the value has a loss of its own, and all of this one trains only other weights."""
-    is_trained = any(each is not backward for each in cut.source.walked_by)
-    return is_trained and not is_a_slip(cut) and backward.fed.isdisjoint(leaves_behind(cut.source))
+def _is_for_a_critic(trace: Trace, cut: Cut, backward: Backward) -> bool:
+    """Whether all of this loss leaves the weights behind the cut alone, and another trains them."""
+    behind = set(leaves_behind(cut.source))
+    if is_a_slip(cut) or not backward.fed.isdisjoint(behind):
+        return False
+    return any(not each.fed.isdisjoint(behind) for each in written_backwards(trace))
 
 
 def _may_train(cut: Cut, stepped: set[Leaf]) -> bool:

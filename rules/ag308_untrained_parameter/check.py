@@ -161,11 +161,11 @@ def _never_handed_over(trace: Trace, missed: Missed) -> Iterator[Report]:
             continue
         if len(left) == len(weights):
             if is_meant_to_learn(trace, own, left, owned) or is_set_to_train(trace, module):
-                yield from _left_out(trace, module, weights_named(module), left, missed)
+                yield from _left_out(trace, module, weights_named(module.name), left, missed)
         elif is_new_head(trace, left, set(weights) - fresh, loaded):
             parts = (each for each in parts_of(module) if isinstance(each, Instance))
             if head := next((each for each in parts if weights_of(each) == left), None):
-                yield from _left_out(trace, head, weights_named(head), left, missed)
+                yield from _left_out(trace, head, weights_named(head.name), left, missed)
     yield from _lone_weights(trace, fresh.difference(*map(weights_of, calls)), missed)
 
 

@@ -9,7 +9,7 @@ from autolint.analysis.gradient_cycle import written_backwards
 from autolint.analysis.networks import optimised, weights_of
 from autolint.analysis.rule import Report
 from autolint.analysis.trace import Trace
-from autolint.analysis.wording import name_of_optimizer, weights_named
+from autolint.analysis.wording import name_of_callee, name_of_optimizer, weights_named
 from autolint.autograd.events import Backward, ModuleCall, Optimizer, Step
 from autolint.autograd.graph import CERTAIN
 from autolint.interpreter.effects import Effect
@@ -83,7 +83,10 @@ def _new_network(trace: Trace, first: Optimizer, second: Optimizer) -> Report | 
 
 
 def _report(call: ModuleCall, optimizer: Optimizer, backward: Backward, step: Step) -> Report:
-    name, subject = name_of_optimizer(optimizer, step.site), weights_named(call.module)
+    name, subject = (
+        name_of_optimizer(optimizer, step.site),
+        weights_named(name_of_callee(call.site)),
+    )
     return Report(
         optimizer.site,
         f"`{name}` has the same parameters as another optimizer, and {subject} are in none",
