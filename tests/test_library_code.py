@@ -806,6 +806,17 @@ def test_a_project_shows_whether_its_helpers_are_differentiated(marks, head, cod
     assert [each.code for each in lint_file(helper)] == codes
 
 
+@pytest.mark.parametrize(("mark", "codes"), [("__init__.py", ["AG201"]), ("notes.txt", [])])
+def test_a_folder_that_is_no_package_is_not_on_offer(mark, codes, tmp_path):
+    folder = tmp_path / "motion" / "data"
+    folder.mkdir(parents=True)
+    for each in (tmp_path / "setup.py", folder.with_name("__init__.py"), folder / mark):
+        each.touch()
+    helper = folder / "scores.py"
+    helper.write_text("from torch import nn" + HELPER_THAT_NORMALISES_IN_PLACE)
+    assert [each.code for each in lint_file(helper)] == codes
+
+
 NETWORK_THAT_SCALES_IN_PLACE = """
 import torch
 

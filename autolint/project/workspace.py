@@ -6,6 +6,7 @@ import os
 from collections import OrderedDict
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from itertools import takewhile
 from pathlib import Path
 
 from autolint.project import dependencies
@@ -90,9 +91,16 @@ class Workspace:
         return self.resolver.find(importer, dotted, level)
 
     def is_in_application(self, path: Path) -> bool:
-        """Whether its repository cannot be installed, and so holds all the callers of its code."""
+        """Whether it is not installed, so that its repository holds all the callers of its code."""
         marks = self._marks(path)
-        return bool(marks) and marks.isdisjoint(PACKAGING_MARKS)
+        return bool(marks) and (marks.isdisjoint(PACKAGING_MARKS) or self._is_left_out(path))
+
+    def _is_left_out(self, path: Path) -> bool:
+        """Whether it is in a folder within a package that is no package itself."""
+        root = project_of(path, self._exists)
+        folders = takewhile(lambda each: each != root, path.parents)
+        own, *outer = *(self._exists(str(each / "__init__.py")) for each in folders), False
+        return not own and any(outer)
 
     def is_in_library(self, path: Path) -> bool:
         """Whether it is a module of a package that can be installed."""

@@ -175,7 +175,7 @@ def _submodules(vm: Machine, args: Args, kwargs: Kwargs) -> Val:
 
 def _by_dotted_name(vm: Machine, module: Instance, args: Args, kwargs: Kwargs) -> Val:
     name, whole = likely(argument(args, kwargs, 0, "target")), tree(vm, module)
-    found = whole.modules.get(str(name)) or whole.parameters.get(str(name))
+    found = {**whole.modules, **whole.parameters, **_buffers(whole)}.get(str(name))
     return found or opaque_call(vm, "get_submodule", module, args, kwargs)
 
 
@@ -256,7 +256,7 @@ def _move(vm: Machine, module: Instance, args: Args, kwargs: Kwargs) -> Val:
     return module
 
 
-_MOVES = ("to", "cuda", "cpu", "float", "double", "half", "bfloat16", "type", "to_empty")
+_MOVES = ("to", "cuda", "xpu", "cpu", "float", "double", "half", "bfloat16", "type", "to_empty")
 _LISTINGS: dict[str, Callable[[Tree], Mapping[str, Val]]] = {
     "buffers": _buffers,
     "modules": lambda found: found.modules,
@@ -290,8 +290,7 @@ _METHODS: dict[str, Method] = {
     ),
     "eval": lambda vm, module, args, kwargs: evaluate(vm, module),
     "zero_grad": _zero_grad,
-    "get_submodule": _by_dotted_name,
-    "get_parameter": _by_dotted_name,
+    **dict.fromkeys(("get_submodule", "get_parameter", "get_buffer"), _by_dotted_name),
     "requires_grad_": _requires_grad_,
     "apply": _apply,
     "state_dict": lambda vm, module, args, kwargs: state_dicts.take(
@@ -302,6 +301,7 @@ _METHODS: dict[str, Method] = {
     "register_forward_pre_hook": hooks.registrar("before"),
     "register_backward_hook": _backward_hook,
     "register_full_backward_hook": _backward_hook,
+    "register_full_backward_pre_hook": _backward_hook,
     "register_buffer": _register_buffer,
     "register_parameter": _register,
     "register_module": _register,
