@@ -166,3 +166,21 @@ PROGRAMS = {
 @pytest.mark.parametrize(("code", "program"), PROGRAMS.values(), ids=PROGRAMS)
 def test_the_bug_is_found_though(code, program):
     assert [each.code for each in lint_text(HEAD + textwrap.dedent(program))] == [code]
+
+
+def test_a_loss_whose_terms_were_missed_still_has_gradients_to_clear():
+    program = """\
+import elsewhere, torch
+
+heads, kinds = torch.nn.Linear(4, 1), []
+exec(elsewhere.text)
+optimizer = torch.optim.SGD(heads.parameters(), lr=0.1)
+for x in elsewhere.loader:
+    loss = torch.zeros(())
+    for kind in kinds:
+        loss = loss + heads(x[kind]).sum()
+    if elsewhere.is_ready():
+        loss.backward()
+        optimizer.step()
+"""
+    assert [each.code for each in lint_text(program)] == ["AG401"]

@@ -8,6 +8,7 @@ from autolint.analysis.trace import Trace
 from autolint.interpreter.context import Site
 from autolint.interpreter.expressions import usual_answer
 from autolint.interpreter.path_condition import Decision
+from autolint.interpreter.values.objects import Instance
 from autolint.models.conventions import is_forward
 from autolint.syntax import ir
 from autolint.syntax.blocks import called_name, enclosing, flat_targets, function_around
@@ -68,6 +69,21 @@ def calls_an_unbound_variable(trace: Trace, site: Site) -> bool:
         case ir.Call(function=ir.Attribute(owner=ir.Name(name=name))):
             return (function_around(site.node), name) in trace.machine.unbound_locals
     return False
+
+
+def misses_an_attribute(replay: Trace, trace: Trace) -> bool:
+    """Whether the replay reads one that only the trace has set, where Python would raise."""
+    unset = _unset_attributes(replay) - _unset_attributes(trace)
+    owners = _instances(trace) if unset else ()
+    return any((each.cls.node, name) in unset for each in owners for name in each.attrs)
+
+
+def _unset_attributes(trace: Trace) -> set[tuple[ir.Class | None, str]]:
+    return {(e.cls.node, name) for e in _instances(trace) for name in e.guessed.keys() - e.attrs}
+
+
+def _instances(trace: Trace) -> Iterator[Instance]:
+    return (each for each in trace.machine.owners if isinstance(each, Instance) and each.cls.node)
 
 
 def is_after_an_accident(trace: Trace, site: Site) -> bool:

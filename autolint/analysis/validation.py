@@ -14,6 +14,7 @@ from autolint.analysis.guesses import (
     calls_an_unbound_variable,
     is_for_a_guessed_type,
     is_of_a_type,
+    misses_an_attribute,
     updates_an_unbound_variable,
 )
 from autolint.analysis.rule import Report
@@ -153,7 +154,7 @@ def _survivors(explorer: Explorer, trace: Trace, suspects: dict[Key, Report]) ->
         steps += replay.steps
         if (not replay.complete and trace.complete) or replay.failed_calls > trace.failed_calls:
             continue
-        if _trains_nothing(replay, trace):
+        if _trains_nothing(replay, trace) or misses_an_attribute(replay, trace):
             continue  # Such a path says nothing about training.
         again = list(_suspicions(replay, {report.code for report in tested}))
         for report in tested:

@@ -164,7 +164,9 @@ class Tape:
         if not event.accumulates:
             return event
         is_opaque = any(node.call for node in event.reached)
-        is_opaque |= not any(sure >= LIKELY for sure in got.values()) and not event.rootless
+        # With no graph and no cut to blame, the execution has likelier missed a term of the loss.
+        is_severed = event.rootless and any(root.cuts for root in event.roots)
+        is_opaque |= not any(sure >= LIKELY for sure in got.values()) and not is_severed
         for optimizer in self.events(Optimizer):
             seen = any(got.get(leaf, 0) >= LIKELY for leaf in optimizer.leaves)
             if not seen and (is_opaque or not optimizer.complete) and targets is None:

@@ -40,6 +40,9 @@ class Domain(Protocol):
     def item_of_unknown(self, vm: Machine, owner: Unknown, index: Val) -> Val:
         """MISSING, unless the item has a meaning of its own."""
 
+    def lasting_item(self, owner: Unknown) -> Val:
+        """What stands for its items in every loop; MISSING if each loop may get new ones."""
+
     def store_in_unknown(self, vm: Machine, owner: Unknown, name: str, value: Val) -> bool:
         """Whether the domain took over this store to an attribute."""
 

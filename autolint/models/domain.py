@@ -184,6 +184,9 @@ class Torch(State):
             return tensor.get_item(vm, index)
         return MISSING
 
+    def lasting_item(self, owner: Unknown) -> Val:
+        return optimizers.one_of(owner)
+
     def store_in_unknown(self, vm: Machine, owner: Unknown, name: str, value: Val) -> bool:
         if name == "grad" and not inference.is_tensor_like(owner):
             gradients.clear_opaque(vm)

@@ -53,7 +53,9 @@ def _left_frozen(trace: Trace) -> Iterator[Report]:
             continue
         earlier = [each for each in written_backwards(trace) if each.site.clock < now]
         backward = earlier[-1] if earlier else None
-        if backward is None or any(each.used for each in backward.contributions):
+        if backward is None or any(
+            e.used and e.leaf in backward.fed for e in backward.contributions
+        ):
             continue
         freezes = [_freeze_of(trace, leaf, backward.site.clock) for leaf in optimizer.leaves]
         freeze = freezes[0] if all(freezes) else None

@@ -218,6 +218,9 @@ class Unknown(Value):
         self.parts["item", index] = value
 
     def iterate(self, vm: Machine) -> Items:
+        if (lasting := vm.domain.lasting_item(self)) is not MISSING:
+            return Items([lasting], exact=True)
+
         def make(index: int, last: bool) -> Val:
             item = Unknown("", self)
             item.key = ITERATED

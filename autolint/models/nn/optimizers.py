@@ -10,14 +10,24 @@ from autolint.autograd.events import Backward, Clear, Contribution, NonLeafUse, 
 from autolint.autograd.graph import ASSUMED, CERTAIN, Leaf
 from autolint.interpreter import loops
 from autolint.interpreter.context import Site
-from autolint.interpreter.values.base import Args, Kwargs, Plain, Unknown, Val, argument, likely
+from autolint.interpreter.values.base import (
+    ITERATED,
+    MISSING,
+    Args,
+    Kwargs,
+    Plain,
+    Unknown,
+    Val,
+    argument,
+    likely,
+)
 from autolint.interpreter.values.functions import Function
 from autolint.interpreter.values.mappings import Map
 from autolint.interpreter.values.objects import Class, Instance
 from autolint.interpreter.values.sequences import Seq
 from autolint.models.nn import hooks
 from autolint.models.nn.modules import Method, guarded, is_module, methods, note_overlooked
-from autolint.models.opaque.names import Hint, hints
+from autolint.models.opaque.names import Hint, head_word, hints
 from autolint.models.state import state, tape
 from autolint.models.tensor import gradients
 from autolint.models.tensor.values import (
@@ -53,6 +63,13 @@ def looks_like_one(value: Unknown, alias: str = "") -> bool:
     if is_named and known.given:
         return not known.called  # A module that holds it has only taken it for a layer.
     return (is_named or bool(known.given)) and not known.is_module
+
+
+def one_of(collection: Unknown) -> Val:
+    """An opaque list of optimizers keeps its items, unlike a loader. One stands for all."""
+    is_indexed = any(isinstance(slot, tuple) and slot[0] == "item" for slot in collection.parts)
+    is_plural = Hint.OPTIMIZER in hints(head_word(collection.name)) and collection.name[-1] == "s"
+    return collection.part(("each",), "", ITERATED) if is_plural and not is_indexed else MISSING
 
 
 def adopt(vm: Machine, value: Unknown) -> Optimizer:

@@ -9,6 +9,7 @@ from autolint.autograd.events import Backward, Clear, Step
 from autolint.autograd.graph import ASSUMED, LIKELY, MAYBE
 from autolint.interpreter.effects import Effect
 from autolint.interpreter.values.base import (
+    ITERATED,
     MISSING,
     Args,
     Bound,
@@ -195,9 +196,13 @@ def _step(vm: Machine, owner: Unknown, args: Args, kwargs: Kwargs) -> Val:
         tape(vm).havoc(vm.site(), Effect.STEP, [optimizers.adopt(vm, owner)])
     elif is_module_like(owner) and not args:
         calls.havoc_all_gradients(vm)
-    elif not args and Hint.STEPPER not in hints(owner.name):
+    elif not args and Hint.STEPPER not in hints(owner.name) | hints(_collection_of(owner)):
         gradients.clear_opaque(vm)
     return MISSING
+
+
+def _collection_of(item: Unknown) -> str:
+    return item.owner.name if item.key is ITERATED and isinstance(item.owner, Unknown) else ""
 
 
 def _receiver_as_written(vm: Machine) -> str:
