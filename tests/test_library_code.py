@@ -879,3 +879,23 @@ def test_a_regulariser_that_runs_a_backward_of_its_own_only_measures():
     assert lint_text(text) == []
     without = text.replace("net(x).pow(2).mean().backward(create_graph=True)", "pass")
     assert [each.code for each in lint_text(without)] == ["AG302"]
+
+
+def test_a_parameter_of_a_leaf_that_forward_makes_is_no_cut():
+    layer = """\
+import torch
+
+
+class Shifted(torch.nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.head = torch.nn.Linear(4, 1)
+
+    def forward(self, x):
+        return self.head(self.shifted(x))
+
+    def shifted(self, x):
+        offsets = torch.nn.Parameter(torch.randn(4, requires_grad=True)).to(x.device)
+        return x + offsets
+"""
+    assert [each.code for each in lint_text(layer)] == ["AG304"]

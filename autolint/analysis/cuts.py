@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Sequence
 
 from autolint.analysis.gradient_cycle import made_of_data, precedes_the_loops
+from autolint.analysis.guesses import is_under_a_guess
 from autolint.analysis.trace import Trace
 from autolint.autograd.events import Applied, Backward
 from autolint.autograd.graph import CERTAIN, Cut, Leaf, Node, Tensor, Term, ancestors
@@ -20,6 +21,7 @@ from autolint.syntax.walk import walk
 _DELIBERATE = ("detach", "data", "no_grad", "Variable", "Parameter", "sample")
 _MODES = WITHOUT_GRAD | {"set_grad_enabled"}
 _STOPS = ("detach", "data")
+_REWRAPPING = (*_STOPS, "Variable")
 _FROM_DATA = ("tensor", "from_numpy", "as_tensor", "Tensor", "FloatTensor")
 _SUMS = ("add", "add_", "sub", "sub_", "__rsub__")
 
@@ -188,16 +190,23 @@ def place_of_cut(cut: Cut) -> Site:
     return next(filter(_has_its_own_mode, frames), cut.site)
 
 
-def rewrapping(loss: Tensor) -> Cut | None:
-    """Where a finished result is copied into a new leaf, which is then taken for the loss."""
+def rewrapping(trace: Trace, loss: Tensor) -> Cut | None:
+    """Where a finished result loses any graph that it had, before it is made a leaf and a loss."""
     leaf = loss.node
-    if not (isinstance(leaf, Leaf) and loss.copies_a_result) or loss.is_parameter:
+    if not isinstance(leaf, Leaf) or any(each.applied_by for each in leaf.contributions):
         return None
-    if any(each.applied_by for each in leaf.contributions):
+    copy = loss
+    while copy.op in _REWRAPPING and copy.source and copy.source.op in _REWRAPPING:
+        copy = copy.source
+    result = copy.source.node if copy.op in _REWRAPPING and copy.source else None
+    if not (copy.copies_a_result or (result and (result.parents or result.call))):
         return None
-    how = "Variable" if loss.op == "Variable" else "torch.tensor"
-    unknown = Node(loss.site, "input", [], CERTAIN)
-    return loss.cuts[-1] if loss.cuts else Cut(loss.site, how, unknown, of_scalar=True)
+    if loss.cuts and loss.cuts[-1].site is copy.site:
+        return loss.cuts[-1]
+    if is_under_a_guess(trace, copy.site):
+        return None  # It may stand in for a loss that has no graph on odd data.
+    how = copy.op if result else "torch.tensor"
+    return Cut(copy.site, how, Node(copy.site, "input", [], CERTAIN), of_scalar=True)
 
 
 def rests_on_patches(node: Node | None) -> bool:

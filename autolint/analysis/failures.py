@@ -142,7 +142,7 @@ def _may_be_two_networks(trace: Trace, failure: Failure) -> bool:
     first = next((each for each in node.walked_by if each is not second), None)
     if first is None or failure.kind == "carried" or failure.error.sure == CERTAIN:
         return False
-    if len(stepped := {each.optimizer for each in trace.events(Step)}) == 1:
+    if len(stepped := {each.optimizer for each in trace.events(Step)} - {None}) == 1:
         return False
     calls = (each for each in second.reached if each.call and each in first.reached)
     calls = (each for each in calls if stepped or _is_of_an_opaque_object(each))
@@ -151,7 +151,8 @@ def _may_be_two_networks(trace: Trace, failure: Failure) -> bool:
 
 def _is_of_an_opaque_object(node: Node) -> bool:
     """A method, as of a policy, may run several networks, whose optimizers are not seen."""
-    return node.call is not None and type(node.call.callee.owner) is Unknown
+    callee = node.call.callee if node.call else None
+    return callee is not None and (type(callee.owner) is Unknown or bool(callee.opaque_because))
 
 
 def _take_other_results(call: Node, *backwards: Backward) -> bool:

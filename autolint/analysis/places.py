@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Iterator, Sequence
+from itertools import dropwhile
 
 from autolint.interpreter.context import Loop, Site
 from autolint.models.conventions import is_forward, is_test
@@ -116,20 +117,26 @@ def is_module_attribute(site: Site) -> bool:
 
 
 def made_for_one_forward(site: Site) -> Site | None:
-    """The call in a `forward` that makes a layer here, unless an attribute keeps the layer."""
-    for each in site.stack():
-        function = each.activation.function
-        if function and is_forward(function):
-            words = (node for node in walk(function.body) if isinstance(node, ir.Assign))
-            stores = (t for node in words for t in node.targets if not isinstance(t, ir.Name))
-            registers = (called_name(node) in _REGISTERING for node in walk(function.body))
-            keeps = any(isinstance(t, ir.Attribute | ir.Subscript) for t in stores) or any(
-                registers
-            )
-            return None if keeps or not is_call(each) else each
-        if function is None or function.name != "__init__":
+    """The call in a `forward` or its helper that makes a layer here, unless something keeps it."""
+    frames = list(dropwhile(_is_in_a_constructor, site.stack()))
+    for each in frames:
+        function, receiver = each.activation.function, each.activation.receiver
+        if function is None or receiver is not frames[0].activation.receiver or _keeps(function):
             break
+        if is_forward(function):
+            return frames[0] if is_call(frames[0]) else None
     return None
+
+
+def _is_in_a_constructor(site: Site) -> bool:
+    return identifier(site.activation.function) == "__init__"
+
+
+def _keeps(function: ir.Function) -> bool:
+    nodes = list(walk(function.body))
+    targets = (target for node in nodes if isinstance(node, ir.Assign) for target in node.targets)
+    is_stored = any(isinstance(each, ir.Attribute | ir.Subscript) for each in targets)
+    return is_stored or any(called_name(each) in _REGISTERING for each in nodes)
 
 
 def handing_call(site: Site, made: Site) -> Site | None:

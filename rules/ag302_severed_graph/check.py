@@ -69,7 +69,7 @@ def _in_training(trace: Trace, backward: Backward) -> Iterator[Report]:
             if cut := _whole_loss_cut(trace, backward, root.cuts):
                 yield report_of(cut, backward, "the loss trains nothing", backward.rootless)
                 continue
-        if (cut := rewrapping(root)) and _steps_after(trace, backward):
+        if (cut := rewrapping(trace, root)) and (backward.implied or _steps_after(trace, backward)):
             yield replace(report_of(cut, backward, "the loss trains nothing", False), sure=CERTAIN)
         for term in root.terms:
             if not is_constant_on_purpose(trace, term, root.terms):
@@ -104,7 +104,7 @@ def _in_library_code(trace: Trace, backward: Backward, inputs: set[Leaf]) -> Ite
             if cut and not _only_makes_a_leaf(trace, cut):
                 yield report_of(cut, backward, "the result trains nothing", False)
                 continue
-        if (cut := rewrapping(root)) and root.scalar and is_of_a_named_loss(trace):
+        if (cut := rewrapping(trace, root)) and root.scalar and is_of_a_named_loss(trace):
             yield report_of(cut, backward, "the result trains nothing", False)
         for term in root.terms if root.scalar is not False or is_of_a_named_loss(trace) else ():
             is_constant = rests_on_labels(trace, term.node) or rests_on_patches(term.node)

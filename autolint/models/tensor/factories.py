@@ -119,10 +119,7 @@ def parameter(vm: Machine, args: Args, kwargs: Kwargs) -> Val:
 
 
 def variable(vm: Machine, args: Args, kwargs: Kwargs) -> Val:
-    data = argument(args, kwargs, 0, "data", None)
-    tensor = _rewrapped(vm, data, "Variable")
-    if _is_a_result(data):
-        tensor.copies_a_result = True
+    tensor = _rewrapped(vm, argument(args, kwargs, 0, "data", None), "Variable")
     return gradients.apply_requires_grad(vm, tensor, kwargs)
 
 
@@ -133,6 +130,8 @@ def _rewrapped(vm: Machine, data: Val, how: str) -> TensorValue:
     tensor = boundary.alias(vm, source, how)
     if how == "Parameter":
         tensor.untracked, tensor.from_grads = False, frozenset()
+        if source.leaf is not None and source.site.statement is tensor.site.statement:
+            tensor.cuts = source.cuts  # Its `requires_grad=True` is needless, and cuts nothing.
         if source.storage.leaf is not None:  # Two leaves on one storage are beyond the model.
             tensor.storage = type(source.storage)()
     return tensor
