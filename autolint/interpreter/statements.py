@@ -219,8 +219,18 @@ def _if(vm: Machine, node: ir.If) -> Flow | None:
         chained = len(node.otherwise) == 1 and isinstance(node.otherwise[0], ir.If)
         then = _appeal(node.then, program.effects)
         otherwise = 0 if chained and then else _appeal(node.otherwise, program.effects)
-        prefer = program.preferences[node] = then >= otherwise
+        prefer = program.preferences[node] = then >= otherwise or _is_the_last_result(node)
     return vm.execute(node.then if holds(vm, node.test, node, prefer) else node.otherwise)
+
+
+def _is_the_last_result(branch: ir.If) -> bool:
+    """Whether it returns a value, where the function would otherwise end and give None."""
+    last = ending(branch.then)
+    if branch.otherwise or not (isinstance(last, ir.Return) and last.value):
+        return False
+    while isinstance(branch.parent, ir.If) and branch.parent.otherwise == (branch,):
+        branch = branch.parent
+    return isinstance(branch.parent, ir.Function) and branch.parent.body[-1] is branch
 
 
 def _after_loop(vm: Machine, node: ir.For | ir.While, flow: Flow | None) -> Flow | None:

@@ -15,6 +15,7 @@ from autolint.interpreter.values.base import (
     Unknown,
     Val,
     argument,
+    likely,
 )
 from autolint.interpreter.values.objects import Class, Instance
 from autolint.interpreter.values.sequences import Seq
@@ -86,6 +87,22 @@ def _from_vector(vm: Machine, args: Args, kwargs: Kwargs) -> None:
         tape(vm).write(vm.site(), boundary.alias(vm, tensor, "data"), "vector_to_parameters")
 
 
+def _loss_base(name: str, *parameters: str) -> Class:
+    """A private base of torch's criteria, from which projects derive their own."""
+
+    def build(vm: Machine, criterion: Instance, args: Args, kwargs: Kwargs) -> None:
+        given = {
+            each: argument(args, kwargs, position, each, "mean" if each == "reduction" else None)
+            for position, each in enumerate((*parameters, "size_average", "reduce", "reduction"))
+        }
+        is_legacy = any(likely(given[each]) is not None for each in ("size_average", "reduce"))
+        criterion.attrs["reduction"] = Plain("reduction") if is_legacy else given["reduction"]
+        for each in parameters:
+            vm.call_method(criterion, "register_buffer", each, given[each])
+
+    return Class.modelled(f"torch.nn.{name}", [MODULE], methods({"__init__": build}))
+
+
 MODULE.attrs.update(module_methods.ATTRIBUTES)
 _PARAMETER = Native(factories.parameter, "torch.nn.Parameter")
 
@@ -94,6 +111,8 @@ MODELS: dict[str, Model] = {
     "torch.nn.modules.Module": MODULE,
     "torch.nn.modules.module.Module": MODULE,
     "torch.jit.ScriptModule": MODULE,
+    "torch.nn.modules.loss._Loss": _loss_base("_Loss"),
+    "torch.nn.modules.loss._WeightedLoss": _loss_base("_WeightedLoss", "weight"),
     **containers.CLASSES,
     "torch.nn.Parameter": _PARAMETER,
     "torch.nn.parameter.Parameter": _PARAMETER,
