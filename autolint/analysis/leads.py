@@ -148,10 +148,10 @@ class Leads:
 
     @cached_property
     def _ruled_out(self) -> dict[ir.Stmt, frozenset[str]]:
-        """The backward calls behind the tests that ran, and the names that these test."""
+        """The backward calls behind the tests that ran, and the known values that these test."""
         program = self._program
         return {
-            goal: program.mentions.of(branch.test) - {"self"}
+            goal: self._known_in(branch)
             for branch in self._trace.visits
             if type(branch) is ir.If and branch.module is program.main
             for each in (branch, *self._after_exit(branch))
@@ -159,6 +159,14 @@ class Leads:
             for goal in simple_statements((each,))
             if goal not in self._visited and Effect.BACKWARD in program.effects.own(goal)
         }
+
+    def _known_in(self, branch: ir.If) -> frozenset[str]:
+        """The names in its test, less those in the parts that took a decision."""
+        guards = self._trace.path_condition.guards.get(branch, ())
+        if guards and not isinstance(branch.test, ir.Logical):
+            return frozenset()
+        mentions = self._program.mentions
+        return mentions.of(branch.test) - mentions.of_block(e.node for e in guards) - {"self"}
 
     def _hides_weights(self, statement: ir.Stmt) -> bool:
         entry = self._trace.entry
