@@ -48,6 +48,17 @@ SCENES = {
         """,
         "len(net); names(net)[0]; net.get_submodule('body') is layer",
     ),
+    "a buffer by its name": (
+        "layer.register_buffer('mean', x)",
+        "net.get_buffer('0.mean') is x",
+    ),
+    "the bases of criteria": (
+        """
+        from torch.nn.modules.loss import _Loss, _WeightedLoss
+        plain, weighted = _Loss(), _WeightedLoss(x, None, None, 'sum')
+        """,
+        "plain.reduction; weighted.reduction; weighted.get_buffer('weight') is x",
+    ),
     "two stacks joined": ("both = net + nn.Sequential(nn.Tanh())", "len(both); len(net)"),
     "attributes by their special methods": (
         "layer.__setattr__('shift{}_{n}'.format(1, n=2), Shift())",
