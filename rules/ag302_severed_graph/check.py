@@ -3,23 +3,17 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
-from autolint.analysis import places
 from autolint.analysis.cuts import (
-    cut_of_a_criterion,
     entries,
     is_a_patch,
     is_a_reference,
     is_a_round_trip,
     is_a_slip,
     is_a_target_or_a_weight,
-    is_behind,
     is_constant_on_purpose,
-    is_of_a_named_loss,
     likeliest,
     passes_a_network,
     place_of_cut,
-    rests_on_labels,
-    rests_on_patches,
     rewrapping,
 )
 from autolint.analysis.gradient_cycle import (
@@ -27,20 +21,20 @@ from autolint.analysis.gradient_cycle import (
     made_of_data,
     stepped_leaves,
     sure_leaves,
-    without_data,
     written_backwards,
 )
 from autolint.analysis.guesses import is_in_a_guessed_mode
-from autolint.analysis.networks import is_an_opaque_layer
 from autolint.analysis.rule import Report
 from autolint.analysis.trace import Trace
 from autolint.analysis.wording import callee
-from autolint.autograd.events import Applied, Backward, Optimizer, Step
+from autolint.autograd.events import Applied, Backward, Optimizer
 from autolint.autograd.graph import CERTAIN, LIKELY, MAYBE, Cut, Leaf, Node, Term, leaves_behind
 from autolint.diagnostics.torch_errors import NO_GRAPH
 from autolint.interpreter.effects import Effect
 
-from .reports import COMPARISONS, DEAD_TERM, STARVED, STARVED_MODULE, report_of
+from .library_code import criterion_without_a_graph, in_library_code
+from .reach import is_baseline, leaves_of, out_of_reach, sees_everything, steps_after, trains
+from .reports import COMPARISONS, DEAD_TERM, STARVED, report_of
 
 
 def check(trace: Trace) -> Iterator[Report]:
@@ -49,12 +43,12 @@ def check(trace: Trace) -> Iterator[Report]:
         if not backward.accumulates:
             yield from _nothing_to_differentiate(trace, backward)
         elif backward.implied and (assumed := trace.differentiated):
-            yield from _in_library_code(trace, backward, set(assumed.predictions.values()))
+            yield from in_library_code(trace, backward, set(assumed.predictions.values()))
         elif not trace.entry.is_forward:
             yield from _in_training(trace, backward)
     if trace.complete:
         yield from _starved(trace)
-        yield from _criterion_without_a_graph(trace)
+        yield from criterion_without_a_graph(trace)
 
 
 def _in_training(trace: Trace, backward: Backward) -> Iterator[Report]:
@@ -65,11 +59,11 @@ def _in_training(trace: Trace, backward: Backward) -> Iterator[Report]:
             # An optimizer with no parameters has raised before this.
             if not any(each.is_empty for each in trace.events(Optimizer)):
                 yield _never_had_a_graph(backward)
-        if root.cuts and not _trains(backward) and _sees_everything(backward):
+        if root.cuts and not trains(backward) and sees_everything(backward):
             if cut := _whole_loss_cut(trace, backward, root.cuts):
                 yield report_of(cut, backward, "the loss trains nothing", backward.rootless)
                 continue
-        if (cut := rewrapping(trace, root)) and (backward.implied or _steps_after(trace, backward)):
+        if (cut := rewrapping(trace, root)) and (backward.implied or steps_after(trace, backward)):
             yield replace(report_of(cut, backward, "the loss trains nothing", False), sure=CERTAIN)
         for term in root.terms:
             if not is_constant_on_purpose(trace, term, root.terms):
@@ -95,92 +89,9 @@ def _nothing_to_differentiate(trace: Trace, backward: Backward) -> Iterator[Repo
         yield replace(report, sure=CERTAIN) if cut.how == "detach" else report
 
 
-def _in_library_code(trace: Trace, backward: Backward, inputs: set[Leaf]) -> Iterator[Report]:
-    """With no optimizer in sight, only a cut that nobody makes on purpose tells."""
-    for root in backward.roots:
-        patches = [leaf for leaf in leaves_behind(root.node) if is_a_patch(leaf)]
-        if patches and not _trains(backward) and _sees_everything(backward):
-            cut = likeliest(root.cuts)
-            if cut and not _only_makes_a_leaf(trace, cut):
-                yield report_of(cut, backward, "the result trains nothing", False)
-                continue
-        if (cut := rewrapping(trace, root)) and root.scalar and is_of_a_named_loss(trace):
-            yield report_of(cut, backward, "the result trains nothing", False)
-        for term in root.terms if root.scalar is not False or is_of_a_named_loss(trace) else ():
-            is_constant = rests_on_labels(trace, term.node) or rests_on_patches(term.node)
-            if is_constant and not is_constant_on_purpose(trace, term, root.terms):
-                if cut := likeliest(e for e in term.cuts if _spoils_a_term(trace, e, root.node)):
-                    yield report_of(cut, backward, DEAD_TERM, False, term)
-        for cut in root.cuts:
-            weights = set(leaves_behind(cut.source)) - inputs - backward.fed
-            if weights and not _sees_everything(backward):
-                weights = _out_of_reach(trace, [backward], weights) if is_a_slip(cut) else set()
-            is_slip = weights and (is_a_slip(cut) or is_a_round_trip(trace, cut) or _rewraps(cut))
-            if is_slip and _is_a_moving_average(cut, inputs):
-                continue
-            if is_slip and not _is_baseline(trace, cut):
-                yield report_of(cut, backward, STARVED_MODULE, False)
-
-
-def _spoils_a_term(trace: Trace, cut: Cut, loss: Node | None) -> bool:
-    """Whether it makes a constant of a number, of a list of losses, or of a penalty's gradient."""
-    is_in_a_loss = is_of_a_named_loss(trace)
-    if cut.how == "autograd.grad":
-        return is_in_a_loss
-    return is_a_slip(cut) and (cut.of_scalar or is_in_a_loss) and not is_behind(cut.source, [loss])
-
-
-def _only_makes_a_leaf(trace: Trace, cut: Cut) -> bool:
-    """Whether a helper detaches its very argument, and computes nothing from it."""
-    is_computed = any(each.node and each.op != "to" for each in trace.events(Applied))
-    return cut.source.op == "argument" and not is_computed
-
-
-def _criterion_without_a_graph(trace: Trace) -> Iterator[Report]:
-    if written_backwards(trace):
-        return  # It measures something, such as the curvature of another loss.
-    assumed, backwards = trace.differentiated, trace.events(Backward)
-    if assumed and backwards and (cut := cut_of_a_criterion(trace, assumed.results)):
-        yield report_of(cut, backwards[0], "the result trains nothing", False)
-
-
-def _rewraps(cut: Cut) -> bool:
-    """Whether each forward pass makes a new parameter of what it has computed."""
-    return cut.how == "Parameter" and bool(places.forward_calls(cut.site))
-
-
-def _is_a_moving_average(cut: Cut, inputs: set[Leaf]) -> bool:
-    """Whether a new parameter is the old one plus a share of the batch, or is made of such."""
-    leaves = set(leaves_behind(cut.source))
-    if cut.how != "Parameter" or len(leaves - inputs) != 1:
-        return False
-    [weights] = leaves - inputs
-    if leaves & inputs:
-        return cut.source.op in ("add", "lerp")
-    return any(_is_a_moving_average(each, inputs) for each in weights.tensor.cuts[-1:])
-
-
 def _made_no_decision(trace: Trace) -> bool:
     """With any decision on the path, it is likelier that the execution missed a term."""
     return trace.entry.function is None and not trace.path_condition.decisions
-
-
-def _trains(backward: Backward) -> bool:
-    leaves = (node for node in without_data(backward) if isinstance(node, Leaf))
-    return any(leaf in backward.fed and not is_a_patch(leaf) for leaf in leaves)
-
-
-def _sees_everything(backward: Backward) -> bool:
-    return not any(node.call or node.op == "part" for node in without_data(backward))
-
-
-def _out_of_reach(trace: Trace, backwards: list[Backward], leaves: set[Leaf]) -> set[Leaf]:
-    """Those that opaque code cannot have used: it is only layers, which were not handed them."""
-    calls = (node for each in backwards for node in without_data(each) if node.call)
-    if not all(map(is_an_opaque_layer, calls)):
-        return set()
-    seen = (each for each in leaves if each.exists == CERTAIN)
-    return {each for each in seen if not trace.unseen.may_yet(Effect.STEP, each)}
 
 
 def _whole_loss_cut(trace: Trace, backward: Backward, cuts: tuple[Cut, ...]) -> Cut | None:
@@ -188,8 +99,8 @@ def _whole_loss_cut(trace: Trace, backward: Backward, cuts: tuple[Cut, ...]) -> 
     fed = (each for each in backward.contributions if each.leaf in backward.fed)
     if any(each.used and each.sure >= LIKELY for each in fed):
         return None
-    steps = _steps_after(trace, backward)
-    stepped = _leaves_of(steps)
+    steps = steps_after(trace, backward)
+    stepped = leaves_of(steps)
     if backward.rootless:
         if _has_worked_despite(trace, backward, cuts):
             return None
@@ -218,7 +129,7 @@ def _unscored_draw(trace: Trace, backward: Backward) -> Cut | None:
     """A `sample()` that a network turns into the loss which trains its distribution too."""
     for cut, _, node in entries(trace, backward, "sample"):
         if cut.site.iteration is backward.site.iteration and _is_unscored(trace, cut):
-            trained = backward.fed & _leaves_of(_steps_after(trace, backward))
+            trained = backward.fed & leaves_of(steps_after(trace, backward))
             if trained.issuperset(leaves_behind(cut.source)) and passes_a_network(backward, node):
                 return cut
     return None
@@ -234,7 +145,7 @@ def _is_unscored(trace: Trace, cut: Cut) -> bool:
 def _constant_derivative(trace: Trace, backward: Backward) -> Cut | None:
     """A derivative by the input that is part of the loss itself, as in a differential equation."""
     for cut, gradient, node in entries(trace, backward, "autograd.grad"):
-        stepped = _leaves_of(_steps_after(trace, backward))
+        stepped = leaves_of(steps_after(trace, backward))
         by_input = gradient.from_grads and stepped.isdisjoint(gradient.from_grads)
         if by_input and not passes_a_network(backward, node):
             if node.op in ("add", "sub") and not stepped.isdisjoint(leaves_behind(cut.source)):
@@ -252,36 +163,19 @@ def _never_had_a_graph(backward: Backward) -> Report:
     )
 
 
-def _steps_after(trace: Trace, backward: Backward) -> list[Step]:
-    """Those between this backward and the next one."""
-    clock = backward.site.clock
-    later = (each.site.clock for each in written_backwards(trace) if each.site.clock > clock)
-    steps = [each for each in trace.events(Step) if each.site.clock > clock]
-    until = next((each for each in later if steps and each > steps[0].site.clock), float("inf"))
-    return [step for step in steps if step.site.clock < until]
-
-
-def _leaves_of(steps: list[Step]) -> set[Leaf]:
-    return {
-        leaf
-        for step in steps
-        for leaf in (step.optimizer.leaves if step.optimizer else [c.leaf for c in step.applied])
-    }
-
-
 def _dead_term(trace: Trace, backward: Backward, term: Term) -> Cut | None:
     """The cut that keeps a summand from every parameter that this loss is meant to train."""
     # A framework that makes the backward takes the step too.
     is_applied = backward.implied or any(each.applied_by for each in backward.contributions)
     if not term.cuts or not is_applied:
         return None
-    steps = _steps_after(trace, backward)
-    stepped = _leaves_of(steps)
+    steps = steps_after(trace, backward)
+    stepped = leaves_of(steps)
     if not stepped:  # An opaque optimizer is taken to train what the rest of the loss reaches.
         stepped = set(sure_leaves(backward))
     behind = [] if term.node is None else leaves_behind(term.node)
     if term.node is not None and not term.node.blocks and not _is_data(backward, term.node):
-        if not behind or not stepped.isdisjoint(behind) or not _sees_everything(backward):
+        if not behind or not stepped.isdisjoint(behind) or not sees_everything(backward):
             return None
         walks = (given for each in term.node.walked_by for given in each.contributions)
         if any(each.used for each in walks if each.leaf in behind):
@@ -337,9 +231,9 @@ def _starved(trace: Trace) -> Iterator[Report]:
     groups = (group for optimizer in trace.events(Optimizer) for group in optimizer.groups)
     # A part of a module may be left out on purpose, but hardly by way of a Python number.
     whole = hungry & {leaf for group in groups if fed.isdisjoint(group) for leaf in group}
-    is_seen = bool(hungry) and all(map(_sees_everything, backwards))
+    is_seen = bool(hungry) and all(map(sees_everything, backwards))
     if hungry and not is_seen:
-        hungry = _out_of_reach(trace, backwards, hungry)
+        hungry = out_of_reach(trace, backwards, hungry)
     for backward in backwards if hungry else ():
         cuts = (cut for root in backward.roots for cut in root.cuts if is_seen or is_a_slip(cut))
         waiting = (e for e in trace.events(Optimizer) if is_stepped_after(trace, backward, e))
@@ -354,17 +248,10 @@ def _starved(trace: Trace) -> Iterator[Report]:
             or is_a_round_trip(trace, cut)
             or _is_unscored(trace, cut)
         )
-        if cut := likeliest(each for each in starving if not _is_baseline(trace, each)):
+        if cut := likeliest(each for each in starving if not is_baseline(trace, each)):
             yield report_of(cut, backward, STARVED, False)
             return
 
 
 def _may_train_unseen(trace: Trace, leaf: Leaf) -> bool:
     return all(trace.unseen.may_yet(effect, leaf) for effect in (Effect.BACKWARD, Effect.STEP))
-
-
-def _is_baseline(trace: Trace, cut: Cut) -> bool:
-    """Whether a number is taken from a value that also has a loss of its own, left unused."""
-    return cut.how in ("item", "float") and any(
-        cut.source in node.parents and not node.walked_by for node in trace.tape.nodes
-    )

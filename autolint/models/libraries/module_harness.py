@@ -69,7 +69,7 @@ def _drive(vm: Machine, subject: Subject) -> bool:
             state(vm).module_depth -= 1
         returned = _returned(result)
         assumed.results += returned
-        scales_data = is_criterion and _is_standardised(result, assumed)
+        scales_data = is_criterion and _is_standardised(result, assumed, module)
         assumed.holds = not (scales_data or _are_data(vm, predictions, assumed))
         outputs = [each for each in _named_losses(result) or returned if each.node is not None]
         _backward(vm, function, outputs)
@@ -86,7 +86,7 @@ def _returned(result: Val) -> list[TensorValue]:
     return tensors_in([result], objects=not any(map(is_module, contents([result]))))
 
 
-def _is_standardised(result: Val, assumed: Differentiated) -> bool:
+def _is_standardised(result: Val, assumed: Differentiated, module: Instance) -> bool:
     """Whether it is the input less a stored mean, as made of data before any network."""
     tensor = tracked(result)
     while tensor and tensor.op in _RESCALING:
@@ -94,6 +94,8 @@ def _is_standardised(result: Val, assumed: Differentiated) -> bool:
     if not (tensor and tensor.op == "sub" and tensor.made_by and tensor.source):
         return False
     mean = tracked(tensor.made_by.arguments.get("other"))
+    if mean is not None and mean in module.attrs.values():
+        return tensor.source.op == "input"  # It is a running one, which this call has updated.
     while mean and mean.source:
         mean = mean.source
     is_stored = mean is not None and mean.site.clock < assumed.site.clock

@@ -1,0 +1,95 @@
+"""Cuts in a loss or a layer that no loop in sight trains."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from autolint.analysis import places
+from autolint.analysis.cuts import (
+    cut_of_a_criterion,
+    is_a_patch,
+    is_a_round_trip,
+    is_a_slip,
+    is_behind,
+    is_constant_on_purpose,
+    is_of_a_named_loss,
+    likeliest,
+    rests_on_labels,
+    rests_on_patches,
+    rewrapping,
+)
+from autolint.analysis.gradient_cycle import (
+    written_backwards,
+)
+from autolint.analysis.rule import Report
+from autolint.analysis.trace import Trace
+from autolint.autograd.events import Applied, Backward
+from autolint.autograd.graph import Cut, Leaf, Node, leaves_behind
+
+from .reach import is_baseline, out_of_reach, sees_everything, trains
+from .reports import DEAD_TERM, STARVED_MODULE, report_of
+
+
+def in_library_code(trace: Trace, backward: Backward, inputs: set[Leaf]) -> Iterator[Report]:
+    """With no optimizer in sight, only a cut that nobody makes on purpose tells."""
+    for root in backward.roots:
+        patches = [leaf for leaf in leaves_behind(root.node) if is_a_patch(leaf)]
+        if patches and not trains(backward) and sees_everything(backward):
+            cut = likeliest(root.cuts)
+            if cut and not _only_makes_a_leaf(trace, cut):
+                yield report_of(cut, backward, "the result trains nothing", False)
+                continue
+        if (cut := rewrapping(trace, root)) and root.scalar and is_of_a_named_loss(trace):
+            yield report_of(cut, backward, "the result trains nothing", False)
+        for term in root.terms if root.scalar is not False or is_of_a_named_loss(trace) else ():
+            is_constant = rests_on_labels(trace, term.node) or rests_on_patches(term.node)
+            if is_constant and not is_constant_on_purpose(trace, term, root.terms):
+                if cut := likeliest(e for e in term.cuts if _spoils_a_term(trace, e, root.node)):
+                    yield report_of(cut, backward, DEAD_TERM, False, term)
+        for cut in root.cuts:
+            weights = set(leaves_behind(cut.source)) - inputs - backward.fed
+            if weights and not sees_everything(backward):
+                weights = out_of_reach(trace, [backward], weights) if is_a_slip(cut) else set()
+            is_slip = weights and (is_a_slip(cut) or is_a_round_trip(trace, cut) or _rewraps(cut))
+            if is_slip and _is_a_moving_average(cut, inputs):
+                continue
+            if is_slip and not is_baseline(trace, cut):
+                yield report_of(cut, backward, STARVED_MODULE, False)
+
+
+def _spoils_a_term(trace: Trace, cut: Cut, loss: Node | None) -> bool:
+    """Whether it makes a constant of a number, of a list of losses, or of a penalty's gradient."""
+    is_in_a_loss = is_of_a_named_loss(trace)
+    if cut.how == "autograd.grad":
+        return is_in_a_loss
+    return is_a_slip(cut) and (cut.of_scalar or is_in_a_loss) and not is_behind(cut.source, [loss])
+
+
+def _only_makes_a_leaf(trace: Trace, cut: Cut) -> bool:
+    """Whether a helper detaches its very argument, and computes nothing from it."""
+    is_computed = any(each.node and each.op != "to" for each in trace.events(Applied))
+    return cut.source.op == "argument" and not is_computed
+
+
+def criterion_without_a_graph(trace: Trace) -> Iterator[Report]:
+    if written_backwards(trace):
+        return  # It measures something, such as the curvature of another loss.
+    assumed, backwards = trace.differentiated, trace.events(Backward)
+    if assumed and backwards and (cut := cut_of_a_criterion(trace, assumed.results)):
+        yield report_of(cut, backwards[0], "the result trains nothing", False)
+
+
+def _rewraps(cut: Cut) -> bool:
+    """Whether each forward pass makes a new parameter of what it has computed."""
+    return cut.how == "Parameter" and bool(places.forward_calls(cut.site))
+
+
+def _is_a_moving_average(cut: Cut, inputs: set[Leaf]) -> bool:
+    """Whether a new parameter is the old one plus a share of the batch, or is made of such."""
+    leaves = set(leaves_behind(cut.source))
+    if cut.how != "Parameter" or len(leaves - inputs) != 1:
+        return False
+    [weights] = leaves - inputs
+    if leaves & inputs:
+        return cut.source.op in ("add", "lerp")
+    return any(_is_a_moving_average(each, inputs) for each in weights.tensor.cuts[-1:])
