@@ -335,3 +335,20 @@ SECOND_OPTIMIZER = {
 def test_an_opaque_optimizer_that_is_never_cleared_is_found(name):
     findings = lint_text(HEAD + textwrap.dedent(SECOND_OPTIMIZER[name]))
     assert [each.code for each in findings] == ["AG401"]
+
+
+@pytest.mark.parametrize(("between", "codes"), [("pass", ["AG401"]), ("tidy(optimizers)", [])])
+def test_opaque_code_may_clear_a_list_of_optimizers_that_it_is_handed(between, codes):
+    program = f"""\
+import torch
+from elsewhere import tidy
+
+
+def fit(model, optimizers, batches):
+    for x in batches:
+        {between}
+        model(x).pow(2).mean().backward()
+        for optimizer in optimizers:
+            optimizer.step()
+"""
+    assert [each.code for each in lint_text(program)] == codes

@@ -21,6 +21,7 @@ from autolint.analysis.cuts import (
 from autolint.analysis.gradient_cycle import (
     written_backwards,
 )
+from autolint.analysis.guesses import is_after_an_accident
 from autolint.analysis.rule import Report
 from autolint.analysis.trace import Trace
 from autolint.autograd.events import Applied, Backward
@@ -33,6 +34,8 @@ from .reports import DEAD_TERM, STARVED_MODULE, report_of
 def in_library_code(trace: Trace, backward: Backward, inputs: set[Leaf]) -> Iterator[Report]:
     """With no optimizer in sight, only a cut that nobody makes on purpose tells."""
     for root in backward.roots:
+        if is_after_an_accident(trace, root.site):
+            continue  # It stands in for a loss that is not finite.
         patches = [leaf for leaf in leaves_behind(root.node) if is_a_patch(leaf)]
         if patches and not trains(backward) and sees_everything(backward):
             cut = likeliest(root.cuts)

@@ -11,7 +11,7 @@ from autolint.analysis.rule import Report
 from autolint.analysis.trace import Trace
 from autolint.analysis.wording import name_of_callee, name_of_optimizer, weights_named
 from autolint.autograd.events import Backward, ModuleCall, Optimizer, Step
-from autolint.autograd.graph import CERTAIN
+from autolint.autograd.graph import CERTAIN, leaves_behind
 from autolint.interpreter.effects import Effect
 from autolint.interpreter.values.objects import Instance
 
@@ -69,20 +69,29 @@ def _idle_loss(trace: Trace, first: Optimizer, second: Optimizer) -> Report | No
     for backward, step in _followed(trace, first, second):
         if backward.fed.isdisjoint(first.leaves):
             if (call := next(_orphans(trace, backward), None)) and step.optimizer:
-                return _report(call, step.optimizer, backward, step)
+                twin = first if step.optimizer is second else second
+                return _report(call, step.optimizer, twin, backward, step)
     return None
 
 
 def _new_network(trace: Trace, first: Optimizer, second: Optimizer) -> Report | None:
     """A loss of the weights that are stepped twice goes through some that were never trained."""
+    shared = set(first.leaves)
     for backward, step in _followed(trace, first, second):
+        takers = {by.optimizer for each in backward.contributions for by in each.applied_by}
+        is_stepped_twice = takers.issuperset((first, second))
         for call in _orphans(trace, backward):
-            if any(is_as_initialised(each, step.site.clock) for each in weights_of(call.module)):
-                return _report(call, second, backward, _steps_of(trace, second)[0])
+            # A network that does not get their results may be a fixed target.
+            is_meant = is_stepped_twice or not shared.isdisjoint(leaves_behind(*call.outputs))
+            weights = weights_of(call.module)
+            if is_meant and any(is_as_initialised(each, step.site.clock) for each in weights):
+                return _report(call, second, first, backward, _steps_of(trace, second)[0])
     return None
 
 
-def _report(call: ModuleCall, optimizer: Optimizer, backward: Backward, step: Step) -> Report:
+def _report(
+    call: ModuleCall, optimizer: Optimizer, twin: Optimizer, backward: Backward, step: Step
+) -> Report:
     name, subject = (
         name_of_optimizer(optimizer, step.site),
         weights_named(name_of_callee(call.site)),
@@ -93,7 +102,8 @@ def _report(call: ModuleCall, optimizer: Optimizer, backward: Backward, step: St
         f"make `{name}` of {subject} instead",
         label="is given another network's parameters",
         story=[
-            (backward.site, "computes their gradients"),
+            (twin.site, "this one has the same"),
+            (backward.site, "computes that network's gradients"),
             (step.site, "this step does not apply them"),
         ],
         evidence=(optimizer, backward, step),

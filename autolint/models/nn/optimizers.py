@@ -44,6 +44,7 @@ if TYPE_CHECKING:
     from autolint.interpreter.machine import Machine
 
 _CLOSURE_RUNS_OF_LBFGS = 3
+_EACH = ("each",)
 # Marks a class whose `step` goes through `.data`, and so leaves versions alone as a fused one does.
 WRITES_DATA = "writes through data"
 
@@ -69,7 +70,12 @@ def one_of(collection: Unknown) -> Val:
     """An opaque list of optimizers keeps its items, unlike a loader. One stands for all."""
     is_indexed = any(isinstance(slot, tuple) and slot[0] == "item" for slot in collection.parts)
     is_plural = Hint.OPTIMIZER in hints(head_word(collection.name)) and collection.name[-1] == "s"
-    return collection.part(("each",), "", ITERATED) if is_plural and not is_indexed else MISSING
+    return collection.part(_EACH, "", ITERATED) if is_plural and not is_indexed else MISSING
+
+
+def listed_in(values: Args) -> Args:
+    """The optimizers that stand for the items of any such lists among the values."""
+    return [e.parts[_EACH] for e in values if type(e) is Unknown and _EACH in e.parts]
 
 
 def adopt(vm: Machine, value: Unknown) -> Optimizer:

@@ -17,7 +17,7 @@ from autolint.interpreter.values.sequences import Seq
 from autolint.models.conventions import EFFECTS, FORWARD, is_forward
 from autolint.models.nn import modes
 from autolint.models.nn.modules import is_module, leaves_of, tree
-from autolint.models.nn.optimizers import optimizer_of
+from autolint.models.nn.optimizers import listed_in, optimizer_of
 from autolint.models.opaque.graph_inference import attach_parameter, home, may_be_frozen
 from autolint.models.opaque.names import Hint, hints
 from autolint.models.state import state, tape
@@ -112,6 +112,7 @@ def _only_initialises(vm: Machine, callee: Unknown, values: Args) -> bool:
 def _hand_over(vm: Machine, callee: Unknown, values: Args) -> tuple[Leaf, ...]:
     """Let the callee do its worst with the values. Returns the parameters among them."""
     everything = contents(values)
+    everything += listed_in(everything)
     if not any(isinstance(value, _MAY_MATTER) for value in everything):
         return ()
     leaves = tuple(
