@@ -115,8 +115,6 @@ class LibraryCode:
                 return False  # It belongs to a plain object, such as an augmentation.
             if user in asked or user.name == "__init__" or conventions.is_forward(user):
                 continue
-            if arguments.is_named_a_loss(function) and Hint.UNTRAINED not in hints(user.name):
-                continue
             is_loss = self._computes_a_value(user) and self._serves_losses(user, asked)
             is_named = arguments.is_named_for_training(user, is_method=bool(self._owners[user]))
             if not is_loss or not (is_named or arguments.predictions(self._program, user, False)):

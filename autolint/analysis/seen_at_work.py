@@ -8,6 +8,7 @@ from autolint.analysis.hidden_weights import hides_weights, may_hide_weights
 from autolint.analysis.trace import Trace
 from autolint.autograd.events import Applied, Backward, Optimizer
 from autolint.autograd.graph import CERTAIN, LIKELY, Leaf
+from autolint.autograd.modes import ModeSet
 from autolint.interpreter.effects import Effect
 from autolint.interpreter.modules import Program
 from autolint.models.conventions import EFFECTS, is_forward
@@ -116,7 +117,10 @@ def _lost_forwards(trace: Trace) -> set[ir.Function]:
     if not backwards:
         # What was called without being differentiated, as by a smoke test, has not been tested.
         idle = set() if trace.events(Backward) else trace.builders - {trace.entry.function}
-        return {f for f in idle if f and (trace.entry.is_library_code or is_forward(f))}
+        if trace.entry.is_library_code:
+            return set(filter(None, idle))
+        infers = any(each.training is False for each in trace.events(ModeSet))
+        return {each for each in idle if each and is_forward(each) and not infers}
     built = {node.site.activation.function for node in trace.tape.nodes if node.exists == CERTAIN}
     walked = {
         node.site.activation.function

@@ -21,6 +21,7 @@ from .errors import NO_PARAMETERS
 _KEPT = "what is stored here keeps its initial weights"
 _UNAPPLIED = "computes gradients for those weights, which no step applies"
 _RANDOM = ("rand", "randn")
+_GIVEN = ("tensor", "as_tensor", "from_numpy")
 _BLANK = ("zeros", "ones", "empty", "full", "eye", "Tensor", "FloatTensor")
 _MAKE_ONCE = "make it once, in `__init__`; a layer such as `nn.LazyLinear` finds its own size"
 
@@ -200,8 +201,12 @@ def _never_registered(trace: Trace, leaf: Leaf, backward: Backward) -> Iterator[
 
 
 def _is_a_constant(leaf: Leaf) -> bool:
-    """Whether given numbers are wrapped within a formula, and get no name."""
-    wrapped = leaf.tensor.source
+    """Whether given numbers are wrapped: a kernel of several, or any that get no name."""
+    wrapped = origin = leaf.tensor.source
+    while origin is not None and origin.source is not None:
+        origin = origin.source
+    if origin and origin.op in _GIVEN and not origin.scalar and origin.filled is None:
+        return True
     return wrapped is not None and wrapped.op not in _RANDOM and not leaf.bindings
 
 

@@ -127,7 +127,8 @@ class Phase(Count):
 def _is_one(vm: Machine, period: Val) -> bool:
     """Whether it is 1, or a test of it has been answered so."""
     if isinstance(period, Unknown):
-        return vm.path_condition.answer_to(Condition(period, ("eq", 1))) is True
+        asked = (Condition(period, ("eq", 1)), Condition(period, ("gt", 1), negated=True))
+        return any(map(vm.path_condition.answer_to, asked))
     return period == 1
 
 
