@@ -71,8 +71,7 @@ def is_lookup(site: Site) -> bool:
 
 
 def builds_a_module(site: Site) -> bool:
-    function, receiver = site.activation.function, site.activation.receiver
-    return function is not None and function.name == "__init__" and is_module(receiver)
+    return _is_in_a_constructor(site) and is_module(site.activation.receiver)
 
 
 def writes_items(site: Site) -> bool:

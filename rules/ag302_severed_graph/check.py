@@ -63,8 +63,8 @@ def _in_training(trace: Trace, backward: Backward) -> Iterator[Report]:
             if cut := _whole_loss_cut(trace, backward, root.cuts):
                 yield report_of(cut, backward, "the loss trains nothing", backward.rootless)
                 continue
-        is_to_train = backward.implied or steps_after(trace, backward)
-        if is_to_train and not backward.is_seeded and (cut := rewrapping(trace, root)):
+        cut = None if backward.is_seeded else rewrapping(trace, root)
+        if cut and (backward.implied or steps_after(trace, backward)):
             yield replace(report_of(cut, backward, "the loss trains nothing", False), sure=CERTAIN)
         for term in root.terms:
             if not is_constant_on_purpose(trace, term, root.terms):

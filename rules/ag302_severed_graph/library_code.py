@@ -18,9 +18,7 @@ from autolint.analysis.cuts import (
     rests_on_patches,
     rewrapping,
 )
-from autolint.analysis.gradient_cycle import (
-    written_backwards,
-)
+from autolint.analysis.gradient_cycle import written_backwards
 from autolint.analysis.guesses import is_after_an_accident
 from autolint.analysis.rule import Report
 from autolint.analysis.trace import Trace

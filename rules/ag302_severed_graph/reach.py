@@ -2,13 +2,8 @@
 
 from __future__ import annotations
 
-from autolint.analysis.cuts import (
-    is_a_patch,
-)
-from autolint.analysis.gradient_cycle import (
-    without_data,
-    written_backwards,
-)
+from autolint.analysis.cuts import is_a_patch
+from autolint.analysis.gradient_cycle import without_data, written_backwards
 from autolint.analysis.networks import is_an_opaque_layer
 from autolint.analysis.trace import Trace
 from autolint.autograd.events import Backward, Step

@@ -202,12 +202,17 @@ def _never_registered(trace: Trace, leaf: Leaf, backward: Backward) -> Iterator[
 
 def _is_a_constant(leaf: Leaf) -> bool:
     """Whether given numbers are wrapped: a kernel of several, or any that get no name."""
-    wrapped = origin = leaf.tensor.source
-    while origin is not None and origin.source is not None:
-        origin = origin.source
-    if origin and origin.op in _GIVEN and not origin.scalar and origin.filled is None:
-        return True
-    return wrapped is not None and wrapped.op not in _RANDOM and not leaf.bindings
+    if (wrapped := leaf.tensor.source) is None:
+        return False
+    origin = _origin(wrapped)
+    is_a_kernel = origin.op in _GIVEN and not origin.scalar and origin.filled is None
+    return is_a_kernel or (wrapped.op not in _RANDOM and not leaf.bindings)
+
+
+def _origin(tensor: Tensor) -> Tensor:
+    while tensor.source is not None:
+        tensor = tensor.source
+    return tensor
 
 
 def _starts_as_a_weight(tensor: Tensor) -> bool:
@@ -218,9 +223,8 @@ def _starts_as_a_weight(tensor: Tensor) -> bool:
         return tensor.filled is None or bool(tensor.filled)
     if tensor.op != "Variable":
         return tensor.op in (*_RANDOM, *_BLANK)
-    while tensor.source is not None:
-        tensor = tensor.source
-    return tensor.op in (*_RANDOM, *_BLANK) and tensor.op != "zeros"
+    origin = _origin(tensor)
+    return origin.op in (*_RANDOM, *_BLANK) and origin.op != "zeros"
 
 
 def _takes_gradients(trace: Trace, leaf: Leaf) -> bool:

@@ -29,8 +29,8 @@ def given_twice(trace: Trace) -> Report | None:
     return None
 
 
-def _steps_of(trace: Trace, *optimizers: Optimizer) -> list[Step]:
-    return [each for each in trace.events(Step) if each.optimizer in optimizers]
+def _steps_of(trace: Trace, optimizer: Optimizer) -> list[Step]:
+    return [each for each in trace.events(Step) if each.optimizer is optimizer]
 
 
 def _take_turns(trace: Trace, first: Optimizer, second: Optimizer) -> bool:

@@ -68,9 +68,10 @@ def looks_like_one(value: Unknown, alias: str = "") -> bool:
 
 def one_of(collection: Unknown) -> Val:
     """An opaque list of optimizers keeps its items, unlike a loader. One stands for all."""
+    if not (collection.name.endswith("s") and Hint.OPTIMIZER in hints(head_word(collection.name))):
+        return MISSING
     is_indexed = any(isinstance(slot, tuple) and slot[0] == "item" for slot in collection.parts)
-    is_plural = Hint.OPTIMIZER in hints(head_word(collection.name)) and collection.name[-1] == "s"
-    return collection.part(_EACH, "", ITERATED) if is_plural and not is_indexed else MISSING
+    return MISSING if is_indexed else collection.part(_EACH, "", ITERATED)
 
 
 def listed_in(values: Args) -> Args:
