@@ -199,7 +199,7 @@ def rewrapping(trace: Trace, loss: Tensor) -> Cut | None:
     while copy.op in _REWRAPPING and copy.source and copy.source.op in _REWRAPPING:
         copy = copy.source
     result = copy.source.node if copy.op in _REWRAPPING and copy.source else None
-    if not (copy.copies_a_result or (result and (result.parents or result.call))):
+    if not (copy.copies_a_result or (result and result.is_computed)):
         return None
     if loss.cuts and loss.cuts[-1].site is copy.site:
         return loss.cuts[-1]

@@ -120,7 +120,7 @@ class UnseenCaller:
             return not (is_a_helper and len(self._calls) == 1 and isinstance(value, TensorValue))
         # One that has already run and left no graph behind would take this one away.
         nodes = (tensor.node for tensor in tensors_in([value]))
-        return user not in keepers and any(node and (node.parents or node.call) for node in nodes)
+        return user not in keepers and any(node and node.is_computed for node in nodes)
 
     def _changes(self, user: ir.Function | None, name: str, value: Val) -> bool:
         """Whether a function, or with None the file's body, may replace or alter the attribute."""

@@ -121,6 +121,11 @@ class Node:
         self.walked_by: tuple[Backward, ...] = ()
         self.bindings: tuple[Binding, ...] = ()
 
+    @property
+    def is_computed(self) -> bool:
+        """Whether an op or a call has made it, unlike a leaf or a value of unknown origin."""
+        return bool(self.parents) or self.call is not None
+
     def save(self, tensor: Tensor, needed_for: Node, is_output: bool = False) -> None:
         storage = tensor.storage
         self.saved += (Saved(tensor, storage, len(storage.writes), needed_for, is_output),)

@@ -88,7 +88,7 @@ def _evidence(crossing: Crossing) -> tuple[bool, int, int]:
 
 def _crossings_of(series: Series, event: Backward) -> list[Crossing]:
     found: dict[Loop, Crossing] = {}
-    nodes = [node for node in reversed(event.reached) if node.parents or node.call]
+    nodes = [node for node in reversed(event.reached) if node.is_computed]
     for node in nodes:
         for each in node.site.iterations():
             loop = each.loop
@@ -97,7 +97,7 @@ def _crossings_of(series: Series, event: Backward) -> list[Crossing]:
                 found[loop] = Crossing(loop, now.index if now else None)
             found[loop].nodes[each.index].append(node)
         for parent in node.parents:
-            if parent.parents or parent.call:
+            if parent.is_computed:
                 _note_edge(found, node, parent)
     for cut, user in series.cuts.items():
         if user in event.reached and not isinstance(cut.source, Leaf) and cut.how != "no_grad":

@@ -67,7 +67,7 @@ class Series:
     @cached_property
     def operations(self) -> list[Node]:
         """The nodes that compute something, oldest first."""
-        found = (node for node in self.reached if node.parents or node.call)
+        found = (node for node in self.reached if node.is_computed)
         return sorted(found, key=lambda node: node.serial)
 
     @cached_property

@@ -160,7 +160,7 @@ def _note_growth(
         before = node.parents[0] if node.site.clock >= site.clock - 4 and node.parents else None
         if before and before.op == "mul_" and before.site.iteration is site.iteration:
             before = before.parents[0] if len(before.parents) == 1 else before  # It decays first.
-    if before is None or not (before.parents or before.call):
+    if before is None or not before.is_computed:
         return
     if site.loop_since(before.site) is None:
         return

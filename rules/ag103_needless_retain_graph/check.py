@@ -82,7 +82,7 @@ def _may_need_it(trace: Trace, backward: Backward) -> bool:
         or _comes_from_caller(node)
         or _outlasts_the_loop(node, backward)
         for node in without_data(backward)
-        if not isinstance(node, Leaf) and (node.parents or node.call or _comes_from_caller(node))
+        if not isinstance(node, Leaf) and (node.is_computed or _comes_from_caller(node))
     )
 
 

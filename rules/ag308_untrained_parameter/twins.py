@@ -11,7 +11,7 @@ from autolint.analysis.rule import Report
 from autolint.analysis.trace import Trace
 from autolint.analysis.wording import name_of_callee, name_of_optimizer, weights_named
 from autolint.autograd.events import Backward, ModuleCall, Optimizer, Step
-from autolint.autograd.graph import CERTAIN, leaves_behind
+from autolint.autograd.graph import CERTAIN, Leaf, leaves_behind
 from autolint.interpreter.effects import Effect
 from autolint.interpreter.values.objects import Instance
 
@@ -51,11 +51,14 @@ def _followed(trace: Trace, *optimizers: Optimizer) -> Iterator[tuple[Backward, 
             yield backward, step
 
 
-def _orphans(trace: Trace, backward: Backward) -> Iterator[ModuleCall]:
+def _weights_in_use(trace: Trace) -> set[Leaf]:
+    given = (each for backward in trace.events(Backward) for each in backward.contributions)
+    return optimised(trace) | {each.leaf for each in given if each.applied_by or each.read}
+
+
+def _orphans(trace: Trace, backward: Backward, taken: set[Leaf]) -> Iterator[ModuleCall]:
     """The calls of networks that get gradients from it, and whose weights nothing ever uses."""
     fed = {each.leaf for each in backward.contributions if each.sure == CERTAIN}
-    given = (each for other in trace.events(Backward) for each in other.contributions)
-    taken = optimised(trace) | {each.leaf for each in given if each.applied_by or each.read}
     for call in trace.events(ModuleCall):
         if isinstance(call.module, Instance) and call.training:
             weights = weights_of(call.module)
@@ -66,9 +69,10 @@ def _orphans(trace: Trace, backward: Backward) -> Iterator[ModuleCall]:
 
 def _idle_loss(trace: Trace, first: Optimizer, second: Optimizer) -> Report | None:
     """A loss gives nothing to the step that follows it, as a critic's does."""
+    taken = _weights_in_use(trace)
     for backward, step in _followed(trace, first, second):
         if backward.fed.isdisjoint(first.leaves):
-            if (call := next(_orphans(trace, backward), None)) and step.optimizer:
+            if (call := next(_orphans(trace, backward, taken), None)) and step.optimizer:
                 twin = first if step.optimizer is second else second
                 return _report(call, step.optimizer, twin, backward, step)
     return None
@@ -76,11 +80,11 @@ def _idle_loss(trace: Trace, first: Optimizer, second: Optimizer) -> Report | No
 
 def _new_network(trace: Trace, first: Optimizer, second: Optimizer) -> Report | None:
     """A loss of the weights that are stepped twice goes through some that were never trained."""
-    shared = set(first.leaves)
+    shared, taken = set(first.leaves), _weights_in_use(trace)
     for backward, step in _followed(trace, first, second):
         takers = {by.optimizer for each in backward.contributions for by in each.applied_by}
         is_stepped_twice = takers.issuperset((first, second))
-        for call in _orphans(trace, backward):
+        for call in _orphans(trace, backward, taken):
             # A network that does not get their results may be a fixed target.
             is_meant = is_stepped_twice or not shared.isdisjoint(leaves_behind(*call.outputs))
             weights = weights_of(call.module)

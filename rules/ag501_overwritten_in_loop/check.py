@@ -19,7 +19,7 @@ def check(trace: Trace) -> Iterator[Report]:
             continue  # `autograd.grad` goes back only as far as what it is asked about.
         loops: dict[Loop, dict[int, list[Node]]] = {}
         for node in backward.reached:
-            for each in node.site.iterations() if node.parents or node.call else ():
+            for each in node.site.iterations() if node.is_computed else ():
                 loops.setdefault(each.loop, {}).setdefault(each.index, []).append(node)
         for loop, iterations in loops.items():
             if (

@@ -152,7 +152,7 @@ def _only_reads_gradients(vm: Machine, function: ir.Function) -> bool:
 def _may_lead_to_a_loss(value: Val) -> bool:
     node = tensor.node if (tensor := tracked(value)) else None
     is_module_like = is_module(value) or _is_opaque_module(value)
-    return is_module_like or (node is not None and bool(node.call or node.parents))
+    return is_module_like or (node is not None and node.is_computed)
 
 
 def _lend_callback(vm: Machine, callback: Function | Bound) -> None:

@@ -95,7 +95,7 @@ def from_data(vm: Machine, args: Args, kwargs: Kwargs, name: str = "tensor") -> 
 
 def _is_a_result(data: Val) -> bool:
     node = source.node if (source := tracked(data)) else None
-    return isinstance(data, Severed) or bool(node and (node.parents or node.call))
+    return isinstance(data, Severed) or bool(node and node.is_computed)
 
 
 def keeping_graph(vm: Machine, args: Args, kwargs: Kwargs, name: str) -> TensorValue:
