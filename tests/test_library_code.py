@@ -17,11 +17,226 @@ net = nn.Linear(3, 3)
 x = net(torch.randn(4, 3))
 y = torch.ones(4, 3)
 """
+SAME_GRADIENT = "print(torch.equal(*(torch.autograd.grad(f(x, y), x)[0] for f in ({}, {}))))"
 NO_GRAPH = "does not require grad"
 MODIFIED = "modified by an inplace operation"
 
 # The rule, the code, a caller that keeps the assumption, and what torch then says or prints.
 BUGS = {
+    "a sum of opaque distances is wrapped in a new leaf": (
+        "AG302",
+        """
+        class SumLoss(nn.Module):
+            def forward(self, pred, target, measure):
+                loss = torch.zeros(1)
+                for row in range(pred.shape[0]):
+                    loss += measure(pred[row], target[row])[0]
+                return torch.autograd.Variable(loss, requires_grad=True)
+        """,
+        "SumLoss()(x, y, torch.sub).backward()\nprint(net.weight.grad)",
+        "None",
+    ),
+    "a loss that is no module wraps its result": (
+        "AG302",
+        """
+        class EnergyLoss:
+            def forward(self, pred, target):
+                return torch.autograd.Variable((pred - target).pow(2).mean(), requires_grad=True)
+        """,
+        "EnergyLoss().forward(x, y).backward()\nprint(net.weight.grad)",
+        "None",
+    ),
+    "a loss is computed in numpy, and made a tensor again": (
+        "AG302",
+        """
+        class SpreadLoss(nn.Module):
+            def forward(self, pred, target):
+                gaps = abs(pred.detach().numpy() - target.numpy())
+                return torch.from_numpy(gaps).mean()
+        """,
+        "SpreadLoss()(x, y).backward()",
+        NO_GRAPH,
+    ),
+    "a term of a loss is a number from numpy": (
+        "AG302",
+        """
+        class SmoothLoss(nn.Module):
+            def forward(self, pred, target):
+                roughness = pred.detach().numpy().std()
+                return F.l1_loss(pred, target) + 0.1 * roughness
+        """,
+        SAME_GRADIENT.format("SmoothLoss()", "F.l1_loss"),
+        "True",
+    ),
+    "a term of a loss is made of the predicted classes": (
+        "AG302",
+        """
+        class DiceLoss(nn.Module):
+            def forward(self, logits, target):
+                chosen = F.one_hot(logits.argmax(1), 3).float()
+                return F.cross_entropy(logits, target) + (1 - (chosen * target).mean())
+        """,
+        SAME_GRADIENT.format("DiceLoss()", "F.cross_entropy"),
+        "True",
+    ),
+    "losses are copied into one tensor, for learned weights": (
+        "AG302",
+        """
+        class TasksLoss(nn.Module):
+            def __init__(self):
+                super().__init__()
+                self.spread = nn.Parameter(torch.zeros(2))
+            def forward(self, pred, target):
+                losses = torch.tensor([F.mse_loss(pred, target), F.l1_loss(pred, target)])
+                return (losses * torch.exp(-self.spread) + self.spread).sum()
+        """,
+        "TasksLoss()(x, y).backward()\nprint(net.weight.grad)",
+        "None",
+    ),
+    "a learned temperature goes through math": (
+        "AG302",
+        """
+        import math
+        class Scaled(nn.Module):
+            def __init__(self):
+                super().__init__()
+                self.heat = nn.Parameter(torch.ones(1))
+            def forward(self, v):
+                return v / math.exp(self.heat)
+        """,
+        "m = Scaled()\nm(x).sum().backward()\nprint(m.heat.grad)",
+        "None",
+    ),
+    "layers are stored into a list of blanks": (
+        "AG304",
+        """
+        class Stack(nn.Module):
+            def __init__(self, depth):
+                super().__init__()
+                self.layers = [None] * depth
+                for index in range(depth):
+                    self.layers[index] = nn.Linear(3, 3)
+        """,
+        "print(len(list(Stack(2).parameters())))",
+        "0",
+    ),
+    "an annotated list of layers is stored as it is": (
+        "AG304",
+        """
+        class Chain(nn.Module):
+            def __init__(self, layers: list[nn.Module]):
+                super().__init__()
+                self.layers = layers
+            def forward(self, v):
+                for layer in self.layers:
+                    v = layer(v)
+                return v
+        """,
+        "print(len(list(Chain([net, net]).parameters())))",
+        "0",
+    ),
+    "a cached property keeps what it computes from weights": (
+        "AG101",
+        """
+        import functools
+        class Table(nn.Module):
+            def __init__(self):
+                super().__init__()
+                self.rows = nn.Parameter(torch.zeros(3))
+            @functools.cached_property
+            def bias(self):
+                return self.rows.exp()
+            def forward(self, v):
+                return v + self.bias
+        """,
+        "m = Table()\nm(y).sum().backward()\nm(y).sum().backward()",
+        "a second time",
+    ),
+    "a memoised method keeps what it computes from weights": (
+        "AG101",
+        """
+        import functools
+        class Table(nn.Module):
+            def __init__(self):
+                super().__init__()
+                self.rows = nn.Parameter(torch.zeros(3))
+            @functools.lru_cache(maxsize=None)
+            def bias(self):
+                return self.rows.exp()
+            def forward(self, v):
+                return v + self.bias()
+        """,
+        "m = Table()\nm(y).sum().backward()\nm(y).sum().backward()",
+        "a second time",
+    ),
+    "a helper keeps what it computes from weights in a dict": (
+        "AG101",
+        """
+        class Table(nn.Module):
+            def __init__(self):
+                super().__init__()
+                self.rows, self.known = nn.Parameter(torch.zeros(3)), {}
+            def bias(self, size):
+                if size not in self.known:
+                    self.known[size] = self.rows[:size].exp()
+                return self.known[size]
+            def forward(self, v):
+                return v + self.bias(v.size(1))
+        """,
+        "m = Table()\nm(y).sum().backward()\nm(y).sum().backward()",
+        "a second time",
+    ),
+    "the helper that should cut a state drops its results": (
+        "AG101",
+        """
+        class Table(nn.Module):
+            def __init__(self):
+                super().__init__()
+                self.rnn, self.state = nn.LSTM(3, 3), None
+            def cut(self):
+                if self.state is not None:
+                    [each.detach() for each in self.state]
+            def forward(self, v):
+                self.cut()
+                out, self.state = self.rnn(v, self.state)
+                return out
+        """,
+        "m = Table()\nm(y).sum().backward()\nm(y).sum().backward()",
+        "a second time",
+    ),
+    "a buffer that is found by its name is written over with a graph": (
+        "AG104",
+        """
+        class Normed(nn.Linear):
+            def __init__(self):
+                super().__init__(3, 3)
+                self.register_buffer("norm0", torch.ones(1))
+            @property
+            def norms(self):
+                return [getattr(self, "norm%d" % index) for index in range(1)]
+            def scaled(self):
+                norm = self.weight.norm()
+                self.norms[0][:] = norm
+                return self.weight / norm
+            def forward(self, v):
+                return F.linear(v, self.scaled())
+        """,
+        "m = Normed()\nm(y), m(y)\nprint(m.norm0.grad_fn.next_functions[0][0] is not None)",
+        "True",
+    ),
+    "an optional mask is applied to a copy that is dropped": (
+        "AG305",
+        """
+        class Attend(nn.Module):
+            def forward(self, v, mask=None):
+                scores = v * 2
+                if mask is not None:
+                    scores.masked_fill(mask, -1e9)
+                return scores.softmax(1)
+        """,
+        "print(Attend()(x, x > 0).equal(Attend()(x)))",
+        "True",
+    ),
     "a loss function masks its sigmoid": (
         "AG201",
         """
@@ -429,6 +644,60 @@ BUGS = {
 }
 
 SILENT = {
+    "each record of attrs has its own fields": """
+        import attr
+        @attr.s(frozen=True)
+        class Result:
+            scores: torch.Tensor = attr.ib(default=None)
+        class Net(nn.Module):
+            def forward(self, v):
+                self.calls = 1
+                return Result(scores=v).scores
+    """,
+    "a 0-1 loss counts errors": """
+        def zero_one_loss(logits, target):
+            return (logits.argmax(1) != target).float().mean()
+    """,
+    "copied losses only weight the samples": """
+        class HardLoss(nn.Module):
+            def forward(self, pred, target):
+                errors = torch.tensor([F.l1_loss(p, t) for p, t in zip(pred, target)])
+                return (errors.softmax(0) * (pred - target).pow(2).mean(1)).sum()
+    """,
+    "a criterion of the labels alone is an offset": """
+        class ExcessLoss(nn.Module):
+            def forward(self, logits, target):
+                least = F.binary_cross_entropy(target, target).item()
+                return F.binary_cross_entropy_with_logits(logits, target) - least
+    """,
+    "a map of distances from numpy weights the errors": """
+        class EdgeLoss(nn.Module):
+            def forward(self, pred, target):
+                far = torch.from_numpy(abs(pred.detach().numpy()))
+                return ((pred - target) ** 2 * far).mean() + F.mse_loss(pred, target)
+    """,
+    "an annotated list holds parts of a network that is given too": """
+        class Tap(nn.Module):
+            def __init__(self, model: nn.Module, watched: list[nn.Module]):
+                super().__init__()
+                self.model = model
+                self.watched = watched
+    """,
+    "an annotated list holds criteria": """
+        class Combined(nn.Module):
+            def __init__(self, losses: list[nn.Module]):
+                super().__init__()
+                self.losses = losses
+    """,
+    "a memory that is only read detached is handed back beside the result": """
+        class Memory(nn.Module):
+            def __init__(self):
+                super().__init__()
+                self.gate, self.items = nn.Linear(3, 3), torch.rand(3, 3)
+            def forward(self, v):
+                self.items = torch.sigmoid(self.gate(self.items))
+                return {"read": v @ self.items.detach(), "items": self.items}
+    """,
     "a helper scales arrays by their maximum": """
         def prepared(image, stack):
             rows, columns = image.shape

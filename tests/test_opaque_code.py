@@ -14,6 +14,19 @@ model = nn.GRU(3, 3)
 optimizer = torch.optim.SGD(model.parameters(), lr=0.1)
 """
 SILENT = {
+    "an opaque input is frozen while it is clipped": """
+        critic = elsewhere.critic()
+        critic.train()
+        states, actions = critic(elsewhere.sample())
+        adam = torch.optim.Adam([actions])
+        for step in range(20):
+            actions.requires_grad_(True)
+            adam.zero_grad()
+            critic(actions).sum().backward()
+            adam.step()
+            actions.requires_grad_(False)
+            actions.clamp_(-1, 1)
+    """,
     "a latent starts as what an opaque encoder gives without grad": """
         import torchvision
         encoder = torchvision.models.resnet18()
@@ -352,3 +365,75 @@ def fit(model, optimizers, batches):
             optimizer.step()
 """
     assert [each.code for each in lint_text(program)] == codes
+
+
+LOOPS_AROUND_OPAQUE_CODE = {
+    "an environment's step clears no optimizer": (
+        "AG401",
+        """
+        def fit(net, env, first_optimizer, second_optimizer):
+            for x in elsewhere.data():
+                first_optimizer.zero_grad()
+                if x.is_last:
+                    env.step(x)
+                net(x).sum().backward()
+                first_optimizer.step()
+                second_optimizer.step()
+        """,
+    ),
+    "an opaque list runs no backward": (
+        "AG403",
+        """
+        history = elsewhere.load()["history"]
+        for x in elsewhere.data():
+            loss = model(x)[0].sum()
+            optimizer.step()
+            history.append(x.name)
+        """,
+    ),
+    "a plot on request excuses no missing backward": (
+        "AG403",
+        """
+        import argparse
+        parser = argparse.ArgumentParser()
+        parser.add_argument("--plot", action="store_true")
+        args = parser.parse_args()
+        for x in elsewhere.data():
+            loss = model(x)[0].sum()
+            optimizer.step()
+            if args.plot:
+                elsewhere.draw(x)
+        """,
+    ),
+    "an average of opaque weights is kept by their names": (
+        "AG104",
+        """
+        net = elsewhere.network()
+        adam = torch.optim.Adam(net.parameters())
+        shadow = {name: each.clone() for name, each in net.named_parameters()}
+        for x in elsewhere.data():
+            adam.zero_grad()
+            net(x).mean().backward()
+            adam.step()
+            for name, each in net.named_parameters():
+                shadow[name] = 0.9 * shadow[name] + 0.1 * each
+        """,
+    ),
+    "criteria of an opaque network's results are copied to a new leaf": (
+        "AG302",
+        """
+        def fit(net, adam):
+            for x, y in elsewhere.data():
+                losses = [nn.functional.mse_loss(each, y) for each in net(x)]
+                adam.zero_grad()
+                torch.tensor(losses, requires_grad=True).mean().backward()
+                adam.step()
+        """,
+    ),
+}
+
+
+@pytest.mark.parametrize("name", LOOPS_AROUND_OPAQUE_CODE)
+def test_found_although(name):
+    code, text = LOOPS_AROUND_OPAQUE_CODE[name]
+    assert [each.code for each in lint_text(HEAD + textwrap.dedent(text))] == [code]

@@ -4,15 +4,17 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
 
-from autolint.analysis.gradient_cycle import made_of_data, precedes_the_loops
+from autolint.analysis.gradient_cycle import made_of_data, precedes_the_loops, without_data
 from autolint.analysis.guesses import is_under_a_guess
 from autolint.analysis.trace import Trace
 from autolint.autograd.events import Applied, Backward
 from autolint.autograd.graph import CERTAIN, Cut, Leaf, Node, Tensor, Term, ancestors
 from autolint.interpreter.context import Site
+from autolint.interpreter.effects import Effect
 from autolint.models.conventions import WITHOUT_GRAD
 from autolint.models.opaque.arguments import is_named_a_loss
 from autolint.models.opaque.names import Hint, hints
+from autolint.models.tensor.values import tracked
 from autolint.syntax import ir
 from autolint.syntax.blocks import enclosing, identifier
 from autolint.syntax.walk import walk
@@ -79,7 +81,7 @@ def is_constant_on_purpose(trace: Trace, term: Term, terms: tuple[Term, ...]) ->
     stops = (cut.site for cut in term.cuts if cut.how in _STOPS)
     if term.node is None and any(site.statement is term.site.statement for site in stops):
         return True
-    return last.of_scalar and last.how in _DELIBERATE and not _is_a_number(trace, term)
+    return last.of_scalar and last.how in _DELIBERATE and not is_a_number(trace, term)
 
 
 def _is_switched_off(trace: Trace, term: Term) -> bool:
@@ -91,15 +93,11 @@ def _is_switched_off(trace: Trace, term: Term) -> bool:
 def _stops_the_scores(trace: Trace, cut: Cut) -> bool:
     """Whether a criterion gets the cut value as its prediction, and has fixed labels to match."""
     for applied in trace.events(Applied) if cut.how in _STOPS else ():
-        if applied.site.statement is cut.site.statement and is_a_criterion(applied):
+        if applied.site.statement is cut.site.statement and applied.is_a_criterion:
             scores, labels = map(applied.arguments.get, ("input", "target"))
             if isinstance(scores, Tensor) and scores.site is cut.site:
                 return isinstance(labels, Tensor) and labels.filled is not None
     return False
-
-
-def is_a_criterion(applied: Applied) -> bool:
-    return "target" in applied.arguments and "input" in applied.arguments
 
 
 def is_of_a_named_loss(trace: Trace) -> bool:
@@ -123,7 +121,7 @@ def cut_of_a_criterion(trace: Trace, results: Sequence[Tensor]) -> Cut | None:
         return None
     if not all(is_a_slip(cut) or cut.how == "no_grad" for cut in cuts):
         return None
-    for applied in filter(is_a_criterion, trace.events(Applied)):
+    for applied in (each for each in trace.events(Applied) if each.is_a_criterion):
         later = (cut for cut in cuts if is_a_slip(cut) and len(results) == 1)
         if cut := likeliest(
             e for e in later if applied.node and is_behind(applied.node, [e.source])
@@ -152,11 +150,19 @@ def _cut_of_a_named_loss(trace: Trace, result: Tensor) -> Cut | None:
     """What is called a loss has no graph, and its author has nowhere asked for that."""
     if not rests_on_labels(trace, result.node):
         return None
-    if any(cut.how in _DELIBERATE and cut.how != "no_grad" for cut in result.cuts):
+    stops = [cut for cut in result.cuts if cut.how in _DELIBERATE and cut.how != "no_grad"]
+    if not all(is_a_round_trip(trace, cut) for cut in stops):  # numpy takes nothing undetached
         return None
-    if result.op in _STOPS or _is_under_no_grad(result.site):
+    if result.op in _STOPS or _is_under_no_grad(result.site) or _counts_errors(trace):
         return None
     return likeliest(result.cuts)
+
+
+def _counts_errors(trace: Trace) -> bool:
+    """Whether it compares predicted classes with others, as a metric such as the 0-1 loss does."""
+    tests = (each for each in trace.events(Applied) if each.op in ("eq", "ne"))
+    sides = ([*filter(None, map(tracked, each.arguments.values()))] for each in tests)
+    return any(len(pair) == 2 and any(each.op == "argmax" for each in pair) for pair in sides)
 
 
 def rests_on_labels(trace: Trace, node: Node | None) -> bool:
@@ -190,19 +196,36 @@ def place_of_cut(cut: Cut) -> Site:
     return next(filter(_has_its_own_mode, frames), cut.site)
 
 
-def rewrapping(trace: Trace, loss: Tensor) -> Cut | None:
-    """Where a finished result loses any graph that it had, before it is made a leaf and a loss."""
-    leaf = loss.node
-    if not isinstance(leaf, Leaf) or any(each.applied_by for each in leaf.contributions):
+def rewrapping(trace: Trace, backward: Backward, loss: Tensor) -> Cut | None:
+    """Where results lose any graph that they had, and become the only leaves behind a loss."""
+    data = backward.reached.keys() - without_data(backward)
+    origins = [e for e in ancestors([loss.node]) if (e.call or not e.parents) and e not in data]
+    leaves = [e for e in origins if isinstance(e, Leaf) and _is_idle(trace, backward, e)]
+    if len(leaves) < len(origins):
         return None
-    copy = loss
+    return likeliest(filter(None, (_copying_of(trace, each.tensor) for each in leaves)))
+
+
+def _is_idle(trace: Trace, backward: Backward, leaf: Leaf) -> bool:
+    """Whether it is made for this one backward, and nothing uses the gradient that it gets."""
+    given = [each for each in backward.contributions if each.leaf is leaf]
+    if leaf in backward.root_nodes:
+        return not any(each.applied_by for each in given)
+    is_kept = leaf.tensor.is_parameter or trace.unseen.may_yet(Effect.STEP, leaf)
+    is_new = leaf.site.iteration is not None and not precedes_the_loops(leaf.site, backward.site)
+    return is_new and not is_kept and not any(each.used for each in given)
+
+
+def _copying_of(trace: Trace, tensor: Tensor) -> Cut | None:
+    """It stands for a cut that was not recorded, since the value may have had no graph."""
+    copy = tensor
     while copy.op in _REWRAPPING and copy.source and copy.source.op in _REWRAPPING:
         copy = copy.source
     result = copy.source.node if copy.op in _REWRAPPING and copy.source else None
-    if not (copy.copies_a_result or (result and result.is_computed)):
+    if not (copy.may_copy_a_result or (result and result.is_computed)):
         return None
-    if loss.cuts and loss.cuts[-1].site is copy.site:
-        return loss.cuts[-1]
+    if tensor.cuts and tensor.cuts[-1].site is copy.site:
+        return tensor.cuts[-1]
     if is_under_a_guess(trace, copy.site):
         return None  # It may stand in for a loss that has no graph on odd data.
     how = copy.op if result else "torch.tensor"
@@ -219,7 +242,7 @@ def _is_of_weights(cut: Cut) -> bool:
     return isinstance(cut.source, Leaf) and cut.source.tensor.is_parameter
 
 
-def _is_a_number(trace: Trace, term: Term) -> bool:
+def is_a_number(trace: Trace, term: Term) -> bool:
     """A Python number has no site of its own, and so has that of the sum."""
     return any(each.site is term.site and each.op in _SUMS for each in trace.events(Applied))
 

@@ -17,7 +17,13 @@ from autolint.models.opaque.arguments import Prediction, is_named_a_loss, layer_
 from autolint.models.opaque.names import Hint, hints
 from autolint.models.registry import harnesses
 from autolint.syntax import ir
-from autolint.syntax.blocks import blocks_of, called_name, functions_of, statements_of
+from autolint.syntax.blocks import (
+    blocks_of,
+    called_name,
+    drops_a_result,
+    functions_of,
+    statements_of,
+)
 
 _OF_GRADIENTS = Effect.TRAIN | Effect.STEP | Effect.GRADIENT | Effect.RESCALE
 # These are bugs only where a graph is being recorded.
@@ -211,20 +217,14 @@ def _is_more_than_a_chain(entry: EntryPoint, forward: ir.Function, program: Prog
         if computes_from_weights(entry.constructor, forward, program):
             return True
     words = program.mentions.of(forward)
-    if is_named_a_loss(forward) or any(map(_drops_a_result, statements_of(forward.body))):
+    if is_named_a_loss(forward) or any(map(drops_a_result, statements_of(forward.body))):
+        return True
+    if "Parameter" in built and not words.isdisjoint((*_THROUGH_NUMBERS, "math", "float")):
         return True
     if "no_grad" in words and any(Hint.CRITERION in hints(word) for word in words):
         return True
     signs = _OF_GRADIENTS | _ON_GRAPHS | Effect.STORE | Effect.LOOP
     return bool(program.effects.of(forward) & signs) or _is_delicate(entry, forward, program)
-
-
-def _drops_a_result(statement: ir.Stmt) -> bool:
-    """As `scores.masked_fill(mask, 0)` does on a line of its own."""
-    match statement:
-        case ir.Evaluate(value=ir.Call(function=ir.Attribute(owner=ir.Name(name=owner)))):
-            return owner != "self"
-    return False
 
 
 def _is_delicate(entry: EntryPoint, function: ir.Function, program: Program) -> bool:

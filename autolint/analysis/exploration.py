@@ -177,7 +177,7 @@ class Explorer:
             if not is_free:
                 self._budget.charge(self.steps - steps)
             self.visited.update(trace.visits)
-            if lead is first or not trace.raised:
+            if lead is first or not (trace.raised or trace.path_condition.is_contradictory):
                 yield trace
             values = trace.path_condition.values
             self._taken.update(values.items())

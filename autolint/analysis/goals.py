@@ -19,6 +19,7 @@ from autolint.syntax import ir
 from autolint.syntax.blocks import (
     blocks_of,
     called_name,
+    drops_a_result,
     enclosing,
     flat_targets,
     identifier,
@@ -63,7 +64,9 @@ class Goals:
             return statement.module is self._program.main or self._is_hot(statement)
         if self._trace.entry.is_library_code:
             is_graph_code = self._is_hot(statement) and (
-                own & (_ON_GRAPHS | Effect.STORE) or self._of_callees(statement) & Effect.MUTATE
+                own & (_ON_GRAPHS | Effect.STORE)
+                or self._of_callees(statement) & Effect.MUTATE
+                or (drops_a_result(statement) and not words.isdisjoint(self._graph_names))
             )
             return bool(is_graph_code) or "inplace" in words or not words.isdisjoint(self._criteria)
         if not self._is_hot(statement):

@@ -16,10 +16,11 @@ from autolint.interpreter.values.base import UNKNOWN_REST, Kwargs, Native, Unkno
 from autolint.interpreter.values.functions import Frame, Function, Generator, Scope, unseen_argument
 from autolint.interpreter.values.objects import Class, Descriptor, Instance, bind
 from autolint.interpreter.values.sequences import Seq
-from autolint.models.conventions import FORWARD
+from autolint.models.conventions import FORWARD, is_forward
 from autolint.models.harness import Subject
 from autolint.models.libraries.module_harness import differentiate, with_annotated_layers
 from autolint.models.nn.modules import MODULE, is_module, note_overlooked
+from autolint.models.opaque.arguments import is_named_a_loss
 from autolint.models.registry import harnesses
 from autolint.models.state import state, tape
 from autolint.models.tensor.values import tensors_in
@@ -86,6 +87,8 @@ def run(vm: Machine, entry: EntryPoint, mode_is_off: bool) -> None:
             _repeat_unless_it_loops(vm, function, once)
         elif entry.is_library_code and not entry.is_forward:
             differentiate(vm, function, call, entry.predictions, entry.is_for_training, receiver)
+        elif receiver and _is_a_plain_loss(receiver, function):
+            differentiate(vm, function, call, entry.predictions, True, receiver)
         else:
             once()
             if receiver and function is entry.constructor and is_module(receiver):
@@ -94,6 +97,12 @@ def run(vm: Machine, entry: EntryPoint, mode_is_off: bool) -> None:
         caller.record_havoc()
     kept = tensors_in([*results, *arguments.values(), receiver], objects=True)
     tape(vm).havoc_graph(vm.site(), [tensor.node for tensor in kept])
+
+
+def _is_a_plain_loss(receiver: Instance, function: ir.Function) -> bool:
+    """Whether it is the `forward` of a loss that derives from nothing."""
+    cls = receiver.cls.node
+    return is_forward(function) and is_named_a_loss(function) and bool(cls and not cls.bases)
 
 
 def _overrides(receiver: Instance | None, function: ir.Function) -> bool:

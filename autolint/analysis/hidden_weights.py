@@ -5,6 +5,7 @@ from __future__ import annotations
 from autolint.interpreter.context import Site
 from autolint.interpreter.effects import Effect
 from autolint.interpreter.modules import Program
+from autolint.models.opaque.arguments import lists_of_layers
 from autolint.models.tensor import optable
 from autolint.syntax import ir
 from autolint.syntax.blocks import (
@@ -26,6 +27,8 @@ def may_hide_weights(cls: ir.Class | None, program: Program) -> bool:
     constructor = next(iter(program.functions_named(cls, "__init__")), None)
     if constructor is None:
         return False
+    if lists_of_layers(constructor):
+        return True
     if any(hides_weights(each, program) for each in statements_of(constructor.body)):
         return True
     defined = program.outline(program.main).bindings
@@ -123,6 +126,13 @@ def _is_container(value: ir.Expr | None) -> bool:
         items = value.items if isinstance(value, ir.Display) else value.values
         return not items or any(isinstance(each, ir.Call | ir.Display) for each in items)
     if isinstance(value, ir.Binary) and value.op in ("add", "mul"):
-        return _is_container(value.left) or _is_container(value.right)
+        return any(_is_container(each) or _is_blank(each) for each in (value.left, value.right))
     is_made = called_name(value) in ("list", "tuple", "dict", "OrderedDict", "defaultdict")
     return is_made or isinstance(value, ir.Comprehension)
+
+
+def _is_blank(value: ir.Expr) -> bool:
+    match value:
+        case ir.Display(items=[ir.Const(value=None)]):
+            return True
+    return False

@@ -117,7 +117,11 @@ class Leads:
     def _selecting(
         self, option: Option, value: Constant, rank: int, turn: int, context: Hashable = None
     ) -> Lead:
-        overrides = selecting(self._trace.overrides, option, value)
+        # What an earlier replay took that option for would contradict its new value.
+        made = self._trace.path_condition.decisions.values()
+        asked = {each.node for each in made if each.option == option} - {option.node}
+        others = {node: told for node, told in self._trace.overrides.items() if node not in asked}
+        overrides = selecting(others, option, value)
         return Lead(overrides, (option, value, context), rank, turn, setting=(option, value))
 
     def _backwards(self) -> Hashable:

@@ -7,6 +7,9 @@ from collections.abc import Iterator
 from autolint.analysis.trace import Trace
 from autolint.autograd.events import Backward, Grew, NumpyConversion
 from autolint.autograd.graph import ancestors
+from autolint.interpreter.context import Site
+from autolint.syntax import ir
+from autolint.syntax.blocks import enclosing, identifier
 
 
 def piles_behind(trace: Trace, conversion: NumpyConversion) -> Iterator[Grew]:
@@ -27,3 +30,17 @@ def converts_the_pile(trace: Trace, conversion: NumpyConversion, pile: set[Grew]
     behind = pile.intersection(piles_behind(trace, conversion))
     is_whole = any(each.container in (None, conversion.within) for each in behind)
     return is_whole or len({each.node for each in behind}) > 1
+
+
+def is_counted_out(site: Site) -> bool:
+    """Whether it is under a test such as `shown < 16`, whose arm itself raises that counter."""
+    for node in enclosing(site.node):
+        match node.parent:
+            case ir.If(
+                test=ir.Binary(op="lt" | "le", left=ir.Name(name=counter), right=ir.Const()),
+                then=arm,
+            ):
+                raised = (e.target for e in arm if isinstance(e, ir.Augment) and e.op == "add")
+                if node in arm and counter in map(identifier, raised):
+                    return True
+    return False

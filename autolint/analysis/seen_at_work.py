@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from autolint.analysis.cuts import is_a_criterion
 from autolint.analysis.entry_points import EntryPoint
 from autolint.analysis.hidden_weights import hides_weights, may_hide_weights
 from autolint.analysis.trace import Trace
@@ -12,6 +11,7 @@ from autolint.autograd.modes import ModeSet
 from autolint.interpreter.effects import Effect
 from autolint.interpreter.modules import Program
 from autolint.models.conventions import EFFECTS, is_forward
+from autolint.models.opaque.arguments import lists_of_layers
 from autolint.syntax import ir
 from autolint.syntax.blocks import simple_statements
 from autolint.syntax.walk import walk
@@ -83,6 +83,8 @@ class SeenAtWork:
         if entry.is_constructor:
             if function not in self._inspected:
                 return may_hide_weights(entry.cls, self._program)
+            if function not in self._in_training and lists_of_layers(function):
+                return True
             return any(hides_weights(each, self._program) for each in unseen)
         own = self._program.effects.own
         return entry.is_forward and any(Effect.MUTATE in own(each) for each in unseen)
@@ -134,5 +136,5 @@ def _lost_forwards(trace: Trace) -> set[ir.Function]:
 def _idle_criteria(trace: Trace) -> set[ir.Function | None]:
     """The parts of a loss whose criteria found no graph, which is best judged of each by itself."""
     applied = trace.events(Applied) if trace.is_library_code else ()
-    idle = (each for each in applied if each.node is None and is_a_criterion(each))
+    idle = (each for each in applied if each.node is None and each.is_a_criterion)
     return {each.site.activation.function for each in idle} - {trace.entry.function}

@@ -8,7 +8,7 @@ from autolint.autograd.events import Optimizer
 from autolint.autograd.graph import CERTAIN
 from autolint.autograd.havoc import Target
 from autolint.interpreter.context import Site
-from autolint.interpreter.effects import Effect
+from autolint.interpreter.effects import Effect, union
 from autolint.interpreter.machine import Machine
 from autolint.interpreter.mentions import STORES_ITEM, stored
 from autolint.interpreter.values.base import Kwargs, Unknown, Val, defaulted
@@ -22,7 +22,7 @@ from autolint.models.opaque.calls import forget_graphs
 from autolint.models.state import state, tape
 from autolint.models.tensor.values import TensorValue, contents, tensors_in
 from autolint.syntax import ir
-from autolint.syntax.blocks import functions_of
+from autolint.syntax.blocks import functions_of, simple_statements
 
 _ALTERING = (STORES_ITEM, "append", "extend", "pop", "clear", "detach_", "zero_", "fill_")
 
@@ -117,7 +117,9 @@ class UnseenCaller:
             return False
         if user not in self._vm.called:  # Before the first call, its own helpers have not run.
             is_a_helper = user.name in self._vm.program.mentions.of(self._function)
-            return not (is_a_helper and len(self._calls) == 1 and isinstance(value, TensorValue))
+            return not (
+                is_a_helper and len(self._calls) == 1 and isinstance(value, TensorValue | Map)
+            )
         # One that has already run and left no graph behind would take this one away.
         nodes = (tensor.node for tensor in tensors_in([value]))
         return user not in keepers and any(node and node.is_computed for node in nodes)
@@ -137,8 +139,14 @@ class UnseenCaller:
         busy = self._keepers() | {self._function}
         bodies = (cls.node.body for cls in self._receiver.cls.mro if cls.node)
         methods = {method for body in bodies for method, _ in functions_of(body)} - busy
-        effects = (self._vm.program.effects.own(m) for m in methods if m.name not in SETTING_UP)
+        # What has run in every call, and has left the state as it is, would not help them either.
+        effects = (self._not_run_by_now(each) for each in methods if each.name not in SETTING_UP)
         return any(each & (Effect.CUT | Effect.RESET) for each in effects)
+
+    def _not_run_by_now(self, method: ir.Function) -> Effect:
+        own, visits = self._vm.program.effects.own, self._vm.visits
+        statements = simple_statements(method.body)
+        return union(own(each) for each in statements if visits.get(each, 0) < len(self._calls) - 1)
 
     def _left_out(self, block: ir.Block) -> Effect:
         return self._vm.program.effects.outside(block, self._vm.visits)

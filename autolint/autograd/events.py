@@ -30,6 +30,10 @@ class Applied(Event):
     arguments: Kwargs
     node: Node | None
 
+    @property
+    def is_a_criterion(self) -> bool:
+        return "target" in self.arguments and "input" in self.arguments
+
 
 @dataclass(eq=False)
 class Havoc(Event):
@@ -233,6 +237,8 @@ class Overlooked(Event):
     """Leaves that a module uses and its optimizer will miss. The site is where they are put."""
 
     leaves: list[Leaf]
-    why: Literal["plain container", "given container", "plain object", "replaced", "remade"]
+    why: Literal[
+        "plain container", "given container", "plain object", "replaced", "added", "remade"
+    ]
     container: Val = None
     optimizer: Optimizer | None = None

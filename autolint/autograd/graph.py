@@ -188,10 +188,10 @@ class Tensor(Value):
 
     # A leaf that has gone through `to`, which on another device gives a computed copy.
     may_be_copy: bool = False
-    # For a parameter that has gone through `to`, the node that a move to a GPU would have made.
+    # For a leaf that has gone through `to`, the node that a move to a GPU would have made.
     moved: Node | None = None
-    # Whether a factory has made it of a computed value, which may or may not have had a graph.
-    copies_a_result: bool = False
+    # Whether a factory has made it of values that may have been computed, with or without a graph.
+    may_copy_a_result: bool = False
     # The number with which a factory has filled it.
     filled: float | None = None
 

@@ -152,7 +152,7 @@ class Calls:
             args = args[1:]
         if isinstance(callee, Unknown):
             callee.opaque_because, callee.keeps_modes = why, keeps_modes
-            callee.skipped = function.node if why == _TOO_LONG else None
+            callee.skipped = None if why == _ABSTRACT else function.node
         return self._vm.call(callee, args, kwargs)
 
     def _switch_modes(self, function: Function, args: Args, kwargs: Kwargs) -> bool:

@@ -25,7 +25,12 @@ from autolint.interpreter.values.mappings import Map
 from autolint.interpreter.values.objects import Instance
 from autolint.interpreter.values.sequences import Seq
 from autolint.syntax import ir
-from autolint.syntax.blocks import called_name, identifier
+from autolint.syntax.blocks import (
+    called_name,
+    function_around,
+    identifier,
+    statements_of,
+)
 
 if TYPE_CHECKING:
     from autolint.interpreter.machine import Machine
@@ -149,12 +154,26 @@ def holds(vm: Machine, test: ir.Expr, branch: ir.Node, prefer: bool) -> bool:
 
 def usual_answer(test: ir.Node) -> bool | None:
     """Numbers are finite but for accidents, so a test for NaN has a usual answer."""
+    if isinstance(test, ir.Name):
+        return _usual_value(test)
     name = called_name(test)
     if name in ("any", "all", "item"):
         match test:
             case ir.Call(args=[inner]) | ir.Call(function=ir.Attribute(owner=inner), args=[]):
-                return usual_answer(inner)
+                return None if isinstance(inner, ir.Name) else usual_answer(inner)
     return _USUAL_ANSWERS.get(name)
+
+
+def _usual_value(flag: ir.Name) -> bool | None:
+    """Of a variable that holds nothing but the results of such tests, and constants."""
+    function = function_around(flag)
+    if function is None or not any(each in flag.module.source.text for each in _USUAL_ANSWERS):
+        return None
+    stores = (each for each in statements_of(function.body) if isinstance(each, ir.Assign))
+    values = (each.value for each in stores if identifier(each.targets[0]) == flag.name)
+    computed = [each for each in values if not isinstance(each, ir.Const)]
+    answers = {usual_answer(each) if isinstance(each, ir.Call) else None for each in computed}
+    return answers.pop() if len(answers) == 1 else None
 
 
 def _conditional(vm: Machine, node: ir.Conditional) -> Val:

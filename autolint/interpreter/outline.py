@@ -29,11 +29,12 @@ class Outline:
         self.used_by_statements: set[str] = set()
         self._body, self._mentions = module.body, mentions
         self._scan(module.body, certain=True)
-        self._globals: set[str] = set()
+        self._stored_globals: set[str] = set()
         if "global " in module.source.text:
             for function, _ in functions_of(module.body):
-                self._globals |= function.global_names
-        self.unsettled |= self._globals
+                self.unsettled |= function.global_names
+                stores = (name for each in statements_of(function.body) for name in _stored(each))
+                self._stored_globals |= function.global_names.intersection(stores)
 
     @cached_property
     def words(self) -> frozenset[str]:
@@ -45,7 +46,7 @@ class Outline:
     def switches(self) -> dict[ir.Stmt, str]:
         """The constants that a reader is meant to edit: in the body, or in a class of settings."""
         stores = Counter(name for each in statements_of(self._body) for name in _stored(each))
-        stores.update(self._globals)
+        stores.update(self._stored_globals)
         statements = list(self._body)
         for each in self._body:
             if isinstance(each, ir.If) and "__name__" in self._mentions.of(each.test):

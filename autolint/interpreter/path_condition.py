@@ -65,6 +65,8 @@ class PathCondition:
         self.presumed: dict[ir.Node, bool] = {}
         # The flags and texts by which an unseen caller could choose how a function works.
         self.modes: list[Val] = []
+        # Whether it was told both an option's value and an answer which that value rules out.
+        self.is_contradictory = False
 
     def presume(self, node: ir.Node, answer: bool) -> bool:
         """An answer that is no decision, though a replay may be told to give the other."""
@@ -143,6 +145,9 @@ class PathCondition:
             answer = told if isinstance(told, bool) else bool(hint) if hinted else prefer
             option = value.option if isinstance(value, Unknown) else None
             decision = Decision(node, answer, hinted and not isinstance(told, bool), option)
+            if option and hinted and answer != bool(hint):
+                chosen = _selected_at(self.overrides, option.node)
+                self.is_contradictory |= option.spelling in chosen
             self.decisions.setdefault(node, decision)
             self._times_in_loops[node] += looping
             fact = facts[question] = (answer != negated, decision)

@@ -58,8 +58,11 @@ def assigned(vm: Machine, target: ir.Expr, value: Val, previous: Val) -> None:
         _tensor_assigned(vm, target, tensor, Binding(vm.site(), value, previous))
     elif previous is not value and is_module(previous) and is_module(value):
         _replaced_layer(vm, target, previous, value)
-    elif type(target) is ir.Attribute and isinstance(value, Instance) and not is_module(value):
-        state(vm).stored_at.setdefault(value, vm.site())
+    elif type(target) is ir.Attribute and isinstance(value, Instance):
+        if not is_module(value):
+            state(vm).stored_at.setdefault(value, vm.site())
+        elif value.site.activation is vm.frame.activation and not _is_a_copy(value):
+            _added_layer(vm, value)
 
 
 def _container_assigned(vm: Machine, target: ir.Expr, value: Seq | Map, previous: Val) -> None:
@@ -69,6 +72,8 @@ def _container_assigned(vm: Machine, target: ir.Expr, value: Seq | Map, previous
     for tensor in tensors_in([value])[:_MOST_NAMED]:
         if (node := tensor.node) is not None:
             tape(vm).bind(node, binding)
+            if type(target) is ir.Attribute and _wraps_new_parameter(tensor, binding.site):
+                tape(vm).emit(NonLeafUse(binding.site, tensor, node, "kept as parameter", CERTAIN))
             if node.op in _SUMS and isinstance(previous, CONTAINERS) and previous is not value:
                 _note_chain(vm, binding.site, tensor)
 
@@ -139,8 +144,11 @@ def _is_a_placeholder(vm: Machine, attribute: ir.Expr) -> bool:
 
 
 def _wraps_new_parameter(tensor: TensorValue, site: Site) -> bool:
-    """Whether it is computed from a Parameter that this statement made and that nothing keeps."""
-    node = tensor.node
+    """Whether it is computed from a Parameter that was made on the spot, and that nothing keeps."""
+    node, function = tensor.node, site.activation.function
+    if node and function and function.name == "__init__":
+        if isinstance(node.site.statement, ir.Return):  # A helper has made both.
+            site = node.site
     return node is not None and any(
         isinstance(parent, Leaf)
         and parent.tensor.op == "Parameter"
@@ -215,6 +223,23 @@ def _replaced_layer(vm: Machine, target: ir.Expr, previous: Instance, value: Ins
         only_points = type(target) is ir.Name and value.site.clock < optimizer.site.clock
         if not (only_points or old.isdisjoint(optimizer.leaves)):
             tape(vm).emit(Overlooked(vm.site(), leaves_of(vm, value), "replaced", None, optimizer))
+
+
+def _is_a_copy(layer: Instance) -> bool:
+    return called_name(layer.site.node) in ("copy", "deepcopy")
+
+
+def _added_layer(vm: Machine, layer: Instance) -> None:
+    """A `forward` builds it when it first knows the size, which is too late for an optimizer."""
+    owner = vm.frame.activation.receiver
+    if not (
+        is_module(owner) and any(is_forward(each.activation.function) for each in vm.site().stack())
+    ):
+        return
+    known = set(leaves_of(vm, owner))
+    holders = (each for each in tape(vm).events(Optimizer) if not known.isdisjoint(each.leaves))
+    if (optimizer := next(holders, None)) and (leaves := leaves_of(vm, layer)):
+        tape(vm).emit(Overlooked(vm.site(), leaves, "added", None, optimizer))
 
 
 def note_late_head(vm: Machine, holder: Unknown, head: Val) -> bool:

@@ -16,6 +16,7 @@ FORWARD = "forward"
 # A parameter that stands for a module's mode, as in `F.dropout(x, training=False)`.
 TRAINING_FLAGS = ("training", "is_training", "train", "is_train")
 WITHOUT_GRAD = frozenset({"no_grad", "inference_mode"})
+CACHING = ("cached_property", "lru_cache")
 # Their decorators compile a function, or trace it with values of their own.
 COMPILERS = frozenset({"numba", "taichi", "triton", "warp", "cupy", "cupyx", "jax", "tensorflow"})
 MISSPELT_FLAGS = ("require_grad", "required_grad", "requires_grads", "require_grads")
@@ -44,6 +45,7 @@ EFFECTS = {
         Effect.GRADIENT: "requires_grad " + " ".join(MISSPELT_FLAGS),
         Effect.GRADIENT | Effect.MANAGE: "grad requires_grad_ optim " + stored("requires_grad"),
         Effect.MUTATE: "inplace",
+        Effect.STORE: " ".join(CACHING),
         Effect.CONVERT: "numpy np plt pd sklearn scipy",
         Effect.CUT: "detach detach_",
         Effect.RESET: "zeros zeros_like new_zeros new",

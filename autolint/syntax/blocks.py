@@ -96,3 +96,11 @@ def functions_of(
                 if not isinstance(definition.suite, ir.Suite):
                     continue  # A body that is still to be parsed has no `def`.
             yield from functions_of(definition.body, (*owners, definition))
+
+
+def drops_a_result(statement: ir.Stmt) -> bool:
+    """As `scores.masked_fill(mask, 0)` does on a line of its own."""
+    match statement:
+        case ir.Evaluate(value=ir.Call(function=ir.Attribute(owner=ir.Name(name=owner)))):
+            return owner != "self"
+    return False

@@ -34,7 +34,7 @@ from autolint.interpreter.effects import Effect
 
 from .library_code import criterion_without_a_graph, in_library_code
 from .reach import is_baseline, leaves_of, out_of_reach, sees_everything, steps_after, trains
-from .reports import COMPARISONS, DEAD_TERM, STARVED, report_of
+from .reports import COMPARISONS, CUT_OFF, DEAD_TERM, STARVED, report_of
 
 
 def check(trace: Trace) -> Iterator[Report]:
@@ -63,7 +63,7 @@ def _in_training(trace: Trace, backward: Backward) -> Iterator[Report]:
             if cut := _whole_loss_cut(trace, backward, root.cuts):
                 yield report_of(cut, backward, "the loss trains nothing", backward.rootless)
                 continue
-        cut = None if backward.is_seeded else rewrapping(trace, root)
+        cut = None if backward.is_seeded else rewrapping(trace, backward, root)
         if cut and (backward.implied or steps_after(trace, backward)):
             yield replace(report_of(cut, backward, "the loss trains nothing", False), sure=CERTAIN)
         for term in root.terms:
@@ -71,7 +71,7 @@ def _in_training(trace: Trace, backward: Backward) -> Iterator[Report]:
                 if cut := _dead_term(trace, backward, term):
                     yield report_of(cut, backward, DEAD_TERM, False, term)
     if cut := _unscored_draw(trace, backward) or _constant_derivative(trace, backward):
-        yield report_of(cut, backward, "what is computed from it trains nothing behind it", False)
+        yield report_of(cut, backward, CUT_OFF, False)
 
 
 def _may_be_inference(trace: Trace, cuts: Iterable[Cut]) -> bool:

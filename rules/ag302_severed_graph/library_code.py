@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from autolint.analysis import places
 from autolint.analysis.cuts import (
     cut_of_a_criterion,
+    is_a_number,
     is_a_patch,
     is_a_round_trip,
     is_a_slip,
@@ -23,10 +24,10 @@ from autolint.analysis.guesses import is_after_an_accident
 from autolint.analysis.rule import Report
 from autolint.analysis.trace import Trace
 from autolint.autograd.events import Applied, Backward
-from autolint.autograd.graph import Cut, Leaf, Node, leaves_behind
+from autolint.autograd.graph import Cut, Leaf, Node, Term, leaves_behind
 
 from .reach import is_baseline, out_of_reach, sees_everything, trains
-from .reports import DEAD_TERM, STARVED_MODULE, report_of
+from .reports import CUT_OFF, DEAD_TERM, STARVED_MODULE, report_of
 
 
 def in_library_code(trace: Trace, backward: Backward, inputs: set[Leaf]) -> Iterator[Report]:
@@ -40,30 +41,43 @@ def in_library_code(trace: Trace, backward: Backward, inputs: set[Leaf]) -> Iter
             if cut and not _only_makes_a_leaf(trace, cut):
                 yield report_of(cut, backward, "the result trains nothing", False)
                 continue
-        if (cut := rewrapping(trace, root)) and root.scalar and is_of_a_named_loss(trace):
+        if is_of_a_named_loss(trace) and (cut := rewrapping(trace, backward, root)):
             yield report_of(cut, backward, "the result trains nothing", False)
         for term in root.terms if root.scalar is not False or is_of_a_named_loss(trace) else ():
             is_constant = rests_on_labels(trace, term.node) or rests_on_patches(term.node)
             if is_constant and not is_constant_on_purpose(trace, term, root.terms):
-                if cut := likeliest(e for e in term.cuts if _spoils_a_term(trace, e, root.node)):
+                if cut := likeliest(e for e in term.cuts if _spoils(trace, e, term, root.node)):
                     yield report_of(cut, backward, DEAD_TERM, False, term)
         for cut in root.cuts:
+            if _copies_unused_losses(trace, cut, backward):
+                yield report_of(cut, backward, CUT_OFF, False)
             weights = set(leaves_behind(cut.source)) - inputs - backward.fed
-            if weights and not sees_everything(backward):
-                weights = out_of_reach(trace, [backward], weights) if is_a_slip(cut) else set()
             is_slip = weights and (is_a_slip(cut) or is_a_round_trip(trace, cut) or _rewraps(cut))
+            if is_slip and not sees_everything(backward):
+                is_slip = not _rewraps(cut) and out_of_reach(trace, [backward], weights)
             if is_slip and _is_a_moving_average(cut, inputs):
                 continue
             if is_slip and not is_baseline(trace, cut):
                 yield report_of(cut, backward, STARVED_MODULE, False)
 
 
-def _spoils_a_term(trace: Trace, cut: Cut, loss: Node | None) -> bool:
+def _spoils(trace: Trace, cut: Cut, term: Term, loss: Node | None) -> bool:
     """Whether it makes a constant of a number, of a list of losses, or of a penalty's gradient."""
     is_in_a_loss = is_of_a_named_loss(trace)
-    if cut.how == "autograd.grad":
+    if cut.how in ("autograd.grad", "argmax"):
         return is_in_a_loss
+    if cut.how == "detach" and not cut.of_scalar:  # It is for the sake of numpy.
+        return is_in_a_loss and (is_a_number(trace, term) or is_a_round_trip(trace, cut))
     return is_a_slip(cut) and (cut.of_scalar or is_in_a_loss) and not is_behind(cut.source, [loss])
+
+
+def _copies_unused_losses(trace: Trace, cut: Cut, backward: Backward) -> bool:
+    """Whether `torch.tensor` gathers the results of criteria, and with them all of a prediction."""
+    if cut.how != "torch.tensor" or not is_of_a_named_loss(trace):
+        return False
+    results = {each.node for each in trace.events(Applied) if each.is_a_criterion}
+    is_of_losses = not results.isdisjoint([cut.source, *cut.source.parents])
+    return is_of_losses and backward.fed.isdisjoint(leaves_behind(cut.source))
 
 
 def _only_makes_a_leaf(trace: Trace, cut: Cut) -> bool:

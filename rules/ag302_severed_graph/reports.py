@@ -9,6 +9,7 @@ from autolint.autograd.events import Backward
 from autolint.autograd.graph import Cut, Term
 from autolint.diagnostics.torch_errors import NO_GRAPH
 
+CUT_OFF = "what is computed from it trains nothing behind it"
 DEAD_TERM = "a term of the loss trains nothing"
 STARVED = "some of the optimizer's parameters never get one"
 STARVED_MODULE = "some of the module's parameters never get one"

@@ -15,6 +15,7 @@ _EFFECTS = {
     "grad read": "its `.grad` is None",
     "kept as parameter": "`parameters()` misses it",
 }
+_ON_A_GPU = {"optimised": "it runs on a GPU", "kept as parameter": "the module is built for a GPU"}
 _USES = {"optimised": "the optimizer gets it here", "grad read": "its `.grad` is read here"}
 
 
@@ -45,7 +46,7 @@ def check(trace: Trace) -> Iterator[Report]:
             story=story,
             torch_error=NON_LEAF if use.use == "optimised" else "",
             sure=use.sure,
-            assumption="the module is built for a GPU" if is_moved else "",
+            assumption=_ON_A_GPU[use.use] if is_moved else "",
             evidence=(use, update),
         )
     for update in replaced:
@@ -93,6 +94,12 @@ def _explained(use: NonLeafUse, update: LeafReplaced | None) -> tuple[str, str, 
             "the optimizer gets the rows of a tensor, and cannot update those",
             "iterates over a tensor, which yields its rows",
             "hand over each tensor whole, in a list such as `[tensor]`, and do not unpack it",
+        )
+    if isinstance(use.node, Leaf) and not use.tensor.is_parameter:
+        return (
+            f"{name} is a copy of the tensor on another device, so {effect}",
+            "is moved after it is made to require grad",
+            "move the tensor first, and call `.requires_grad_()` on the result",
         )
     if isinstance(use.node, Leaf):
         return (

@@ -83,7 +83,9 @@ def _overlooked(trace: Trace, event: Overlooked, fed: Contribution | None) -> It
             if not _is_meant_to_train(trace, event):
                 return
             made = next(each.site for each in event.leaves if each.exists == CERTAIN)
-            if made.statement is not event.site.statement:
+            if not places.is_call(made):
+                story = [(made, "the layers are handed over here")]
+            elif made.statement is not event.site.statement:
                 story = [(made, "one of the layers is made here")]
         elif event.why == "given container":
             story.insert(0, (event.leaves[0].site, "one of the layers is made here"))
@@ -104,12 +106,18 @@ def _overlooked(trace: Trace, event: Overlooked, fed: Contribution | None) -> It
         if not all(each.complete for each in later):
             return  # That one may have the new weights.
         message = f"{name} is replaced after its optimizer was made, so it is never updated"
-        if places.is_call(event.site):
-            message = f"{name} replaces the parameters after their optimizer was made"
         advice = "make the optimizer after the last change to the model"
+        kept = "the optimizer keeps the old layer's parameters"
+        if event.why == "added":
+            if any(each.tensor.storage.writes for each in event.leaves):
+                return  # It is given fixed values, as a filter is.
+            message = f"{name} is first made in a forward pass, after the optimizer was made"
+            advice, kept = _MAKE_ONCE, "the optimizer gets only the parameters that exist by now"
+        elif places.is_call(event.site):
+            message = f"{name} replaces the parameters after their optimizer was made"
         if isinstance(event.container, Tensor):
             assumption = f"the library's network uses {name}"
-        story.insert(0, (event.optimizer.site, "the optimizer keeps the old layer's parameters"))
+        story.insert(0, (event.optimizer.site, kept))
     else:
         message, advice = (
             f"{name} is made anew in every forward pass, so it never learns",

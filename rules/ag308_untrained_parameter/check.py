@@ -3,6 +3,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from autolint.analysis.gradient_cycle import written_backwards
+from autolint.analysis.guesses import is_picked_by_unknown_items
 from autolint.analysis.left_out import may_add_a_group_of
 from autolint.analysis.networks import is_network, optimised, parts_of, weights_of
 from autolint.analysis.places import forward_calls
@@ -63,6 +64,8 @@ def _left_frozen(trace: Trace) -> Iterator[Report]:
         other = next((e for e in between if e.applied and e.optimizer is not optimizer), None)
         if freeze is None or other is None or freeze.site.iteration is None:
             continue
+        if is_picked_by_unknown_items(trace, freeze.site):
+            continue  # Only a guess has frozen them all.
         name = name_of_optimizer(optimizer, step.site)
         yield Report(
             freeze.site,

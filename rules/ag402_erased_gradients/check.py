@@ -55,7 +55,7 @@ def _emptied_steps(steps: list[Step]) -> Iterator[Report]:
 
 def _erased_backwards(trace: Trace, steps: list[Step]) -> Iterator[Report]:
     for backwards in by_place(written_backwards(trace)):
-        erased = [(each, clear) for each in backwards if (clear := _eraser(each))]
+        erased = [(each, clear) for each in backwards if (clear := _eraser(trace, each))]
         # What a warm-up iteration or a remainder loses is lost on purpose.
         later = [pair for pair in erased if _iteration_index(pair[0]) > 0]
         is_every_time = len(erased) > 1 and (
@@ -88,6 +88,8 @@ def _is_rare(trace: Trace, clear: Clear, backward: Backward) -> bool:
 def _starts_afresh(erased: Backward, clear: Clear, step: Step) -> bool:
     """Whether one branch has a whole update of its own, in place of the one that was begun."""
     own = {each.backward.site for each in step.applied if each.backward}
+    if own and any(each.node is step.site.node for each in clear.site.stack()):
+        return True  # The step's closure computes them again.
     return bool(own) and share_a_branch((clear.site, *own, step.site), erased.site)
 
 
@@ -117,7 +119,7 @@ def _applied_before(backward: Backward, clear: Clear) -> bool:
     return any(step.site.clock < clear.site.clock for step in steps)
 
 
-def _eraser(backward: Backward) -> Clear | None:
+def _eraser(trace: Trace, backward: Backward) -> Clear | None:
     sure = [each for each in backward.contributions if each.sure >= LIKELY]
     # An opaque optimizer's `zero_grad` may clear the model's weights too, but does not use them.
     clearing = {each.erased_by.site.node for each in sure if each.erased_by}
@@ -129,7 +131,10 @@ def _eraser(backward: Backward) -> Clear | None:
     if any(each.read and each.leaf in backward.reached for each in inputs):
         return None  # It is for an attack or a saliency map.
     clears = [each.erased_by for each in sure if each.erased_by]
-    return clears[0] if len(clears) == len(sure) else None
+    # What is left on weights that no optimizer has is lost too.
+    kept = [each.leaf for each in sure if not each.erased_by]
+    is_lost = all(each.tensor.is_parameter and each.exists == CERTAIN for each in kept)
+    return clears[0] if clears and is_lost and not owners(trace, kept) else None
 
 
 def _is_of_two(backward: Backward, clear: Clear) -> bool:

@@ -48,8 +48,6 @@ def _steps_without_backward(trace: Trace) -> Iterator[Report]:
         uses = _forward_nodes(trace, step, optimizer)
         if not uses or _is_meant_by_a_backward(trace, optimizer):
             continue
-        if trace.unseen.may_have(Effect.BACKWARD, None, uses[0].site.clock):
-            continue
         if may_train_itself(trace, uses[0]):
             continue
         why, advice = "no backward() feeds it", "call `.backward()` on the loss before the step"
@@ -64,6 +62,7 @@ def _steps_without_backward(trace: Trace) -> Iterator[Report]:
             told=skipped,
             sure=CERTAIN if optimizer.leaves else ASSUMED,
             evidence=(step,),
+            is_moot=trace.unseen.may_have(Effect.BACKWARD, None, uses[0].site.clock),
         )
 
 

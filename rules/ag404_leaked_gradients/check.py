@@ -24,12 +24,14 @@ def check(trace: Trace) -> Iterator[Report]:
         backwards = sorted(recent, key=lambda each: each.site.clock)
         clears = [each for each in trace.events(Clear) if not mine.isdisjoint(each.leaves)]
         for other in backwards if clears and len(backwards) > 1 else ():
-            if own := _own_backwards(other, backwards, mine):
+            if own := _own_backwards(trace, other, backwards, mine):
                 yield _report(step, other, own, backwards, clears[-1])
                 break
 
 
-def _own_backwards(other: Backward, backwards: list[Backward], mine: set[Leaf]) -> list[Backward]:
+def _own_backwards(
+    trace: Trace, other: Backward, backwards: list[Backward], mine: set[Leaf]
+) -> list[Backward]:
     """Those that train this network alone, if `other` is meant for the network that it judges."""
     fed = (c for c in other.contributions if c.leaf not in mine and c.sure >= ASSUMED)
     stepped = {each.leaf: each.applied_by[0].site.clock for each in fed if _trains(each)}
@@ -40,7 +42,16 @@ def _own_backwards(other: Backward, backwards: list[Backward], mine: set[Leaf]) 
     own = own or _in_a_turn_of_its_own(other, backwards, min(stepped.values()), mine, theirs)
     # If the other network steps first, its loss was surely not meant to be added to this one.
     in_turn = any(min(stepped.values()) < each.site.clock for each in own)
+    in_turn = in_turn or any(_is_cleared_between(trace, each, other, theirs) for each in own)
     return own if in_turn or any(_keeps_out(each, theirs) for each in own) else []
+
+
+def _is_cleared_between(trace: Trace, own: Backward, other: Backward, theirs: set[Leaf]) -> bool:
+    """Whether the other network's turn begins after this one's backward, with a clearing."""
+    between = (e for e in trace.events(Clear) if own.site.clock < e.site.clock < other.site.clock)
+    return own.site.iteration is other.site.iteration and any(
+        each.optimizer and not theirs.isdisjoint(each.leaves) for each in between
+    )
 
 
 def _trains(given: Contribution) -> bool:

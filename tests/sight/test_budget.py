@@ -114,3 +114,20 @@ class Net(nn.Module):
     first = next(explorer.all(summarised=True))
     assert first.is_summarised and explorer.program.too_long
     assert findings(script) == [("AG104", "")]
+
+
+def test_a_value_that_the_script_refuses_is_not_taken_for_another_one_later(tmp_path):
+    project = """
+import argparse
+parser = argparse.ArgumentParser()
+parser.add_argument("--method", default="mean")
+args = parser.parse_args()
+weights = torch.ones(3)
+if args.method == "learned":
+    weights.requires_grad_().sum().backward()
+if args.method == "mean":
+    print(weights.numpy())
+else:
+    raise ValueError("another script serves that method")
+"""
+    assert findings(write(tmp_path, project)) == []

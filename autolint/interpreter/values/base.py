@@ -145,7 +145,7 @@ class Unknown(Value):
     opaque_because: str = ""
     # Its source shows that a call of it changes no module's mode unseen.
     keeps_modes: bool = False
-    # The function that it stands for, if that was too long to follow.
+    # The function that it stands for, if that could not be followed to its end.
     skipped: ir.Function | None = None
     usage: object = None
     key: Val = MISSING

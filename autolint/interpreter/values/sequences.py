@@ -209,7 +209,7 @@ class Seq(Value):
             items, exact = vm.collect(other)
             joined = items + self.items if reflected else self.items + items
             return self.like(vm, joined, exact)
-        if op == "mul" and isinstance(other, int | Plain):
+        if op == "mul" and (isinstance(other, int | Plain) or self._is_blank_for(other)):
             if isinstance(other, int) and other * len(self.items) <= 16:
                 return self.like(vm, self.items * min(max(other, 0), 16))
             return self.like(vm, self.items * 2, exact=False)
@@ -219,6 +219,10 @@ class Seq(Value):
                 return (self.items == other.items) == (op == "eq")
             return Plain()
         return UNSUPPORTED
+
+    def _is_blank_for(self, count: Val) -> bool:
+        """As in `[None] * n`, where the factor can be nothing but a number."""
+        return type(count) is Unknown and self.items == [None]
 
     def augment(self, vm: Machine, op: str, other: Val) -> Val:
         if op != "add" or self.kind == "tuple":

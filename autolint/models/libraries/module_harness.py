@@ -11,15 +11,21 @@ from autolint.autograd.graph import ASSUMED, CERTAIN, LIKELY, Leaf, Node, ancest
 from autolint.interpreter import loops
 from autolint.interpreter.effects import Effect
 from autolint.interpreter.machine import Machine
-from autolint.interpreter.mentions import STORES_ATTRIBUTE
+from autolint.interpreter.mentions import STORES_ATTRIBUTE, STORES_ITEM
 from autolint.interpreter.values.base import UNKNOWN_REST, Kwargs, Native, Unknown, Val
 from autolint.interpreter.values.mappings import Map
 from autolint.interpreter.values.objects import Instance
 from autolint.interpreter.values.sequences import Seq
-from autolint.models.conventions import TRAINING_FLAGS, WITHOUT_GRAD, is_forward
+from autolint.models.conventions import CACHING, TRAINING_FLAGS, WITHOUT_GRAD, is_forward
 from autolint.models.harness import Harness, Subject
-from autolint.models.nn.modules import MODULE, is_module, note_overlooked, tree
-from autolint.models.opaque.arguments import Prediction, Use, is_named_a_loss, layer_parameters
+from autolint.models.nn.modules import BUFFER_NAMES, MODULE, is_module, note_overlooked, tree
+from autolint.models.opaque.arguments import (
+    Prediction,
+    Use,
+    is_named_a_loss,
+    layer_parameters,
+    lists_of_layers,
+)
 from autolint.models.opaque.inference import wrap
 from autolint.models.opaque.names import Hint, hints
 from autolint.models.state import state, tape
@@ -72,7 +78,9 @@ def _drive(vm: Machine, subject: Subject) -> bool:
         scales_data = is_criterion and _is_standardised(result, assumed, module)
         assumed.holds = not (scales_data or _are_data(vm, predictions, assumed))
         outputs = [each for each in _named_losses(result) or returned if each.node is not None]
-        _backward(vm, function, outputs)
+        # State that the module keeps is handed back beside its result only to be looked at.
+        fresh = [each for each in outputs if each.leaf or each not in module.attrs.values()]
+        _backward(vm, function, fresh or outputs)
 
     calls = _CALLS_WITH_STATE if _keeps_state(vm, function, module) else 1
     if calls == 1 and Effect.MUTATE in effects.own(function) and not tree(vm, module).exact:
@@ -182,12 +190,19 @@ def _is_plain_numerics(vm: Machine, function: ir.Function) -> bool:
 
 
 def with_annotated_layers(vm: Machine, function: ir.Function) -> Kwargs:
-    """An argument that is annotated as one of torch's layers is a new layer of that class."""
-    layers: Kwargs = {}
-    for parameter in layer_parameters(vm.program, function):
+    """An argument that is annotated as one of torch's layers is a new layer of that class.
+
+    A constructor's list of modules has two with weights, to show whether it registers them.
+    """
+
+    def layer(parameter: ir.Parameter, name: str) -> Val:
         vm.node = parameter
-        cls = vm.domain.library(vm, f"torch.nn.{identifier(parameter.annotation)}")
-        layers[parameter.name] = vm.call(cls, [], {UNKNOWN_REST: Unknown()})
+        return vm.call(vm.domain.library(vm, f"torch.nn.{name}"), [], {UNKNOWN_REST: Unknown()})
+
+    single = layer_parameters(vm.program, function)
+    layers: Kwargs = {each.name: layer(each, identifier(each.annotation)) for each in single}
+    for each in lists_of_layers(function) if function.name == "__init__" else ():
+        layers[each.name] = Seq("list", [layer(each, "Linear") for _ in range(2)], born=vm.clock)
     return layers
 
 
@@ -201,7 +216,9 @@ def _keeps_state(vm: Machine, function: ir.Function, module: Instance) -> bool:
     methods = (each for name in words for each in vm.program.users_of(function.module, name))
     helpers = (each for each in methods if each and each.name in words)
     words = words | vm.program.mentions.of_block(helpers)
-    return not words.isdisjoint((STORES_ATTRIBUTE, "register_buffer")) or any(
+    if STORES_ITEM in words and module.notes.get(BUFFER_NAMES):
+        return True  # It may get at a buffer by a computed name.
+    return not words.isdisjoint((STORES_ATTRIBUTE, "register_buffer", *CACHING)) or any(
         isinstance(value, Seq | Map) or (isinstance(value, TensorValue) and not _is_trained(value))
         for name, value in module.attrs.items()
         if name in words

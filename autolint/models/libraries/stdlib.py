@@ -231,6 +231,8 @@ MODELS: dict[str, Model] = {
     "dataclasses.dataclass": _dataclass,
     "dataclasses.replace": _replace,
     "dataclasses.field": _field,
+    # It stands for each instance's own value, and is not one result that they all share.
+    **dict.fromkeys(("attr.ib", "attr.attrib", "attr.field", "attrs.field"), lambda *_: Unknown()),
     "dataclasses.asdict": _as_dict,
     "collections.UserDict": DICT,
     **{f"builtins.dict.{name}": method for name, method in METHODS.items()},

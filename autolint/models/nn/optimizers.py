@@ -152,6 +152,8 @@ def _add_group(vm: Machine, owner: Instance, optimizer: Optimizer, group: Map) -
         if node is not None and node.parents and node.exists == CERTAIN and not tensor.retains_grad:
             tape(vm).emit(NonLeafUse(vm.site(), tensor, node, "optimised", node.exists))
             exact = False
+        elif node is not None and _is_only_kept_moved(tensor):
+            tape(vm).emit(NonLeafUse(vm.site(), tensor, node, "optimised", CERTAIN))
         elif tensor.leaf is None:  # It may be made to require grad later.
             exact &= node is None
             tensor.leaf = Leaf(vm.site(), tensor)
@@ -172,6 +174,17 @@ def _add_group(vm: Machine, owner: Instance, optimizer: Optimizer, group: Map) -
     group.set_item(vm, "params", Seq("list", [*tensors, *unseen], not unseen, vm.clock))
     group.exact = False
     vm.call_method(owner.get_attr(vm, "param_groups"), "append", group)
+
+
+def _is_only_kept_moved(tensor: TensorValue) -> bool:
+    """Whether it is a leaf of which, on a GPU, the program would have only the moved copy."""
+    if tensor.moved is None or tensor.leaf is None:
+        return False
+    move, targets = tensor.moved.site.statement, [each.site for each in tensor.leaf.bindings]
+    if move is tensor.site.statement:
+        return True
+    is_rebound = len({identifier(each.node) for each in targets}) == 1
+    return is_rebound and any(each.statement is move for each in targets)
 
 
 def _initialise(vm: Machine, owner: Instance, args: Args, kwargs: Kwargs) -> None:

@@ -109,6 +109,28 @@ def layer_parameters(program: Program, function: ir.Function) -> list[ir.Paramet
     ]
 
 
+def lists_of_layers(constructor: ir.Function) -> list[ir.Parameter]:
+    """The parameters that are annotated as a plain list of modules, which cannot register them.
+
+    Beside a whole network, they may be parts of that. Criteria have no weights to register.
+    """
+    if any(identifier(each.annotation) == "Module" for each in constructor.parameters):
+        return []
+    lists = (each for each in constructor.parameters if _is_a_list_of_modules(each.annotation))
+    return [each for each in lists if Hint.CRITERION not in hints(each.name)]
+
+
+def _is_a_list_of_modules(annotation: ir.Expr | None) -> bool:
+    match annotation:
+        case ir.Subscript(owner=owner, index=index) if identifier(owner) == "Optional":
+            return _is_a_list_of_modules(index)
+        case ir.Binary(op="or", left=left, right=ir.Const(value=None)):
+            return _is_a_list_of_modules(left)
+        case ir.Subscript(owner=owner, index=index):
+            return identifier(owner) in ("List", "list") and identifier(index) == "Module"
+    return False
+
+
 def _works_on_arrays(program: Program, function: ir.Function) -> bool:
     """Whether it calls what only an array has or takes, and nothing of torch's."""
     words = program.mentions.of(function)

@@ -34,9 +34,12 @@ from autolint.models.tensor.values import (
     may_be_tensor,
     tensors_in,
     tracked,
+    unknown_tensor,
     usage,
 )
 from autolint.syntax import ir
+from autolint.syntax.blocks import called_name, identifier
+from autolint.syntax.walk import walk
 
 if TYPE_CHECKING:
     from autolint.interpreter.machine import Machine
@@ -47,6 +50,7 @@ _MAY_MATTER = (Instance, Unknown, TensorValue, Function, Bound)
 # They compute with numpy, so what has left a graph stays out of it.
 _OF_ARRAYS = ("scipy.", "skimage.", "cv2.", "sklearn.metrics.")
 _CLEARING = ("zero_", "fill_", "copy_", "mul_", STORES_ITEM)
+_OF_LISTS = ("append", "extend")
 _ONLY_LOOKING = frozenset(
     "format state_dict save_pretrained watch unscale_ unwrap_model clip_grad_norm_ "
     "clip_grad_value_ log_metric log_metrics log_dict".split()
@@ -124,10 +128,8 @@ def _hand_over(vm: Machine, callee: Unknown, values: Args) -> tuple[Leaf, ...]:
         gradients.read_opaque(vm)
         return parameters
     tape(vm).havoc_gradients(vm.site(), leaves if _may_clear(callee) else parameters)
-    is_for_effect = isinstance(vm.node.parent, ir.Evaluate)
-    if is_for_effect or hints(callee.name).isdisjoint((Hint.NETWORK, Hint.CRITERION)):
-        if is_for_effect or any(map(_may_lead_to_a_loss, everything)):
-            tape(vm).havoc(vm.site(), Effect.BACKWARD, [None])
+    if _may_run_a_backward(vm, callee, everything):
+        tape(vm).havoc(vm.site(), Effect.BACKWARD, [None])
     for value in everything:
         if optimizer := optimizer_of(value):
             tape(vm).havoc_gradients(vm.site(), optimizer.all_leaves)
@@ -140,6 +142,15 @@ def _hand_over(vm: Machine, callee: Unknown, values: Args) -> tuple[Leaf, ...]:
         if isinstance(value, Seq) and value.kind != "tuple" and Hint.RESETS in hints(callee.name):
             value.items, value.exact = [], False
     return parameters
+
+
+def _may_run_a_backward(vm: Machine, callee: Unknown, given: Args) -> bool:
+    if callee.key in _OF_LISTS:
+        return False
+    if isinstance(vm.node.parent, ir.Evaluate):
+        return True  # It is called for its effects.
+    is_a_pass = not hints(callee.name).isdisjoint((Hint.NETWORK, Hint.CRITERION))
+    return not is_a_pass and any(map(_may_lead_to_a_loss, given))
 
 
 def _only_reads_gradients(vm: Machine, function: ir.Function) -> bool:
@@ -235,6 +246,9 @@ def call(vm: Machine, callee: Unknown, args: Args, kwargs: Kwargs) -> Val:
             return Severed(cuts, is_array=True)
     known, result = usage(callee), Unknown()
     known.called = True
+    if callee.skipped and is_module(callee.owner):
+        for each in filter(is_module, tree(vm, callee.owner).modules.values()):
+            _forget_in(each.attrs, list(each.attrs))  # Its layers store their results anew.
     tape(vm).has_hooks |= callee.name.endswith("backward_hook")
     of_torch = callee.path.startswith("torch.") and not _may_clear(callee)
     if known.trainable or known.differentiable or of_torch or _is_submodule(vm, callee):
@@ -293,6 +307,8 @@ def _record(vm: Machine, result: TensorValue, made: OpaqueCall, inputs: list[Ten
     callee = made.callee
     known, mode = usage(callee), tape(vm).mode
     parents = [node for each in inputs if (node := each.node)]
+    if callee.skipped and _detaches_an_argument(callee.skipped):
+        parents = [*filter(None, [unknown_tensor(result.site, "alias", parents).node])]
     node = Node(result.site, callee.name or "call", parents, MAYBE)
     node.call = made
     node.flows, node.holds_for = MAYBE, (node,)
@@ -317,6 +333,13 @@ def _record(vm: Machine, result: TensorValue, made: OpaqueCall, inputs: list[Ten
     if known.trainable and node.exists >= LIKELY and not state(vm).module_depth:
         tape(vm).emit(ModuleCall(result.site, callee, [node], usage(home(callee)).training))
     return node
+
+
+def _detaches_an_argument(function: ir.Function) -> bool:
+    calls = (each for each in walk(function.body) if isinstance(each, ir.Call))
+    methods = (each.function for each in calls if called_name(each) == "detach")
+    cut = {identifier(each.owner) for each in methods if isinstance(each, ir.Attribute)}
+    return any(each.name in cut for each in function.parameters)
 
 
 def _unsave(node: Node, dicts: Args) -> None:

@@ -48,6 +48,7 @@ if TYPE_CHECKING:
 Method = Callable[["Machine", Unknown, Args, Kwargs], Val]
 
 _ANY_KEY = "<any key>"
+_NAME_OF_PARAMETER = ("name of a parameter",)
 _LATEST_NODES = 50
 _MOVES = frozenset({"to", "cuda", "cpu", "float", "double", "half", "bfloat16", "type", "type_as"})
 # Tensor methods that other objects have too: on their own they do not show a tensor.
@@ -188,7 +189,8 @@ def _step(vm: Machine, owner: Unknown, args: Args, kwargs: Kwargs) -> Val:
         return vm.call_method(first, "step")
     is_new = usage(owner).optimizer is None and not usage(owner).cleared
     if is_new and not usage(owner).given and _cycle_is_over(vm):
-        gradients.clear_opaque(vm)
+        if not (args and Hint.STEPPER in hints(owner.name)):
+            gradients.clear_opaque(vm)
     elif optimizers.looks_like_one(owner, _receiver_as_written(vm)) or usage(owner).cleared:
         closure = argument(args, kwargs, 0, "closure", None)
         if isinstance(closure, Function | Bound) or not (args or kwargs):
@@ -247,7 +249,8 @@ def _parameters(vm: Machine, owner: Unknown, args: Args, kwargs: Kwargs) -> Val:
 
 
 def _named_parameters(vm: Machine, owner: Unknown, args: Args, kwargs: Kwargs) -> Val:
-    pair = tuple_of(Plain(), become_module(vm, owner, trainable=False))
+    name = owner.parts.setdefault(_NAME_OF_PARAMETER, Plain())
+    pair = tuple_of(name, become_module(vm, owner, trainable=False))
     return OneShot(vm, [pair], exact=False)
 
 

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Literal
 
 from autolint.autograd.assumptions import Differentiated
 from autolint.autograd.events import ConvertedWithoutGrad, NumpyConversion
-from autolint.autograd.graph import ASSUMED, LIKELY, MAYBE, NO, Cut, Leaf, Node
+from autolint.autograd.graph import ASSUMED, LIKELY, MAYBE, NO, Cut, Leaf, Node, ancestors
 from autolint.autograd.weights import WeightsUsed
 from autolint.interpreter.values.base import (
     Args,
@@ -84,19 +84,28 @@ def detach_in_place(vm: Machine, tensor: TensorValue) -> TensorValue:
 
 def number(vm: Machine, tensor: TensorValue, how: str) -> Severed:
     vm.note_effect()
-    site, node = vm.site(), tensor.node
-    if node is not None and node.exists < LIKELY and (sources := _presumed(vm, tensor, node)):
-        return Severed((Cut(site, how, Node(site, how, sources, ASSUMED), of_scalar=True),))
-    return Severed(cut_from(site, how, [tensor]))
+    return Severed(cut_to_numbers(vm, how, [tensor]))
+
+
+def cut_to_numbers(vm: Machine, how: str, tensors: list[TensorValue]) -> tuple[Cut, ...]:
+    """The cuts behind the bare numbers of these tensors, as `item` or `torch.tensor` reads them."""
+    site = vm.site()
+    if all(each.requires_grad < LIKELY for each in tensors):
+        if sources := [n for e in tensors if e.node for n in _presumed(vm, e, e.node)]:
+            return (Cut(site, how, Node(site, how, sources, ASSUMED), of_scalar=True),)
+    return cut_from(site, how, tensors)
 
 
 def _presumed(vm: Machine, tensor: TensorValue, node: Node) -> list[Node]:
     """The graph that a number is taken to have lost, though it is not known to have had one."""
     if node.call:
         # Whether or not the opaque call passes a gradient on, its number passes none.
-        if sources := [each for each in node.parents if each.exists >= ASSUMED]:
+        if sources := [each for each in node.parents if each.exists >= LIKELY]:
             return sources
         if Hint.LOSS in hints(head_word(node.call.callee.name)):
+            return [node]
+    elif tensor.made_by and tensor.made_by.is_a_criterion:
+        if any(each.call or isinstance(each, Leaf) for each in ancestors([node])):
             return [node]
     # Nobody adds a term to a loss that is computed from nothing but data.
     harnesses = tape(vm).events(Differentiated) if node.parents and tensor.scalar else ()
@@ -212,8 +221,8 @@ def _may_be_dtype(value: Val) -> bool:
 
 
 def place(vm: Machine, tensor: TensorValue, result: TensorValue, device: Val) -> TensorValue:
-    """Note a move to a device. A parameter stays itself here, but on a GPU would give a copy."""
-    if result is tensor and tensor.is_parameter and tensor.leaf and _may_move(vm, tensor, device):
+    """Note a move to a device. A leaf stays itself here, but on a GPU would give a copy."""
+    if result is tensor and tensor.node and tensor.leaf and _may_move(vm, tensor, device):
         tensor.moved = Node(vm.site(), "to", [tensor.leaf], ASSUMED)
     result.placed = device
     return result
@@ -227,5 +236,6 @@ def _may_move(vm: Machine, tensor: TensorValue, device: Val) -> bool:
             return False
     while tensor.placed is None and tensor.source is not None:
         tensor = tensor.source
-    is_from_a_factory = tensor.node is None and tensor.op not in ("input", "call", "part", "buffer")
+    is_plain = tensor.node is None or tensor.device == "cpu"
+    is_from_a_factory = is_plain and tensor.op not in ("input", "call", "part", "buffer")
     return tensor.placed is None and is_from_a_factory and state(vm).standard_defaults

@@ -20,11 +20,10 @@ from autolint.models.tensor.values import (
     TensorValue,
     as_tensor,
     contents,
-    cut_from,
     cuts_of,
+    may_be_tensor,
     number_in,
     tensors_in,
-    tracked,
 )
 
 if TYPE_CHECKING:
@@ -73,12 +72,12 @@ def full(tensor: TensorValue, args: Args, kwargs: Kwargs) -> TensorValue:
 def from_data(vm: Machine, args: Args, kwargs: Kwargs, name: str = "tensor") -> TensorValue:
     """`torch.tensor(data)`: a copy, without any graph that the data had."""
     data = argument(args, kwargs, 0, "data", None)
-    site = vm.site()
-    cuts = cuts_of([*contents([data]), Severed(cut_from(site, "torch.tensor", tensors_in([data])))])
+    parts = contents([data])
+    copied = Severed(boundary.cut_to_numbers(vm, "torch.tensor", tensors_in(parts)))
     tensor = fresh(vm, name, kwargs)
-    tensor.cuts = cuts
-    if _is_a_result(data):
-        tensor.copies_a_result = True
+    tensor.cuts = cuts_of([*parts, copied])
+    if any(map(_may_be_computed, parts)):
+        tensor.may_copy_a_result = True
     numbers = data.items if isinstance(data, Seq) else [data]
     if "dtype" not in kwargs and name == "tensor" and numbers:
         tensor.integral = all(isinstance(each, int) for each in numbers)
@@ -93,9 +92,12 @@ def from_data(vm: Machine, args: Args, kwargs: Kwargs, name: str = "tensor") -> 
     return tensor
 
 
-def _is_a_result(data: Val) -> bool:
-    node = source.node if (source := tracked(data)) else None
-    return isinstance(data, Severed) or bool(node and node.is_computed)
+def _may_be_computed(part: Val) -> bool:
+    """Unlike a number that is written out, or a setting."""
+    if isinstance(part, Seq):
+        return not part.exact and not part.items
+    is_unknown = may_be_tensor(part) and number_in(part) is None
+    return is_unknown or isinstance(part, Severed | TensorValue)
 
 
 def keeping_graph(vm: Machine, args: Args, kwargs: Kwargs, name: str) -> TensorValue:

@@ -251,7 +251,9 @@ def _is_too_new_for(optimizer: Optimizer, leaf: Leaf) -> bool:
 def set_requires_grad(vm: Machine, tensor: TensorValue, flag: Val) -> None:
     node = tensor.node
     if node is not None and node.parents and node.exists >= LIKELY:
-        return  # It has a history, which the flag does not change.
+        # Torch refuses to turn the flag of a result off, so one that is opaque must be a leaf.
+        if flag is not False or node.exists == CERTAIN:
+            return  # It has a history, which the flag does not change.
     if not vm.flag(flag, prefer=True):
         tape(vm).freeze(tensor, vm.site())
     elif node is None or isinstance(node, Leaf) or not node.parents:

@@ -1,0 +1,56 @@
+"""A call that cannot be followed to its end is opaque, but its source still says something."""
+
+import pytest
+
+from tests.linting import lint_file
+
+TOO_LONG = "        total += 1\n" * 4_000
+HEAD = "import torch, helpers\nfrom torch import nn\n"
+
+
+def codes_of(tmp_path, helpers, script):
+    (tmp_path / "helpers.py").write_text("import torch\nfrom torch import nn\n" + helpers)
+    (tmp_path / "train.py").write_text(HEAD + script)
+    return [each.code for each in lint_file(tmp_path / "train.py")]
+
+
+@pytest.mark.parametrize(("fake", "codes"), [("fake.detach()", []), ("fake", ["AG102"])])
+def test_a_loss_may_detach_its_argument(fake, codes, tmp_path):
+    helpers = f"""
+def critic_loss(fake):
+    total, fake = 0, {fake}
+    if True:
+{TOO_LONG}
+    return fake.sum()
+"""
+    script = """
+maker = nn.Sequential(nn.Linear(3, 3), nn.Tanh())
+for z in torch.randn(8, 2, 3):
+    fake = maker(z)
+    fake.mean().backward()
+    helpers.critic_loss(fake).backward()
+"""
+    assert codes_of(tmp_path, helpers, script) == codes
+
+
+def test_a_forward_replaces_what_its_layers_keep(tmp_path):
+    helpers = f"""
+class Watched(nn.Linear):
+    def forward(self, x):
+        self.penalty = super().forward(x).exp().sum()
+class Net(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.layer = Watched(3, 3)
+    def forward(self, x):
+        self.layer(x)
+        total = 0
+{TOO_LONG}
+"""
+    script = """
+net = helpers.Net()
+for x in torch.randn(8, 2, 3):
+    net(x)
+    net.layer.penalty.backward()
+"""
+    assert codes_of(tmp_path, helpers, script) == []
