@@ -38,6 +38,11 @@ def test_an_optimizer_refuses_the_copy(made, is_refused):
     assert found == [("AG303", "it runs on a GPU")] * is_refused
 
 
+def test_a_move_that_only_a_gpu_brings_is_tried():
+    made = "w = torch.randn(3, requires_grad=True)\n    if torch.cuda.is_available(): w = w.cuda()"
+    assert [each.code for each in lint_text(PROGRAM.format(made))] == ["AG303"]
+
+
 def test_a_module_misses_the_copies_in_its_list():
     text = """\
 import torch

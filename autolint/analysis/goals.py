@@ -8,7 +8,7 @@ from typing import TypeGuard
 
 from autolint.analysis.previews import Previews
 from autolint.analysis.trace import Trace
-from autolint.autograd.events import Backward
+from autolint.autograd.events import Backward, Optimizer
 from autolint.autograd.graph import LIKELY, Node
 from autolint.autograd.weights import Frozen, StateTaken
 from autolint.interpreter.effects import Effect, union
@@ -35,6 +35,7 @@ _ON_GRAPHS = Effect.MUTATE | Effect.FRAGILE | Effect.CUT
 _SETS_UP = _TRAINS | Effect.GRADIENT | Effect.RESCALE | Effect.BUILD
 _IN_TRAINING = _SETS_UP | Effect.SET_MODE | Effect.CUT
 _DROPPING_A_GRAPH = frozenset({"item", "detach", "data", "float", "tolist"})
+_MOVES = ("cuda", "to")
 _USING_WEIGHTS = frozenset({"save", "load_state_dict"})
 _WITHOUT_GRAPH = frozenset({"no_grad", "inference_mode"})
 # They wrap a model, or schedule its rate, and leave its story as it is.
@@ -62,6 +63,8 @@ class Goals:
         own, words = self._program.effects.own(statement), self._program.mentions.of(statement)
         if own & Effect.RESCALE or (own & Effect.GRADIENT and "optim" not in words):
             return statement.module is self._program.main or self._is_hot(statement)
+        if self._moves_what_is_optimised(statement):
+            return True
         if self._trace.entry.is_library_code:
             is_graph_code = self._is_hot(statement) and (
                 own & (_ON_GRAPHS | Effect.STORE)
@@ -129,6 +132,14 @@ class Goals:
             if "item" not in words and not words.isdisjoint(self._graph_names):
                 return True
         return False
+
+    def _moves_what_is_optimised(self, statement: ir.Stmt) -> bool:
+        if not isinstance(statement, ir.Assign) or called_name(statement.value) not in _MOVES:
+            return False
+        leaves = (leaf for each in self._trace.events(Optimizer) for leaf in each.leaves)
+        loose = (each for each in leaves if not each.tensor.is_parameter)
+        names = {identifier(each.site.node) for leaf in loose for each in leaf.bindings}
+        return identifier(statement.targets[0]) in names
 
     def _sets_up(self, statement: ir.Stmt) -> bool:
         if not _NEUTRAL.isdisjoint(self._program.mentions.of(statement)):

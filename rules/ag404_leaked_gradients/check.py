@@ -36,13 +36,16 @@ def _own_backwards(
     fed = (c for c in other.contributions if c.leaf not in mine and c.sure >= ASSUMED)
     stepped = {each.leaf: each.applied_by[0].site.clock for each in fed if _trains(each)}
     theirs = set(stepped)
-    if not theirs or not _judges(other, mine, theirs):
+    if not theirs or not (judged := _judged(other, mine, theirs)):
         return []
     own = [each for each in backwards if theirs.isdisjoint(sure_leaves(each))]
+    # One loss may train several critics, whose turn is over before that of the judged network.
+    shared = (each for each in backwards if judged.isdisjoint(sure_leaves(each)))
+    if earlier := [each for each in shared if _is_cleared_between(trace, each, other, judged)]:
+        return earlier
     own = own or _in_a_turn_of_its_own(other, backwards, min(stepped.values()), mine, theirs)
     # If the other network steps first, its loss was surely not meant to be added to this one.
     in_turn = any(min(stepped.values()) < each.site.clock for each in own)
-    in_turn = in_turn or any(_is_cleared_between(trace, each, other, theirs) for each in own)
     return own if in_turn or any(_keeps_out(each, theirs) for each in own) else []
 
 
@@ -67,7 +70,7 @@ def _in_a_turn_of_its_own(
     later = [each for each in backwards if each.site.clock > their_step]
     if any(each.site.node is other.site.node for each in later):
         return []
-    if not any(_judges(each, mine, theirs) for each in later):
+    if not any(_judged(each, mine, theirs) for each in later):
         return []
     given = [c for each in later for c in each.contributions if c.applied_by]
     own_step = min((c.applied_by[0].site.clock for c in given if c.leaf not in theirs), default=0)
@@ -75,14 +78,14 @@ def _in_a_turn_of_its_own(
     return [] if trains_both else later
 
 
-def _judges(backward: Backward, mine: set[Leaf], theirs: set[Leaf]) -> bool:
-    """Whether this network is applied to the other's output, as a critic is; a trunk is not."""
+def _judged(backward: Backward, mine: set[Leaf], theirs: set[Leaf]) -> set[Leaf]:
+    """The other weights to whose output this network is applied, as a critic is; a trunk is not."""
     weights: set[Node] = {*mine}
     for node in sorted(backward.reached, key=lambda each: each.serial):
         if node.op in _PREPARING_WEIGHTS and len(node.parents) == 1 and node.parents[0] in weights:
             weights.add(node)
     users = [node for node in backward.reached if not weights.isdisjoint(node.parents)]
-    return not theirs.isdisjoint(leaves_behind(*users))
+    return theirs.intersection(leaves_behind(*users))
 
 
 def _keeps_out(backward: Backward, theirs: set[Leaf]) -> bool:

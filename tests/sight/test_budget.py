@@ -116,7 +116,7 @@ class Net(nn.Module):
     assert findings(script) == [("AG104", "")]
 
 
-def test_a_value_that_the_script_refuses_is_not_taken_for_another_one_later(tmp_path):
+def test_an_option_with_a_value_gets_no_answer_that_rules_the_value_out(tmp_path):
     project = """
 import argparse
 parser = argparse.ArgumentParser()
@@ -125,9 +125,9 @@ args = parser.parse_args()
 weights = torch.ones(3)
 if args.method == "learned":
     weights.requires_grad_().sum().backward()
-if args.method == "mean":
-    print(weights.numpy())
-else:
-    raise ValueError("another script serves that method")
+if weights.requires_grad:
+    if args.method.startswith("med"):
+        print(weights.numpy())
 """
-    assert findings(write(tmp_path, project)) == []
+    traces = explorer_of(write(tmp_path, project)).all()
+    assert [each.path_condition.configuration for each in traces] == ["", "`--method learned`"]
