@@ -18,11 +18,66 @@ x = net(torch.randn(4, 3))
 y = torch.ones(4, 3)
 """
 SAME_GRADIENT = "print(torch.equal(*(torch.autograd.grad(f(x, y), x)[0] for f in ({}, {}))))"
+JOIN_A_GROUP = "dist.init_process_group('gloo', store=dist.HashStore(), rank=0, world_size=1)\n"
 NO_GRAPH = "does not require grad"
 MODIFIED = "modified by an inplace operation"
 
 # The rule, the code, a caller that keeps the assumption, and what torch then says or prints.
 BUGS = {
+    "a contrastive loss uses only the gathered copies": (
+        "AG302",
+        """
+        import torch.distributed as dist
+        class PairLoss(nn.Module):
+            def forward(self, v):
+                copies = [torch.zeros_like(v) for _ in range(dist.get_world_size())]
+                dist.all_gather(copies, v)
+                both = torch.cat(copies)
+                return F.cross_entropy(both @ both.T, torch.arange(len(both)))
+        """,
+        JOIN_A_GROUP + "PairLoss()(x).backward()",
+        NO_GRAPH,
+    ),
+    "a distribution is built once from a weight": (
+        "AG102",
+        """
+        class Prior(nn.Module):
+            def __init__(self):
+                super().__init__()
+                self.spread = nn.Parameter(torch.zeros(3))
+                self.density = torch.distributions.Normal(0, self.spread.exp())
+            def forward(self, v):
+                return self.density.log_prob(v)
+        """,
+        "m = Prior()\nm(y).sum().backward()\nm(y).sum().backward()",
+        "a second time",
+    ),
+    "a matrix is written out from a weight": (
+        "AG302",
+        """
+        class Shear(nn.Module):
+            def __init__(self):
+                super().__init__()
+                self.slant = nn.Parameter(torch.zeros(1))
+            def forward(self, v):
+                return v @ v.new_tensor([[1, self.slant[0], 0], [0, 1, 0], [0, 0, 1]])
+        """,
+        "m = Shear()\nm(x).sum().backward()\nprint(m.slant.grad)",
+        "None",
+    ),
+    "a tensor is filled with the number of a weight": (
+        "AG302",
+        """
+        class Gain(nn.Module):
+            def __init__(self):
+                super().__init__()
+                self.gain = nn.Parameter(torch.ones(1))
+            def forward(self, v):
+                return v * torch.full((3,), self.gain.item())
+        """,
+        "m = Gain()\nm(x).sum().backward()\nprint(m.gain.grad)",
+        "None",
+    ),
     "a sum of opaque distances is wrapped in a new leaf": (
         "AG302",
         """
@@ -644,6 +699,23 @@ BUGS = {
 }
 
 SILENT = {
+    "a process puts its own features back among the gathered ones": """
+        import torch.distributed as dist
+        class PairLoss(nn.Module):
+            def forward(self, v):
+                copies = [torch.zeros_like(v) for _ in range(dist.get_world_size())]
+                dist.all_gather(copies, v)
+                copies[dist.get_rank()] = v
+                both = torch.cat(copies)
+                return F.cross_entropy(both @ both.T, torch.arange(len(both)))
+    """,
+    "losses are gathered for the log": """
+        import torch.distributed as dist
+        def gathered_loss(loss):
+            copies = [torch.zeros_like(loss) for _ in range(dist.get_world_size())]
+            dist.all_gather(copies, loss)
+            return torch.stack(copies).mean()
+    """,
     "each record of attrs has its own fields": """
         import attr
         @attr.s(frozen=True)

@@ -368,6 +368,33 @@ def fit(model, optimizers, batches):
 
 
 LOOPS_AROUND_OPAQUE_CODE = {
+    "a criterion is told what a critic should say": (
+        "AG102",
+        """
+        maker, critic, criterion = elsewhere.maker(), elsewhere.critic(), elsewhere.criterion()
+        adams = torch.optim.Adam(maker.parameters()), torch.optim.Adam(critic.parameters())
+        for x in elsewhere.data():
+            fake = maker(x)
+            adams[1].zero_grad()
+            criterion(critic(fake), False).backward()
+            adams[1].step()
+            adams[0].zero_grad()
+            criterion(critic(fake), True).backward()
+            adams[0].step()
+        """,
+    ),
+    "an opaque policy's old density keeps its graph": (
+        "AG102",
+        """
+        policy, (state, action) = elsewhere.policy(), elsewhere.rollout()
+        adam = torch.optim.Adam(policy.parameters())
+        old = policy(state).log_prob(action)
+        for turn in range(4):
+            adam.zero_grad()
+            (policy(state).log_prob(action) - old).exp().mean().backward()
+            adam.step()
+        """,
+    ),
     "an environment's step clears no optimizer": (
         "AG401",
         """

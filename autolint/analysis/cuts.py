@@ -20,7 +20,7 @@ from autolint.syntax.blocks import enclosing, identifier
 from autolint.syntax.walk import walk
 
 # Cuts that are how one asks for a stop-gradient.
-_DELIBERATE = ("detach", "data", "no_grad", "Variable", "Parameter", "sample")
+_DELIBERATE = ("detach", "data", "no_grad", "Variable", "Parameter", "sample", "all_gather")
 _MODES = WITHOUT_GRAD | {"set_grad_enabled"}
 _STOPS = ("detach", "data")
 _REWRAPPING = (*_STOPS, "Variable")
@@ -119,7 +119,7 @@ def cut_of_a_criterion(trace: Trace, results: Sequence[Tensor]) -> Cut | None:
             return cut
     if not cuts or any(each.node is not None for each in results):
         return None
-    if not all(is_a_slip(cut) or cut.how == "no_grad" for cut in cuts):
+    if not all(is_a_slip(cut) or cut.how in ("no_grad", "all_gather") for cut in cuts):
         return None
     for applied in (each for each in trace.events(Applied) if each.is_a_criterion):
         later = (cut for cut in cuts if is_a_slip(cut) and len(results) == 1)

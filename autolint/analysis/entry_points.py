@@ -29,7 +29,7 @@ _OF_GRADIENTS = Effect.TRAIN | Effect.STEP | Effect.GRADIENT | Effect.RESCALE
 # These are bugs only where a graph is being recorded.
 _ON_GRAPHS = Effect.CONVERT | Effect.CUT | Effect.MUTATE
 _SHOWS_A_GRAPH = Effect.SET_MODE | Effect.BUILD
-_THROUGH_NUMBERS = ("item", "tensor", "FloatTensor")
+_THROUGH_NUMBERS = ("item", "tensor", "new_tensor", "FloatTensor")
 _OF_RISKY_HOOKS = (*_THROUGH_NUMBERS, "append", "numpy", "detach")
 _OF_WEIGHTS = ("weight", "bias", "parameters", "named_parameters")
 _CALL = re.compile(r"\b(\w+)\(")

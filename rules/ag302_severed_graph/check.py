@@ -137,8 +137,8 @@ def _unscored_draw(trace: Trace, backward: Backward) -> Cut | None:
 
 
 def _is_unscored(trace: Trace, cut: Cut) -> bool:
-    """Whether it is a `sample()` that could be an `rsample()`, with no `log_prob` in its place."""
-    if cut.how != "sample" or cut.is_discrete:
+    """Whether it is a draw that could pass a gradient on, with no `log_prob` in its place."""
+    if cut.how not in ("sample", "normal") or cut.is_discrete:
         return False
     return not any(each.op == "log_prob" for each in trace.events(Applied))
 

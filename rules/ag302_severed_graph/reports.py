@@ -25,6 +25,8 @@ _ADVICE = {
     "data": "use the tensor itself, not its `.data`",
     "Variable": "use the tensor itself, without wrapping it again",
     "Parameter": "use the tensor itself, without wrapping it again",
+    "all_gather": "put this process's own tensor back into the list, at its rank",
+    "normal": "draw it as `mean + std * torch.randn_like(std)`",
     "checkpoint": "pass `use_reentrant=False`",
     "argmax": "give the loss the scores themselves, and keep `argmax` for the metrics",
 }

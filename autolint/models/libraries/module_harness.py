@@ -219,9 +219,15 @@ def _keeps_state(vm: Machine, function: ir.Function, module: Instance) -> bool:
     if STORES_ITEM in words and module.notes.get(BUFFER_NAMES):
         return True  # It may get at a buffer by a computed name.
     return not words.isdisjoint((STORES_ATTRIBUTE, "register_buffer", *CACHING)) or any(
-        isinstance(value, Seq | Map) or (isinstance(value, TensorValue) and not _is_trained(value))
-        for name, value in module.attrs.items()
-        if name in words
+        _may_be_state(value) for name, value in module.attrs.items() if name in words
+    )
+
+
+def _may_be_state(value: Val) -> bool:
+    if isinstance(value, Instance) and not is_module(value):  # As a distribution is.
+        return any(each.node and each.node.parents for each in tensors_in([value], objects=True))
+    return isinstance(value, Seq | Map) or (
+        isinstance(value, TensorValue) and not _is_trained(value)
     )
 
 

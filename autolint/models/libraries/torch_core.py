@@ -292,10 +292,6 @@ MODELS: dict[str, Model] = {
         ("torch.equal", "torch.allclose"), partial(boundary.use_as_weights, "compared")
     ),
     "torch.numel": plain,
-    **{
-        f"torch.distributed.{name}": plain
-        for name in ("is_available", "is_initialized", "get_world_size")
-    },
 }
 
 

@@ -1,11 +1,25 @@
-"""Data loaders, and the model zoos from which trainable modules come."""
+"""Datasets and their loaders."""
 
 from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from autolint.interpreter.values.base import Args, Kwargs, Model, Unknown, Val
+from autolint.autograd.graph import CERTAIN
+from autolint.interpreter.values.base import (
+    UNKNOWN_REST,
+    Args,
+    Items,
+    Kwargs,
+    Model,
+    Plain,
+    Unknown,
+    Val,
+    Value,
+    argument,
+)
 from autolint.interpreter.values.objects import Class, Instance
+from autolint.interpreter.values.sequences import Seq
+from autolint.models.tensor.values import TensorValue
 
 if TYPE_CHECKING:
     from autolint.interpreter.machine import Machine
@@ -17,11 +31,41 @@ def _data(vm: Machine, args: Args, kwargs: Kwargs) -> Val:
     return Unknown()
 
 
+class _Rows(Unknown):
+    """A `TensorDataset` of tensors with a history, or its loader. Every batch leads back there."""
+
+    def __init__(self, columns: Args) -> None:
+        super().__init__()
+        self._columns = columns
+
+    def iterate(self, vm: Machine) -> Items:
+        node = vm.node
+
+        def batch(index: int, last: bool) -> Val:
+            vm.node = node
+            rows = (each.get_item(vm, Plain()) for each in self._columns if isinstance(each, Value))
+            return Seq("list", list(rows), born=vm.clock)
+
+        return Items(make=batch, size=self.length(vm))
+
+
+def _tensor_dataset(vm: Machine, args: Args, kwargs: Kwargs) -> Val:
+    nodes = (each.node for each in args if isinstance(each, TensorValue))
+    has_history = any(each and each.parents and each.exists == CERTAIN for each in nodes)
+    return _Rows(args) if has_history else _data(vm, args, kwargs)
+
+
+def _loader(vm: Machine, args: Args, kwargs: Kwargs) -> Val:
+    dataset = argument(args, kwargs, 0, "dataset")
+    is_plain = kwargs.keys().isdisjoint(("collate_fn", UNKNOWN_REST))
+    return dataset if isinstance(dataset, _Rows) and is_plain else _data(vm, args, kwargs)
+
+
 _DATASET = Class("torch.utils.data.Dataset", [], {})
 
 MODELS: dict[str, Model] = {
-    "torch.utils.data.DataLoader": _data,
-    "torch.utils.data.dataloader.DataLoader": _data,
-    "torch.utils.data.TensorDataset": _data,
+    "torch.utils.data.DataLoader": _loader,
+    "torch.utils.data.dataloader.DataLoader": _loader,
+    "torch.utils.data.TensorDataset": _tensor_dataset,
     "torch.utils.data.Dataset": _DATASET,
 }

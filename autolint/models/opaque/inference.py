@@ -49,6 +49,8 @@ Method = Callable[["Machine", Unknown, Args, Kwargs], Val]
 
 _ANY_KEY = "<any key>"
 _NAME_OF_PARAMETER = ("name of a parameter",)
+# The methods by which a distribution, such as a policy gives, passes a gradient on.
+_OF_DISTRIBUTIONS = ("log_prob", "entropy", "rsample")
 _LATEST_NODES = 50
 _MOVES = frozenset({"to", "cuda", "cpu", "float", "double", "half", "bfloat16", "type", "type_as"})
 # Tensor methods that other objects have too: on their own they do not show a tensor.
@@ -68,12 +70,19 @@ def call(vm: Machine, callee: Unknown, args: Args, kwargs: Kwargs) -> Val:
             return result
         if (result := _as_tensor_method(vm, owner, name, args, kwargs)) is not MISSING:
             return result
+        if name in _OF_DISTRIBUTIONS and (drawn := tracked(owner)) and _is_a_result(drawn):
+            usage(callee).differentiable = True
+            return calls.call(vm, callee, [owner, *args], kwargs)
         if name == "update" and are_detached([*args, *kwargs.values()]):
             forget_graph_of_whole(vm, owner)
         if (optimizer := optimizers.optimizer_of(owner)) and not calls.is_pure(callee):
             tape(vm).havoc_gradients(vm.site(), optimizer.all_leaves)
             tape(vm).havoc(vm.site(), Effect.STEP, [optimizer])
     return calls.call(vm, callee, args, kwargs)
+
+
+def _is_a_result(tensor: TensorValue) -> bool:
+    return tensor.op == "call" and tensor.requires_grad >= ASSUMED
 
 
 def is_module_like(value: Unknown) -> bool:

@@ -65,7 +65,9 @@ def integers(vm: Machine, name: str) -> TensorValue:
 
 def full(tensor: TensorValue, args: Args, kwargs: Kwargs) -> TensorValue:
     """Completes `full`, `full_like` or `new_full`."""
-    tensor.filled = number_in(argument(args, kwargs, 1, "fill_value"))
+    value = argument(args, kwargs, 1, "fill_value")
+    tensor.filled = number_in(value)
+    tensor.cuts = value.cuts if isinstance(value, Severed) else ()
     return tensor
 
 
