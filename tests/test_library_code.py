@@ -24,6 +24,18 @@ MODIFIED = "modified by an inplace operation"
 
 # The rule, the code, a caller that keeps the assumption, and what torch then says or prints.
 BUGS = {
+    "labels are changed after a criterion has saved them": (
+        "AG201",
+        """
+        class MixedLoss(nn.Module):
+            def forward(self, logits, target):
+                entropy = F.binary_cross_entropy_with_logits(logits, target)
+                target[target > 0] = 1
+                return entropy + (logits.sigmoid() * target).mean()
+        """,
+        "MixedLoss()(x, y).backward()",
+        MODIFIED,
+    ),
     "a contrastive loss uses only the gathered copies": (
         "AG302",
         """

@@ -379,7 +379,7 @@ LOOPS_AROUND_OPAQUE_CODE = {
             criterion(critic(fake), False).backward()
             adams[1].step()
             adams[0].zero_grad()
-            criterion(critic(fake), True).backward()
+            criterion(critic(fake)[-1], True).backward()
             adams[0].step()
         """,
     ),

@@ -121,15 +121,15 @@ def _may_detach_in_one_mode(failure: Failure) -> bool:
         return False
     earlier = [each.call for each in first.reached if each.call]
     # One that only gets the verdict of a critic has nothing to detach.
-    later = (e.call for e in failure.backward.reached if e.call and not _is_after_a_call(e, error))
+    later = (e.call for e in failure.backward.reached if e.call and not _gets_a_verdict(e, first))
     criteria = (each for each in later if Hint.CRITERION in hints(each.callee.name))
     return any(a.callee is b.callee and a.options != b.options for a in criteria for b in earlier)
 
 
-def _is_after_a_call(node: Node, error: BackwardError) -> bool:
-    """Whether its only input with a history is what another network has made of the failing one."""
-    inputs = [each for each in node.parents if each.is_computed]
-    return len(inputs) == 1 and error.node in ancestors(inputs[0].parents) and bool(inputs[0].call)
+def _gets_a_verdict(criterion: Node, first: Backward) -> bool:
+    """Whether its only input with a history comes from a network that has run anew for it."""
+    inputs = [each for each in criterion.parents if each.is_computed]
+    return len(inputs) == 1 and any(e.call and e not in first.reached for e in ancestors(inputs))
 
 
 def _may_be_a_target(failure: Failure) -> bool:

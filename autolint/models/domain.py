@@ -218,6 +218,9 @@ class Torch(State):
             if not isinstance(index, str):
                 tensor.set_item(vm, index, value)
                 return True
+        elif (tensor := tracked(owner)) and tensor.op == "input" and inference.is_of_arrays(index):
+            tensor.set_item(vm, index, value)
+            return True
         vm.note_effect()
         if not bindings.note_late_head(vm, owner, value):
             calls.escape(vm, [value])

@@ -36,6 +36,9 @@ from .library_code import criterion_without_a_graph, in_library_code
 from .reach import is_baseline, leaves_of, out_of_reach, sees_everything, steps_after, trains
 from .reports import COMPARISONS, CUT_OFF, DEAD_TERM, STARVED, report_of
 
+# New weights that feed only one of these are not meant to stay as they are.
+_STEPWISE = ("argmax", "sign", "round")
+
 
 def check(trace: Trace) -> Iterator[Report]:
     # A cut that spoils several losses is reported for one on which torch raises.
@@ -248,10 +251,15 @@ def _starved(trace: Trace) -> Iterator[Report]:
             or is_a_slip(cut)
             or is_a_round_trip(trace, cut)
             or _is_unscored(trace, cut)
+            or (cut.how in _STEPWISE and not any(map(_is_set_by_hand, behind)))
         )
         if cut := likeliest(each for each in starving if not is_baseline(trace, each)):
             yield report_of(cut, backward, STARVED, False)
             return
+
+
+def _is_set_by_hand(weights: Leaf) -> bool:
+    return not all(each.is_step for each in weights.tensor.storage.writes)
 
 
 def _may_train_unseen(trace: Trace, leaf: Leaf) -> bool:

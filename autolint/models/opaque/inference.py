@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from types import EllipsisType
 from typing import TYPE_CHECKING
 
 from autolint.autograd.events import Backward, Clear, Step
@@ -13,8 +14,10 @@ from autolint.interpreter.values.base import (
     MISSING,
     Args,
     Bound,
+    Condition,
     Kwargs,
     Plain,
+    Slice,
     Unknown,
     Val,
     argument,
@@ -51,6 +54,7 @@ _ANY_KEY = "<any key>"
 _NAME_OF_PARAMETER = ("name of a parameter",)
 # The methods by which a distribution, such as a policy gives, passes a gradient on.
 _OF_DISTRIBUTIONS = ("log_prob", "entropy", "rsample")
+_TESTS = ("eq", "ne", "lt", "le", "gt", "ge")
 _LATEST_NODES = 50
 _MOVES = frozenset({"to", "cuda", "cpu", "float", "double", "half", "bfloat16", "type", "type_as"})
 # Tensor methods that other objects have too: on their own they do not show a tensor.
@@ -105,6 +109,13 @@ def sure_tensor(value: Unknown) -> TensorValue | None:
 def is_dict_like(value: Unknown) -> bool:
     """A batch that goes to a network may be a dict, and a tensor has no keys."""
     return "keys" in value.parts or "items" in value.parts
+
+
+def is_of_arrays(index: Val) -> bool:
+    """Whether it is a mask or slices several axes, as the index of no list or dict does."""
+    if isinstance(index, Seq):
+        return any(type(each) in (Slice, EllipsisType) for each in index.items)
+    return isinstance(index, Condition) or (isinstance(index, TensorValue) and index.op in _TESTS)
 
 
 def are_detached(values: Args) -> bool:
