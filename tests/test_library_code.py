@@ -24,6 +24,20 @@ MODIFIED = "modified by an inplace operation"
 
 # The rule, the code, a caller that keeps the assumption, and what torch then says or prints.
 BUGS = {
+    "a mask is applied to a copy of what opaque code gives": (
+        "AG305",
+        """
+        class Attend(nn.Module):
+            def forward(self, v, split, mask=None):
+                query, key = split(v)
+                scores = query @ key.T
+                if mask is not None:
+                    scores.masked_fill(mask, -1e9)
+                return scores.softmax(1)
+        """,
+        "m, two = Attend(), lambda v: (v, v)\nprint(m(x, two, x[:, :1] > 0).equal(m(x, two)))",
+        "True",
+    ),
     "labels are changed after a criterion has saved them": (
         "AG201",
         """

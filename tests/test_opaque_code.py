@@ -368,6 +368,31 @@ def fit(model, optimizers, batches):
 
 
 LOOPS_AROUND_OPAQUE_CODE = {
+    "an opaque optimizer computes no gradients when it is made": (
+        "AG403",
+        """
+        adam = elsewhere.Adam([{"params": list(model.parameters())}])
+        for x in elsewhere.data():
+            loss = model(x)[0].sum()
+            adam.step()
+        """,
+    ),
+    "the adversarial term is cut, beside a term from opaque code": (
+        "AG302",
+        """
+        maker, critic = nn.Linear(3, 3), nn.Linear(3, 1)
+        adams = [torch.optim.Adam(each.parameters()) for each in (maker, critic)]
+        for x in torch.randn(8, 2, 3):
+            fake = maker(x)
+            verdict = critic(fake.detach()).mean()
+            adams[0].zero_grad()
+            (elsewhere.vgg(fake).mean() + fake.mean() - verdict).backward(retain_graph=True)
+            adams[0].step()
+            adams[1].zero_grad()
+            (verdict - critic(x).mean()).backward()
+            adams[1].step()
+        """,
+    ),
     "a criterion is told what a critic should say": (
         "AG102",
         """

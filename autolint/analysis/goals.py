@@ -14,6 +14,7 @@ from autolint.autograd.weights import Frozen, StateTaken
 from autolint.interpreter.effects import Effect, union
 from autolint.interpreter.modules import Program
 from autolint.models.conventions import FORWARD, is_forward
+from autolint.models.tensor import protocol
 from autolint.project.outline import Import
 from autolint.syntax import ir
 from autolint.syntax.blocks import (
@@ -69,7 +70,7 @@ class Goals:
             is_graph_code = self._is_hot(statement) and (
                 own & (_ON_GRAPHS | Effect.STORE)
                 or self._of_callees(statement) & Effect.MUTATE
-                or (drops_a_result(statement) and not words.isdisjoint(self._graph_names))
+                or (drops_a_result(statement) and any(map(protocol.has_method, words)))
             )
             return bool(is_graph_code) or "inplace" in words or not words.isdisjoint(self._criteria)
         if not self._is_hot(statement):

@@ -33,7 +33,15 @@ from autolint.diagnostics.torch_errors import NO_GRAPH
 from autolint.interpreter.effects import Effect
 
 from .library_code import criterion_without_a_graph, in_library_code
-from .reach import is_baseline, leaves_of, out_of_reach, sees_everything, steps_after, trains
+from .reach import (
+    is_baseline,
+    leaves_of,
+    out_of_reach,
+    sees_all_of,
+    sees_everything,
+    steps_after,
+    trains,
+)
 from .reports import COMPARISONS, CUT_OFF, DEAD_TERM, STARVED, report_of
 
 # New weights that feed only one of these are not meant to stay as they are.
@@ -179,10 +187,10 @@ def _dead_term(trace: Trace, backward: Backward, term: Term) -> Cut | None:
         stepped = set(sure_leaves(backward))
     behind = [] if term.node is None else leaves_behind(term.node)
     if term.node is not None and not term.node.blocks and not _is_data(backward, term.node):
-        if not behind or not stepped.isdisjoint(behind) or not sees_everything(backward):
+        if not behind or not stepped.isdisjoint(behind) or not sees_all_of(backward, term.node):
             return None
-        walks = (given for each in term.node.walked_by for given in each.contributions)
-        if any(each.used for each in walks if each.leaf in behind):
+        same = (each for each in term.node.walked_by if each.root_nodes == backward.root_nodes)
+        if any(given.used for each in same for given in each.contributions if given.leaf in behind):
             return None
     # A criterion whose live side is a fixed teacher has had its arguments swapped.
     is_fixed = bool(behind) and stepped_leaves(trace).isdisjoint(behind)

@@ -7,7 +7,7 @@ from autolint.analysis.gradient_cycle import without_data, written_backwards
 from autolint.analysis.networks import is_an_opaque_layer
 from autolint.analysis.trace import Trace
 from autolint.autograd.events import Backward, Step
-from autolint.autograd.graph import CERTAIN, Cut, Leaf
+from autolint.autograd.graph import CERTAIN, Cut, Leaf, Node, ancestors
 from autolint.interpreter.effects import Effect
 
 
@@ -18,6 +18,11 @@ def trains(backward: Backward) -> bool:
 
 def sees_everything(backward: Backward) -> bool:
     return not any(node.call or node.op == "part" for node in without_data(backward))
+
+
+def sees_all_of(backward: Backward, term: Node) -> bool:
+    behind = set(ancestors([term])).intersection(without_data(backward))
+    return not any(node.call or node.op == "part" for node in behind)
 
 
 def out_of_reach(trace: Trace, backwards: list[Backward], leaves: set[Leaf]) -> set[Leaf]:

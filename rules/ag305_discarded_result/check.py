@@ -2,6 +2,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from autolint.analysis.places import forward_calls
 from autolint.analysis.rule import Report
 from autolint.analysis.trace import Trace
 from autolint.analysis.wording import quoted
@@ -15,7 +16,10 @@ _LOOKS = frozenset("max min argmax argmin any all unique".split())
 def check(trace: Trace) -> Iterator[Report]:
     for event in trace.events(Discarded):
         call, source = event.site.node, event.source
-        has_graph = event.node is not None and event.node.exists >= LIKELY
+        # What a `forward` computes is part of the network, even from opaque results.
+        has_graph = event.node is not None and (
+            event.node.exists >= LIKELY or (event.node.is_computed and forward_calls(event.site))
+        )
         if not (has_graph or source.grad_of or source.storage.leaf) or event.op == "to":
             continue
         if event.op in _LOOKS or (event.op == "add" and source.op == "input"):

@@ -16,7 +16,7 @@ from autolint.analysis.rule import Report
 from autolint.analysis.trace import Trace
 from autolint.analysis.wording import callee, name_of_optimizer, quoted, skipped_call
 from autolint.autograd.events import Backward, Clear, Optimizer, Overlooked, Step, Uncalled
-from autolint.autograd.graph import ASSUMED, CERTAIN, LIKELY, Node, leaves_behind
+from autolint.autograd.graph import ASSUMED, CERTAIN, LIKELY, MAYBE, Node, leaves_behind
 from autolint.interpreter.context import Site
 from autolint.interpreter.effects import Effect
 
@@ -38,7 +38,9 @@ def check(trace: Trace) -> Iterator[Report]:
 
 
 def _steps_without_backward(trace: Trace) -> Iterator[Report]:
-    fed = {each.optimizer for each in trace.events(Step) if each.applied or each.emptied_by}
+    fed = {
+        each.optimizer for each in trace.events(Step) if each.emptied_by or _may_be_fed(trace, each)
+    }
     for step, *_ in by_place(trace.events(Step)):
         optimizer = step.optimizer
         if optimizer is None or optimizer in fed or step.implied or not in_real_loop(step.site):
@@ -64,6 +66,18 @@ def _steps_without_backward(trace: Trace) -> Iterator[Report]:
             evidence=(step,),
             is_moot=trace.unseen.may_have(Effect.BACKWARD, None, uses[0].site.clock),
         )
+
+
+def _may_be_fed(trace: Trace, step: Step) -> bool:
+    """Opaque code that had the weights only before the loop, as an optimizer has, is no source."""
+    began = min((each.loop.started for each in step.site.iterations()), default=0)
+    return any(
+        each.backward
+        or each.sure > MAYBE
+        or not trace.unseen.may_have(Effect.CLEAR, each.leaf, until=began)
+        or trace.unseen.may_have(Effect.CLEAR, each.leaf, began)
+        for each in step.applied
+    )
 
 
 def _forward_nodes(trace: Trace, step: Step, optimizer: Optimizer) -> list[Node]:
