@@ -24,6 +24,26 @@ MODIFIED = "modified by an inplace operation"
 
 # The rule, the code, a caller that keeps the assumption, and what torch then says or prints.
 BUGS = {
+    "a running mean is kept three calls deep, behind another name": (
+        "AG104",
+        """
+        class MarginLoss(nn.Module):
+            def __init__(self):
+                super().__init__()
+                self.mean, self.chosen = torch.ones(1), self.hinge
+            def update(self, v):
+                self.mean = 0.99 * self.mean + 0.01 * v.abs().mean()
+            def margin(self, v):
+                self.update(v)
+                return self.mean.detach()
+            def hinge(self, v):
+                return F.relu(self.margin(v) - v)
+            def forward(self, v):
+                return self.chosen(v).mean()
+        """,
+        "m = MarginLoss()\nm(x), m(x)\nprint(m.mean.grad_fn.next_functions[0][0].name())",
+        "MulBackward0",
+    ),
     "a mask is applied to a copy of what opaque code gives": (
         "AG305",
         """
@@ -725,6 +745,42 @@ BUGS = {
 }
 
 SILENT = {
+    "a scaled number is returned for the log": """
+        class MelLoss(nn.Module):
+            def __init__(self, config):
+                super().__init__()
+                self.config = config
+            def forward(self, outputs, targets):
+                loss = F.l1_loss(outputs, targets)
+                return loss, {"mel": loss.item() / self.config.weight}
+    """,
+    "positions are data": """
+        class Sinusoid(nn.Module):
+            def forward(self, positions):
+                table = positions[:, None] / torch.arange(1, 5)
+                table[:, 0::2] = torch.sin(table[:, 0::2])
+                return table
+    """,
+    "a helper stands beside nothing but a dataset": """
+        def filled(images):
+            means = torch.nanmean(images, dim=1, keepdim=True)
+            images[torch.isnan(images)] = 0
+            return images * means
+        class Pictures(torch.utils.data.Dataset):
+            def __len__(self):
+                return 1
+    """,
+    "each layer hands its result on through an opaque batch": """
+        class Cells(nn.Module):
+            def __init__(self, depth):
+                super().__init__()
+                self.layers = nn.ModuleList(nn.Linear(3, 3) for _ in range(depth))
+            def forward(self, batch):
+                for layer in self.layers:
+                    features = layer(batch.read())
+                    batch.set_features(features)
+                return features
+    """,
     "a process puts its own features back among the gathered ones": """
         import torch.distributed as dist
         class PairLoss(nn.Module):
@@ -1266,3 +1322,17 @@ class Shifted(torch.nn.Module):
         return x + offsets
 """
     assert [each.code for each in lint_text(layer)] == ["AG304"]
+
+
+@pytest.mark.parametrize(("file", "codes"), [("maths.py", ["AG201"]), ("metrics.py", [])])
+def test_an_application_does_not_train_through_its_metrics(file, codes, tmp_path):
+    text = """
+        def scale_error(depth, truth):
+            error = torch.sqrt((depth.log() - truth.log()).var(1))
+            error[torch.isnan(error)] = 0
+            return error.mean()
+    """
+    (tmp_path / ".git").mkdir()
+    (tmp_path / "train.py").write_text(HEAD + CALLER + "x.sum().backward()\n")
+    (tmp_path / file).write_text(program(text))
+    assert [each.code for each in lint_file(tmp_path / file)] == codes

@@ -14,6 +14,18 @@ model = nn.GRU(3, 3)
 optimizer = torch.optim.SGD(model.parameters(), lr=0.1)
 """
 SILENT = {
+    "an attack wraps its input in a parameter, and opaque layers follow": """
+        head = nn.Linear(3, 1)
+        adam = torch.optim.Adam(head.parameters())
+        for x in elsewhere.data():
+            style = nn.Parameter(x.mean(0))
+            head(elsewhere.block(style * 2)).sum().backward()
+            shift = style.grad.sign()
+            head.zero_grad()
+            head(x + shift).sum().backward()
+            adam.step()
+            adam.zero_grad()
+    """,
     "an opaque input is frozen while it is clipped": """
         critic = elsewhere.critic()
         critic.train()

@@ -14,7 +14,7 @@ from autolint.models.conventions import TRAINING_FLAGS, is_forward
 from autolint.models.opaque.names import Hint, hints
 from autolint.syntax import ir
 from autolint.syntax.blocks import (
-    blocks_of,
+    block_around,
     called_name,
     enclosing,
     ending,
@@ -42,7 +42,7 @@ def data_skips(trace: Trace, site: Site, loop: Loop) -> Iterator[Site]:
     """The tests on which an iteration that has trained may end before the site."""
     for frame in takewhile(lambda each: each.iteration_of(loop), site.stack()):
         for node in takewhile(lambda each: each is not loop.node, enclosing(frame.node)):
-            block = _block_of(node)
+            block = block_around(node)
             end = ending(block)
             is_break = isinstance(end, ir.Jump) and end.kind == "break"
             if is_break or (isinstance(end, ir.Return) and loop.node in enclosing(end)):
@@ -52,15 +52,6 @@ def data_skips(trace: Trace, site: Site, loop: Loop) -> Iterator[Site]:
                     return
                 if isinstance(each, ir.If) and _varies(trace, each) and _skips(each, loop):
                     yield replace(frame, node=each)
-
-
-def _block_of(node: ir.Node) -> ir.Block:
-    parent = node.parent
-    if isinstance(parent, ir.Function):
-        blocks: tuple[ir.Block, ...] = (parent.body,)
-    else:
-        blocks = blocks_of(parent) if isinstance(parent, ir.Stmt) else ()
-    return next((block for block in blocks if node in block), ())
 
 
 def _skips(branch: ir.If, loop: Loop) -> bool:
@@ -130,7 +121,7 @@ def _is_handed_no_data(test: ir.Expr) -> bool:
 def share_a_branch(sites: Iterable[Site], outsider: Site) -> bool:
     """Whether one arm of an `if` has all the sites, and the outsider stands outside that `if`."""
     arms = (
-        {_block_of(node) for node in enclosing(site.node) if isinstance(node.parent, ir.If)}
+        {block_around(node) for node in enclosing(site.node) if isinstance(node.parent, ir.If)}
         for site in sites
     )
     around = {node for frame in outsider.stack() for node in enclosing(frame.node)}
@@ -156,7 +147,7 @@ def is_without_labels(trace: Trace, site: Site) -> bool:
     for frame in (each for each in site.stack() if is_forward(each.activation.function)):
         defaults = _constant_defaults(frame)
         for node in enclosing(frame.node):
-            block = _block_of(node)
+            block = block_around(node)
             at = block.index(node) if block else 0
             for branch in (node.parent, *block[:at]) if block else ():
                 arm = _arm_with_argument(branch, defaults)

@@ -18,7 +18,14 @@ from autolint.interpreter.modules import Program
 from autolint.interpreter.options import Constant, Option
 from autolint.interpreter.path_condition import Decision, Overrides, negating, selecting
 from autolint.syntax import ir
-from autolint.syntax.blocks import blocks_of, ending, function_around, identifier, simple_statements
+from autolint.syntax.blocks import (
+    block_around,
+    blocks_of,
+    ending,
+    function_around,
+    identifier,
+    simple_statements,
+)
 
 # The order of the leads. Within a rank, every option's first alternative precedes any second.
 TRAINING, RISKY, CONFIGURATION, GUESS = range(4)
@@ -182,12 +189,8 @@ class Leads:
         ends = (end for end in map(ending, blocks_of(branch)) if end in self._trace.visits)
         if not any(isinstance(end, ir.Return | ir.Jump | ir.Evaluate) for end in ends):
             return ()
-        parent = branch.parent
-        if isinstance(parent, ir.Function | ir.Handler):
-            blocks: tuple[ir.Block, ...] = (parent.body,)
-        else:
-            blocks = blocks_of(parent) if isinstance(parent, ir.Stmt) else (branch.module.body,)
-        return next((block[block.index(branch) + 1 :] for block in blocks if branch in block), ())
+        block = block_around(branch)
+        return block[block.index(branch) + 1 :] if block else ()
 
     def _decides_something(self, branch: ir.Node) -> bool:
         if not self._is_in_scope(branch):

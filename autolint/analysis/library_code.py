@@ -36,7 +36,9 @@ class LibraryCode:
             if isinstance(owner, ir.Class) and "Function" in map(identifier, owner.bases)
         }
         derived = {o for owners in self._owners.values() for o in owners if _is_derived(o)}
-        self._has_only_optimizers = bool(derived) and all(map(_is_optimizer, derived))
+        self._has_no_layers = bool(derived) and all(
+            _is_optimizer(o) or _is_data(o) for o in derived
+        )
         self._aliases = {
             identifier(each.targets[0])
             for each in (program.main.body if self._custom_functions else ())
@@ -92,7 +94,8 @@ class LibraryCode:
             return False
         if any(map(_is_optimizer, self._owners[function])) or _iterates_a_callable(function):
             return False
-        if self._has_only_optimizers and not arguments.is_named_a_loss(function):
+        is_aside = self._has_no_layers or self._is_among_own_metrics(function)
+        if is_aside and not arguments.is_named_a_loss(function):
             return False
         if conventions.is_in_place(function) or self._program.effects.of(function) & _RUNS_A_MODEL:
             return False
@@ -100,6 +103,11 @@ class LibraryCode:
         if other_work and not (other_work == {"grad"} and arguments.is_named_a_loss(function)):
             return False  # A gradient penalty takes a gradient, and is a loss all the same.
         return any(isinstance(e, ir.Return) and e.value for e in statements_of(function.body))
+
+    def _is_among_own_metrics(self, function: ir.Function) -> bool:
+        """Only a library's metrics may serve others as losses."""
+        path, workspace = function.module.source.path, self._program.workspace
+        return conventions.is_in_metrics(function) and workspace.is_in_application(path)
 
     def _serves_losses(self, function: ir.Function, asked: set[ir.Function]) -> bool:
         """Whether nothing in its file uses it for another purpose, as an evaluation would."""
@@ -134,6 +142,11 @@ def _is_optimizer(owner: ir.Function | ir.Class) -> bool:
     """Its methods work on gradients, under `no_grad`."""
     bases = map(identifier, owner.bases) if isinstance(owner, ir.Class) else ()
     return any(each.endswith("Optimizer") for each in bases)
+
+
+def _is_data(owner: ir.Function | ir.Class) -> bool:
+    bases = map(identifier, owner.bases) if isinstance(owner, ir.Class) else ()
+    return any(each.endswith(("Dataset", "DataModule")) for each in bases)
 
 
 def _iterates_a_callable(function: ir.Function) -> bool:

@@ -48,7 +48,9 @@ def may_be_none(site: Site) -> bool:
     if isinstance(statement, ir.Evaluate) and statement.displayed:
         if all(isinstance(each, ir.Display | ir.Stmt) for each in enclosing(node.parent)):
             return True
-    tests = (each.test for each in enclosing(node) if isinstance(each, ir.If | ir.Conditional))
+    tests = [each.test for each in enclosing(node) if isinstance(each, ir.If | ir.Conditional)]
+    if any(node.module.text(each) == node.module.text(node) for each in tests):
+        return True
     return any(
         isinstance(each, ir.Binary)
         and each.op in ("is", "is not")

@@ -5,10 +5,10 @@ from __future__ import annotations
 from autolint.analysis.places import ignores_its_items
 from autolint.analysis.trace import Trace
 from autolint.autograd.graph import Leaf
-from autolint.interpreter.context import Site
+from autolint.interpreter.context import Loop, Site
 from autolint.interpreter.effects import Effect
 from autolint.syntax import ir
-from autolint.syntax.blocks import function_around, statements_of
+from autolint.syntax.blocks import block_around, function_around, statements_of
 
 _GAUGES = frozenset(
     "time perf_counter elapsed_time profile max_memory_allocated max_memory_cached "
@@ -28,6 +28,13 @@ def is_only_timed(trace: Trace, step: Site, weights: Leaf) -> bool:
     is_local = any(each.activation is step.activation for each in weights.site.stack())
     returns = ir.Return in map(type, statements_of(function.body))
     return is_local and not returns and _only_measures(trace, function)
+
+
+def is_a_timed_loop(trace: Trace, loop: Loop) -> bool:
+    """Whether it repeats the same work, just after a look at a clock."""
+    block = block_around(loop.node)
+    before = block[: block.index(loop.node)][-1:] if block else ()
+    return ignores_its_items(loop) and any(_only_measures(trace, each) for each in before)
 
 
 def _is_a_short_trial(trace: Trace, step: Site) -> bool:

@@ -136,7 +136,7 @@ def run_while(vm: Machine, node: ir.While) -> Flow | None:
     while True:
         value = vm.evaluate(node.test)
         known = value.truth(vm) if isinstance(value, Value) else bool(value)
-        if known is False:
+        if known is False or (known is None and _has_trained_on_its_end(vm, value)):
             return None
         drains = known and isinstance(value, Value)
         if loop.iterations >= (
@@ -145,6 +145,17 @@ def run_while(vm: Machine, node: ir.While) -> Flow | None:
             return Flow.BREAK
         if flow := run_iteration(vm, loop, lambda: vm.execute(node.body)):
             return flow
+
+
+def _has_trained_on_its_end(vm: Machine, test: Val) -> bool:
+    """Whether the body has found the test false, and trained because of that, as after an episode.
+
+    Where that only led to a log, the loop goes on, since its later iterations show more.
+    """
+    path = vm.path_condition
+    if path.answer_to(test) is not False:
+        return False
+    return any(vm.program.effects.may_train((each,)) for each in path.branches_on(test))
 
 
 def repeat(vm: Machine, node: ir.Node, times: int, action: Callable[[], object]) -> None:

@@ -128,6 +128,11 @@ class PathCondition:
         fact = facts.get(question) or _implied(facts, question)
         return None if fact is None else fact[0] != negated
 
+    def branches_on(self, value: Val) -> list[ir.Node]:
+        """Those that have rested on a decision about the value."""
+        made = {decision for _, decision in self._facts.get(_asked(value)[0], {}).values()}
+        return [branch for branch, rested in self.guards.items() if not made.isdisjoint(rested)]
+
     def varies(self, decision: Decision) -> bool:
         """Whether each iteration of a loop asked about a new value."""
         return self._times_in_loops[decision.node] > 1

@@ -104,3 +104,13 @@ def drops_a_result(statement: ir.Stmt) -> bool:
         case ir.Evaluate(value=ir.Call(function=ir.Attribute(owner=ir.Name(name=owner)))):
             return owner != "self"
     return False
+
+
+def block_around(node: ir.Node) -> ir.Block:
+    """The statements among which it stands; none, if it is no statement."""
+    parent = node.parent
+    if isinstance(parent, ir.Function | ir.Handler):
+        blocks: tuple[ir.Block, ...] = (parent.body,)
+    else:
+        blocks = blocks_of(parent) if isinstance(parent, ir.Stmt) else (node.module.body,)
+    return next((block for block in blocks if node in block), ())

@@ -11,7 +11,7 @@ from autolint.analysis.rule import Report
 from autolint.analysis.trace import Trace
 from autolint.analysis.wording import callee
 from autolint.autograd.events import Backward, Clear, Step
-from autolint.autograd.graph import CERTAIN, LIKELY
+from autolint.autograd.graph import CERTAIN, LIKELY, Leaf
 
 
 def check(trace: Trace) -> Iterator[Report]:
@@ -127,7 +127,7 @@ def _eraser(trace: Trace, backward: Backward) -> Clear | None:
     # A backward pass that keeps its graph is a side computation, whose results a hook may gather.
     if not sure or backward.retains or any(each.used for each in sure):
         return None
-    inputs = (each for each in backward.contributions if not each.leaf.tensor.is_parameter)
+    inputs = (each for each in backward.contributions if _is_an_input(each.leaf, backward))
     if any(each.read and each.leaf in backward.reached for each in inputs):
         return None  # It is for an attack or a saliency map.
     clears = [each.erased_by for each in sure if each.erased_by]
@@ -135,6 +135,11 @@ def _eraser(trace: Trace, backward: Backward) -> Clear | None:
     kept = [each.leaf for each in sure if not each.erased_by]
     is_lost = all(each.tensor.is_parameter and each.exists == CERTAIN for each in kept)
     return clears[0] if clears and is_lost and not owners(trace, kept) else None
+
+
+def _is_an_input(leaf: Leaf, backward: Backward) -> bool:
+    """It may be wrapped in `Parameter` on the spot, only to get a gradient."""
+    return not leaf.tensor.is_parameter or leaf.site.activation is backward.site.activation
 
 
 def _is_of_two(backward: Backward, clear: Clear) -> bool:

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from autolint.analysis import places
 from autolint.analysis.rule import Report, tensors_of
+from autolint.analysis.timing import is_a_timed_loop
 from autolint.analysis.trace import Trace
 from autolint.analysis.wording import name_of_target
 from autolint.autograd.events import Backward
@@ -29,6 +30,8 @@ def check(trace: Trace) -> Iterator[Report]:
             ):
                 continue
             if loop.left_early or loop.repeats or loop.trips == 1 or not places.is_for_loop(loop):
+                continue
+            if is_a_timed_loop(trace, loop):
                 continue
             sure = [
                 node for node in iterations[loop.iterations - 1] if backward.reached[node] >= LIKELY

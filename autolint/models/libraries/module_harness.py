@@ -12,11 +12,18 @@ from autolint.interpreter import loops
 from autolint.interpreter.effects import Effect
 from autolint.interpreter.machine import Machine
 from autolint.interpreter.mentions import STORES_ATTRIBUTE, STORES_ITEM
-from autolint.interpreter.values.base import UNKNOWN_REST, Kwargs, Native, Unknown, Val
+from autolint.interpreter.values.base import UNKNOWN_REST, Bound, Kwargs, Native, Unknown, Val
+from autolint.interpreter.values.functions import Function
 from autolint.interpreter.values.mappings import Map
 from autolint.interpreter.values.objects import Instance
 from autolint.interpreter.values.sequences import Seq
-from autolint.models.conventions import CACHING, TRAINING_FLAGS, WITHOUT_GRAD, is_forward
+from autolint.models.conventions import (
+    CACHING,
+    SETTING_UP,
+    TRAINING_FLAGS,
+    WITHOUT_GRAD,
+    is_forward,
+)
 from autolint.models.harness import Harness, Subject
 from autolint.models.nn.modules import BUFFER_NAMES, MODULE, is_module, note_overlooked, tree
 from autolint.models.opaque.arguments import (
@@ -80,13 +87,22 @@ def _drive(vm: Machine, subject: Subject) -> bool:
         outputs = [each for each in _named_losses(result) or returned if each.node is not None]
         # State that the module keeps is handed back beside its result only to be looked at.
         fresh = [each for each in outputs if each.leaf or each not in module.attrs.values()]
-        _backward(vm, function, fresh or outputs)
+        _backward(vm, function, [e for e in fresh if not _is_a_number(e)] or fresh or outputs)
 
     calls = _CALLS_WITH_STATE if _keeps_state(vm, function, module) else 1
     if calls == 1 and Effect.MUTATE in effects.own(function) and not tree(vm, module).exact:
         calls = 2  # The first backward shows which opaque calls give a graph.
     loops.repeat(vm, function, calls, one_iteration)
     return True
+
+
+def _is_a_number(result: TensorValue) -> bool:
+    """One that is scaled by an unknown setting only may be a tensor, and is for the log."""
+    return (
+        bool(result.terms)
+        and result.requires_grad < LIKELY
+        and not any(e.node for e in result.terms)
+    )
 
 
 def _returned(result: Val) -> list[TensorValue]:
@@ -212,15 +228,28 @@ def _backward(vm: Machine, function: ir.Function, outputs: list[TensorValue]) ->
 
 
 def _keeps_state(vm: Machine, function: ir.Function, module: Instance) -> bool:
-    words = vm.program.mentions.of(function)
-    methods = (each for name in words for each in vm.program.users_of(function.module, name))
-    helpers = (each for each in methods if each and each.name in words)
-    words = words | vm.program.mentions.of_block(helpers)
+    words = _words_with_helpers(vm, function, module)
     if STORES_ITEM in words and module.notes.get(BUFFER_NAMES):
         return True  # It may get at a buffer by a computed name.
     return not words.isdisjoint((STORES_ATTRIBUTE, "register_buffer", *CACHING)) or any(
         _may_be_state(value) for name, value in module.attrs.items() if name in words
     )
+
+
+def _words_with_helpers(vm: Machine, function: ir.Function, module: Instance) -> frozenset[str]:
+    """What it mentions, and the functions of its file and methods of its object that it calls."""
+    program = vm.program
+    words = program.mentions.of(function)
+    users = (each for name in words for each in program.users_of(function.module, name))
+    words |= program.mentions.of_block(each for each in users if each and each.name in words)
+    waiting = set(words)
+    while waiting:
+        member = module.attrs.get(name := waiting.pop()) or module.cls.find(name)
+        if isinstance(method := member.function if type(member) is Bound else member, Function):
+            if method.node.name not in SETTING_UP:
+                waiting |= program.mentions.of(method.node) - words
+                words |= waiting
+    return words
 
 
 def _may_be_state(value: Val) -> bool:

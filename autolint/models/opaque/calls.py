@@ -124,6 +124,8 @@ def _hand_over(vm: Machine, callee: Unknown, values: Args) -> tuple[Leaf, ...]:
     )
     parameters = tuple(leaf for leaf in leaves if leaf.tensor.is_parameter)
     escape(vm, values)
+    if isinstance(vm.node.parent, ir.Evaluate) and tensors_in(values):
+        vm.note_effect()
     if callee.skipped and _only_reads_gradients(vm, callee.skipped):
         gradients.read_opaque(vm)
         return parameters

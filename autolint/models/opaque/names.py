@@ -20,8 +20,11 @@ class Hint(enum.Enum):
         "self g d"
     )
     FROZEN = "teacher target ema ref reference frozen vgg old"
-    # What a loss compares its prediction with.
-    GIVEN = "target tgt label gt true truth real teacher ref reference mask id idx index indices"
+    # What a loss compares its prediction with, and other data that no network computes.
+    GIVEN = (
+        "target tgt label gt true truth real teacher ref reference mask id idx index indices "
+        "position timestep"
+    )
     OPTIMIZER = "opt optim *optimizer optimiser adam adamw sgd rmsprop lbfgs solver"
     # Other things that have a `step`.
     STEPPER = "*scheduler sched schedule lr *env environment prof profiler logger writer ema option"
