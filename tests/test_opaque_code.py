@@ -15,11 +15,11 @@ optimizer = torch.optim.SGD(model.parameters(), lr=0.1)
 """
 SILENT = {
     "an attack wraps its input in a parameter, and opaque layers follow": """
-        head = nn.Linear(3, 1)
+        head, net = nn.Linear(3, 1), elsewhere.net()
         adam = torch.optim.Adam(head.parameters())
         for x in elsewhere.data():
             style = nn.Parameter(x.mean(0))
-            head(elsewhere.block(style * 2)).sum().backward()
+            head(net.block(style * 2)[0]).sum().backward()
             shift = style.grad.sign()
             head.zero_grad()
             head(x + shift).sum().backward()

@@ -64,6 +64,10 @@ def clear_before_own_backward(step: Step, run: PatchedRun) -> Candidates:
 def keep_out(backward: Backward, step: Step, run: PatchedRun) -> Candidates:
     """Have a loss give gradients only to the other optimizers that apply it."""
     call, others = backward.site.node, {e.optimizer for e in _other_steps(backward, step)}
+    # A twin of this network shares its own loss too, and is to be kept out with it.
+    own = {each.backward for each in step.applied if each.backward} - {backward}
+    twins = {e.optimizer for each in own for e in _other_steps(each, step)}
+    others = others - twins or others
     leaves = [leaf for each in others if each for leaf in each.leaves]
     # `inputs` refuses a frozen parameter.
     if not all(e and e.complete for e in others) or expr.keyword(call, "inputs"):

@@ -32,7 +32,7 @@ def _data(vm: Machine, args: Args, kwargs: Kwargs) -> Val:
 
 
 class _Rows(Unknown):
-    """A `TensorDataset` of tensors with a history, or its loader. Every batch leads back there."""
+    """A `TensorDataset` of computed tensors, or its loader. Every batch leads back there."""
 
     def __init__(self, columns: Args) -> None:
         super().__init__()
@@ -50,9 +50,13 @@ class _Rows(Unknown):
 
 
 def _tensor_dataset(vm: Machine, args: Args, kwargs: Kwargs) -> Val:
-    nodes = (each.node for each in args if isinstance(each, TensorValue))
-    has_history = any(each and each.parents and each.exists == CERTAIN for each in nodes)
+    has_history = any(isinstance(each, TensorValue) and _has_had_a_graph(each) for each in args)
     return _Rows(args) if has_history else _data(vm, args, kwargs)
+
+
+def _has_had_a_graph(tensor: TensorValue) -> bool:
+    node = tensor.node
+    return bool(node.parents and node.exists == CERTAIN if node else tensor.cuts)
 
 
 def _loader(vm: Machine, args: Args, kwargs: Kwargs) -> Val:
