@@ -17,14 +17,17 @@ SILENT = {
     "an attack wraps its input in a parameter, and opaque layers follow": """
         head, net = nn.Linear(3, 1), elsewhere.net()
         adam = torch.optim.Adam(head.parameters())
-        for x in elsewhere.data():
+        def attack(x):
             style = nn.Parameter(x.mean(0))
-            head(net.block(style * 2)[0]).sum().backward()
-            shift = style.grad.sign()
+            head(net.block(x * style)).sum().backward()
+            shift = style.grad.detach()
             head.zero_grad()
-            head(x + shift).sum().backward()
-            adam.step()
+            return shift
+        for x in elsewhere.data():
+            loss = head(x + attack(x)).sum()
             adam.zero_grad()
+            loss.backward()
+            adam.step()
     """,
     "an opaque input is frozen while it is clipped": """
         critic = elsewhere.critic()

@@ -273,7 +273,7 @@ def _is_plain(
     trace: Trace, backward: Backward, scalings: list[ScalerCall], step: ScalerCall
 ) -> bool:
     """Whether no scaled value can have gone into this backward, seen or unseen."""
-    if backward.is_seeded and scalings:
+    if scalings and (backward.is_seeded or any(each.from_grads for each in backward.roots)):
         return False
     iteration = backward.site.iteration
     began = min((node.site.clock for node in backward.root_nodes), default=0)
