@@ -30,7 +30,9 @@ def is_expected(report: Report, trace: Trace) -> bool:
     around = (node for site in sites for node in enclosing(site.node))
     loops = (node for node in around if isinstance(node, ir.For | ir.While))
     is_unfinished = any(map(_has_a_gap, (*loops, *trace.called)))
-    return is_unfinished or any(_is_provoked(site, sites[0], trace) for site in sites)
+    # A `try` catches nothing of a missing call.
+    provoked = (_is_provoked(site, sites[0], trace) for site in sites if not report.lacks)
+    return is_unfinished or any(provoked)
 
 
 def is_in_a_unit_test(report: Report) -> bool:
