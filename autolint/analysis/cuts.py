@@ -4,13 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
 
-from autolint.analysis.gradient_cycle import made_of_data, precedes_the_loops, without_data
-from autolint.analysis.guesses import is_under_a_guess
+from autolint.analysis.gradient_cycle import made_of_data, precedes_the_loops
 from autolint.analysis.trace import Trace
 from autolint.autograd.events import Applied, Backward
-from autolint.autograd.graph import CERTAIN, Cut, Leaf, Node, Tensor, Term, ancestors
+from autolint.autograd.graph import Cut, Leaf, Node, Tensor, Term, ancestors
 from autolint.interpreter.context import Site
-from autolint.interpreter.effects import Effect
 from autolint.models.conventions import WITHOUT_GRAD
 from autolint.models.opaque.arguments import is_named_a_loss
 from autolint.models.opaque.names import Hint, hints
@@ -23,7 +21,6 @@ from autolint.syntax.walk import walk
 _DELIBERATE = ("detach", "data", "no_grad", "Variable", "Parameter", "sample", "all_gather")
 _MODES = WITHOUT_GRAD | {"set_grad_enabled"}
 _STOPS = ("detach", "data")
-_REWRAPPING = (*_STOPS, "Variable")
 _FROM_DATA = ("tensor", "from_numpy", "as_tensor", "Tensor", "FloatTensor")
 _SUMS = ("add", "add_", "sub", "sub_", "__rsub__")
 
@@ -194,42 +191,6 @@ def place_of_cut(cut: Cut) -> Site:
     """For `no_grad`, the call that stands under it, and not the layer deep within that call."""
     frames = cut.site.stack() if cut.how == "no_grad" else ()
     return next(filter(_has_its_own_mode, frames), cut.site)
-
-
-def rewrapping(trace: Trace, backward: Backward, loss: Tensor) -> Cut | None:
-    """Where results lose any graph that they had, and become the only leaves behind a loss."""
-    data = backward.reached.keys() - without_data(backward)
-    origins = [e for e in ancestors([loss.node]) if (e.call or not e.parents) and e not in data]
-    leaves = [e for e in origins if isinstance(e, Leaf) and _is_idle(trace, backward, e)]
-    if len(leaves) < len(origins):
-        return None
-    return likeliest(filter(None, (_copying_of(trace, each.tensor) for each in leaves)))
-
-
-def _is_idle(trace: Trace, backward: Backward, leaf: Leaf) -> bool:
-    """Whether it is made for this one backward, and nothing uses the gradient that it gets."""
-    given = [each for each in backward.contributions if each.leaf is leaf]
-    if leaf in backward.root_nodes:
-        return not any(each.applied_by for each in given)
-    is_kept = leaf.tensor.is_parameter or trace.unseen.may_yet(Effect.STEP, leaf)
-    is_new = leaf.site.iteration is not None and not precedes_the_loops(leaf.site, backward.site)
-    return is_new and not is_kept and not any(each.used for each in given)
-
-
-def _copying_of(trace: Trace, tensor: Tensor) -> Cut | None:
-    """It stands for a cut that was not recorded, since the value may have had no graph."""
-    copy = tensor
-    while copy.op in _REWRAPPING and copy.source and copy.source.op in _REWRAPPING:
-        copy = copy.source
-    result = copy.source.node if copy.op in _REWRAPPING and copy.source else None
-    if not (copy.may_copy_a_result or (result and result.is_computed)):
-        return None
-    if tensor.cuts and tensor.cuts[-1].site is copy.site:
-        return tensor.cuts[-1]
-    if is_under_a_guess(trace, copy.site):
-        return None  # It may stand in for a loss that has no graph on odd data.
-    how = copy.op if result else "torch.tensor"
-    return Cut(copy.site, how, Node(copy.site, "input", [], CERTAIN), of_scalar=True)
 
 
 def rests_on_patches(node: Node | None) -> bool:

@@ -6,15 +6,7 @@ import re
 from collections.abc import Hashable
 from typing import TYPE_CHECKING
 
-from autolint.autograd.events import (
-    Discarded,
-    Grew,
-    LeafReplaced,
-    NonLeafUse,
-    Optimizer,
-    Overlooked,
-    Uncalled,
-)
+from autolint.autograd.events import Discarded, Grew, LeafReplaced, NonLeafUse, Uncalled
 from autolint.autograd.graph import CERTAIN, LIKELY, MAYBE, Binding, Leaf, Node, ancestors
 from autolint.interpreter.context import Site
 from autolint.interpreter.mentions import stored
@@ -23,12 +15,12 @@ from autolint.interpreter.values.mappings import Map
 from autolint.interpreter.values.objects import Instance
 from autolint.interpreter.values.sequences import Seq
 from autolint.models.conventions import is_forward, is_test
-from autolint.models.nn.modules import BUFFER_NAMES, is_module, leaves_of
+from autolint.models.nn import late_layers
+from autolint.models.nn.modules import BUFFER_NAMES, is_module
 from autolint.models.nn.optimizers import looks_like_one, optimizer_of
-from autolint.models.opaque.graph_inference import home
 from autolint.models.opaque.names import Hint, hints
 from autolint.models.state import state, tape
-from autolint.models.tensor.values import CONTAINERS, TensorValue, known_usage, tensors_in, tracked
+from autolint.models.tensor.values import CONTAINERS, TensorValue, tensors_in, tracked
 from autolint.syntax import ir
 from autolint.syntax.blocks import called_name, class_around, functions_of, identifier
 from autolint.syntax.walk import walk
@@ -57,12 +49,12 @@ def assigned(vm: Machine, target: ir.Expr, value: Val, previous: Val) -> None:
     elif (tensor := tracked(value)) is not None:
         _tensor_assigned(vm, target, tensor, Binding(vm.site(), value, previous))
     elif previous is not value and is_module(previous) and is_module(value):
-        _replaced_layer(vm, target, previous, value)
+        late_layers.note_replaced(vm, target, previous, value)
     elif type(target) is ir.Attribute and isinstance(value, Instance):
-        if not is_module(value):
+        if is_module(value):
+            late_layers.note_added(vm, value)
+        else:
             state(vm).stored_at.setdefault(value, vm.site())
-        elif value.site.activation is vm.frame.activation and not _is_a_copy(value):
-            _added_layer(vm, value)
 
 
 def _container_assigned(vm: Machine, target: ir.Expr, value: Seq | Map, previous: Val) -> None:
@@ -210,49 +202,6 @@ def _note_chain(vm: Machine, site: Site, tensor: TensorValue) -> None:
                 tape(vm).emit(Grew(site, node, None, each, bool(tensor.scalar)))
                 return
         del steps[_MOST_NAMED:]
-
-
-def _replaced_layer(vm: Machine, target: ir.Expr, previous: Instance, value: Instance) -> None:
-    activation = vm.frame.activation
-    in_forward = type(target) is ir.Attribute and is_forward(activation.function)
-    if in_forward and value.site.activation is activation and previous.site.node is value.site.node:
-        tape(vm).emit(Overlooked(vm.site(), leaves_of(vm, value), "remade"))
-    old = set(leaves_of(vm, previous))
-    for optimizer in tape(vm).events(Optimizer):
-        # A variable that goes from one existing network to the next replaces neither.
-        only_points = type(target) is ir.Name and value.site.clock < optimizer.site.clock
-        if not (only_points or old.isdisjoint(optimizer.leaves)):
-            tape(vm).emit(Overlooked(vm.site(), leaves_of(vm, value), "replaced", None, optimizer))
-
-
-def _is_a_copy(layer: Instance) -> bool:
-    return called_name(layer.site.node) in ("copy", "deepcopy")
-
-
-def _added_layer(vm: Machine, layer: Instance) -> None:
-    """A `forward` builds it when it first knows the size, which is too late for an optimizer."""
-    owner = vm.frame.activation.receiver
-    if not (
-        is_module(owner) and any(is_forward(each.activation.function) for each in vm.site().stack())
-    ):
-        return
-    known = set(leaves_of(vm, owner))
-    holders = (each for each in tape(vm).events(Optimizer) if not known.isdisjoint(each.leaves))
-    if (optimizer := next(holders, None)) and (leaves := leaves_of(vm, layer)):
-        tape(vm).emit(Overlooked(vm.site(), leaves, "added", None, optimizer))
-
-
-def note_late_head(vm: Machine, holder: Unknown, head: Val) -> bool:
-    """Whether a library's network gets new layers, after its parameters went to an optimizer."""
-    known = known_usage(home(holder))
-    if not (known and known.is_network and known.parameter and is_module(head)):
-        return False
-    owners = [each for each in tape(vm).events(Optimizer) if known.parameter.leaf in each.leaves]
-    leaves = leaves_of(vm, head)
-    if not (owners and leaves) or any(each.site.clock < owners[-1].site.clock for each in leaves):
-        return False
-    tape(vm).emit(Overlooked(vm.site(), leaves, "replaced", known.parameter, owners[-1]))
-    return True
 
 
 def collected(vm: Machine, container: Val, value: Val) -> None:

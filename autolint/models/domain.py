@@ -26,7 +26,7 @@ from autolint.interpreter.values.objects import Class
 from autolint.interpreter.values.sequences import Seq
 from autolint.models import bindings, wrappers
 from autolint.models.conventions import COMPILERS, FORWARD, imports_a_look_alike
-from autolint.models.nn import optimizers
+from autolint.models.nn import late_layers, optimizers
 from autolint.models.nn.loading import OPAQUE_BASE
 from autolint.models.opaque import calls, inference
 from autolint.models.opaque.names import Hint, hints
@@ -204,7 +204,7 @@ class Torch(State):
         vm.note_effect()
         if isinstance(value, TensorValue | Unknown):
             inference.forget_graph_of_whole(vm, owner)
-        if owner.name != "self" and not bindings.note_late_head(vm, owner, value):
+        if owner.name != "self" and not late_layers.note_late_head(vm, owner, value):
             calls.escape(vm, [value])
         return False
 
@@ -222,7 +222,7 @@ class Torch(State):
             tensor.set_item(vm, index, value)
             return True
         vm.note_effect()
-        if not bindings.note_late_head(vm, owner, value):
+        if not late_layers.note_late_head(vm, owner, value):
             calls.escape(vm, [value])
         return False
 

@@ -14,8 +14,8 @@ from autolint.analysis.cuts import (
     likeliest,
     passes_a_network,
     place_of_cut,
-    rewrapping,
 )
+from autolint.analysis.formulas import COMPARISONS
 from autolint.analysis.gradient_cycle import (
     is_stepped_after,
     made_of_data,
@@ -42,7 +42,8 @@ from .reach import (
     steps_after,
     trains,
 )
-from .reports import COMPARISONS, CUT_OFF, DEAD_TERM, STARVED, report_of
+from .reports import CUT_OFF, DEAD_TERM, STARVED, report_of
+from .rewrapping import rewrapping
 
 # New weights that feed only one of these are not meant to stay as they are.
 _STEPWISE = ("argmax", "sign", "round")

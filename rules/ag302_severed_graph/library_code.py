@@ -17,7 +17,6 @@ from autolint.analysis.cuts import (
     likeliest,
     rests_on_labels,
     rests_on_patches,
-    rewrapping,
 )
 from autolint.analysis.gradient_cycle import written_backwards
 from autolint.analysis.guesses import is_after_an_accident
@@ -28,6 +27,7 @@ from autolint.autograd.graph import Cut, Leaf, Node, Term, leaves_behind
 
 from .reach import is_baseline, out_of_reach, sees_everything, trains
 from .reports import CUT_OFF, DEAD_TERM, STARVED_MODULE, report_of
+from .rewrapping import rewrapping
 
 
 def in_library_code(trace: Trace, backward: Backward, inputs: set[Leaf]) -> Iterator[Report]:

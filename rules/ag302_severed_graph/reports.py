@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from autolint.analysis.cuts import is_a_slip, place_of_cut
+from autolint.analysis.formulas import COMPARISONS
 from autolint.analysis.rule import Report
 from autolint.analysis.wording import callee, detaches_an_argument, quoted
 from autolint.autograd.events import Backward
@@ -13,7 +14,6 @@ CUT_OFF = "what is computed from it trains nothing behind it"
 DEAD_TERM = "a term of the loss trains nothing"
 STARVED = "some of the optimizer's parameters never get one"
 STARVED_MODULE = "some of the module's parameters never get one"
-COMPARISONS = ("eq", "ne", "gt", "ge", "lt", "le")
 _TO_PYTHON = ("item", "float", "int", "tolist", "numpy", "math")
 _ADVICE = {
     "torch.tensor": "use the tensor itself, or join several with `torch.stack`",

@@ -11,21 +11,14 @@ from autolint.autograd.graph import ASSUMED, CERTAIN, LIKELY, Leaf, Node, ancest
 from autolint.interpreter import loops
 from autolint.interpreter.effects import Effect
 from autolint.interpreter.machine import Machine
-from autolint.interpreter.mentions import STORES_ATTRIBUTE, STORES_ITEM
-from autolint.interpreter.values.base import UNKNOWN_REST, Bound, Kwargs, Native, Unknown, Val
-from autolint.interpreter.values.functions import Function
+from autolint.interpreter.values.base import UNKNOWN_REST, Kwargs, Native, Unknown, Val
 from autolint.interpreter.values.mappings import Map
 from autolint.interpreter.values.objects import Instance
 from autolint.interpreter.values.sequences import Seq
-from autolint.models.conventions import (
-    CACHING,
-    SETTING_UP,
-    TRAINING_FLAGS,
-    WITHOUT_GRAD,
-    is_forward,
-)
+from autolint.models.conventions import TRAINING_FLAGS, WITHOUT_GRAD, is_forward
 from autolint.models.harness import Harness, Subject
-from autolint.models.nn.modules import BUFFER_NAMES, MODULE, is_module, note_overlooked, tree
+from autolint.models.nn.kept_state import keeps_state
+from autolint.models.nn.modules import MODULE, is_module, note_overlooked, tree
 from autolint.models.opaque.arguments import (
     Prediction,
     Use,
@@ -89,7 +82,7 @@ def _drive(vm: Machine, subject: Subject) -> bool:
         fresh = [each for each in outputs if each.leaf or each not in module.attrs.values()]
         _backward(vm, function, [e for e in fresh if not _is_a_number(e)] or fresh or outputs)
 
-    calls = _CALLS_WITH_STATE if _keeps_state(vm, function, module) else 1
+    calls = _CALLS_WITH_STATE if keeps_state(vm, function, module) else 1
     if calls == 1 and Effect.MUTATE in effects.own(function) and not tree(vm, module).exact:
         calls = 2  # The first backward shows which opaque calls give a graph.
     loops.repeat(vm, function, calls, one_iteration)
@@ -157,7 +150,7 @@ def differentiate(
         result = vm.call(call, [], _predicted(vm, predictions, assumed))
         _go_back_from(vm, function, assumed, _returned(result), predictions, is_for_training)
 
-    if receiver and is_named_a_loss(function) and _keeps_state(vm, function, receiver):
+    if receiver and is_named_a_loss(function) and keeps_state(vm, function, receiver):
         loops.repeat(vm, function, _CALLS_WITH_STATE, once)
     else:
         once()
@@ -225,44 +218,6 @@ def with_annotated_layers(vm: Machine, function: ir.Function) -> Kwargs:
 def _backward(vm: Machine, function: ir.Function, outputs: list[TensorValue]) -> None:
     vm.node = function
     gradients.backward(vm, Seq("tuple", [*outputs]), implied=True)
-
-
-def _keeps_state(vm: Machine, function: ir.Function, module: Instance) -> bool:
-    words = _words_with_helpers(vm, function, module)
-    if STORES_ITEM in words and module.notes.get(BUFFER_NAMES):
-        return True  # It may get at a buffer by a computed name.
-    return not words.isdisjoint((STORES_ATTRIBUTE, "register_buffer", *CACHING)) or any(
-        _may_be_state(value) for name, value in module.attrs.items() if name in words
-    )
-
-
-def _words_with_helpers(vm: Machine, function: ir.Function, module: Instance) -> frozenset[str]:
-    """What it mentions, and the functions of its file and methods of its object that it calls."""
-    program = vm.program
-    words = program.mentions.of(function)
-    users = (each for name in words for each in program.users_of(function.module, name))
-    words |= program.mentions.of_block(each for each in users if each and each.name in words)
-    waiting = set(words)
-    while waiting:
-        member = module.attrs.get(name := waiting.pop()) or module.cls.find(name)
-        if isinstance(method := member.function if type(member) is Bound else member, Function):
-            if method.node.name not in SETTING_UP:
-                waiting |= program.mentions.of(method.node) - words
-                words |= waiting
-    return words
-
-
-def _may_be_state(value: Val) -> bool:
-    if isinstance(value, Instance) and not is_module(value):  # As a distribution is.
-        return any(each.node and each.node.parents for each in tensors_in([value], objects=True))
-    return isinstance(value, Seq | Map) or (
-        isinstance(value, TensorValue) and not _is_trained(value)
-    )
-
-
-def _is_trained(tensor: TensorValue) -> bool:
-    """A frozen parameter often serves as a buffer."""
-    return tensor.is_parameter and tensor.node is not None
 
 
 def _predicted(vm: Machine, predictions: Sequence[Prediction], assumed: Differentiated) -> Kwargs:

@@ -22,6 +22,7 @@ from autolint.interpreter.values.base import (
     Val,
     argument,
 )
+from autolint.interpreter.values.counts import COMPARISONS
 from autolint.interpreter.values.functions import Function
 from autolint.interpreter.values.one_shot import OneShot
 from autolint.interpreter.values.sequences import Seq, tuple_of
@@ -54,7 +55,6 @@ _ANY_KEY = "<any key>"
 _NAME_OF_PARAMETER = ("name of a parameter",)
 # The methods by which a distribution, such as a policy gives, passes a gradient on.
 _OF_DISTRIBUTIONS = ("log_prob", "entropy", "rsample")
-_TESTS = ("eq", "ne", "lt", "le", "gt", "ge")
 _LATEST_NODES = 50
 _MOVES = frozenset({"to", "cuda", "cpu", "float", "double", "half", "bfloat16", "type", "type_as"})
 # Tensor methods that other objects have too: on their own they do not show a tensor.
@@ -115,7 +115,9 @@ def is_of_arrays(index: Val) -> bool:
     """Whether it is a mask or slices several axes, as the index of no list or dict does."""
     if isinstance(index, Seq):
         return any(type(each) in (Slice, EllipsisType) for each in index.items)
-    return isinstance(index, Condition) or (isinstance(index, TensorValue) and index.op in _TESTS)
+    return isinstance(index, Condition) or (
+        isinstance(index, TensorValue) and index.op in COMPARISONS
+    )
 
 
 def are_detached(values: Args) -> bool:
