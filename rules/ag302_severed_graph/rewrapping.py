@@ -16,10 +16,12 @@ _REWRAPPING = ("detach", "data", "Variable")
 def rewrapping(trace: Trace, backward: Backward, loss: Tensor) -> Cut | None:
     """Where results lose any graph that they had, and become the only leaves behind a loss."""
     data = backward.reached.keys() - without_data(backward)
-    origins = [e for e in ancestors([loss.node]) if (e.call or not e.parents) and e not in data]
-    leaves = [e for e in origins if isinstance(e, Leaf) and _is_idle(trace, backward, e)]
-    if len(leaves) < len(origins):
-        return None
+    leaves = []
+    origins = (each for each in ancestors([loss.node]) if each.call or not each.parents)
+    for origin in (each for each in origins if each not in data):
+        if not (isinstance(origin, Leaf) and _is_idle(trace, backward, origin)):
+            return None
+        leaves.append(origin)
     return likeliest(filter(None, (_copying_of(trace, each.tensor) for each in leaves)))
 
 
