@@ -140,13 +140,16 @@ def _is_derived(owner: ir.Function | ir.Class) -> bool:
 
 def _is_optimizer(owner: ir.Function | ir.Class) -> bool:
     """Its methods work on gradients, under `no_grad`."""
-    bases = map(identifier, owner.bases) if isinstance(owner, ir.Class) else ()
-    return any(each.endswith("Optimizer") for each in bases)
+    return _has_base_ending_in(owner, "Optimizer")
 
 
 def _is_data(owner: ir.Function | ir.Class) -> bool:
+    return _has_base_ending_in(owner, "Dataset", "DataModule")
+
+
+def _has_base_ending_in(owner: ir.Function | ir.Class, *suffixes: str) -> bool:
     bases = map(identifier, owner.bases) if isinstance(owner, ir.Class) else ()
-    return any(each.endswith(("Dataset", "DataModule")) for each in bases)
+    return any(each.endswith(suffixes) for each in bases)
 
 
 def _iterates_a_callable(function: ir.Function) -> bool:

@@ -32,6 +32,8 @@ class Outline:
         self._stored_globals: set[str] = set()
         if "global " in module.source.text:
             for function, _ in functions_of(module.body):
+                if not function.global_names:
+                    continue
                 self.unsettled |= function.global_names
                 stores = (name for each in statements_of(function.body) for name in _stored(each))
                 self._stored_globals |= function.global_names.intersection(stores)

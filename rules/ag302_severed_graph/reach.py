@@ -17,12 +17,16 @@ def trains(backward: Backward) -> bool:
 
 
 def sees_everything(backward: Backward) -> bool:
-    return not any(node.call or node.op == "part" for node in without_data(backward))
+    return not any(map(_is_opaque, without_data(backward)))
 
 
 def sees_all_of(backward: Backward, term: Node) -> bool:
     behind = set(ancestors([term])).intersection(without_data(backward))
-    return not any(node.call or node.op == "part" for node in behind)
+    return not any(map(_is_opaque, behind))
+
+
+def _is_opaque(node: Node) -> bool:
+    return bool(node.call) or node.op == "part"
 
 
 def out_of_reach(trace: Trace, backwards: list[Backward], leaves: set[Leaf]) -> set[Leaf]:
