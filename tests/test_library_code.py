@@ -24,6 +24,100 @@ MODIFIED = "modified by an inplace operation"
 
 # The rule, the code, a caller that keeps the assumption, and what torch then says or prints.
 BUGS = {
+    "a centre is summed in one statement and scaled in the next": (
+        "AG104",
+        """
+        class CentredLoss(nn.Module):
+            def __init__(self):
+                super().__init__()
+                self.centre = torch.zeros(3)
+            def forward(self, v):
+                total = 9 * self.centre + v.mean(0)
+                self.centre = total / 10
+                return (v - self.centre.detach()).pow(2).mean()
+        """,
+        "m = CentredLoss()\nm(x), m(x)\nprint(m.centre.grad_fn.name())",
+        "DivBackward0",
+    ),
+    "a loss subtracts a running mean that keeps its graph": (
+        "AG101",
+        """
+        class DistillLoss(nn.Module):
+            def __init__(self):
+                super().__init__()
+                self.register_buffer("centre", torch.zeros(3))
+            def forward(self, student):
+                loss = (student - self.centre).pow(2).mean()
+                self.centre = 0.9 * self.centre + 0.1 * student.mean(0)
+                return loss
+        """,
+        "m = DistillLoss()\nfor _ in 'ab': m(net(y)).backward()",
+        "a second time",
+    ),
+    "a layer converts its input only if it is no tensor": (
+        "AG201",
+        """
+        class Gate(nn.Module):
+            def forward(self, v):
+                if not torch.is_tensor(v):
+                    v = torch.tensor(v)
+                gate = torch.sigmoid(v)
+                gate *= 2
+                return gate
+        """,
+        "Gate()(x).sum().backward()",
+        MODIFIED,
+    ),
+    "a learned threshold is only compared": (
+        "AG302",
+        """
+        class Prune(nn.Module):
+            def __init__(self):
+                super().__init__()
+                self.threshold = nn.Parameter(torch.zeros(1))
+            def forward(self, v):
+                return v * (v.abs() > self.threshold).float()
+        """,
+        "m = Prune()\nm(x).sum().backward()\nprint(m.threshold.grad)",
+        "None",
+    ),
+    "a network decodes a draw that is a constant": (
+        "AG302",
+        """
+        class Autoencoder(nn.Module):
+            def __init__(self):
+                super().__init__()
+                self.encode, self.decode = nn.Linear(3, 3), nn.Linear(3, 3)
+            def forward(self, v):
+                return self.decode(torch.distributions.Normal(self.encode(v), 1).sample())
+        """,
+        "m = Autoencoder()\nm(x).sum().backward()\nprint(m.encode.weight.grad)",
+        "None",
+    ),
+    "a residual takes its derivative as a constant": (
+        "AG302",
+        """
+        def residual_loss(model, t):
+            t.requires_grad_()
+            u = model(t)
+            (slope,) = torch.autograd.grad(u.sum(), t, retain_graph=True)
+            return (slope + u).pow(2).mean()
+        """,
+        "def loss(): return residual_loss(net, y)\n"
+        "whole = (net.weight.sum(0) + net(y)).pow(2).mean()\n"
+        "print(torch.allclose(*(torch.autograd.grad(e, net.weight)[0] for e in (loss(), whole))))",
+        "False",
+    ),
+    "a criterion returns a Python number": (
+        "AG302",
+        """
+        class DistanceLoss(nn.Module):
+            def forward(self, outputs, targets):
+                return (outputs - targets).abs().mean().item()
+        """,
+        "DistanceLoss()(x, y).backward()",
+        "has no attribute 'backward'",
+    ),
     "a running mean is kept three calls deep, behind another name": (
         "AG104",
         """
@@ -745,6 +839,26 @@ BUGS = {
 }
 
 SILENT = {
+    "a threshold has a penalty of its own": """
+        class Prune(nn.Module):
+            def __init__(self):
+                super().__init__()
+                self.threshold = nn.Parameter(torch.zeros(1))
+            def forward(self, v):
+                return v * (v.abs() > self.threshold).float()
+            def penalty(self):
+                return self.threshold.exp()
+    """,
+    "a draw is scored by its probability": """
+        class Policy(nn.Module):
+            def __init__(self):
+                super().__init__()
+                self.actor, self.critic = nn.Linear(3, 3), nn.Linear(3, 1)
+            def forward(self, v):
+                spread = torch.distributions.Normal(self.actor(v), 1)
+                action = spread.sample()
+                return self.critic(action), spread.log_prob(action)
+    """,
     "a scaled number is returned for the log": """
         class MelLoss(nn.Module):
             def __init__(self, config):

@@ -54,3 +54,16 @@ class Net(nn.Module):
 """
     assert run_text(text + "print(Net().weights[0].is_leaf)").last_line == "False"
     assert [each.code for each in lint_text(text)] == ["AG303"]
+
+
+def test_a_move_under_no_grad_gives_a_leaf():
+    made = "w = nn.Parameter(torch.eye(3))\n    with torch.no_grad(): w = w.to(device)"
+    text = PROGRAM.format(made + "\n    w.requires_grad = True")
+    assert not run_text(text + "fit('meta')").error
+    assert lint_text(text) == []
+
+
+def test_the_choice_of_a_device_refutes_nothing():
+    choice = 'device = "cuda" if torch.cuda.is_available() else "cpu"'
+    text = PROGRAM.format(f"{choice}\n    w = nn.Parameter(torch.eye(3)).to(device)")
+    assert [each.code for each in lint_text(text)] == ["AG303"]

@@ -232,3 +232,15 @@ for step in range(1000):
 """
     assert lint_text(text.replace("LAST", "raise OSError").replace("AFTER", "net.train()")) == []
     assert [each.code for each in lint_text(text)] == ["AG503"]
+
+
+def test_a_replay_with_every_term_off_refutes_nothing():
+    text = f"""{HEAD}
+for x in elsewhere.data():
+    loss = torch.zeros(())
+    if elsewhere.weight > 0:
+        loss = loss + net(x).sum()
+    loss.backward()
+    optimizer.step()
+"""
+    assert [each.code for each in lint_text(text)] == ["AG401"]

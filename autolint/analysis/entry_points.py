@@ -221,6 +221,8 @@ def _is_more_than_a_chain(entry: EntryPoint, forward: ir.Function, program: Prog
         return True
     if "Parameter" in built and not words.isdisjoint((*_THROUGH_NUMBERS, "math", "float")):
         return True
+    if "sample" in words:
+        return True
     if "no_grad" in words and any(Hint.CRITERION in hints(word) for word in words):
         return True
     signs = _OF_GRADIENTS | _ON_GRAPHS | Effect.STORE | Effect.LOOP

@@ -33,6 +33,10 @@ def is_attribute(site: Site) -> bool:
     return isinstance(site.node, ir.Attribute)
 
 
+def is_returned(site: Site) -> bool:
+    return isinstance(site.statement, ir.Return)
+
+
 def is_call(site: Site) -> bool:
     return isinstance(site.node, ir.Call)
 

@@ -28,6 +28,7 @@ from autolint.interpreter.effects import Effect
 from autolint.interpreter.expressions import usual_answer
 from autolint.interpreter.options import Constant, Option
 from autolint.interpreter.path_condition import Decision, negating, selecting
+from autolint.models.conventions import picks_a_device
 from autolint.syntax import ir
 from autolint.syntax.blocks import enclosing, function_around
 
@@ -160,6 +161,8 @@ def _survivors(explorer: Explorer, trace: Trace, suspects: dict[Key, Report]) ->
         for report in tested:
             if report.facts(ScalerCall) and not scaler_calls(replay):
                 continue  # To switch the scaler off is no repair.
+            if _loses_the_failing_backward(replay, trace, report):
+                continue
             if not any(_same_bug(report, other) for other in again):
                 if (
                     (report.rule.paths == "all" and trace.is_library_code)
@@ -175,9 +178,23 @@ def _trains_nothing(replay: Trace, trace: Trace) -> bool:
     """Whether it has lost its backward or sight of all weights, or now returns no tensor."""
     if backwards := written_backwards(trace):
         again = written_backwards(replay)
-        return not again or (all(map(_is_blind, again)) and not all(map(_is_blind, backwards)))
+        is_lost = (all(map(f, again)) and not all(map(f, backwards)) for f in (_is_blind, _raises))
+        return not again or any(is_lost)
     before, after = trace.differentiated, replay.differentiated
     return bool(before and before.results and after and not after.results)
+
+
+def _loses_the_failing_backward(replay: Trace, trace: Trace, report: Report) -> bool:
+    """Whether the replay gets there with nothing to go back through, as when every term is off."""
+    place = report.failure.node if report.failure else None
+    before, after = (
+        [e for e in written_backwards(t) if e.site.node is place] for t in (trace, replay)
+    )
+    return bool(after) and all(map(_is_blind, after)) and not all(map(_is_blind, before))
+
+
+def _raises(backward: Backward) -> bool:
+    return backward.rootless
 
 
 def _is_blind(backward: Backward) -> bool:
@@ -350,9 +367,9 @@ def _decisions_to_negate(trace: Trace, suspects: Collection[Report]) -> list[Dec
         return 0 if any(loops) else 1
 
     def is_idle(branch: ir.Node) -> bool:
-        """The other answer would change only what is logged, or would end the run or the loop."""
+        """The other answer would change only the log or the device, or end the run or the loop."""
         is_exit = isinstance(branch, ir.Assert) or _only_breaks(trace, branch)
-        return is_exit or trace.effects.only_reports(branch)
+        return is_exit or picks_a_device(branch) or trace.effects.only_reports(branch)
 
     made = trace.path_condition.decisions.values()
     decisions = (each for each in made if each.answer is not usual_answer(each.node))

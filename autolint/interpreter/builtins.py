@@ -229,13 +229,6 @@ def _convert(how: str, vm: Machine, args: Args, kwargs: Kwargs) -> Val:
         return Plain()
 
 
-def _bool(vm: Machine, value: Val) -> Val:
-    known = value.truth(vm) if isinstance(value, Value) else bool(value)
-    if known is not None:
-        return known
-    return operators.negate_if(True, operators.negate_if(True, value))
-
-
 def _abs(vm: Machine, value: Val) -> Val:
     if isinstance(value, Value):
         return value.unary(vm, "abs")
@@ -325,7 +318,7 @@ _HANDLERS: dict[str, Handler] = {
     "exit": exit_,
     "quit": exit_,
     "type": _unary(_type),
-    "bool": _unary(_bool),
+    "bool": _unary(operators.as_bool),
     "abs": _unary(_abs),
     "len": _unary(_len),
     "id": _unary(_id),

@@ -177,6 +177,10 @@ def _usual_value(flag: ir.Name) -> bool | None:
 
 
 def _conditional(vm: Machine, node: ir.Conditional) -> Val:
+    match node:
+        case ir.Conditional(then=ir.Const(value=True), otherwise=ir.Const(value=False)):
+            if type(node.test) is not ir.Logical and usual_answer(node.test) is None:
+                return operators.as_bool(vm, vm.evaluate(node.test))
     gives_nothing = isinstance(node.then, ir.Const) and node.then.value in (None, 0)
     return vm.evaluate(
         node.then if holds(vm, node.test, node, not gives_nothing) else node.otherwise

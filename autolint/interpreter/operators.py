@@ -160,6 +160,12 @@ def contains(vm: Machine, container: Val, item: Val) -> Val:
     return result
 
 
+def as_bool(vm: Machine, value: Val) -> Val:
+    """Its truth; if that is not known, a question that is left open until a branch asks it."""
+    known = value.truth(vm) if isinstance(value, Value) else bool(value)
+    return negate_if(True, negate_if(True, value)) if known is None else known
+
+
 def negate_if(negated: bool, value: Val) -> Val:
     if not negated:
         return value

@@ -138,6 +138,8 @@ def _is_a_placeholder(vm: Machine, attribute: ir.Expr) -> bool:
 def _wraps_new_parameter(tensor: TensorValue, site: Site) -> bool:
     """Whether it is computed from a Parameter that was made on the spot, and that nothing keeps."""
     node, function = tensor.node, site.activation.function
+    if _has_no_parameters(site.activation.receiver):
+        return False
     if node and function and function.name == "__init__":
         if isinstance(node.site.statement, ir.Return):  # A helper has made both.
             site = node.site
@@ -175,8 +177,7 @@ def _note_growth(
 
 def _finishes_a_sum(node: Node) -> bool:
     """As when an average is normalised, or the oldest entries of a queue are dropped."""
-    sums = (each for each in node.parents if each.op in _SUMS)
-    return node.op in _FINISHING and any(e.site.statement is node.site.statement for e in sums)
+    return node.op in _FINISHING and any(each.op in _SUMS for each in node.parents)
 
 
 def _is_buffer(target: Site) -> bool:

@@ -9,7 +9,7 @@ from autolint.interpreter.effects import Effect
 from autolint.interpreter.mentions import stored
 from autolint.source.text import Source
 from autolint.syntax import ir
-from autolint.syntax.blocks import statements_of
+from autolint.syntax.blocks import called_name, statements_of
 from autolint.syntax.walk import walk
 
 FORWARD = "forward"
@@ -25,6 +25,7 @@ SETTING_UP = frozenset(
     "__init__ reset_parameters _reset_parameters reset_running_stats init_weights _init_weights "
     "load_state_dict _load_from_state_dict __setstate__".split()
 )
+_DEVICES = ("cpu", "cuda", "mps", "xpu", "npu")
 _AFTER_TRAINING = re.compile(r"(\w+_)?metrics?|(eval(uat(e|ion))?|export|visuali[sz]\w+)(_\w+)?")
 _TEST_FILE = re.compile(r"tests?|test_\w+|\w+_tests?|conftest")
 _LOOK_ALIKE = re.compile(r"^[ \t]*(import|from) (warp|jittor|tinygrad|oneflow)\b", re.MULTILINE)
@@ -71,6 +72,18 @@ def is_in_place(function: ir.Function) -> bool:
 def suppresses_boxes(words: Iterable[str]) -> bool:
     """Whether one names a non-maximum suppression, which every library of detectors calls so."""
     return any("nms" in each.lower().split("_") for each in words)
+
+
+def picks_a_device(branch: ir.Node) -> bool:
+    """Whether it is a choice such as `"cuda" if available else "cpu"`."""
+    return isinstance(branch, ir.Conditional) and all(
+        map(_names_a_device, (branch.then, branch.otherwise))
+    )
+
+
+def _names_a_device(node: ir.Expr) -> bool:
+    is_text = isinstance(node, ir.Const) and str(node.value).partition(":")[0] in _DEVICES
+    return is_text or called_name(node) == "device" or picks_a_device(node)
 
 
 def is_test(function: ir.Function | None) -> bool:

@@ -3,7 +3,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from autolint.analysis import places
-from autolint.analysis.cuts import passes_a_network
+from autolint.analysis.cuts import is_of_a_named_loss, passes_a_network
 from autolint.analysis.failures import Failure, failures
 from autolint.analysis.gradient_cycle import written_backwards
 from autolint.analysis.guesses import is_under_a_guess
@@ -118,7 +118,8 @@ def _is_renewed_on_request(trace: Trace, keeper: Site) -> bool:
 def _normalises_data(trace: Trace, failure: Failure) -> bool:
     """Whether a layer without weights keeps statistics of its input, which is likely data."""
     kept = (each.op for each in ancestors(failure.bridges))
-    return is_layer_without_weights(trace) and any(each in _STATISTICS for each in kept)
+    is_a_normaliser = is_layer_without_weights(trace) and not is_of_a_named_loss(trace)
+    return is_a_normaliser and any(each in _STATISTICS for each in kept)
 
 
 def _repair(name: str, keeper: Site | None, bridge: Node) -> tuple[str, str]:

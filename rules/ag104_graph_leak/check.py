@@ -142,11 +142,8 @@ def _clock(site: Site) -> int:
 
 def _cause(event: Grew) -> Site:
     made = event.node.site
-    return (
-        made
-        if event.container is None and made.statement is not event.site.statement
-        else event.site
-    )
+    is_apart = event.container is None and made.statement is not event.site.statement
+    return made if is_apart and not places.is_returned(made) else event.site
 
 
 def _is_backpropagated(event: Grew) -> bool:

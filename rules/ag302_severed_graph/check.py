@@ -4,7 +4,6 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
 from autolint.analysis.cuts import (
-    entries,
     is_a_patch,
     is_a_reference,
     is_a_round_trip,
@@ -12,7 +11,6 @@ from autolint.analysis.cuts import (
     is_a_target_or_a_weight,
     is_constant_on_purpose,
     likeliest,
-    passes_a_network,
     place_of_cut,
 )
 from autolint.analysis.formulas import COMPARISONS
@@ -27,12 +25,13 @@ from autolint.analysis.guesses import is_in_a_guessed_mode
 from autolint.analysis.rule import Report
 from autolint.analysis.trace import Trace
 from autolint.analysis.wording import callee
-from autolint.autograd.events import Applied, Backward, Optimizer
+from autolint.autograd.events import Backward, Optimizer
 from autolint.autograd.graph import CERTAIN, LIKELY, MAYBE, Cut, Leaf, Node, Term, leaves_behind
 from autolint.diagnostics.torch_errors import NO_GRAPH
 from autolint.interpreter.effects import Effect
 
 from .library_code import criterion_without_a_graph, in_library_code
+from .operands import constant_derivatives, is_unscored, unscored_draws
 from .reach import (
     is_baseline,
     leaves_of,
@@ -139,30 +138,22 @@ def _has_worked_despite(trace: Trace, backward: Backward, cuts: tuple[Cut, ...])
 
 
 def _unscored_draw(trace: Trace, backward: Backward) -> Cut | None:
-    """A `sample()` that a network turns into the loss which trains its distribution too."""
-    for cut, _, node in entries(trace, backward, "sample"):
-        if cut.site.iteration is backward.site.iteration and _is_unscored(trace, cut):
-            trained = backward.fed & leaves_of(steps_after(trace, backward))
-            if trained.issuperset(leaves_behind(cut.source)) and passes_a_network(backward, node):
-                return cut
+    """One whose loss trains its distribution too."""
+    for cut in unscored_draws(trace, backward):
+        trained = backward.fed & leaves_of(steps_after(trace, backward))
+        is_fresh = cut.site.iteration is backward.site.iteration
+        if is_fresh and trained.issuperset(leaves_behind(cut.source)):
+            return cut
     return None
 
 
-def _is_unscored(trace: Trace, cut: Cut) -> bool:
-    """Whether it is a draw that could pass a gradient on, with no `log_prob` in its place."""
-    if cut.how not in ("sample", "normal") or cut.is_discrete:
-        return False
-    return not any(each.op == "log_prob" for each in trace.events(Applied))
-
-
 def _constant_derivative(trace: Trace, backward: Backward) -> Cut | None:
-    """A derivative by the input that is part of the loss itself, as in a differential equation."""
-    for cut, gradient, node in entries(trace, backward, "autograd.grad"):
+    """One by the input, of a network that this loss trains."""
+    for cut, gradient in constant_derivatives(trace, backward):
         stepped = leaves_of(steps_after(trace, backward))
         by_input = gradient.from_grads and stepped.isdisjoint(gradient.from_grads)
-        if by_input and not passes_a_network(backward, node):
-            if node.op in ("add", "sub") and not stepped.isdisjoint(leaves_behind(cut.source)):
-                return cut
+        if by_input and not stepped.isdisjoint(leaves_behind(cut.source)):
+            return cut
     return None
 
 
@@ -259,7 +250,7 @@ def _starved(trace: Trace) -> Iterator[Report]:
             if behind & whole
             or is_a_slip(cut)
             or is_a_round_trip(trace, cut)
-            or _is_unscored(trace, cut)
+            or is_unscored(trace, cut)
             or (cut.how in _STEPWISE and not any(map(_is_set_by_hand, behind)))
         )
         if cut := likeliest(each for each in starving if not is_baseline(trace, each)):

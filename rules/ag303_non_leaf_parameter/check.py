@@ -37,6 +37,8 @@ def check(trace: Trace) -> Iterator[Report]:
         story = [(use.site, _USES[use.use])] if use.use in _USES else []
         if cause is use.site:
             story = [(bound, "it is computed here")]
+        elif is_moved and (move := use.tensor.moved) and move.site.statement is not cause.statement:
+            story.insert(0, (move.site, "gives the copy, which is no leaf"))
         yield Report(
             cause,
             message,

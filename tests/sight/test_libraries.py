@@ -163,3 +163,26 @@ for step in range(100):
 print(meter.avg)
 """
     assert codes(text) == found
+
+
+@pytest.mark.parametrize(("holder", "found"), [("list", ["AG304"]), ("nn.ModuleList", [])])
+def test_a_layer_of_transformers_has_weights(holder, found):
+    text = f"""
+from transformers.models.bert.modeling_bert import BertLayer
+class Encoder(nn.Module):
+    def __init__(self, config):
+        super().__init__()
+        self.layers = {holder}([BertLayer(config) for _ in range(2)])
+    def forward(self, x):
+        for layer in self.layers:
+            x = layer(x)
+        return x
+"""
+    assert codes(text) == found
+
+
+@pytest.mark.parametrize(
+    ("use", "found"), [("torch.max(trained, bound) * 2", ["AG301"]), ("trained.max(bound)[1]", [])]
+)
+def test_its_use_tells_a_bound_of_max_from_an_axis(use, found):
+    assert codes(f"from elsewhere import bound\nprint(({use}).numpy())") == found

@@ -30,7 +30,7 @@ from autolint.models.opaque.inference import wrap
 from autolint.models.opaque.names import Hint, hints
 from autolint.models.state import state, tape
 from autolint.models.tensor import gradients
-from autolint.models.tensor.values import TensorValue, contents, tensors_in, tracked
+from autolint.models.tensor.values import Severed, TensorValue, contents, tensors_in, tracked
 from autolint.syntax import ir
 from autolint.syntax.blocks import identifier
 
@@ -74,7 +74,7 @@ def _drive(vm: Machine, subject: Subject) -> bool:
         finally:
             state(vm).module_depth -= 1
         returned = _returned(result)
-        assumed.results += returned
+        assumed.results += returned or _as_a_loss(function, result)
         scales_data = is_criterion and _is_standardised(result, assumed, module)
         assumed.holds = not (scales_data or _are_data(vm, predictions, assumed))
         outputs = [each for each in _named_losses(result) or returned if each.node is not None]
@@ -87,6 +87,15 @@ def _drive(vm: Machine, subject: Subject) -> bool:
         calls = 2  # The first backward shows which opaque calls give a graph.
     loops.repeat(vm, function, calls, one_iteration)
     return True
+
+
+def _as_a_loss(function: ir.Function, result: Val) -> list[TensorValue]:
+    """The Python number that a criterion gives, as a tensor with no graph."""
+    if not isinstance(result, Severed) or result.is_array or not result.cuts:
+        return []
+    if not (is_forward(function) and is_named_a_loss(function)):
+        return []
+    return [TensorValue(result.cuts[-1].site, "number", scalar=True, cuts=result.cuts)]
 
 
 def _is_a_number(result: TensorValue) -> bool:
@@ -148,7 +157,8 @@ def differentiate(
 
     def once() -> None:
         result = vm.call(call, [], _predicted(vm, predictions, assumed))
-        _go_back_from(vm, function, assumed, _returned(result), predictions, is_for_training)
+        returned = _returned(result) or _as_a_loss(function, result)
+        _go_back_from(vm, function, assumed, returned, predictions, is_for_training)
 
     if receiver and is_named_a_loss(function) and keeps_state(vm, function, receiver):
         loops.repeat(vm, function, _CALLS_WITH_STATE, once)

@@ -20,6 +20,7 @@ from autolint.interpreter.values.objects import Class, Instance
 from autolint.interpreter.values.sequences import Seq, tuple_of
 from autolint.models.harness import Harness, Subject
 from autolint.models.libraries import _frameworks as shared
+from autolint.models.libraries._stand_ins import layer
 from autolint.models.libraries.accelerate import ACCELERATOR
 from autolint.models.libraries.torch_optim import SCHEDULER
 from autolint.models.nn.loading import QUANTISING
@@ -37,6 +38,8 @@ if TYPE_CHECKING:
 _MODEL = re.compile(r"(?!TF[A-Z]|Flax)\w*(Model|For[A-Z]|LMHead)\w*(?<!Config)")
 # The classes that build a model from a configuration.
 _CONSTRUCTOR = re.compile(r"(?!TF[A-Z]|Flax|Auto|DataCollator)\w+(Model|For[A-Z]\w*)(?<!Output)")
+# One layer of a stack, such as `BertLayer` or `GPT2Block`, from the module that defines its model.
+_LAYER = re.compile(r".*\.modeling_(?!tf_|flax_)\w+\.(?!\w*Cache)\w+(Layer|Block)")
 # The fields of a `ModelOutput` that are computed from the weights. Its first one always is.
 _OUTPUTS = (0, "loss", "logits", "start_logits", "end_logits", "last_hidden_state", "pooler_output")
 _WITH_GRAPH: frozenset[tuple[int, object]] = frozenset((1, key) for key in _OUTPUTS)
@@ -146,4 +149,6 @@ def resolve(path: str) -> Model:
         return _builder(training=name == "from_config")
     if _CONSTRUCTOR.fullmatch(name):
         return _builder(training=True)
+    if _LAYER.fullmatch(path):
+        return layer(path, weights=True)
     return SCHEDULER if _SCHEDULE.fullmatch(name) else _CLASSES.get(name, MISSING)

@@ -10,7 +10,7 @@ from autolint.interpreter.modules import Program
 from autolint.models.opaque.names import Hint, head_word, hints
 from autolint.models.tensor import optable, protocol
 from autolint.syntax import ir
-from autolint.syntax.blocks import class_around, identifier
+from autolint.syntax.blocks import called_name, class_around, identifier
 from autolint.syntax.walk import walk
 
 
@@ -63,7 +63,7 @@ def predictions(program: Program, function: ir.Function, is_layer: bool) -> tupl
     ]
     if not is_layer and _works_on_arrays(program, function):
         return ()
-    uses = _uses(program, function, required)
+    uses = _uses(program, function, required, is_layer)
     found = [Prediction(each, uses[each.name]) for each in required]
     if scores := tuple(each for each in found if each.use is Use.SCORES):
         return scores
@@ -156,13 +156,25 @@ def _holders_of_scores(
     return tuple(Prediction(each, Use.CONTAINER) for each in among if each.name in holders)
 
 
-def _uses(program: Program, function: ir.Function, among: list[ir.Parameter]) -> dict[str, Use]:
+def _uses(
+    program: Program, function: ir.Function, among: list[ir.Parameter], is_layer: bool
+) -> dict[str, Use]:
     found: dict[str, Use] = defaultdict(lambda: Use.PASSED_ON)
     found.update({each.name: _annotated(each.annotation) for each in among})
     for node in walk(function.body) if among else ():
         if type(node) is ir.Name and node.name in found:
-            found[node.name] = max(found[node.name], _use(program, node))
+            if not (is_layer and _is_converted_if_need_be(node)):
+                found[node.name] = max(found[node.name], _use(program, node))
     return found
+
+
+def _is_converted_if_need_be(variable: ir.Name) -> bool:
+    """As in `if not torch.is_tensor(x): x = torch.tensor(x)`, which expects a tensor."""
+    statement = variable.module.statement(variable)
+    match statement:
+        case ir.Assign(targets=[ir.Name(name=variable.name)], parent=ir.If(test=test)):
+            return any(called_name(each) in ("isinstance", "is_tensor") for each in walk([test]))
+    return False
 
 
 def _annotated(annotation: ir.Expr | None) -> Use:

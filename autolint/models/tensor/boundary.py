@@ -222,7 +222,8 @@ def _may_be_dtype(value: Val) -> bool:
 
 def place(vm: Machine, tensor: TensorValue, result: TensorValue, device: Val) -> TensorValue:
     """Note a move to a device. A leaf stays itself here, but on a GPU would give a copy."""
-    if result is tensor and tensor.node and tensor.leaf and _may_move(vm, tensor, device):
+    is_recorded = result is tensor and tensor.node is not None and tape(vm).mode
+    if is_recorded and tensor.leaf and _may_move(vm, tensor, device):
         tensor.moved = Node(vm.site(), "to", [tensor.leaf], ASSUMED)
     result.placed = device
     return result

@@ -10,6 +10,7 @@ from autolint.autograd.events import Applied, ForbiddenWrite, Grew
 from autolint.autograd.graph import ASSUMED, CERTAIN, LIKELY, MAYBE, Cut, Node
 from autolint.interpreter.context import Site
 from autolint.interpreter.values.base import (
+    ITERATED,
     UNKNOWN_REST,
     Args,
     Condition,
@@ -41,6 +42,7 @@ from autolint.models.tensor.values import (
     tracked,
     unknown_tensor,
 )
+from autolint.syntax import ir
 
 if TYPE_CHECKING:
     from autolint.interpreter.machine import Machine
@@ -94,8 +96,8 @@ def call(vm: Machine, name: str, args: Args, kwargs: Kwargs) -> Val:
     if name in _NORMS:
         args, kwargs = _with_default_order(args, kwargs)
     kinds = [*map(kind_of, args)]
-    if kinds[1:] == ["unknown"] and name.endswith((".max", ".min")) and _is_computed(args[1]):
-        kinds[1] = "tensor"  # and so not an axis
+    if kinds[1:] == ["unknown"] and name.endswith((".max", ".min")):
+        kinds[1] = "tensor" if _is_no_axis(vm.node, args[1]) else "unknown"
     if not kwargs:
         op = optable.select(name, kinds, {})
     elif "out" in kwargs or kwargs.get(UNKNOWN_REST) == "**":
@@ -126,9 +128,16 @@ def _with_default_order(args: Args, kwargs: Kwargs) -> tuple[Args, Kwargs]:
     return ([args[0], None, *args[2:]], kwargs) if args[1:] else (args, {**kwargs, "p": None})
 
 
-def _is_computed(value: Val) -> bool:
-    tensor = tracked(value)
-    return tensor is not None and tensor.requires_grad >= LIKELY
+def _is_no_axis(call: ir.Node, value: Val) -> bool:
+    """Of what `max` gets second. With an axis it gives a pair, which the program takes apart."""
+    if (tensor := tracked(value)) is not None and tensor.requires_grad >= LIKELY:
+        return True
+    match call.parent:
+        case ir.Assign(targets=[ir.Name()]):
+            return isinstance(value, Unknown) and value.key is ITERATED
+        case ir.Attribute(name=name):
+            return name not in ("values", "indices")
+    return isinstance(call.parent, ir.Binary | ir.Unary)
 
 
 def bind(op: Op, args: Args, kwargs: Kwargs) -> Kwargs:
