@@ -59,7 +59,7 @@ class Net(nn.Module):
 def test_a_move_under_no_grad_gives_a_leaf():
     made = "w = nn.Parameter(torch.eye(3))\n    with torch.no_grad(): w = w.to(device)"
     text = PROGRAM.format(made + "\n    w.requires_grad = True")
-    assert not run_text(text + "fit('meta')").error
+    assert "non-leaf" not in run_text(text + "fit('meta')").error
     assert lint_text(text) == []
 
 

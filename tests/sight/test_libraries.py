@@ -185,4 +185,4 @@ class Encoder(nn.Module):
     ("use", "found"), [("torch.max(trained, bound) * 2", ["AG301"]), ("trained.max(bound)[1]", [])]
 )
 def test_its_use_tells_a_bound_of_max_from_an_axis(use, found):
-    assert codes(f"from elsewhere import bound\nprint(({use}).numpy())") == found
+    assert codes(f"import elsewhere\nbound = elsewhere.bound()\nprint(({use}).numpy())") == found
