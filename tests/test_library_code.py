@@ -68,19 +68,6 @@ BUGS = {
         "Gate()(x).sum().backward()",
         MODIFIED,
     ),
-    "a learned threshold is only compared": (
-        "AG302",
-        """
-        class Prune(nn.Module):
-            def __init__(self):
-                super().__init__()
-                self.threshold = nn.Parameter(torch.zeros(1))
-            def forward(self, v):
-                return v * (v.abs() > self.threshold).float()
-        """,
-        "m = Prune()\nm(x).sum().backward()\nprint(m.threshold.grad)",
-        "None",
-    ),
     "a network decodes a draw that is a constant": (
         "AG302",
         """
@@ -839,15 +826,13 @@ BUGS = {
 }
 
 SILENT = {
-    "a threshold has a penalty of its own": """
+    "a threshold that is only compared may be loaded": """
         class Prune(nn.Module):
             def __init__(self):
                 super().__init__()
                 self.threshold = nn.Parameter(torch.zeros(1))
             def forward(self, v):
                 return v * (v.abs() > self.threshold).float()
-            def penalty(self):
-                return self.threshold.exp()
     """,
     "a draw is scored by its probability": """
         class Policy(nn.Module):

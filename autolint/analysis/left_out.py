@@ -5,14 +5,12 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from autolint.analysis.trace import Trace
-from autolint.autograd.graph import Leaf
 from autolint.interpreter.context import Site
 from autolint.syntax import ir
 from autolint.syntax.blocks import (
     blocks_of,
     called_name,
     functions_of,
-    identifier,
     simple_statements,
     statements_of,
 )
@@ -63,13 +61,6 @@ def leaves_out_weights_of(trace: Trace, beside: Site, name: str) -> bool:
     """Whether code of the site's file that did not run takes the parameters of that name."""
     idle = (each for each in _statements_of_file(beside) if each not in trace.visits)
     return any({name, "parameters"} <= trace.effects.mentions.of(each) for each in idle)
-
-
-def is_read_by_idle_code(trace: Trace, weights: Leaf) -> bool:
-    """Whether code of their file that did not run reads an attribute that holds them."""
-    names = {identifier(each.site.node) for each in weights.bindings}
-    idle = (each for each in _statements_of_file(weights.site) if each not in trace.visits)
-    return not names or not names.isdisjoint(trace.effects.mentions.of_block(idle))
 
 
 def may_add_a_group_of(trace: Trace, beside: Site, name: str) -> bool:

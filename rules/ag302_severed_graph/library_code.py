@@ -18,10 +18,8 @@ from autolint.analysis.cuts import (
     rests_on_labels,
     rests_on_patches,
 )
-from autolint.analysis.formulas import COMPARISONS
 from autolint.analysis.gradient_cycle import written_backwards
 from autolint.analysis.guesses import is_after_an_accident
-from autolint.analysis.left_out import is_read_by_idle_code
 from autolint.analysis.rule import Report
 from autolint.analysis.trace import Trace
 from autolint.autograd.events import Applied, Backward
@@ -58,19 +56,12 @@ def in_library_code(trace: Trace, backward: Backward, inputs: set[Leaf]) -> Iter
                 yield report_of(cut, backward, CUT_OFF, False)
             weights = set(leaves_behind(cut.source)) - inputs - backward.fed
             is_slip = weights and (is_a_slip(cut) or is_a_round_trip(trace, cut) or _rewraps(cut))
-            is_slip = is_slip or _only_compares(trace, cut, weights)
             if is_slip and not sees_everything(backward):
                 is_slip = not _rewraps(cut) and out_of_reach(trace, [backward], weights)
             if is_slip and _is_a_moving_average(cut, inputs):
                 continue
             if is_slip and not is_baseline(trace, cut):
                 yield report_of(cut, backward, STARVED_MODULE, False)
-
-
-def _only_compares(trace: Trace, cut: Cut, weights: set[Leaf]) -> bool:
-    """Whether a parameter of the module's own, which no other code reads, is a threshold."""
-    own = (each for each in weights if each.tensor.op == "Parameter")
-    return cut.how in COMPARISONS and any(not is_read_by_idle_code(trace, each) for each in own)
 
 
 def _constant_operand(trace: Trace, backward: Backward) -> Cut | None:
