@@ -163,6 +163,32 @@ for x in torch.randn(8, 2, 4):
     {}
     solver.update(net(x).sum())
 """
+DEBIASER = """\
+import torch
+from torch import nn
+
+
+class Debiaser(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.net, self.estimator = nn.Linear(4, 1), nn.Linear(4, 1)
+        weights = list(self.net.parameters()) + list(self.estimator.parameters())
+        self.optimizer = torch.optim.SGD(weights, lr=0.1)
+
+    def optimize(self, x):
+        self.optimizer.zero_grad()
+        (self.net(x) * self.estimator(x).detach()).mean().backward()
+        self.optimizer.step()
+"""
+DEBIASES = """\
+import torch
+from library import Debiaser
+
+model = Debiaser()
+model.{}.load_state_dict(torch.load("weights.pt"))
+for x in torch.randn(8, 2, 4):
+    model.optimize(x)
+"""
 
 
 @pytest.mark.parametrize(
@@ -190,6 +216,9 @@ for x in torch.randn(8, 2, 4):
         (SOLVER, "", []),
         (SOLVER, SOLVES.format("pass"), ["AG401"]),
         (SOLVER, SOLVES.format("solver.optimizer.zero_grad()"), []),
+        (DEBIASER, "", ["AG302"]),
+        (DEBIASER, DEBIASES.format("net"), ["AG302"]),
+        (DEBIASER, DEBIASES.format("estimator"), []),
     ],
 )
 def test_the_program_has_the_last_word(tmp_path, library, program, codes):

@@ -504,3 +504,30 @@ LOOPS_AROUND_OPAQUE_CODE = {
 def test_found_although(name):
     code, text = LOOPS_AROUND_OPAQUE_CODE[name]
     assert [each.code for each in lint_text(HEAD + textwrap.dedent(text))] == [code]
+
+
+def test_gradients_of_a_partly_known_network_are_read():
+    program = """\
+import elsewhere, torch
+from torch import nn
+
+class Net(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.first, self.rest = nn.Linear(4, 4), nn.ModuleList(elsewhere.blocks())
+
+    def forward(self, x):
+        return elsewhere.run(self, x)
+
+def measure(net):
+    optimizer, total = torch.optim.SGD(net.parameters(), lr=0.1), 0
+    for x in torch.randn(4, 8, 4):
+        optimizer.zero_grad()
+        nn.MSELoss()(x, net(x)).backward()
+        for weight in net.parameters():
+            total += weight{}.abs().sum()
+
+measure(Net())
+"""
+    assert lint_text(program.format(".grad"), ["AG403"]) == []
+    assert len(lint_text(program.format(".detach()"), ["AG403"])) == 1

@@ -7,12 +7,12 @@ from collections.abc import Iterable, Iterator, Sequence
 from autolint.analysis.gradient_cycle import made_of_data, precedes_the_loops
 from autolint.analysis.trace import Trace
 from autolint.autograd.events import Applied, Backward
-from autolint.autograd.graph import Cut, Leaf, Node, Tensor, Term, ancestors
+from autolint.autograd.graph import Cut, Leaf, Node, Tensor, Term, ancestors, leaves_behind
 from autolint.interpreter.context import Site
 from autolint.models.conventions import WITHOUT_GRAD
 from autolint.models.opaque.arguments import is_named_a_loss
 from autolint.models.opaque.names import Hint, hints
-from autolint.models.tensor.values import tracked
+from autolint.models.tensor.values import Severed, tracked
 from autolint.syntax import ir
 from autolint.syntax.blocks import enclosing, identifier
 from autolint.syntax.walk import walk
@@ -76,9 +76,19 @@ def is_constant_on_purpose(trace: Trace, term: Term, terms: tuple[Term, ...]) ->
     if term.node is None and _stops_the_scores(trace, last):
         return False
     stops = (cut.site for cut in term.cuts if cut.how in _STOPS)
-    if term.node is None and any(site.statement is term.site.statement for site in stops):
-        return True
+    if any(site.statement is term.site.statement for site in stops):
+        if term.node is None or _rests_on_remade_weights(term):
+            return True
     return last.of_scalar and last.how in _DELIBERATE and not is_a_number(trace, term)
+
+
+def _rests_on_remade_weights(term: Term) -> bool:
+    """Whether its only weights are made anew in each iteration, as a moving average may be."""
+    weights = [each.tensor for each in leaves_behind(term.node)]
+    return bool(weights) and all(
+        each.is_parameter and each.site.iteration and not precedes_the_loops(each.site, term.site)
+        for each in weights
+    )
 
 
 def _is_switched_off(trace: Trace, term: Term) -> bool:
@@ -222,9 +232,13 @@ def entries(trace: Trace, backward: Backward, how: str) -> Iterator[tuple[Cut, T
 
 
 def is_a_target_or_a_weight(
-    trace: Trace, backward: Backward, cut: Cut, *, only_a_weight: bool
+    trace: Trace, backward: Backward, cut: Cut, *, fixed: Sequence[Leaf]
 ) -> bool:
-    """Whether the loss sets the cut value against one with a graph, and no network gets it."""
+    """Whether the loss sets the cut value against one with a graph, and no network gets it.
+
+    If that graph comes from `fixed` leaves, which nothing steps, a stopped target is the wrong one
+    of a criterion's arguments. A factor, even a Python number, is still only a weight.
+    """
     constants = {term.site for root in backward.roots for term in root.terms if term.node is None}
     live = {each for each in backward.fed - made_of_data(backward) if each.site not in constants}
     takers = [
@@ -232,10 +246,14 @@ def is_a_target_or_a_weight(
         for each in trace.events(Applied)
         if each.node and each.node in live
         for operand in each.arguments.values()
-        if isinstance(operand, Tensor) and operand.node is None and cut in operand.cuts
+        if (isinstance(operand, Tensor) and operand.node is None and cut in operand.cuts)
+        or (is_a_slip(cut) and isinstance(operand, Severed) and cut in operand.cuts)
     ]
     ops = {each.op for each in takers}.difference(_SUMS)
-    if is_a_slip(cut) or not ("mul" in ops if only_a_weight else ops):
+    if is_a_slip(cut) and not any(each.tensor.is_parameter for each in fixed):
+        return False
+    only_a_weight = fixed and (is_a_slip(cut) or cut.how in _DELIBERATE)
+    if not ("mul" in ops if only_a_weight else ops):
         return False
     return not any(passes_a_network(backward, each) for each in takers)
 

@@ -61,7 +61,12 @@ def binary(vm: Machine, op: str, left: Val, right: Val) -> Val:
         return phase
     if _is_plain(left) and _is_plain(right):
         return _on_plain(op, left, right)
-    return vm.domain.combine_unknown(vm, op, [left, right])
+    result = vm.domain.combine_unknown(vm, op, [left, right])
+    if op in ("add", "sub") and isinstance(right, int) and type(left) is type(result) is Unknown:
+        # It may be the bound of a loop, as in `index == steps - 1`.
+        result.base = left.base or left
+        result.offset = left.offset + (right if op == "add" else -right)
+    return result
 
 
 def _is_plain(value: Val) -> bool:

@@ -27,7 +27,9 @@ from autolint.analysis.trace import Trace
 from autolint.analysis.wording import callee
 from autolint.autograd.events import Backward, Optimizer
 from autolint.autograd.graph import CERTAIN, LIKELY, MAYBE, Cut, Leaf, Node, Term, leaves_behind
+from autolint.autograd.weights import WeightsUsed
 from autolint.diagnostics.torch_errors import NO_GRAPH
+from autolint.interpreter.context import Site
 from autolint.interpreter.effects import Effect
 
 from .library_code import criterion_without_a_graph, in_library_code
@@ -46,6 +48,7 @@ from .rewrapping import rewrapping
 
 # New weights that feed only one of these are not meant to stay as they are.
 _STEPWISE = ("argmax", "sign", "round")
+_STOPS = ("detach", "data")
 
 
 def check(trace: Trace) -> Iterator[Report]:
@@ -60,6 +63,13 @@ def check(trace: Trace) -> Iterator[Report]:
     if trace.complete:
         yield from _starved(trace)
         yield from criterion_without_a_graph(trace)
+
+
+def acquit(trace: Trace) -> Iterator[Site]:
+    """The program loads the weights that a method alone seems to leave untrained."""
+    roots = (root for each in written_backwards(trace) for root in each.roots)
+    stops = {cut.site.node: cut for root in roots for cut in root.cuts if cut.how in _STOPS}
+    return (cut.site for cut in stops.values() if _holds_loaded_weights(trace, cut))
 
 
 def _in_training(trace: Trace, backward: Backward) -> Iterator[Report]:
@@ -184,16 +194,15 @@ def _dead_term(trace: Trace, backward: Backward, term: Term) -> Cut | None:
         same = (each for each in term.node.walked_by if each.root_nodes == backward.root_nodes)
         if any(given.used for each in same for given in each.contributions if given.leaf in behind):
             return None
-    # A criterion whose live side is a fixed teacher has had its arguments swapped.
-    is_fixed = bool(behind) and stepped_leaves(trace).isdisjoint(behind)
+    fixed = behind if stepped_leaves(trace).isdisjoint(behind) else []
     cuts = [
         cut
         for cut in term.cuts
         if cut.how != "sample" and _may_train(cut, stepped)
         if not is_a_reference(cut, backward) and not _has_had_its_own_backward(cut)
-        if not (is_fixed and _is_for_a_critic(trace, cut, backward))
+        if not (fixed and _is_for_a_critic(trace, cut, backward))
     ]
-    meant = [e for e in cuts if is_a_target_or_a_weight(trace, backward, e, only_a_weight=is_fixed)]
+    meant = [each for each in cuts if is_a_target_or_a_weight(trace, backward, each, fixed=fixed)]
     # A term that counts the entries of a mask would be a constant without the earlier cuts too.
     since = max((cut.site.clock for cut in meant if cut.how in COMPARISONS), default=0)
     return likeliest(cut for cut in cuts if cut not in meant and cut.site.clock > since)
@@ -247,15 +256,27 @@ def _starved(trace: Trace) -> Iterator[Report]:
             for cut in cuts
             if not _may_be_inference(trace, [cut])
             if (behind := due.intersection(leaves_behind(cut.source)))
-            if behind & whole
+            if (behind & whole and not _holds_loaded_weights(trace, cut))
             or is_a_slip(cut)
             or is_a_round_trip(trace, cut)
             or is_unscored(trace, cut)
             or (cut.how in _STEPWISE and not any(map(_is_set_by_hand, behind)))
         )
         if cut := likeliest(each for each in starving if not is_baseline(trace, each)):
-            yield report_of(cut, backward, STARVED, False)
+            report = report_of(cut, backward, STARVED, False)
+            if cut.how in _STOPS and trace.entry.function and not report.assumption:
+                report = replace(report, assumption="no caller loads trained weights into them")
+            yield report
             return
+
+
+def _holds_loaded_weights(trace: Trace, cut: Cut) -> bool:
+    """A network that was trained before may be held fixed, whatever optimizer has it."""
+    loads = [e.into for e in trace.events(WeightsUsed) if e.into and e.site.clock < cut.site.clock]
+    if not loads or cut.how not in _STOPS:
+        return False
+    weights = [each for each in leaves_behind(cut.source) if each.tensor.is_parameter]
+    return bool(weights) and all(any(each in loaded for loaded in loads) for each in weights)
 
 
 def _is_set_by_hand(weights: Leaf) -> bool:

@@ -121,6 +121,7 @@ def _backwards_without_step(trace: Trace) -> Iterator[Report]:
             or not sure
             or any(each.applied_by or each.read for each in sure)
             or all(each.havoc for each in sure)
+            or any(e.read and e.leaf.tensor.is_parameter for e in first.contributions)
         ):
             continue
         by_hand = {each.leaf for each in first.contributions if each.applied_by}
