@@ -826,6 +826,15 @@ BUGS = {
 }
 
 SILENT = {
+    "a learned size is rounded to count with": """
+        class Budget(nn.Module):
+            def __init__(self):
+                super().__init__()
+                self.size, self.price = nn.Parameter(torch.ones(())), nn.Parameter(torch.ones(()))
+            def forward(self, v):
+                least = torch.topk(v.detach(), int(self.size.ceil().item()))[0].sum().item()
+                return self.price * least
+    """,
     "a threshold that is only compared may be loaded": """
         class Prune(nn.Module):
             def __init__(self):

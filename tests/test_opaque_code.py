@@ -531,3 +531,46 @@ measure(Net())
 """
     assert lint_text(program.format(".grad"), ["AG403"]) == []
     assert len(lint_text(program.format(".detach()"), ["AG403"])) == 1
+
+
+def test_features_for_a_probe_are_no_training_pass():
+    program = """\
+import elsewhere, torch
+
+def centres(net, loader):
+    net.eval()
+    with torch.no_grad():
+        return [net(x) for x, y in loader]
+
+def probe(loader):
+    net = elsewhere.load()
+    centres(net, loader)
+    optimizer = torch.optim.SGD(net.fc.parameters(), lr=0.1)
+    for x, y in loader:
+        with torch.{}():
+            features = net.feature(x)
+        optimizer.zero_grad()
+        torch.nn.CrossEntropyLoss()(torch.cat([features]), y).backward()
+        optimizer.step()
+
+probe(elsewhere.loader)
+"""
+    assert lint_text(program.format("no_grad"), ["AG503"]) == []
+    assert len(lint_text(program.format("enable_grad"), ["AG503"])) == 1
+
+
+def test_an_injected_gradient_keeps_the_graph_for_the_caller():
+    program = """\
+import elsewhere, torch
+
+class Guide(torch.nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.vae = elsewhere.Autoencoder.from_pretrained("x")
+
+    def train_step(self, pred_rgb):
+        large = torch.nn.functional.interpolate(pred_rgb, (512, 512))
+        latents = self.vae.encode(2 * large - 1).latent_dist.sample() * 0.18
+        latents.backward(gradient=torch.randn_like(latents), retain_graph=True)
+"""
+    assert lint_text(program, ["AG103"]) == []

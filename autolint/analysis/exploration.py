@@ -63,6 +63,8 @@ class Explorer:
 
         If `summarised`, they may use call summaries.
         """
+        if not self.program.main.body:
+            return
         seen = SeenAtWork(self.program, self.visited)
         budget = _STEPS_OF_A_FILE + 20 * self.program.main.source.text.count("\n")
         for entry in entry_points.candidates(self.program):

@@ -25,8 +25,11 @@ def check(trace: Trace) -> Iterator[Report]:
             continue
         if not first.site.iteration or places.is_in_test(first.site):
             continue
-        if not first.accumulates and places.is_outside_its_loop(first.site):
+        is_a_helper = places.is_outside_its_loop(first.site)
+        if not first.accumulates and is_a_helper:
             continue  # A helper that takes a gradient keeps the graph for whoever calls it.
+        if first.is_seeded and (is_a_helper or first.site.iteration.loop.repeats):
+            continue  # So does one that hands a gradient to a graph of its caller's.
         if first.accumulates and first.is_seeded and _is_followed(trace, first):
             continue  # The chain rule by hand: other inputs may have a graph in common.
         yield Report(

@@ -58,7 +58,7 @@ def in_library_code(trace: Trace, backward: Backward, inputs: set[Leaf]) -> Iter
             is_slip = weights and (is_a_slip(cut) or is_a_round_trip(trace, cut) or _rewraps(cut))
             if is_slip and not sees_everything(backward):
                 is_slip = not _rewraps(cut) and out_of_reach(trace, [backward], weights)
-            if is_slip and _is_a_moving_average(cut, inputs):
+            if is_slip and (_is_a_count(cut) or _is_a_moving_average(cut, inputs)):
                 continue
             if is_slip and not is_baseline(trace, cut):
                 yield report_of(cut, backward, STARVED_MODULE, False)
@@ -109,6 +109,11 @@ def criterion_without_a_graph(trace: Trace) -> Iterator[Report]:
 def _rewraps(cut: Cut) -> bool:
     """Whether each forward pass makes a new parameter of what it has computed."""
     return cut.how == "Parameter" and bool(places.forward_calls(cut.site))
+
+
+def _is_a_count(cut: Cut) -> bool:
+    """A size or an index is rounded, and so has no gradient to lose to `.item()`."""
+    return cut.how == "item" and cut.source.op in ("ceil", "floor", "round")
 
 
 def _is_a_moving_average(cut: Cut, inputs: set[Leaf]) -> bool:

@@ -256,3 +256,10 @@ def test_a_user_that_calls_nothing_of_the_module_is_not_explored_again(lint, mon
     os.remove("report.py")
     assert "+    return out.square()" in lint("--diff", "--unsafe-fixes").out
     assert "report.py" in explored and "bystander.py" not in explored
+
+
+def test_a_user_whose_imports_are_all_commented_out(lint):
+    program = TERMS + TRAIN.replace("from terms import penalty\n", "")
+    write({"terms.py": program, "unused.py": "# from terms import penalty\n"})
+    result = lint("--diff", "--unsafe-fixes")
+    assert "+    return out.square()" in result.out and "internal error" not in result.err

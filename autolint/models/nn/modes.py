@@ -92,7 +92,8 @@ def _opaque_owners(value: Val) -> Iterator[Val]:
 
 
 def note_call(vm: Machine, module: Val, switches: tuple[ModeSet, ...], result: Val) -> None:
-    outputs = [node for tensor in tensors_in([result]) if (node := tensor.node)]
+    results = () if tape(vm).mode == NO else tensors_in([result])
+    outputs = [node for tensor in results if (node := tensor.node)]
     tape(vm).emit(EvalCall(vm.site(), module, switches, outputs))
 
 
