@@ -20,7 +20,7 @@ from autolint.syntax.walk import walk
 # Cuts that are how one asks for a stop-gradient.
 _DELIBERATE = ("detach", "data", "no_grad", "Variable", "Parameter", "sample", "all_gather")
 _MODES = WITHOUT_GRAD | {"set_grad_enabled"}
-_STOPS = ("detach", "data")
+STOPS = ("detach", "data")
 _FROM_DATA = ("tensor", "from_numpy", "as_tensor", "Tensor", "FloatTensor")
 _SUMS = ("add", "add_", "sub", "sub_", "__rsub__")
 
@@ -75,7 +75,7 @@ def is_constant_on_purpose(trace: Trace, term: Term, terms: tuple[Term, ...]) ->
             return True  # A layer holds its own weights fixed, to train something else.
     if term.node is None and _stops_the_scores(trace, last):
         return False
-    stops = (cut.site for cut in term.cuts if cut.how in _STOPS)
+    stops = (cut.site for cut in term.cuts if cut.how in STOPS)
     if any(site.statement is term.site.statement for site in stops):
         if term.node is None or _rests_on_remade_weights(term):
             return True
@@ -99,7 +99,7 @@ def _is_switched_off(trace: Trace, term: Term) -> bool:
 
 def _stops_the_scores(trace: Trace, cut: Cut) -> bool:
     """Whether a criterion gets the cut value as its prediction, and has fixed labels to match."""
-    for applied in trace.events(Applied) if cut.how in _STOPS else ():
+    for applied in trace.events(Applied) if cut.how in STOPS else ():
         if applied.site.statement is cut.site.statement and applied.is_a_criterion:
             scores, labels = map(applied.arguments.get, ("input", "target"))
             if isinstance(scores, Tensor) and scores.site is cut.site:
@@ -160,7 +160,7 @@ def _cut_of_a_named_loss(trace: Trace, result: Tensor) -> Cut | None:
     stops = [cut for cut in result.cuts if cut.how in _DELIBERATE and cut.how != "no_grad"]
     if not all(is_a_round_trip(trace, cut) for cut in stops):  # numpy takes nothing undetached
         return None
-    if result.op in _STOPS or _is_under_no_grad(result.site) or _counts_errors(trace):
+    if result.op in STOPS or _is_under_no_grad(result.site) or _counts_errors(trace):
         return None
     return likeliest(result.cuts)
 
@@ -261,7 +261,7 @@ def is_a_target_or_a_weight(
 def _is_stopped(tensor: Tensor | None, since: Cut) -> bool:
     """Whether the author has also detached it, and so knows that it is a constant."""
     while tensor is not None and tensor.site.clock > since.site.clock:
-        if tensor.op in (*_STOPS, "sign"):
+        if tensor.op in (*STOPS, "sign"):
             return True
         tensor = tensor.source
     return False

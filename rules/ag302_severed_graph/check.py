@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
 from autolint.analysis.cuts import (
+    STOPS,
     is_a_patch,
     is_a_reference,
     is_a_round_trip,
@@ -48,7 +49,6 @@ from .rewrapping import rewrapping
 
 # New weights that feed only one of these are not meant to stay as they are.
 _STEPWISE = ("argmax", "sign", "round")
-_STOPS = ("detach", "data")
 
 
 def check(trace: Trace) -> Iterator[Report]:
@@ -68,7 +68,7 @@ def check(trace: Trace) -> Iterator[Report]:
 def acquit(trace: Trace) -> Iterator[Site]:
     """The program loads the weights that a method alone seems to leave untrained."""
     roots = (root for each in written_backwards(trace) for root in each.roots)
-    stops = {cut.site.node: cut for root in roots for cut in root.cuts if cut.how in _STOPS}
+    stops = {cut.site.node: cut for root in roots for cut in root.cuts if cut.how in STOPS}
     return (cut.site for cut in stops.values() if _holds_loaded_weights(trace, cut))
 
 
@@ -264,7 +264,7 @@ def _starved(trace: Trace) -> Iterator[Report]:
         )
         if cut := likeliest(each for each in starving if not is_baseline(trace, each)):
             report = report_of(cut, backward, STARVED, False)
-            if cut.how in _STOPS and trace.entry.function and not report.assumption:
+            if cut.how in STOPS and trace.entry.function and not report.assumption:
                 report = replace(report, assumption="no caller loads trained weights into them")
             yield report
             return
@@ -273,7 +273,7 @@ def _starved(trace: Trace) -> Iterator[Report]:
 def _holds_loaded_weights(trace: Trace, cut: Cut) -> bool:
     """A network that was trained before may be held fixed, whatever optimizer has it."""
     loads = [e.into for e in trace.events(WeightsUsed) if e.into and e.site.clock < cut.site.clock]
-    if not loads or cut.how not in _STOPS:
+    if not loads or cut.how not in STOPS:
         return False
     weights = [each for each in leaves_behind(cut.source) if each.tensor.is_parameter]
     return bool(weights) and all(any(each in loaded for loaded in loads) for each in weights)
