@@ -25,6 +25,11 @@ _FROM_DATA = ("tensor", "from_numpy", "as_tensor", "Tensor", "FloatTensor")
 _SUMS = ("add", "add_", "sub", "sub_", "__rsub__")
 
 
+def is_detached_at_once(site: Site) -> bool:
+    taker = site.node.parent
+    return isinstance(taker, ir.Attribute) and taker.name in STOPS
+
+
 def likeliest(cuts: Iterable[Cut]) -> Cut | None:
     """The latest cut that nobody makes on purpose; or else simply the latest."""
     return max(cuts, key=lambda cut: (cut.how not in _DELIBERATE, cut.site.clock), default=None)

@@ -2,28 +2,23 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from autolint.analysis.cuts import is_detached_at_once
 from autolint.analysis.guesses import has_guessed_within
 from autolint.analysis.rule import Report
 from autolint.analysis.trace import Trace
 from autolint.autograd.function_events import FunctionApplied
 from autolint.autograd.graph import ASSUMED, LIKELY
 from autolint.diagnostics.torch_errors import GRADIENT_COUNT, GRADIENT_FOR_OPTION
-from autolint.syntax import ir
 
 _ONE_EACH = "return one value for each argument of `apply`, in order"
 
 
 def check(trace: Trace) -> Iterator[Report]:
     for call in trace.events(FunctionApplied):
-        if _is_detached_at_once(call):
+        if is_detached_at_once(call.site):
             continue
         if _is_differentiable(call) and (mismatch := _mismatch(trace, call)):
             yield _report(call, *mismatch)
-
-
-def _is_detached_at_once(call: FunctionApplied) -> bool:
-    taker = call.site.node.parent
-    return isinstance(taker, ir.Attribute) and taker.name in ("detach", "data")
 
 
 def _is_differentiable(call: FunctionApplied) -> bool:
