@@ -9,7 +9,7 @@ from autolint.analysis.trace import Trace
 from autolint.analysis.wording import spelled
 from autolint.autograd.events import Backward, Optimizer, Step
 from autolint.autograd.graph import LIKELY, Leaf, Node, Tensor, ancestors
-from autolint.autograd.weights import FlagStored
+from autolint.autograd.weights import FlagStored, WeightsUsed
 from autolint.interpreter.context import Site
 from autolint.interpreter.effects import Effect
 from autolint.interpreter.values.base import Unknown, Val
@@ -86,6 +86,10 @@ def _maker_of(value: Val) -> Unknown | None:
     known = known_usage(value)
     call = known.tensor.node.call if known and known.tensor and known.tensor.node else None
     return call.callee if call else None
+
+
+def loaded_before(trace: Trace, clock: int) -> set[Leaf]:
+    return {leaf for e in trace.events(WeightsUsed) if e.site.clock < clock for leaf in e.into}
 
 
 def optimised(trace: Trace) -> set[Leaf]:

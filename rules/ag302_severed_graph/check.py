@@ -23,12 +23,12 @@ from autolint.analysis.gradient_cycle import (
     written_backwards,
 )
 from autolint.analysis.guesses import is_in_a_guessed_mode
+from autolint.analysis.networks import loaded_before
 from autolint.analysis.rule import Report
 from autolint.analysis.trace import Trace
 from autolint.analysis.wording import callee
 from autolint.autograd.events import Backward, Optimizer
 from autolint.autograd.graph import CERTAIN, LIKELY, MAYBE, Cut, Leaf, Node, Term, leaves_behind
-from autolint.autograd.weights import WeightsUsed
 from autolint.diagnostics.torch_errors import NO_GRAPH
 from autolint.interpreter.context import Site
 from autolint.interpreter.effects import Effect
@@ -264,7 +264,7 @@ def _starved(trace: Trace) -> Iterator[Report]:
         )
         if cut := likeliest(each for each in starving if not is_baseline(trace, each)):
             report = report_of(cut, backward, STARVED, False)
-            if cut.how in STOPS and trace.entry.function and not report.assumption:
+            if cut.how in STOPS and trace.entry.function:
                 report = replace(report, assumption="no caller loads trained weights into them")
             yield report
             return
@@ -272,11 +272,10 @@ def _starved(trace: Trace) -> Iterator[Report]:
 
 def _holds_loaded_weights(trace: Trace, cut: Cut) -> bool:
     """A network that was trained before may be held fixed, whatever optimizer has it."""
-    loads = [e.into for e in trace.events(WeightsUsed) if e.into and e.site.clock < cut.site.clock]
-    if not loads or cut.how not in STOPS:
+    if cut.how not in STOPS or not (loaded := loaded_before(trace, cut.site.clock)):
         return False
     weights = [each for each in leaves_behind(cut.source) if each.tensor.is_parameter]
-    return bool(weights) and all(any(each in loaded for loaded in loads) for each in weights)
+    return bool(weights) and loaded.issuperset(weights)
 
 
 def _is_set_by_hand(weights: Leaf) -> bool:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from autolint.analysis.gradient_cycle import written_backwards
 from autolint.analysis.guesses import is_picked_by_unknown_items
 from autolint.analysis.left_out import may_add_a_group_of
-from autolint.analysis.networks import is_network, optimised, parts_of, weights_of
+from autolint.analysis.networks import is_network, loaded_before, optimised, parts_of, weights_of
 from autolint.analysis.places import forward_calls
 from autolint.analysis.rule import Report
 from autolint.analysis.trace import Trace
@@ -19,7 +19,7 @@ from autolint.autograd.events import (
     Step,
 )
 from autolint.autograd.graph import CERTAIN, Leaf
-from autolint.autograd.weights import Frozen, Thawed, WeightsUsed
+from autolint.autograd.weights import Frozen, Thawed
 from autolint.diagnostics.torch_errors import NO_GRAPH
 from autolint.interpreter.effects import Effect
 from autolint.interpreter.values.objects import Instance
@@ -149,7 +149,7 @@ def _thawed_too_late(trace: Trace, missed: Missed) -> Iterator[Report]:
 def _never_handed_over(trace: Trace, missed: Missed) -> Iterator[Report]:
     # What is loaded once the training is over is the program's own checkpoint.
     end = max(each.site.clock for each in trace.events(Backward))
-    loaded = {leaf for e in trace.events(WeightsUsed) if e.site.clock < end for leaf in e.into}
+    loaded = loaded_before(trace, end)
     thawed = {each.leaf for each in trace.events(Thawed) if each.site.iteration}
     freezes = (e for e in trace.events(Frozen) if not (e.site.iteration and e.leaf in thawed))
     touched = loaded | {each.leaf for each in freezes}
