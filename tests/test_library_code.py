@@ -826,6 +826,13 @@ BUGS = {
 }
 
 SILENT = {
+    "a threshold is a share of the largest error": """
+        def reverse_huber_loss(depth, truth):
+            error = (depth - truth).abs()
+            limit = 0.2 * error.max().item()
+            far = (error * error + limit * limit) / (2 * limit)
+            return (error * error.le(limit).float()).sum() + (far * error.gt(limit).float()).sum()
+    """,
     "a learned size is rounded to count with": """
         class Budget(nn.Module):
             def __init__(self):

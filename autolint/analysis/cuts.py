@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
 
+from autolint.analysis.formulas import COMPARISONS
 from autolint.analysis.gradient_cycle import made_of_data, precedes_the_loops
 from autolint.analysis.trace import Trace
 from autolint.autograd.events import Applied, Backward
@@ -65,11 +66,11 @@ def is_a_reference(cut: Cut, backward: Backward) -> bool:
 
 
 def is_constant_on_purpose(trace: Trace, term: Term, terms: tuple[Term, ...]) -> bool:
-    """A baseline made of the loss's own value, or a term whose author stops its gradient."""
+    """A baseline or a threshold made of the loss's own values, or a term that its author stops."""
     if not term.cuts:
         return False
     last = term.cuts[-1]
-    if _is_switched_off(trace, term):
+    if _is_switched_off(trace, term) or _is_a_threshold(trace, last):
         return True
     if last.how != "autograd.grad" and any(last.source is each.node for each in terms):
         return True
@@ -100,6 +101,17 @@ def _is_switched_off(trace: Trace, term: Term) -> bool:
     products = (e for e in trace.events(Applied) if e.op == "mul" and e.site is term.site)
     factors = (factor for each in products for factor in each.arguments.values())
     return any(isinstance(each, int | float) and each == 0 for each in factors)
+
+
+def _is_a_threshold(trace: Trace, cut: Cut) -> bool:
+    """Whether the values that it sums up are compared with it, as in the reverse Huber loss."""
+    for test in (each for each in trace.events(Applied) if each.op in COMPARISONS):
+        sides = test.arguments.values()
+        if any(isinstance(each, Tensor | Severed) and cut in each.cuts for each in sides):
+            compared = (each.node for each in sides if isinstance(each, Tensor) and each.node)
+            if any(is_behind(each, cut.source.parents) for each in compared):
+                return True
+    return False
 
 
 def _stops_the_scores(trace: Trace, cut: Cut) -> bool:

@@ -44,6 +44,7 @@ def check(trace: Trace) -> Iterator[Report]:
             switch.is_layer
             or insists_on_eval_mode(switch.site)
             or _may_be_undone(trace, call, step)
+            or _is_undone_part_by_part(trace, call, backward)
         ):
             continue
         others = {each for _, each in trained.values()}
@@ -141,6 +142,15 @@ def _may_be_undone(trace: Trace, call: EvalCall, step: Step) -> bool:
         if each.training and until < each.site.clock < step.site.clock:
             return True
     return _is_handed_over(trace, latest, until) or _is_up_to_a_caller(latest.site, call.site)
+
+
+def _is_undone_part_by_part(trace: Trace, call: EvalCall, backward: Backward) -> bool:
+    """Whether each part that this pass trains has had a `train()` of its own since."""
+    latest = call.switches[-1]
+    since = (e for e in trace.events(ModeSet) if latest.site.clock < e.site.clock < call.site.clock)
+    restored = {leaf for each in since if each.training for leaf in weights_of(each.module)}
+    trained = backward.fed.intersection(latest.leaves)
+    return bool(trained) and trained <= restored
 
 
 def _is_up_to_a_caller(switch: Site, training: Site) -> bool:

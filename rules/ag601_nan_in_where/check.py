@@ -112,7 +112,7 @@ def _guarded(guard: Guard) -> Formula | None:
     for risky, edges, operand in _risks(guard.branch, _LONGEST_BRANCH):
         if any(edges.may_fail(Bounds(case).of(operand)) for case in taken):
             continue
-        if (risky.op == "div" and _has_epsilon(operand)) or _picks_by_result(guard, risky):
+        if (risky.op == "div" and _is_lifted(operand)) or _picks_by_result(guard, risky):
             continue
         for witness in (each for case in others for each in _witnesses(case)):
             if edges.must_fail(witness.of(operand)) and _sends_nan(risky, witness):
@@ -121,10 +121,10 @@ def _guarded(guard: Guard) -> Formula | None:
     return None
 
 
-def _has_epsilon(divisor: Formula) -> bool:
-    """Then it is 0 only for minus that epsilon, and not for the 0 that the guard is about."""
+def _is_lifted(divisor: Formula) -> bool:
+    """With an epsilon or a mask added, it is 0 only for a negative value, which no guard means."""
     terms = divisor.operands.values() if divisor.op == "add" else ()
-    return any(0 < (each.number or 0) <= LARGEST_EPSILON for each in terms)
+    return any(0 < (each.number or 0) <= LARGEST_EPSILON or is_mask(each) for each in terms)
 
 
 def _picks_by_result(guard: Guard, risky: Formula) -> bool:
