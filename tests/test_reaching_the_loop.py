@@ -15,6 +15,53 @@ model = nn.Linear(3, 1)
 optimizer = torch.optim.SGD(model.parameters(), lr=0.1)
 """
 PROGRAMS = {
+    "a member of a flag picks the data": (
+        "AG401",
+        """
+        import enum
+        class Source(enum.Flag):
+            NONE = 0
+            WEB = enum.auto()
+            BOOKS = enum.auto()
+        source = Source["BOOKS"]
+        if source != Source.BOOKS or Source.NONE:
+            raise ValueError(source)
+        for x in elsewhere.data():
+            model(x).sum().backward()
+            optimizer.step()
+        """,
+    ),
+    "the optimizer's class is chosen by a name that is not known": (
+        "AG401",
+        """
+        class Agent(nn.Module):
+            def __init__(self, kind):
+                super().__init__()
+                self.head = nn.Linear(3, 1)
+                self.solver = getattr(torch.optim, kind)(self.trained())
+            def trained(self):
+                yield from self.head.parameters()
+        agent = Agent(elsewhere.kind).to(elsewhere.device)
+        for x in elsewhere.data():
+            agent.head(x).sum().backward()
+            nn.utils.clip_grad_norm_(agent.parameters(), 1)
+            agent.solver.step()
+        """,
+    ),
+    "another value is asked whether it is a tensor": (
+        "AG301",
+        """
+        def fit(network, optimizer, criterion, batches):
+            for x, y in batches:
+                if not isinstance(x, torch.Tensor):
+                    x = torch.from_numpy(x)
+                loss = criterion(network(x), y)
+                optimizer.zero_grad()
+                loss.backward()
+                optimizer.step()
+                print(loss.cpu().numpy())
+        """,
+    ),
     "the loss comes from an opaque method that is called a step": (
         "AG104",
         """

@@ -1,5 +1,7 @@
 """Which decisions are negated to confirm a report, and which refute it."""
 
+import pytest
+
 from autolint.analysis.exploration import Explorer
 from tests.linting import lint_file, lint_text
 
@@ -244,3 +246,71 @@ for x in elsewhere.data():
     optimizer.step()
 """
     assert [each.code for each in lint_text(text)] == ["AG401"]
+
+
+def test_the_other_arm_of_a_conditional_expression_is_no_repair():
+    text = f"""{HEAD}
+def fit(network, settings, writer):
+    for x in elsewhere.data():
+        loss = network(x).sum()
+        loss.backward()
+        writer.add(loss.numpy()) if settings.rank == 0 else None
+"""
+    assert [each.code for each in lint_text(text)] == ["AG301"]
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "codes"),
+    [
+        ("n > 0", "n == 0", []),
+        ("n == 0", "n > 0", []),
+        ("n == 3", "n < 2.5", []),
+        ("n >= 2", "n in (0, 1)", []),
+        ("n", "n == 0", []),
+        ("n > 0", "n == 1", ["AG301"]),
+        ("n == 0", "n >= 0", ["AG301"]),
+        ("n > 0", "n in (0, 1)", ["AG301"]),
+    ],
+)
+def test_two_tests_of_one_number_agree(first, second, codes):
+    text = f"""{HEAD}
+n = int(elsewhere.count())
+if {first}:
+    if {second}:
+        net(torch.ones(3)).numpy()
+"""
+    assert any(eval(f"{first} and {second}", {"n": n}) for n in range(-4, 5)) == bool(codes)
+    assert [each.code for each in lint_text(text)] == codes
+
+
+CLEARED_BY_HAND = """
+for x in elsewhere.data():
+    for group in optimizer.param_groups:
+        for weight in group["params"]:
+            weight.grad = None
+    model(x).sum().backward()
+    optimizer.step()
+"""
+MISSED_PARAMETERS = {
+    "a constructor is given too much": """
+class Model(nn.Module):
+    def __init__(self, size):
+        super().__init__()
+        self.head = nn.Linear(size, 1)
+    def forward(self, x):
+        return self.head(x)
+model = Model(3, 1)
+optimizer = torch.optim.SGD(model.parameters())
+""",
+    "each group is empty": """
+model = elsewhere.build()
+optimizer = torch.optim.SGD([{"params": []}, {"params": []}])
+""",
+}
+
+
+@pytest.mark.parametrize("setup", MISSED_PARAMETERS.values(), ids=MISSED_PARAMETERS)
+def test_a_loop_over_the_groups_clears_parameters_that_were_missed(setup):
+    text = HEAD + setup + CLEARED_BY_HAND
+    assert lint_text(text) == []
+    assert [each.code for each in lint_text(text.replace("weight.grad =", "last ="))] == ["AG401"]

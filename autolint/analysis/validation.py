@@ -163,6 +163,8 @@ def _survivors(explorer: Explorer, trace: Trace, suspects: dict[Key, Report]) ->
                 continue  # To switch the scaler off is no repair.
             if _loses_the_failing_backward(replay, trace, report):
                 continue
+            if _skips_the_failing_arm(trace, decision, report):
+                continue
             if not any(_same_bug(report, other) for other in again):
                 if (
                     (report.rule.paths == "all" and trace.is_library_code)
@@ -191,6 +193,14 @@ def _loses_the_failing_backward(replay: Trace, trace: Trace, report: Report) -> 
         [e for e in written_backwards(t) if e.site.node is place] for t in (trace, replay)
     )
     return bool(after) and all(map(_is_blind, after)) and not all(map(_is_blind, before))
+
+
+def _skips_the_failing_arm(trace: Trace, decision: Decision, report: Report) -> bool:
+    """In `a if test else b` the statement runs either way, though the op that raises does not."""
+    if report.failure is not None or not report.torch_error:
+        return False
+    choices = (each for each in _branches(trace, decision) if isinstance(each, ir.Conditional))
+    return not set(enclosing(report.cause.node)).isdisjoint(choices)
 
 
 def _raises(backward: Backward) -> bool:

@@ -53,7 +53,7 @@ class Calls:
             vm.note_effect()
         if why:
             vm.failed_calls += why == _TOO_DEEP
-            return self._skip(function, args, kwargs, on_yield, why)
+            return self.skip(function, args, kwargs, on_yield, why)
         caller, outer_node, outer_limit = vm.frame, vm.node, vm.limit
         depth = caller.activation.depth + 1
         activation = Activation(node, vm.site(), depth, args[0] if args else None)
@@ -90,7 +90,7 @@ class Calls:
                 self._spent[node] += vm.steps - started - exempt
         if isinstance(stop, OutOfSteps) and vm.steps <= outer_limit:
             vm.program.too_long |= {node}
-            return self._skip(function, args, kwargs, on_yield, _TOO_LONG)
+            return self.skip(function, args, kwargs, on_yield, _TOO_LONG)
         if isinstance(stop, OutOfSteps) or not dispensable:
             raise stop
         # Likelier than a real error is a registry or a setting that is opaque.
@@ -98,7 +98,7 @@ class Calls:
         if (latest := vm.path_condition.latest) and latest is not decided_before:
             vm.path_condition.fatal.append(latest)
         why = f"raises in {stop.statement.module.source.path.name}"
-        return self._skip(function, args, kwargs, on_yield, why)
+        return self.skip(function, args, kwargs, on_yield, why)
 
     def _why_not_to_run(self, function: ir.Function) -> str:
         vm, recursion = self._vm, self._running[function]
@@ -137,7 +137,7 @@ class Calls:
     def _may_train(self, function: ir.Function) -> bool:
         return self._vm.program.effects.may_train((function,))
 
-    def _skip(
+    def skip(
         self, function: Function, args: Args, kwargs: Kwargs, on_yield: OnYield, why: str
     ) -> Val:
         """Treat a call that cannot be followed as one of opaque code."""

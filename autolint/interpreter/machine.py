@@ -181,6 +181,9 @@ class Machine:
     ) -> Val:
         return self._calls.run(function, args, kwargs, on_yield)
 
+    def skip(self, function: Function, args: Args, kwargs: Kwargs, why: str) -> Val:
+        return self._calls.skip(function, args, kwargs, None, why)
+
     def uncertain_default(self, function: Function, parameter: ir.Parameter) -> Val:
         """The value of a parameter that an unseen caller may or may not have passed."""
         value = defaulted(function.default(self, parameter), parameter.name)

@@ -177,7 +177,7 @@ def _implied(
     """An answer that follows from earlier ones, as when `phase == "train"` has bound `phase`."""
     asked, ruled_out = _constants_in(question), set[Constant]()
     for earlier, (answer, decision) in facts.items():
-        if answer and earlier == _TRUTH and question == IS_NONE:
+        if asked and all(_answer_for(each, earlier) is (not answer) for each in asked):
             return False, decision
         if not (constants := _constants_in(earlier)):
             continue
@@ -185,11 +185,23 @@ def _implied(
             ruled_out |= constants
             if asked and asked <= ruled_out:
                 return False, decision
-        elif asked or question == _TRUTH:
-            answers = {each in asked if asked else bool(each) for each in constants}
-            if len(answers) == 1:
-                return answers.pop(), decision
+        else:
+            answers = {
+                each in asked if asked else _answer_for(each, question) for each in constants
+            }
+            if answers in ({True}, {False}):
+                return True in answers, decision
     return None
+
+
+def _answer_for(constant: Constant, question: Hashable) -> bool | None:
+    """What a test of truth or of size gives for this value."""
+    match question, constant:
+        case ("gt", int(limit) | float(limit)), int(number):
+            return number > limit
+        case ("lt", int(limit) | float(limit)), int(number):
+            return number < limit
+    return bool(constant) if question == _TRUTH else None
 
 
 def _constants_in(question: Hashable) -> set[Constant]:

@@ -22,7 +22,8 @@ def check(trace: Trace) -> Iterator[Report]:
         site, node = event.site, event.node
         if node is None or _is_a_placeholder(trace, node) or _may_be_evaluating(trace, site):
             continue
-        if event.sure < CERTAIN and has_guessed_no_tensor(trace, site):
+        is_a_tensor = event.sure == CERTAIN or _is_a_loss(node)
+        if not is_a_tensor and has_guessed_no_tensor(trace, site):
             continue
         is_doubtful = event.sure < CERTAIN or trace.path_condition.decisions
         if is_doubtful and places.is_in_a_finished_cell(site):
@@ -60,6 +61,12 @@ def acquit(trace: Trace) -> Iterator[Site]:
     if trace.entry.function is None and not trace.events(Backward):
         sites = (each.site for each in trace.events(ConvertedWithoutGrad))
         yield from filter(places.forward_calls, sites)
+
+
+def _is_a_loss(node: Node) -> bool:
+    """Whether a backward has started from it, or from what it is a moved copy of."""
+    origin = node.parents[0] if node.op == "to" and node.parents else node
+    return any(origin in each.root_nodes for each in origin.walked_by if not each.implied)
 
 
 def _may_be_evaluating(trace: Trace, site: Site) -> bool:

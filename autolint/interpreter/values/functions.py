@@ -96,9 +96,7 @@ class Function(Value):
     def call(self, vm: Machine, args: Args, kwargs: Kwargs) -> Val:
         if self._refuses(args, kwargs):
             # The callee was guessed wrongly, as among the criteria of a registry.
-            callee = Unknown(self.node.name)
-            callee.opaque_because = "is given more arguments than it takes"
-            return vm.call(callee, args, kwargs)
+            return vm.skip(self, args, kwargs, "is given more arguments than it takes")
         if self.node.is_generator:
             return Generator(vm, lambda on_item: vm.run(self, args, kwargs, on_item))
         return vm.run(self, args, kwargs)

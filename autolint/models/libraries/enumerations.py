@@ -39,9 +39,19 @@ def _make_members(vm: Machine, args: Args, kwargs: Kwargs) -> None:
         is_method = isinstance(value, Descriptor) or (isinstance(value, Value) and value.binds)
         if not name.startswith("_") and not is_method:
             if value is _AUTOMATIC:
-                value = name.lower() if _TEXTS in cls.mro else number
+                value = _automatic_value(cls, name, number)
             member = cls.attrs[name] = Instance(cls, vm)
             member.attrs.update(name=name, value=value)
+
+
+def _automatic_value(cls: Class, name: str, number: int) -> Val:
+    if _TEXTS in cls.mro:
+        return name.lower()
+    return 1 << (number - 1) if _FLAGS in cls.mro else number
+
+
+def _has_a_value(vm: Machine, args: Args, kwargs: Kwargs) -> Val:
+    return operators.as_bool(vm, vm.get_attr(args[0], "value"))
 
 
 def _by(field: str) -> Handler:
@@ -81,9 +91,10 @@ _ENUM = Class.modelled(
     },
 )
 _TEXTS = Class("enum.StrEnum", [_ENUM], {})
-_NUMBERS = Class("enum.IntEnum", [_ENUM], {})
+_NUMBERS = Class.modelled("enum.IntEnum", [_ENUM], {"__bool__": _has_a_value})
+_FLAGS = Class.modelled("enum.Flag", [_ENUM], {"__bool__": _has_a_value})
 
 MODELS: dict[str, Model] = {
-    **{each.path: each for each in (_ENUM, _TEXTS, _NUMBERS)},
+    **{each.path: each for each in (_ENUM, _TEXTS, _NUMBERS, _FLAGS)},
     "enum.auto": lambda vm, args, kwargs: _AUTOMATIC,
 }

@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 from typing import TYPE_CHECKING
 
+from autolint.interpreter.lookups import ANY_MEMBER
 from autolint.interpreter.values.base import MISSING, Args, Kwargs, Model, Plain, Val, argument
 from autolint.interpreter.values.objects import Class, Instance
 from autolint.models.nn.modules import methods
@@ -41,6 +42,8 @@ _DEVICE_SCALER = scaler_class("torch.cuda.amp.GradScaler", enabled_at=4)
 MODELS: dict[str, Model] = {
     "torch.optim.Optimizer": OPTIMIZER,
     "torch.optim.optimizer.Optimizer": OPTIMIZER,
+    f"torch.optim.{ANY_MEMBER}": OPTIMIZER,
+    f"torch.optim.lr_scheduler.{ANY_MEMBER}": SCHEDULER,
 }
 
 

@@ -204,7 +204,10 @@ def _initialise(vm: Machine, owner: Instance, args: Args, kwargs: Kwargs) -> Non
             _add_group(vm, owner, optimizer, group)
         optimizer.complete &= exact
     else:
-        _add_group(vm, owner, optimizer, Map.of({"params": Seq("list", items, exact)}))
+        groups = [Map.of({"params": Seq("list", items, exact)})]
+        _add_group(vm, owner, optimizer, groups[0])
+    if optimizer.is_empty:  # A loop over its groups must meet the parameters that were missed.
+        groups[0].set_item(vm, "params", Seq("list", [Unknown("p")], False, vm.clock))
 
 
 def _step(vm: Machine, owner: Instance, args: Args, kwargs: Kwargs) -> Val:
