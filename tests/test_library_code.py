@@ -826,6 +826,41 @@ BUGS = {
 }
 
 SILENT = {
+    "the weights of a meta-learner are buffers that require grad": """
+        class Applied(nn.Module):
+            def __init__(self, weight):
+                super().__init__()
+                self.weight = weight
+            def forward(self, v):
+                return F.linear(v, self.weight)
+        class MetaLinear(nn.Module):
+            def __init__(self):
+                super().__init__()
+                start = nn.Linear(3, 3).weight.data
+                self.register_buffer("weight", torch.autograd.Variable(start, requires_grad=True))
+                self.layers = [Applied(self.weight)]
+            def forward(self, n_id):
+                return self.layers[0](n_id)
+    """,
+    "the owner calls a method that registers the layers": """
+        class Stem(nn.Module):
+            def __init__(self):
+                super().__init__()
+                self.stages = {"first": nn.Linear(3, 3), "second": nn.Linear(3, 3)}
+            def build(self):
+                for name, stage in self.stages.items():
+                    self.add_module(name, stage)
+    """,
+    "the best of what is left is picked until none is": """
+        def suppress(segments):
+            scores = segments[:, 2]
+            waiting = scores > 0.1
+            while waiting.sum() > 1:
+                best = scores[waiting].argmax()
+                scores[waiting] *= torch.exp(-segments[waiting, 0] / segments[best, 1])
+                waiting[scores < 0.1] = False
+            return torch.stack([segments[:, 0], scores], -1)
+    """,
     "a threshold is a share of the largest error": """
         def reverse_huber_loss(depth, truth):
             error = (depth - truth).abs()

@@ -574,3 +574,48 @@ class Guide(torch.nn.Module):
         latents.backward(gradient=torch.randn_like(latents), retain_graph=True)
 """
     assert lint_text(program, ["AG103"]) == []
+
+
+ONLY_FOR_AN_INPUT = """
+import torch, elsewhere
+net = torch.nn.Linear(3, 3)
+optimizer = torch.optim.SGD(net.parameters(), lr=0.1)
+for x in elsewhere.data():
+    points = torch.zeros(3, requires_grad=True)
+    net(elsewhere.Mesh(points).render()).sum().backward()
+    slope = points.grad
+    LATER
+"""
+
+
+@pytest.mark.parametrize(
+    ("later", "code"),
+    [
+        ("print(slope)", "AG403"),
+        ("optimizer.zero_grad(); (net(x) * slope).sum().backward(); optimizer.step()", "AG402"),
+    ],
+)
+def test_the_gradient_of_an_input_may_come_through_opaque_code(later, code):
+    text = ONLY_FOR_AN_INPUT.replace("LATER", later)
+    assert lint_text(text) == []
+    assert [each.code for each in lint_text(text.replace("points.grad", "1"))] == [code]
+
+
+def test_an_optimizer_of_parts_that_the_model_lacks_misses_nothing():
+    text = """
+import torch, elsewhere
+class Flat(torch.nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.head = torch.nn.Linear(3, 1)
+    def forward(self, x):
+        return self.head(x)
+model = Flat()
+optimizer = torch.optim.SGD(model.trunk.parameters(), lr=0.1)
+for x in elsewhere.data():
+    model.train()
+    optimizer.zero_grad()
+    model(x).sum().backward()
+    optimizer.step()
+"""
+    assert lint_text(text) == []

@@ -15,6 +15,50 @@ model = nn.Linear(3, 1)
 optimizer = torch.optim.SGD(model.parameters(), lr=0.1)
 """
 PROGRAMS = {
+    "each term of the loss is behind a flag": (
+        "AG301",
+        """
+        import argparse
+        parser = argparse.ArgumentParser()
+        parser.add_argument("--squared", action="store_true")
+        class Criterion(nn.Module):
+            def __init__(self, options):
+                super().__init__()
+                self.squared = options.squared
+            def forward(self, scores):
+                term = 0.0
+                if self.squared:
+                    term = scores.square().mean()
+                return term
+        criterion = Criterion(parser.parse_args())
+        for x in elsewhere.data():
+            loss = criterion(model(x))
+            optimizer.zero_grad()
+            loss.backward()
+            optimizer.step()
+            print(loss.numpy())
+        """,
+    ),
+    "a second phase comes in every k-th call": (
+        "AG401",
+        """
+        class Learner:
+            def __init__(self, period):
+                self.net, self.period, self.calls = nn.Linear(3, 1), period, 0
+                self.main = torch.optim.SGD(self.net.parameters(), lr=0.1)
+                self.extra = torch.optim.SGD(self.net.parameters(), lr=0.01)
+            def update(self, batches):
+                for x in batches:
+                    self.main.zero_grad()
+                    self.net(x).sum().backward()
+                    self.main.step()
+                self.calls += 1
+                if self.calls % self.period == 0:
+                    for x in batches:
+                        self.net(x).abs().sum().backward()
+                        self.extra.step()
+        """,
+    ),
     "a member of a flag picks the data": (
         "AG401",
         """

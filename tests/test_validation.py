@@ -314,3 +314,40 @@ def test_a_loop_over_the_groups_clears_parameters_that_were_missed(setup):
     text = HEAD + setup + CLEARED_BY_HAND
     assert lint_text(text) == []
     assert [each.code for each in lint_text(text.replace("weight.grad =", "last ="))] == ["AG401"]
+
+
+def test_a_step_for_a_batch_without_labels_is_not_the_one_that_was_meant():
+    text = f"""{HEAD}
+def measure():
+    net(elsewhere.everything).sum().backward()
+    optimizer.zero_grad()
+for x, labels in elsewhere.data():
+    measure()
+    if labels.sum() == 0:
+        optimizer.step()
+        continue
+    net(x).sum().backward()
+    optimizer.step()
+    optimizer.zero_grad()
+"""
+    assert lint_text(text) == []
+
+
+def test_a_loss_is_not_cut_off_if_another_guess_at_each_item_gives_it_a_graph():
+    text = f"""{HEAD}
+def update(agent, batches):
+    for states in batches:
+        scores, values = torch.zeros(8), torch.zeros(8)
+        for index in range(len(states)):
+            score = agent.policy.log_prob(states[index])
+            if score.item() < -80:
+                scores[index] = score.detach()
+            else:
+                scores[index] = score
+            values[index] = agent.value_net(states[index])
+        agent.optimizer.zero_grad()
+        (values.detach() * scores).mean().backward()
+        agent.optimizer.step()
+        values.square().mean().backward()
+"""
+    assert lint_text(text, {"AG302"}) == []

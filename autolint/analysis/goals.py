@@ -6,10 +6,11 @@ from collections.abc import Iterator
 from functools import cached_property
 from typing import TypeGuard
 
+from autolint.analysis.gradient_cycle import written_backwards
 from autolint.analysis.previews import Previews
 from autolint.analysis.trace import Trace
 from autolint.autograd.events import Backward, Optimizer
-from autolint.autograd.graph import LIKELY, Node
+from autolint.autograd.graph import LIKELY, Node, leaves_behind
 from autolint.autograd.weights import Frozen, StateTaken
 from autolint.interpreter.effects import Effect, union
 from autolint.interpreter.modules import Program
@@ -23,6 +24,7 @@ from autolint.syntax.blocks import (
     drops_a_result,
     enclosing,
     flat_targets,
+    function_around,
     identifier,
     simple_statements,
     statements_of,
@@ -58,6 +60,14 @@ class Goals:
             is_near = statement.module is self._program.main or self._is_hot(statement)
             return is_near or Effect.BACKWARD in own
         return bool(self._of_callees(statement) & Effect.TRAIN)
+
+    def may_add_a_term(self, branch: ir.Node) -> bool:
+        """Whether it is in a `forward` while a loss has no weights, as if each term had a flag."""
+        return is_forward(function_around(branch)) and self._has_an_empty_loss
+
+    @cached_property
+    def _has_an_empty_loss(self) -> bool:
+        return not all(leaves_behind(*each.root_nodes) for each in written_backwards(self._trace))
 
     def is_risky(self, statement: ir.Stmt) -> bool:
         """Whether it is worth reaching even by a guess at a condition that is not known."""

@@ -33,6 +33,20 @@ def sure_leaves(backward: Backward) -> list[Leaf]:
     return [each.leaf for each in backward.contributions if each.sure >= LIKELY]
 
 
+def is_for_an_input(backward: Backward) -> bool:
+    """Whether the gradient of an input is read, as for an attack or a saliency map."""
+    read = (each.leaf for each in backward.contributions if each.read)
+    return any(_is_an_input(each, backward) for each in read)
+
+
+def _is_an_input(leaf: Leaf, backward: Backward) -> bool:
+    """One that is made on the spot may be wrapped in `Parameter`, or go through opaque code."""
+    is_local = leaf.site.activation is backward.site.activation
+    if leaf.tensor.is_parameter:
+        return is_local and leaf in backward.reached
+    return is_local or leaf in backward.reached
+
+
 def without_data(backward: Backward) -> list[Node]:
     """The nodes that it reaches, less the opaque source of the batches that its loop takes."""
     loops = [each.loop for each in backward.site.iterations()]

@@ -10,6 +10,7 @@ from autolint.analysis.unseen_callers import UnseenCaller
 from autolint.autograd.events import Backward, Step
 from autolint.autograd.graph import ASSUMED, CERTAIN, MAYBE
 from autolint.interpreter import loops
+from autolint.interpreter.effects import Effect
 from autolint.interpreter.machine import Machine
 from autolint.interpreter.signals import Exited, OutOfSteps, Raised
 from autolint.interpreter.values.base import UNKNOWN_REST, Kwargs, Native, Unknown, Val
@@ -26,6 +27,7 @@ from autolint.models.state import state, tape
 from autolint.models.tensor.values import tensors_in
 from autolint.syntax import ir
 from autolint.syntax.blocks import called_name, statements_of
+from autolint.syntax.walk import walk
 
 _REPEATS = 3
 _STEPS_OF_OPTIONAL_INIT = 300
@@ -145,10 +147,10 @@ def _repeat_unless_it_loops(vm: Machine, function: ir.Function, once: Callable[[
         walked = [each.site for each in tape(vm).events(Backward) if each.accumulates]
         # A critic's loop is only a part of a step, if another backward comes after it.
         loops_itself = any(site.same_place(walked[-1]) for site in walked[:-1])
-        if vm.iteration is None or vm.iteration.index != 1 or not loops_itself or _stepped_once(vm):
-            once()
-        else:
+        is_second = vm.iteration is not None and vm.iteration.index == 1
+        if is_second and loops_itself and not (_stepped_once(vm) or _has_a_turn_left(vm, function)):
             raise Exited
+        once()
 
     with contextlib.suppress(Exited):
         loops.repeat(vm, function, _REPEATS, one_iteration)
@@ -158,6 +160,16 @@ def _stepped_once(vm: Machine) -> bool:
     """As a shortened loop does under `i % k == 0 and i > 0`."""
     around = [each.site.iteration.loop for each in tape(vm).events(Step) if each.site.iteration]
     return len(around) == 1 and around[0].periodic and not around[0].repeats
+
+
+def _has_a_turn_left(vm: Machine, function: ir.Function) -> bool:
+    """Whether it has left out a backward that comes in every k-th call."""
+    return any(
+        isinstance(branch, ir.If)
+        and Effect.BACKWARD in vm.program.effects.outside(branch.then, vm.visits)
+        and any(isinstance(each, ir.Binary) and each.op == "mod" for each in walk([branch.test]))
+        for branch in function.body
+    )
 
 
 def _materialise(

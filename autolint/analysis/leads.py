@@ -99,10 +99,11 @@ class Leads:
         if not self._is_in_scope(branch):
             return
         goals = list(self._goals_behind(branch)) if isinstance(branch, ir.If) else []
-        rank = min((RISKY, *(rank for _, rank in goals))) if goals else CONFIGURATION
         offered = [(each, each.option) for each in decisions if each.option]
+        is_urgent = goals or (offered and self._goals.may_add_a_term(branch))
+        rank = min((RISKY, *(rank for _, rank in goals))) if is_urgent else CONFIGURATION
         for decision, option in (
-            offered if offered and (goals or self._goals.matters(branch)) else ()
+            offered if offered and (is_urgent or self._goals.matters(branch)) else ()
         ):
             # Clipping that is right for a plain backward may be wrong for a scaled one.
             clips = Effect.RESCALE in self._program.effects.own(branch)

@@ -95,7 +95,7 @@ class LibraryCode:
         if any(map(_is_optimizer, self._owners[function])) or _iterates_a_callable(function):
             return False
         is_aside = self._has_no_layers or self._is_among_own_metrics(function)
-        if is_aside and not arguments.is_named_a_loss(function):
+        if (is_aside or _picks_greedily(function)) and not arguments.is_named_a_loss(function):
             return False
         if conventions.is_in_place(function) or self._program.effects.of(function) & _RUNS_A_MODEL:
             return False
@@ -158,3 +158,10 @@ def _iterates_a_callable(function: ir.Function) -> bool:
     loops = (each for each in statements_of(function.body) if isinstance(each, ir.For | ir.While))
     callees = (e.function for loop in loops for e in walk(loop.body) if isinstance(e, ir.Call))
     return any(isinstance(each, ir.Name) and each.name in given for each in callees)
+
+
+def _picks_greedily(function: ir.Function) -> bool:
+    """As non-maximum suppression does, which takes the best of what is left until none is."""
+    loops = (each for each in statements_of(function.body) if isinstance(each, ir.While))
+    calls = (called_name(each) for loop in loops for each in walk(loop.body))
+    return any(each in ("argmax", "argmin") for each in calls)

@@ -23,6 +23,7 @@ from autolint.autograd.conditioning import ScalerCall
 from autolint.autograd.events import Backward, Clear, Step
 from autolint.autograd.graph import ASSUMED, CERTAIN
 from autolint.config.catalogue import all_rules
+from autolint.diagnostics.torch_errors import NO_GRAPH
 from autolint.interpreter.context import Site
 from autolint.interpreter.effects import Effect
 from autolint.interpreter.expressions import usual_answer
@@ -147,7 +148,7 @@ def _survivors(explorer: Explorer, trace: Trace, suspects: dict[Key, Report]) ->
             report
             for report in suspects.values()
             if not ((varies or as_shipped) and (report.torch_error or report.rule.paths == "some"))
-            or (varies and _guards(trace, decision, report))
+            or (varies and (report.torch_error == NO_GRAPH or _guards(trace, decision, report)))
         ]
         if not tested or steps > _STEPS_TO_CONFIRM:
             continue

@@ -45,6 +45,7 @@ EFFECTS = {
         Effect.CLEAR: "zero_grad",
         Effect.GRADIENT: "requires_grad " + " ".join(MISSPELT_FLAGS),
         Effect.GRADIENT | Effect.MANAGE: "grad requires_grad_ optim " + stored("requires_grad"),
+        Effect.MANAGE: "add_module register_module",
         Effect.MUTATE: "inplace",
         Effect.STORE: " ".join(CACHING),
         Effect.CONVERT: "numpy np plt pd sklearn scipy",

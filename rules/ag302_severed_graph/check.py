@@ -3,6 +3,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
+from autolint.analysis.branches import data_conditions, is_within
 from autolint.analysis.cuts import (
     STOPS,
     is_a_patch,
@@ -118,6 +119,8 @@ def _made_no_decision(trace: Trace) -> bool:
 
 def _whole_loss_cut(trace: Trace, backward: Backward, cuts: tuple[Cut, ...]) -> Cut | None:
     """A cut is the cause only if, without it, what the next step trains would get a gradient."""
+    if any(_drops_some_items(trace, each, backward) for each in cuts):
+        return None
     fed = (each for each in backward.contributions if each.leaf in backward.fed)
     if any(each.used and each.sure >= LIKELY for each in fed):
         return None
@@ -131,6 +134,14 @@ def _whole_loss_cut(trace: Trace, backward: Backward, cuts: tuple[Cut, ...]) -> 
     elif steps and not stepped and any(map(is_a_patch, leaves_behind(*backward.root_nodes))):
         return likeliest(cut for cut in cuts if _has_weights(cut))
     return likeliest(cut for cut in cuts if not stepped.isdisjoint(leaves_behind(cut.source)))
+
+
+def _drops_some_items(trace: Trace, cut: Cut, backward: Backward) -> bool:
+    """Whether a test of each item leads to the stop, so that only a guess has stopped them all."""
+    if cut.how not in STOPS or cut.site.iteration is None:
+        return False
+    conditions = data_conditions(trace, cut.site, cut.site.iteration.loop)
+    return not all(is_within(backward.site, each) for each in conditions)
 
 
 def _has_weights(cut: Cut) -> bool:
@@ -254,7 +265,7 @@ def _starved(trace: Trace) -> Iterator[Report]:
         starving = (
             cut
             for cut in cuts
-            if not _may_be_inference(trace, [cut])
+            if not _may_be_inference(trace, [cut]) and not _drops_some_items(trace, cut, backward)
             if (behind := due.intersection(leaves_behind(cut.source)))
             if (behind & whole and not _holds_loaded_weights(trace, cut))
             or is_a_slip(cut)

@@ -38,8 +38,7 @@ def in_library_code(trace: Trace, backward: Backward, inputs: set[Leaf]) -> Iter
     for root in backward.roots:
         if is_after_an_accident(trace, root.site):
             continue  # It stands in for a loss that is not finite.
-        patches = [leaf for leaf in leaves_behind(root.node) if is_a_patch(leaf)]
-        if patches and not trains(backward) and sees_everything(backward):
+        if _is_patched(trace, root.node) and not trains(backward) and sees_everything(backward):
             cut = likeliest(root.cuts)
             if cut and not _only_makes_a_leaf(trace, cut):
                 yield report_of(cut, backward, "the result trains nothing", False)
@@ -62,6 +61,12 @@ def in_library_code(trace: Trace, backward: Backward, inputs: set[Leaf]) -> Iter
                 continue
             if is_slip and not is_baseline(trace, cut):
                 yield report_of(cut, backward, STARVED_MODULE, False)
+
+
+def _is_patched(trace: Trace, result: Node | None) -> bool:
+    """A leaf that the constructor has made is a weight, whatever it was copied from."""
+    called = trace.differentiated.site.clock if trace.differentiated else 0
+    return any(is_a_patch(each) and each.site.clock > called for each in leaves_behind(result))
 
 
 def _constant_operand(trace: Trace, backward: Backward) -> Cut | None:

@@ -196,6 +196,9 @@ def _left_out(
         return
     if isinstance(made, Instance) and may_add_a_group_of(trace, step.site, made.name):
         return  # The author has chosen when they learn.
+    lacking = made.guessed.values() if isinstance(made, Instance) else ()
+    if any(leaf in step.optimizer.leaves for part in lacking for leaf in weights_of(part)):
+        return  # The optimizer is for a class with other parts, and Python raises for this one.
     name = name_of_optimizer(step.optimizer, step.site)
     yield Report(
         step.optimizer.site,

@@ -4,14 +4,20 @@ from collections.abc import Iterator
 
 from autolint.analysis import places
 from autolint.analysis.branches import data_conditions, is_within, share_a_branch
-from autolint.analysis.gradient_cycle import by_place, owners, sure_leaves, written_backwards
+from autolint.analysis.gradient_cycle import (
+    by_place,
+    is_for_an_input,
+    owners,
+    sure_leaves,
+    written_backwards,
+)
 from autolint.analysis.guesses import is_after_an_accident, is_picked_by_unknown_items
 from autolint.analysis.left_out import has_a_twin_left_out
 from autolint.analysis.rule import Report
 from autolint.analysis.trace import Trace
 from autolint.analysis.wording import callee
 from autolint.autograd.events import Backward, Clear, Step
-from autolint.autograd.graph import CERTAIN, LIKELY, Leaf
+from autolint.autograd.graph import CERTAIN, LIKELY
 
 
 def check(trace: Trace) -> Iterator[Report]:
@@ -28,6 +34,8 @@ def _skips_an_update(trace: Trace, report: Report) -> bool:
     if is_after_an_accident(trace, clear.site) and not is_after_an_accident(trace, backward.site):
         return True
     is_apart = share_a_branch((clear.site, step.site), backward.site)
+    if is_picked_by_unknown_items(trace, step.site):  # As for a batch with no labels.
+        is_apart |= share_a_branch((step.site,), backward.site)
     return is_apart and has_a_twin_left_out(trace, step.site)
 
 
@@ -73,7 +81,7 @@ def _erased_backwards(trace: Trace, steps: list[Step]) -> Iterator[Report]:
         following = (each for each in steps if each.site.clock > clear.site.clock)
         step = next((each for each in following if each.optimizer in optimizers), None)
         if step is not None and _share_a_loop(backward, step) and _share_a_loop(backward, clear):
-            if not _starts_afresh(backward, clear, step):
+            if not _starts_afresh(backward, clear, step) and not _is_aside(backward, clear, step):
                 sure = max(each.sure for each in backward.contributions)
                 yield _report(clear, backward, step, sure)
 
@@ -91,6 +99,15 @@ def _starts_afresh(erased: Backward, clear: Clear, step: Step) -> bool:
     if own and any(each.node is step.site.node for each in clear.site.stack()):
         return True  # The step's closure computes them again.
     return bool(own) and share_a_branch((clear.site, *own, step.site), erased.site)
+
+
+def _is_aside(erased: Backward, clear: Clear, step: Step) -> bool:
+    """Whether a helper clears up after its own backward, and the step is fed from elsewhere."""
+    helper = erased.site.activation
+    if clear.site.activation is not helper or clear.site.iteration is not erased.site.iteration:
+        return False
+    feeding = [e for each in step.applied if each.backward for e in each.backward.site.stack()]
+    return bool(feeding) and all(each.activation is not helper for each in feeding)
 
 
 def _is_a_closure_called_for_its_loss(trace: Trace, backward: Backward) -> bool:
@@ -127,19 +144,13 @@ def _eraser(trace: Trace, backward: Backward) -> Clear | None:
     # A backward pass that keeps its graph is a side computation, whose results a hook may gather.
     if not sure or backward.retains or any(each.used for each in sure):
         return None
-    inputs = (each for each in backward.contributions if _is_an_input(each.leaf, backward))
-    if any(each.read and each.leaf in backward.reached for each in inputs):
-        return None  # It is for an attack or a saliency map.
+    if is_for_an_input(backward):
+        return None
     clears = [each.erased_by for each in sure if each.erased_by]
     # What is left on weights that no optimizer has is lost too.
     kept = [each.leaf for each in sure if not each.erased_by]
     is_lost = all(each.tensor.is_parameter and each.exists == CERTAIN for each in kept)
     return clears[0] if clears and is_lost and not owners(trace, kept) else None
-
-
-def _is_an_input(leaf: Leaf, backward: Backward) -> bool:
-    """It may be wrapped in `Parameter` on the spot, only to get a gradient."""
-    return not leaf.tensor.is_parameter or leaf.site.activation is backward.site.activation
 
 
 def _is_of_two(backward: Backward, clear: Clear) -> bool:

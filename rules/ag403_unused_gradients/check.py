@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from autolint.analysis.gradient_cycle import (
     by_place,
     in_real_loop,
+    is_for_an_input,
     is_stepped_after,
     owners,
     sure_leaves,
@@ -122,6 +123,7 @@ def _backwards_without_step(trace: Trace) -> Iterator[Report]:
             or any(each.applied_by or each.read for each in sure)
             or all(each.havoc for each in sure)
             or any(e.read and e.leaf.tensor.is_parameter for e in first.contributions)
+            or is_for_an_input(first)
         ):
             continue
         by_hand = {each.leaf for each in first.contributions if each.applied_by}
