@@ -15,6 +15,54 @@ model = nn.Linear(3, 1)
 optimizer = torch.optim.SGD(model.parameters(), lr=0.1)
 """
 PROGRAMS = {
+    "gradients are cleaned of NaN before the step": (
+        "AG401",
+        """
+        for x in elsewhere.data():
+            model(x).sum().backward()
+            for weight in model.parameters():
+                weight.grad.nan_to_num_()
+            optimizer.step()
+        """,
+    ),
+    "timm clips the gradients": (
+        "AG401",
+        """
+        from timm.utils import dispatch_clip_grad
+        for x in elsewhere.data():
+            model(x).sum().backward()
+            dispatch_clip_grad(model.parameters(), value=1.0, mode="agc")
+            optimizer.step()
+        """,
+    ),
+    "an opaque optimizer is first cleared just before its step": (
+        "AG402",
+        """
+        optimizer = elsewhere.Lion(model.parameters())
+        for step in range(100):
+            for part in range(4):
+                model(elsewhere.batch()).sum().backward()
+            optimizer.zero_grad()
+            optimizer.step()
+        """,
+    ),
+    "a log asks first whether the loop is done": (
+        "AG401",
+        """
+        def fit(limit):
+            network, seen = elsewhere.build(), 0
+            optimizer = elsewhere.construct(params=network.parameters())
+            while True:
+                network(elsewhere.batch()).sum().backward()
+                optimizer.step()
+                seen += elsewhere.batch_size
+                done = seen >= limit * 1000
+                if done or elsewhere.is_due():
+                    elsewhere.save()
+                if done:
+                    break
+        """,
+    ),
     "each term of the loss is behind a flag": (
         "AG301",
         """

@@ -351,3 +351,20 @@ def update(agent, batches):
         values.square().mean().backward()
 """
     assert lint_text(text, {"AG302"}) == []
+
+
+@pytest.mark.parametrize(("test", "codes"), [("is_sound", []), ("x.sum() > 0", ["AG407"])])
+def test_an_update_may_be_skipped_together_with_its_unscaling(test, codes):
+    text = f"""{HEAD}
+scaler = torch.amp.GradScaler()
+for x in elsewhere.data():
+    optimizer.zero_grad()
+    scaler.scale(net(x).sum()).backward()
+    is_sound = elsewhere.judge(x)
+    if is_sound:
+        scaler.unscale_(optimizer)
+    if {test}:
+        scaler.step(optimizer)
+        scaler.update()
+"""
+    assert [each.code for each in lint_text(text, {"AG407"})] == codes

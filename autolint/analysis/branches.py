@@ -195,6 +195,15 @@ def is_within(site: Site, branch: Site) -> bool:
     return any(branch.node in enclosing(frame.node) for frame in site.stack())
 
 
+def goes_with(trace: Trace, site: Site, branch: Site) -> bool:
+    """Whether the site is within the branch, or within others that rest on the same answers."""
+    guards = trace.path_condition.guards
+    around = (node for frame in site.stack() for node in enclosing(frame.node))
+    shared = {each for node in around for each in guards.get(node, ())}
+    own = guards.get(branch.node)
+    return is_within(site, branch) or (own is not None and shared.issuperset(own))
+
+
 def may_leave(branch: Site) -> bool:
     """Whether it has a `break` or a `raise`, or ends its function within a loop of that."""
     node = branch.node

@@ -148,8 +148,20 @@ def holds(vm: Machine, test: ir.Expr, branch: ir.Node, prefer: bool) -> bool:
     value = vm.evaluate(test)
     if type(value) is bool:
         return value
-    usual = usual_answer(test)
+    usual = False if _ends_the_loop(vm, test, value) else usual_answer(test)
     return vm.decide(value, test, branch, prefer if usual is None else usual)
+
+
+def _ends_the_loop(vm: Machine, flag: ir.Expr, value: Val) -> bool:
+    """As `done = seen >= limit` does by `if done: break`, whichever test asks about it first."""
+    loop = vm.iteration.loop.node if vm.iteration else None
+    if not (type(flag) is ir.Name and isinstance(value, Plain) and isinstance(loop, ir.While)):
+        return False
+    for statement in loop.body:
+        match statement:
+            case ir.If(test=ir.Name(name=flag.name), then=[ir.Jump(kind="break")]):
+                return True
+    return False
 
 
 def usual_answer(test: ir.Node) -> bool | None:

@@ -123,11 +123,12 @@ def _is_a_closure_called_for_its_loss(trace: Trace, backward: Backward) -> bool:
 
 
 def _ever_fed(step: Step, steps: list[Step]) -> bool:
-    return any(
-        each.applied
-        for each in steps
-        if each.site.same_place(step.site) and each.optimizer is step.optimizer
+    """Before its first step, an opaque optimizer's own `zero_grad` leaves gradients unknown."""
+    first, *later = (
+        e for e in steps if e.site.same_place(step.site) and e.optimizer is step.optimizer
     )
+    is_known = any(each.backward or each.sure >= LIKELY for each in first.applied)
+    return is_known or any(each.applied for each in later)
 
 
 def _applied_before(backward: Backward, clear: Clear) -> bool:

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from itertools import pairwise
 
-from autolint.analysis.branches import data_conditions, data_exits, is_within
+from autolint.analysis.branches import data_conditions, data_exits, goes_with
 from autolint.analysis.conditioning import (
     assumption_about,
     caller_intervenes,
@@ -145,7 +145,8 @@ def _skippable_update(trace: Trace, first: ScalerCall, update: ScalerCall) -> It
         return
     around = data_conditions(trace, update.site, iteration.loop)
     for branch in (*around, *data_exits(trace, first.site, update.site)):
-        if not is_within(first.site, branch) and not other_arm_may_call(trace, branch, "update"):
+        is_apart = not goes_with(trace, first.site, branch)
+        if is_apart and not other_arm_may_call(trace, branch, "update"):
             yield Report(
                 first.site,
                 f"{callee(first.site)} runs twice for one optimizer when {callee(update.site)} "

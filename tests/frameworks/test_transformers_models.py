@@ -95,3 +95,12 @@ def test_the_trainers_model_is_trainable():
         return logits.square().mean()
     """
     check(program(TRAINER, method=method))
+
+
+def test_a_copy_of_the_trainers_loop_runs_on_no_tpu():
+    rest = """if transformers.file_utils.is_torch_tpu_available():
+    xm.optimizer_step(optimizer)
+    loss.numpy()
+else:
+    optimizer.step()  # expect: AG401"""
+    check(program(SCRIPT, rest=rest))

@@ -17,6 +17,7 @@ from autolint.interpreter.values.objects import Class, Instance
 from autolint.interpreter.values.sequences import Seq
 from autolint.models.libraries._stand_ins import layer, network, only_reads
 from autolint.models.libraries.registries import register, table_of
+from autolint.models.nn import clipping
 from autolint.models.nn.modules import methods
 from autolint.models.tensor import gradients
 
@@ -81,6 +82,7 @@ _NAMED: dict[str, Model] = {
     "AverageMeter": _METER,
     "NativeScaler": _SCALER,
     "accuracy": only_reads,
+    "dispatch_clip_grad": clipping.clip_parameters,
 }
 
 MODELS: dict[str, Model] = {"timm.create_model": _create_model}

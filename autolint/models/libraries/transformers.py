@@ -44,6 +44,8 @@ _LAYER = re.compile(r".*\.modeling_(?!tf_|flax_)\w+\.(?!\w*Cache)\w+(Layer|Block
 _OUTPUTS = (0, "loss", "logits", "start_logits", "end_logits", "last_hidden_state", "pooler_output")
 _WITH_GRAPH: frozenset[tuple[int, object]] = frozenset((1, key) for key in _OUTPUTS)
 _SCHEDULE = re.compile(r"get_\w*schedule\w*")
+# Copies of the Trainer's loop ask these, and step in another way where the answer is yes.
+_OTHER_PLATFORM = re.compile(r"is_(torch_(tpu|xla)_available|sagemaker_[dm]p_enabled)")
 # A subclass may turn grad mode off in one of these, around `prediction_step`.
 _EVALUATING = ("evaluate", "predict", "evaluation_loop", "prediction_loop")
 
@@ -149,6 +151,8 @@ def resolve(path: str) -> Model:
         return _builder(training=name == "from_config")
     if _CONSTRUCTOR.fullmatch(name):
         return _builder(training=True)
+    if _OTHER_PLATFORM.fullmatch(name):
+        return lambda vm, args, kwargs: False
     if _LAYER.fullmatch(path):
         return layer(path, weights=True)
     return SCHEDULER if _SCHEDULE.fullmatch(name) else _CLASSES.get(name, MISSING)

@@ -47,6 +47,7 @@ from autolint.syntax import ir
 if TYPE_CHECKING:
     from autolint.interpreter.machine import Machine
 
+_KEEPING_A_GRADIENT = ("add_", "sub_", "div_", "clamp_", "clip_", "nan_to_num_")
 _NORMS = ("torch.norm", "Tensor.norm")
 _LOOKUPS = ("Embedding", "embedding")
 _OVERWRITING = ("setitem", "write to a slice", "copy_")
@@ -332,7 +333,7 @@ def write(
         tape(vm).clear(site, [target.grad_of], to_zeros=True)
     elif target.grad_of is not None and name == "sub_" and any(each.grad_of for each in sources):
         tape(vm).havoc_gradients(site, [target.grad_of])
-    elif target.grad_of is not None and name not in ("add_", "sub_", "div_", "clamp_", "clip_"):
+    elif target.grad_of is not None and name not in _KEEPING_A_GRADIENT:
         if not any(target.grad_of in source.from_grads for source in sources):
             tape(vm).havoc_gradients(site, [target.grad_of])
     if layout.is_piece_by_heads(target) and min(tape(vm).mode, target.requires_grad) >= ASSUMED:
