@@ -115,7 +115,7 @@ PROGRAMS = {
             NONE = 0
             WEB = enum.auto()
             BOOKS = enum.auto()
-        source = Source["BOOKS"]
+        source = Source(2)
         if source != Source.BOOKS or Source.NONE:
             raise ValueError(source)
         for x in elsewhere.data():

@@ -368,3 +368,15 @@ for x in elsewhere.data():
         scaler.update()
 """
     assert [each.code for each in lint_text(text, {"AG407"})] == codes
+
+
+@pytest.mark.parametrize("test", ["loss.grad_fn is None", "loss.is_leaf", "not loss.requires_grad"])
+def test_an_arm_for_a_tensor_without_a_graph_is_not_taken_by_a_loss(test):
+    text = f"""{HEAD}
+def fit(network):
+    for x in elsewhere.data():
+        loss = network(x).sum()
+        loss.backward()
+        print(loss.numpy() if {test} else loss.detach().numpy())
+"""
+    assert lint_text(text) == []

@@ -64,15 +64,6 @@ def is_fixed_function(module: Val) -> bool:
     return all(isinstance(each, Instance) and not is_layer(each) for each in parts)
 
 
-def only_wraps(outer: Val, inner: Val) -> bool:
-    """Whether the one module has the other as a part, and adds no weights, dropout or norm."""
-    parts = set(parts_of(outer))
-    if inner is outer or inner not in parts:
-        return False
-    added = parts.difference(parts_of(inner))
-    return set(weights_of(outer)) == set(weights_of(inner)) and not any(map(is_layer, added))
-
-
 def parent_of(value: Val) -> Val:
     """The opaque module whose `children()` or `modules()` have given this value, if any."""
     while isinstance(value, Unknown) and value.owner is not None and value.key != value.name:

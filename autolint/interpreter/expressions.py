@@ -148,11 +148,11 @@ def holds(vm: Machine, test: ir.Expr, branch: ir.Node, prefer: bool) -> bool:
     value = vm.evaluate(test)
     if type(value) is bool:
         return value
-    usual = False if _ends_the_loop(vm, test, value) else usual_answer(test)
+    usual = False if _is_the_exit_flag(vm, test, value) else usual_answer(test)
     return vm.decide(value, test, branch, prefer if usual is None else usual)
 
 
-def _ends_the_loop(vm: Machine, flag: ir.Expr, value: Val) -> bool:
+def _is_the_exit_flag(vm: Machine, flag: ir.Expr, value: Val) -> bool:
     """As `done = seen >= limit` does by `if done: break`, whichever test asks about it first."""
     loop = vm.iteration.loop.node if vm.iteration else None
     if not (type(flag) is ir.Name and isinstance(value, Plain) and isinstance(loop, ir.While)):

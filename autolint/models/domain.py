@@ -166,7 +166,8 @@ class Torch(State):
             return owner
         if name == "data" and (tensor := tracked(owner)) and not inference.is_module_like(owner):
             return inference.wrap(boundary.alias(vm, tensor, "data"))
-        if name in ("T", "grad", "requires_grad") and (tensor := inference.sure_tensor(owner)):
+        is_of_tensors = name in ("T", "grad", "requires_grad", "grad_fn", "is_leaf")
+        if is_of_tensors and (tensor := inference.sure_tensor(owner)):
             return protocol.get_attr(vm, tensor, name)
         if name == "grad":
             gradients.read_opaque(vm)

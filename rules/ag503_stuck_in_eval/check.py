@@ -9,7 +9,6 @@ from autolint.analysis.conditioning import caller_intervenes
 from autolint.analysis.networks import (
     is_fixed_function,
     name_of_receiver,
-    only_wraps,
     opaque_step_on,
     parts_of,
     step_on,
@@ -136,8 +135,7 @@ def _may_be_undone(trace: Trace, call: EvalCall, step: Step) -> bool:
     for each in trace.events(ModeSet):
         is_chosen = isinstance(each.module, Unknown) or each.is_layer or each.module in parts
         if since < each.site.clock < until:
-            is_enough = each.training and (is_chosen or only_wraps(latest.module, each.module))
-            if is_enough or each.training is None:
+            if (each.training and is_chosen) or each.training is None:
                 return True
         if each.training and until < each.site.clock < step.site.clock:
             return True

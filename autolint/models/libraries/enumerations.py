@@ -35,19 +35,21 @@ def members_of(cls: Val) -> dict[str, Instance]:
 def _make_members(vm: Machine, args: Args, kwargs: Kwargs) -> None:
     if not isinstance(cls := args[0], Class):
         return
-    for number, (name, value) in enumerate(list(cls.attrs.items()), 1):
+    highest = 0
+    for name, value in list(cls.attrs.items()):
         is_method = isinstance(value, Descriptor) or (isinstance(value, Value) and value.binds)
         if not name.startswith("_") and not is_method:
             if value is _AUTOMATIC:
-                value = _automatic_value(cls, name, number)
+                value = _automatic_value(cls, name, highest)
+            highest = max(highest, value) if isinstance(value, int) else highest
             member = cls.attrs[name] = Instance(cls, vm)
             member.attrs.update(name=name, value=value)
 
 
-def _automatic_value(cls: Class, name: str, number: int) -> Val:
+def _automatic_value(cls: Class, name: str, highest: int) -> Val:
     if _TEXTS in cls.mro:
         return name.lower()
-    return 1 << (number - 1) if _FLAGS in cls.mro else number
+    return 1 << highest.bit_length() if _FLAGS in cls.mro else highest + 1
 
 
 def _has_a_value(vm: Machine, args: Args, kwargs: Kwargs) -> Val:
