@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from itertools import takewhile
 
+from autolint.analysis.guesses import decisions_around
 from autolint.analysis.trace import Trace
 from autolint.interpreter.context import Loop, Site
 from autolint.interpreter.effects import Effect
@@ -36,6 +37,12 @@ def data_conditions(trace: Trace, site: Site, loop: Loop) -> list[Site]:
             if _varies(trace, node):
                 found.append(replace(frame, node=node))
     return found
+
+
+def may_run_without(trace: Trace, other: Site, site: Site, loop: Loop | None) -> bool:
+    """Whether the other site is outside a condition by which the loop's data may skip this one."""
+    conditions = data_conditions(trace, site, loop) if loop else []
+    return not all(is_within(other, each) for each in conditions)
 
 
 def data_skips(trace: Trace, site: Site, loop: Loop) -> Iterator[Site]:
@@ -197,10 +204,8 @@ def is_within(site: Site, branch: Site) -> bool:
 
 def goes_with(trace: Trace, site: Site, branch: Site) -> bool:
     """Whether the site is within the branch, or within others that rest on the same answers."""
-    guards = trace.path_condition.guards
-    around = (node for frame in site.stack() for node in enclosing(frame.node))
-    shared = {each for node in around for each in guards.get(node, ())}
-    own = guards.get(branch.node)
+    shared = {each for frame in site.stack() for each in decisions_around(trace, frame)}
+    own = trace.path_condition.guards.get(branch.node)
     return is_within(site, branch) or (own is not None and shared.issuperset(own))
 
 
@@ -217,6 +222,10 @@ def may_leave(branch: Site) -> bool:
         or (isinstance(each, ir.Return) and in_loop)
         for each in ends
     )
+
+
+def is_periodic(test: ir.Expr) -> bool:
+    return any(isinstance(each, ir.Binary) and each.op == "mod" for each in walk(test))
 
 
 def periodic_loop(site: Site) -> Loop | None:
@@ -246,7 +255,7 @@ def _picks_one_iteration(test: ir.Expr, loop: Loop) -> bool:
     own = {identifier(e) for e in walk([loop.node.target])} if type(loop.node) is ir.For else set()
     parts = [each for each in walk([test]) if isinstance(each, ir.Binary)]
     compared = (identifier(each.left) for each in parts if each.op in ("eq", "ne"))
-    return not own.isdisjoint(filter(None, compared)) and all(e.op != "mod" for e in parts)
+    return not own.isdisjoint(filter(None, compared)) and not is_periodic(test)
 
 
 def _is_length_of(loop: Loop, period: ir.Expr) -> bool:

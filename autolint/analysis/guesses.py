@@ -17,7 +17,7 @@ _TENSOR = frozenset({"Tensor", "is_tensor"})
 _OF_TORCH = frozenset({"Tensor", "Variable", "Parameter", "Module"})
 
 
-def _decisions_around(trace: Trace, site: Site) -> Iterator[Decision]:
+def decisions_around(trace: Trace, site: Site) -> Iterator[Decision]:
     guards = trace.path_condition.guards
     return (each for node in enclosing(site.node) for each in guards.get(node, ()))
 
@@ -33,7 +33,7 @@ def is_of_a_type(decision: Decision) -> bool:
 
 def is_under_a_guess(trace: Trace, site: Site) -> bool:
     """Whether a test around it was answered with nothing to go by."""
-    return any(not each.by_default for each in _decisions_around(trace, site))
+    return any(not each.by_default for each in decisions_around(trace, site))
 
 
 def is_for_a_guessed_type(trace: Trace, site: Site) -> bool:
@@ -88,7 +88,7 @@ def _instances(trace: Trace) -> Iterator[Instance]:
 
 def is_after_an_accident(trace: Trace, site: Site) -> bool:
     """Whether only a number that is not finite leads here."""
-    return any(usual_answer(e.node) is (not e.answer) for e in _decisions_around(trace, site))
+    return any(usual_answer(e.node) is (not e.answer) for e in decisions_around(trace, site))
 
 
 def has_guessed_no_tensor(trace: Trace, site: Site) -> bool:
@@ -111,9 +111,9 @@ def is_in_a_guessed_mode(trace: Trace, site: Site) -> bool:
     forwards = [each for each in site.stack() if is_forward(each.activation.function)]
     if forwards and trace.path_condition.guessed_names:
         return True
-    return any(not each.option for frame in forwards for each in _decisions_around(trace, frame))
+    return any(not each.option for frame in forwards for each in decisions_around(trace, frame))
 
 
 def is_picked_by_unknown_items(trace: Trace, site: Site) -> bool:
     """Whether a loop's test of each item leads here, as when layers are built from a text."""
-    return any(map(trace.path_condition.varies, _decisions_around(trace, site)))
+    return any(map(trace.path_condition.varies, decisions_around(trace, site)))

@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 from collections.abc import Callable, Sequence
 
+from autolint.analysis.branches import is_periodic
 from autolint.analysis.entry_points import EntryPoint, has_harness
 from autolint.analysis.unseen_callers import UnseenCaller
 from autolint.autograd.events import Backward, Step
@@ -27,7 +28,6 @@ from autolint.models.state import state, tape
 from autolint.models.tensor.values import tensors_in
 from autolint.syntax import ir
 from autolint.syntax.blocks import called_name, statements_of
-from autolint.syntax.walk import walk
 
 _REPEATS = 3
 _STEPS_OF_OPTIONAL_INIT = 300
@@ -167,7 +167,7 @@ def _has_a_turn_left(vm: Machine, function: ir.Function) -> bool:
     return any(
         isinstance(branch, ir.If)
         and Effect.BACKWARD in vm.program.effects.outside(branch.then, vm.visits)
-        and any(isinstance(each, ir.Binary) and each.op == "mod" for each in walk([branch.test]))
+        and is_periodic(branch.test)
         for branch in function.body
     )
 

@@ -6,12 +6,13 @@ import re
 from collections import defaultdict
 from dataclasses import dataclass, field
 
+from autolint.analysis.branches import is_periodic
 from autolint.autograd.events import Backward
 from autolint.autograd.graph import LIKELY, Binding, Cut, Leaf, Node
 from autolint.graph.bindings import bindings_read
 from autolint.graph.places import excerpt, listed
 from autolint.graph.series import Series, is_unknown
-from autolint.graph.skipped import is_periodic, restart_test
+from autolint.graph.skipped import restart_test
 from autolint.graph.view import Reach
 from autolint.interpreter.context import Loop
 from autolint.syntax import ir

@@ -5,15 +5,12 @@ from __future__ import annotations
 import re
 from collections.abc import Collection, Iterator
 
+from autolint.analysis.branches import is_periodic
 from autolint.analysis.trace import Trace
 from autolint.graph.places import excerpt
 from autolint.syntax import ir
 from autolint.syntax.blocks import functions_of, statements_of
 from autolint.syntax.walk import walk
-
-
-def is_periodic(test: ir.Expr) -> bool:
-    return any(isinstance(each, ir.Binary) and each.op == "mod" for each in walk(test))
 
 
 def restart_test(loop: ir.Node, carries: Collection[str]) -> str:

@@ -3,7 +3,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
-from autolint.analysis.branches import data_conditions, is_within
+from autolint.analysis.branches import may_run_without
 from autolint.analysis.cuts import (
     STOPS,
     is_a_patch,
@@ -140,8 +140,7 @@ def _drops_some_items(trace: Trace, cut: Cut, backward: Backward) -> bool:
     """Whether a test of each item leads to the stop, so that only a guess has stopped them all."""
     if cut.how not in STOPS or cut.site.iteration is None:
         return False
-    conditions = data_conditions(trace, cut.site, cut.site.iteration.loop)
-    return not all(is_within(backward.site, each) for each in conditions)
+    return may_run_without(trace, backward.site, cut.site, cut.site.iteration.loop)
 
 
 def _has_weights(cut: Cut) -> bool:

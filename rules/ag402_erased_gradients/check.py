@@ -3,7 +3,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from autolint.analysis import places
-from autolint.analysis.branches import data_conditions, is_within, share_a_branch
+from autolint.analysis.branches import may_run_without, share_a_branch
 from autolint.analysis.gradient_cycle import (
     by_place,
     is_for_an_input,
@@ -88,9 +88,7 @@ def _erased_backwards(trace: Trace, steps: list[Step]) -> Iterator[Report]:
 
 def _is_rare(trace: Trace, clear: Clear, backward: Backward) -> bool:
     """Whether it comes only in some iterations, and it is not known in which."""
-    loop = clear.site.loop_since(backward.site)
-    conditions = data_conditions(trace, clear.site, loop) if loop else []
-    return not all(is_within(backward.site, each) for each in conditions)
+    return may_run_without(trace, backward.site, clear.site, clear.site.loop_since(backward.site))
 
 
 def _starts_afresh(erased: Backward, clear: Clear, step: Step) -> bool:

@@ -199,13 +199,11 @@ def _initialise(vm: Machine, owner: Instance, args: Args, kwargs: Kwargs) -> Non
     optimizer.given = argument(args, kwargs, 0, "params")
     items, exact = _items_of(vm, optimizer.given)
     groups = [each for each in items if isinstance(each, Map)]
-    if items and len(groups) == len(items):
-        for group in groups:
-            _add_group(vm, owner, optimizer, group)
-        optimizer.complete &= exact
-    else:
+    if not items or len(groups) < len(items):
         groups = [Map.of({"params": Seq("list", items, exact)})]
-        _add_group(vm, owner, optimizer, groups[0])
+    for group in groups:
+        _add_group(vm, owner, optimizer, group)
+    optimizer.complete &= exact
     if optimizer.is_empty:  # A loop over its groups must meet the parameters that were missed.
         groups[0].set_item(vm, "params", Seq("list", [Unknown("p")], False, vm.clock))
 
