@@ -29,6 +29,23 @@ LAYOUTS = {
         "lib/views/helper.py": HELPER,
         "main.py": "import _init_paths\nfrom views.helper import show",
     },
+    "a package without `__init__`, which has a module of its own name": {
+        "utils/utils.py": "",
+        "utils/helper.py": HELPER,
+        "utils/shown.py": "from utils.helper import show",
+        "main.py": "from utils.shown import show",
+    },
+    "a module whose neighbour has the name of the script's": {
+        "helper.py": HELPER,
+        "agent/helper.py": "def show(scores):\n    pass\n",
+        "agent/shown.py": "from helper import show",
+        "main.py": "from agent.shown import show",
+    },
+    "a file that imports its own folder": {
+        "helper.py": HELPER,
+        "agent/helper.py": "def show(scores):\n    pass\n",
+        "agent/main.py": "import agent.helper\nfrom helper import show",
+    },
     "an import cycle": {
         "helper.py": f"import main\n{HELPER}",
         "main.py": "from helper import show",

@@ -32,6 +32,10 @@ def added_folders(text: str) -> tuple[str, ...]:
     return tuple(dict.fromkeys(filter(None, (*folders, _ADDS_LIB.search(text) and "lib"))))
 
 
+def _imports_from(package: str, text: str) -> bool:
+    return bool(re.search(rf"^(?:from|import)[ \t]+{re.escape(package)}\.", text, re.MULTILINE))
+
+
 class Resolver:
     """Asks `exists` about every path, and remembers nothing, so it is never out of date."""
 
@@ -41,6 +45,8 @@ class Resolver:
         self._roots = [os.path.abspath(root) for root in roots]
         self._exists = exists
         self._added: list[str] = []
+        # The folder that Python puts first on the path of the whole program, if that is known.
+        self._start = ""
 
     def extended(self, script: Path, names: Sequence[str]) -> Resolver:
         """Also looks, last of all, in the folders of these names beside or above the script."""
@@ -54,12 +60,17 @@ class Resolver:
         return result
 
     def for_script(self, script: Path, text: str) -> Resolver:
-        """Python puts a script's folder on the path, also when that folder is a package."""
+        """Python puts a script's folder on the path, also when that folder is a package.
+
+        A file that imports its own folder as a package is run from above it.
+        """
         folder = os.path.dirname(os.path.abspath(script))
         is_inner = self._package(os.path.dirname(folder))
         is_script = not _RELATIVE_IMPORT.search(text) and (not is_inner or "__main__" in text)
         own = [folder] if is_script and self._package(folder) else []
         resolver = Resolver([*map(Path, (*own, *self._roots))], self._exists)
+        is_member = "__main__" not in text and _imports_from(os.path.basename(folder), text)
+        resolver._start = os.path.dirname(folder) if is_member else folder
         return resolver.extended(script, added_folders(text))
 
     def find(self, importer: Path, dotted: str, level: int) -> Path | None:
@@ -86,6 +97,8 @@ class Resolver:
         bases = self._search_path(importer)
         for base in bases:
             top = self._module(base, parts[:1])
+            if parts[1:] and not self._package(os.path.join(base, parts[0])):
+                continue  # A plain module has no submodules: `utils/utils.py` hides no `utils/`.
             # `lightning.py` with `import lightning` means the library, not itself.
             if top and (top != importer or importer.endswith("__init__.py")):
                 return self._module(base, parts) or self._namespace(base, parts)
@@ -116,7 +129,9 @@ class Resolver:
         # Folders of scripts often have a stray `__init__.py`. Deeper in a package, though,
         # `import tqdm` means the library even beside a `tqdm.py`.
         beside = folders[:1] if packages == 1 else []
-        bases = [folders[packages], *self._roots, *beside, *enclosing, *self._added]
+        is_below = self._start in enclosing and folders[0] not in self._added
+        first = [self._start] if is_below and not packages else []
+        bases = [*first, folders[packages], *self._roots, *beside, *enclosing, *self._added]
         return list(dict.fromkeys(bases))
 
     def _depth_in_packages(self, folders: list[str]) -> int:

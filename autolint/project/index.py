@@ -125,12 +125,18 @@ class ImportIndex:
 
     def _means(self, path: Path, importer: Path, level: int, parts: list[str]) -> bool:
         found = self._meaning(importer, ".".join(parts), level)
-        if found is not None or level:
+        if found == path or level or (found and not self._may_be_hidden(found, importer)):
             return found == path
         # A script's folder is on the path of all that it imports, and scripts extend the path.
         return _module_parts(path)[-len(parts) :] == parts and importer.is_relative_to(
             Path(*_module_parts(path)[: -len(parts)])
         )
+
+    def _may_be_hidden(self, module: Path, importer: Path) -> bool:
+        """If their folder is imported from above, a module of that name there comes first."""
+        folder = importer.parent
+        is_bare = folder / "__init__.py" not in self.outlines
+        return module.parent == folder and is_bare and folder.name in self._by_word
 
     def _resolve(self, importer: Path, dotted: str, level: int) -> Path | None:
         added = self.outlines[importer].added_folders
