@@ -14,6 +14,16 @@ model = nn.GRU(3, 3)
 optimizer = torch.optim.SGD(model.parameters(), lr=0.1)
 """
 SILENT = {
+    "layers are added to an opaque container, which may be a `ModuleList`": """
+        class Net(elsewhere.Base):
+            def __init__(self):
+                super().__init__()
+                self.blocks += [nn.Linear(3, 3), nn.Linear(3, 3)]
+        class Other(nn.Module):
+            def __init__(self):
+                super().__init__()
+                self.blocks = elsewhere.blocks() + [nn.Linear(3, 3), nn.Linear(3, 3)]
+    """,
     "an attack wraps its input in a parameter, and opaque layers follow": """
         head, net = nn.Linear(3, 1), elsewhere.net()
         adam = torch.optim.Adam(head.parameters())
@@ -323,6 +333,17 @@ def test_a_finding_that_rests_on_a_fused_kernel_says_so():
 
 
 SECOND_OPTIMIZER = {
+    "an opaque scheduler steps after the first is cleared": """
+        critic, sched = elsewhere.critic(), elsewhere.schedule()
+        critic.train()
+        second = torch.optim.SGD(critic.parameters(), lr=0.1)
+        for x in elsewhere.data():
+            critic(model(x)[0]).sum().backward()
+            optimizer.step()
+            second.step()
+            optimizer.zero_grad()
+            sched.step()
+    """,
     "its state is loaded, and it is named after its network": """
         critic = nn.Linear(3, 1)
         optimizer_d = elsewhere.Lion(critic.parameters())

@@ -22,6 +22,63 @@ def depth(node):
 
 # The rule, the code, and a caller that prints whether it sees the bug.
 BUGS = {
+    "a step that loops only to accumulate never clears one of its optimizers": (
+        "AG401",
+        """
+        class Trainer:
+            def __init__(self):
+                self.body, self.head = nn.Linear(3, 3), nn.Linear(3, 1)
+                self.first = torch.optim.SGD(self.body.parameters(), lr=0.1)
+                self.second = torch.optim.SGD(self.head.parameters(), lr=0.1)
+            def train(self, parts):
+                self.first.zero_grad()
+                <pass|self.second.zero_grad()>
+                for x in parts:
+                    self.head(self.body(x)).sum().backward()
+                self.first.step()
+                self.second.step()
+        """,
+        "t = Trainer(); t.train(batches); t.train(batches)\nprint(t.head.bias.grad.item() > 32)",
+    ),
+    "a dict that is empty by default turns on a second optimizer": (
+        "AG401",
+        """
+        def fit(batches, tasks={}):
+            body, head, second = nn.Linear(3, 3), nn.Linear(3, 1), None
+            first, column = torch.optim.SGD(body.parameters(), lr=0.1), None
+            if tasks:
+                column = batches.shape.index(tasks["width"])
+            if column is not None:
+                second = torch.optim.SGD(head.parameters(), lr=0.1)
+            for x in batches:
+                first.zero_grad()
+                body(x).sum().backward()
+                first.step()
+                if tasks:
+                    <pass|second.zero_grad()>
+                    head(x).sum().backward()
+                    second.step()
+            return head
+        """,
+        "print(fit(batches, {'width': 3}).bias.grad.item() > 4)",
+    ),
+    "a step calls a network that another method loads": (
+        "AG401",
+        """
+        class Agent:
+            def __init__(self):
+                self.actor = nn.Linear(3, 1)
+                self.optimizer = torch.optim.SGD(self.actor.parameters(), lr=0.1)
+            def load(self, saved):
+                self.encoder = saved
+            def update(self, x):
+                <pass|self.optimizer.zero_grad()>
+                self.actor(self.encoder(x)).sum().backward()
+                self.optimizer.step()
+        """,
+        "a = Agent(); a.load(net); [a.update(x) for x in batches]\n"
+        "print(a.actor.bias.grad.item() > 4)",
+    ),
     "a module that fits itself keeps layers in a list": (
         "AG304",
         """

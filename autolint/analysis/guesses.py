@@ -73,6 +73,8 @@ def calls_an_unbound_variable(trace: Trace, site: Site) -> bool:
 
 def misses_an_attribute(replay: Trace, trace: Trace) -> bool:
     """Whether the replay reads one that only the trace has set, where Python would raise."""
+    if not replay.machine.reads_of_none <= trace.machine.reads_of_none:
+        return True
     unset = _unset_attributes(replay) - _unset_attributes(trace)
     owners = _instances(trace) if unset else ()
     return any((each.cls.node, name) in unset for each in owners for name in each.attrs)

@@ -11,6 +11,7 @@ from autolint.analysis.unseen_callers import UnseenCaller
 from autolint.autograd.events import Backward, Step
 from autolint.autograd.graph import ASSUMED, CERTAIN, MAYBE
 from autolint.interpreter import loops
+from autolint.interpreter.context import Site
 from autolint.interpreter.effects import Effect
 from autolint.interpreter.machine import Machine
 from autolint.interpreter.signals import Exited, OutOfSteps, Raised
@@ -146,7 +147,7 @@ def _repeat_unless_it_loops(vm: Machine, function: ir.Function, once: Callable[[
     def one_iteration() -> None:
         walked = [each.site for each in tape(vm).events(Backward) if each.accumulates]
         # A critic's loop is only a part of a step, if another backward comes after it.
-        loops_itself = any(site.same_place(walked[-1]) for site in walked[:-1])
+        loops_itself = _ends_in_a_repeat(walked) and not _only_accumulates(vm)
         is_second = vm.iteration is not None and vm.iteration.index == 1
         if is_second and loops_itself and not (_stepped_once(vm) or _has_a_turn_left(vm, function)):
             raise Exited
@@ -154,6 +155,16 @@ def _repeat_unless_it_loops(vm: Machine, function: ir.Function, once: Callable[[
 
     with contextlib.suppress(Exited):
         loops.repeat(vm, function, _REPEATS, one_iteration)
+
+
+def _ends_in_a_repeat(sites: Sequence[Site]) -> bool:
+    return any(site.same_place(sites[-1]) for site in sites[:-1])
+
+
+def _only_accumulates(vm: Machine) -> bool:
+    """Whether its last step comes after its loops, and in none of them."""
+    steps = tape(vm).events(Step)
+    return bool(steps) and (last := steps[-1].site.iteration) is not None and last.depth == 1
 
 
 def _stepped_once(vm: Machine) -> bool:

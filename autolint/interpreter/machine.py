@@ -31,6 +31,7 @@ from autolint.interpreter.values.base import (
     likely,
 )
 from autolint.interpreter.values.functions import Frame, Function
+from autolint.interpreter.values.mappings import Map
 from autolint.interpreter.values.objects import Class, Instance
 from autolint.interpreter.values.reflection import Attributes
 from autolint.interpreter.values.sequences import Seq
@@ -60,6 +61,8 @@ class Machine:
         self.failed_calls = 0
         # The local variables that were read before any assignment, where Python would raise.
         self.unbound_locals: set[tuple[ir.Function, str]] = set()
+        # The places where an attribute of None was read, at which Python would raise too.
+        self.reads_of_none: set[ir.Node] = set()
         self.decorating = False
         self.registering = False
         self.imported_by_name: dict[Path, None] = {}
@@ -187,6 +190,9 @@ class Machine:
     def uncertain_default(self, function: Function, parameter: ir.Parameter) -> Val:
         """The value of a parameter that an unseen caller may or may not have passed."""
         value = defaulted(function.default(self, parameter), parameter.name)
+        is_empty = isinstance(value, Map) and not value.entries
+        if is_empty and self.program.effects.may_train((function.node,)):
+            return Map(exact=False)  # Its items may turn on another part of the training.
         types = self.program.mentions.of(parameter.annotation) if parameter.annotation else ()
         is_a_mode = isinstance(likely(value), bool | str) or not _PLAIN_TYPES.isdisjoint(types)
         if is_a_mode and function.node.name != "__init__":
@@ -292,6 +298,8 @@ class Machine:
         if isinstance(owner, Value):
             return owner.get_attr(self, name)
         if owner is None or not hasattr(owner, name):  # as in `loss = 0; loss.backward()`
+            if owner is None:
+                self.reads_of_none.add(self.node)
             # The program works, so what it really has here is not known.
             return Unknown().part(name, name, name)
         return text.method(owner, name)

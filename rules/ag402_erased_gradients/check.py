@@ -81,7 +81,8 @@ def _erased_backwards(trace: Trace, steps: list[Step]) -> Iterator[Report]:
         following = (each for each in steps if each.site.clock > clear.site.clock)
         step = next((each for each in following if each.optimizer in optimizers), None)
         if step is not None and _share_a_loop(backward, step) and _share_a_loop(backward, clear):
-            if not _starts_afresh(backward, clear, step) and not _is_aside(backward, clear, step):
+            excuses = (_starts_afresh, _is_aside, _only_allocates)
+            if not any(excuse(backward, clear, step) for excuse in excuses):
                 sure = max(each.sure for each in backward.contributions)
                 yield _report(clear, backward, step, sure)
 
@@ -97,6 +98,17 @@ def _starts_afresh(erased: Backward, clear: Clear, step: Step) -> bool:
     if own and any(each.node is step.site.node for each in clear.site.stack()):
         return True  # The step's closure computes them again.
     return bool(own) and share_a_branch((clear.site, *own, step.site), erased.site)
+
+
+def _only_allocates(erased: Backward, clear: Clear, step: Step) -> bool:
+    """Whether it is cleared at once, ahead of a training loop, so that each `.grad` exists."""
+    current = step.site.iteration
+    if current is None or erased.site.iteration is not clear.site.iteration:
+        return False
+    feeding = (each.backward.site for each in step.applied if each.backward)
+    return current.loop.started > clear.site.clock and any(
+        each.iteration_of(current.loop) for each in feeding
+    )
 
 
 def _is_aside(erased: Backward, clear: Clear, step: Step) -> bool:

@@ -10,6 +10,7 @@ from autolint.analysis.rule import Report
 from autolint.analysis.trace import Trace
 from autolint.analysis.wording import quoted
 from autolint.autograd.events import Applied, Backward
+from autolint.autograd.graph import Tensor
 
 from .landings import Landing, Landings
 
@@ -20,6 +21,7 @@ _SINGULAR = frozenset(
 _PADDING = frozenset({"add", "clamp", "maximum", "max"})
 # What a root is taken of, when nothing in it can be an epsilon.
 _BARE = frozenset({"input", "sum", "mean", "abs", "mul"})
+_SIZING = frozenset({"sum", "mean", "abs", "mul", "pow", "square"})
 
 
 class Edge(NamedTuple):
@@ -77,11 +79,21 @@ def _padded(formula: Formula) -> Formula | None:
 
 def _may_be_zero(operand: Formula) -> bool:
     bounds = Bounds()
+    if _is_of_random_weights(operand):
+        return False
     if any(each.value == 0 for each in Landings().of(operand)):
         return True
     if operand.op in ("sum", "mean", "mul"):
         return all(_may_be_zero(each) for each in operand.operands.values() if each.has_graph)
     return operand.op in _BARE and bounds.of(operand).has(0) and bounds.passes_nan(operand)
+
+
+def _is_of_random_weights(size: Formula) -> bool:
+    """Such as the squared norm of a layer's weight, which no input can make 0."""
+    if isinstance(weight := size.plain.value, Tensor) and weight.is_parameter:
+        return weight.source is None or weight.source.filled != 0
+    parts = [e for e in size.plain.operands.values() if e.applied or isinstance(e.value, Tensor)]
+    return size.plain.op in _SIZING and bool(parts) and all(map(_is_of_random_weights, parts))
 
 
 def _singular_landing(formula: Formula) -> Landing | None:

@@ -41,6 +41,8 @@ class Seq(Value):
     # Whether items have ever been removed from it, or are dropped beyond a maximum length.
     shrinks = False
     bounded = False
+    # It began as an unknown value, whose `+` may give a container of its own class.
+    may_be_another_kind = False
 
     def __init__(self, kind: str, items: list[Val], exact: bool = True, born: int = 0) -> None:
         self.kind = kind
@@ -208,7 +210,9 @@ class Seq(Value):
         if op == "add" and (isinstance(other, Seq) or type(other) is Unknown):
             items, exact = vm.collect(other)
             joined = items + self.items if reflected else self.items + items
-            return self.like(vm, joined, exact)
+            result = self.like(vm, joined, exact)
+            result.may_be_another_kind = reflected or self.may_be_another_kind
+            return result
         if op == "mul" and (isinstance(other, int | Plain) or self._is_blank_for(other)):
             if isinstance(other, int) and other * len(self.items) <= 16:
                 return self.like(vm, self.items * min(max(other, 0), 16))

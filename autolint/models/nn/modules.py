@@ -177,6 +177,8 @@ def _are_all_outside(container: Val, whole: Tree) -> bool:
 
 
 def _held_by(vm: Machine, holder: Val) -> list[Leaf]:
+    if isinstance(holder, Seq) and holder.may_be_another_kind:
+        return []
     if not isinstance(holder, Instance):
         held = contents([holder])
     elif holder.cls.unknown_bases or holder.cls.node is None:

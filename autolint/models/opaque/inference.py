@@ -211,7 +211,7 @@ def _step(vm: Machine, owner: Unknown, args: Args, kwargs: Kwargs) -> Val:
         return vm.call_method(first, "step")
     is_new = usage(owner).optimizer is None and not usage(owner).cleared
     if is_new and not usage(owner).given and _cycle_is_over(vm):
-        if not (args and Hint.STEPPER in hints(owner.name)):
+        if Hint.STEPPER not in hints(owner.name):
             gradients.clear_opaque(vm)
     elif optimizers.looks_like_one(owner, _receiver_as_written(vm)) or usage(owner).cleared:
         closure = argument(args, kwargs, 0, "closure", None)
