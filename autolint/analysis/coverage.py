@@ -20,7 +20,7 @@ from autolint.interpreter.values.objects import Instance
 from autolint.models.tensor.values import known_usage
 from autolint.source.spans import Span
 from autolint.syntax import ir
-from autolint.syntax.blocks import enclosing, function_around
+from autolint.syntax.blocks import class_around, enclosing, function_around, identifier
 
 _LONGEST_ORIGIN = 12
 _ADD_A_FOLDER = "if that is the project's own code, add its folder to the `src` setting"
@@ -35,7 +35,8 @@ class Coverage:
     def __init__(self, explorer: Explorer) -> None:
         self._explorer = explorer
         module = explorer.program.main
-        self.calls = backward_calls(module.body) if "backward" in module.source.text else []
+        calls = backward_calls(module.body) if "backward" in module.source.text else []
+        self.calls = [each for each in calls if not _is_a_kernel(each)]
         self._followed: set[ir.Node] = set()
         self._whole: set[ir.Node] = set()
         self._opaque: dict[ir.Node, _Why] = {}
@@ -117,6 +118,20 @@ class Coverage:
         return "every path that was tried leaves before it", ""
 
 
+def _is_a_kernel(call: ir.Call) -> bool:
+    """As `extension.backward(grad, x)` is, by which a custom `Function` computes its gradients."""
+    function = function_around(call)
+    if (
+        function is None
+        or function.name != "backward"
+        or not isinstance(call.function, ir.Attribute)
+    ):
+        return False
+    cls = class_around(function)
+    is_custom = cls is not None and "Function" in map(identifier, cls.bases)
+    return is_custom and len(call.args) > 1 and identifier(call.function.owner) != "autograd"
+
+
 def _position(span: Span) -> tuple[str, int, int, int]:
     return span.path, span.cell or 0, span.line, span.column
 
@@ -162,7 +177,12 @@ def _origin(callee: Unknown, trace: Trace) -> _Why:
             is_library = package in sys.stdlib_module_names or package.startswith("torch")
             reason = "has no model" if is_library else "is not in the project"
             return subject + reason, "" if is_library else _ADD_A_FOLDER
-        if isinstance(owner := value.owner, Instance) and owner.cls.unknown_bases:
+        if not isinstance(owner := value.owner, Instance):
+            continue
+        if isinstance(constructor := owner.guessed.get("__init__()"), Unknown):
+            why = constructor.opaque_because
+            return f"belongs to `{owner.cls.name}`, whose constructor {why}", ""
+        if owner.cls.unknown_bases:
             return f"{subject}`{owner.cls.name}` has from a base class that is not in sight", ""
     if function is not None:
         return f"the caller of `{function.name}` supplies", _CHECK_THE_CALLER

@@ -225,7 +225,9 @@ def eval_(vm: Machine, args: Args, kwargs: Kwargs) -> Val:
         head, dot, _ = prefix.rpartition(".")
         scope = _evaluated(vm, head) if dot else vm.frame.namespace
         names = list(key.option.choices) if key.option and not key.affixes else []
-        if isinstance(scope, Namespace) and not names:
+        if key.affixes and (suffix := key.affixes[2]).startswith("."):
+            names = [head + dot + each + suffix for each in _submodules(vm, scope)]
+        elif isinstance(scope, Namespace) and not names:
             names = [head + dot + each for each in _candidates(vm, scope, whole=False)]
         # A bare text that is not known is as likely to be a number or a list.
         is_called = isinstance(call := vm.node.parent, ir.Call) and call.function is vm.node

@@ -178,5 +178,8 @@ class Namespace(Value):
         self.variables[name] = value
         return value
 
+    def is_code(self) -> bool:
+        return True
+
     def set_attr(self, vm: Machine, name: str, value: Val) -> None:
         self.variables[name] = value

@@ -56,6 +56,14 @@ def coverage_of(folder, project):
             "`build`, which raises in zoo.py",
             "",
         ),
+        (
+            "from zoo import Net\nmodel = Net()\n$LOOP\n--- zoo.py\nclass Net(nn.Module):\n"
+            "    def __init__(self):\n        print()\n        raise KeyError\n"
+            "    def forward(self, x):\n        return self.body(x)",
+            "stand-in",
+            "`body`, which belongs to `Net`, whose constructor raises in zoo.py",
+            "",
+        ),
         ("model = nn.Linear(4, 4)\nraise KeyError\n$LOOP", "unreached", "train.py, line 4", ""),
         ("if 1 > 2:\n    $LOOP", "unreached", "`1 > 2` is false", ""),
         ("import far\nfar.backward()", "unreached", "not known to run", "`wrappers`"),
@@ -118,3 +126,14 @@ def test_what_is_read_counts_for_the_cache_and_stays_within_the_project(tmp_path
     with explorer.program.workspace.tracking() as seen:
         list(explorer.all())
     assert [name for name in seen.read if name.endswith(".yaml")] == [str(folder / "run.yaml")]
+
+
+@pytest.mark.parametrize(("owner", "count"), [("extension", 0), ("torch.autograd", 1)])
+def test_the_kernel_of_a_custom_function_is_no_backward_pass(owner, count, tmp_path):
+    project = f"""import extension
+class Pool(torch.autograd.Function):
+    @staticmethod
+    def backward(ctx, grad):
+        return {owner}.backward(ctx.result, grad)
+"""
+    assert len(coverage_of(tmp_path, project).sights()) == count

@@ -12,6 +12,7 @@ from autolint.interpreter.values.base import (
     Val,
     Value,
     argument,
+    likely,
 )
 from autolint.interpreter.values.objects import Class, Instance
 from autolint.interpreter.values.sequences import Seq
@@ -25,6 +26,10 @@ if TYPE_CHECKING:
     from autolint.interpreter.machine import Machine
 
 _REGISTER = "register_model"
+# The options that `create_model` keeps from the model, in its current or in older releases.
+_ITS_OWN = frozenset(
+    "model_name checkpoint_path scriptable exportable no_jit bn_tf bn_momentum bn_eps".split()
+)
 _WITH_WEIGHTS = frozenset(
     "Attention Block ConvNormAct GluMlp LayerNorm2d LayerScale Mlp PatchEmbed SEModule "
     "SqueezeExcite SwiGLU".split()
@@ -36,12 +41,12 @@ _WITHOUT_WEIGHTS = frozenset(
 
 
 def _create_model(vm: Machine, args: Args, kwargs: Kwargs) -> Val:
-    """The project may have registered the model itself."""
+    """The project may have registered the model itself. It gets no option that is None."""
     node = vm.node
     builder = table_of(vm, _REGISTER).get_item(vm, argument(args, kwargs, 0, "model_name"))
     vm.node = node
     if isinstance(builder, Value) and builder.is_code():
-        named = {name: value for name, value in kwargs.items() if name != "model_name"}
+        named = {k: v for k, v in kwargs.items() if k not in _ITS_OWN and likely(v) is not None}
         return vm.call(builder, [], {"pretrained": False, **named})
     return network("timm")(vm, args, kwargs)
 
