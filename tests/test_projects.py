@@ -128,3 +128,20 @@ def test_a_repository_that_is_a_package_may_be_unpacked_with_a_suffix(folder, fo
     (root := tmp_path / folder).mkdir()
     files = {"__init__.py": "", "helper.py": HELPER, "main.py": "from speech.helper import show"}
     assert [each.code for each in check_paths([write(root, files)])] == found
+
+
+@pytest.mark.parametrize(("beside", "found"), [("os", [("loop.py", "AG301")]), ("paddle", [])])
+def test_a_launcher_runs_though_torch_is_two_imports_away(beside, found, tmp_path):
+    files = {
+        "pyproject.toml": "",
+        "launch.py": "import sys\ndef main():\n    from factory import create\n    create().show()\n"
+        "main()\n",
+        "factory.py": f"import {beside}\nfrom loop import Shown, Net\n"
+        "def create():\n    return Shown(Net(1, 1))\n",
+        "loop.py": "from torch import ones\nfrom torch.nn import Linear as Net\nclass Shown:\n"
+        "    def __init__(self, net):\n        self.net = net\n"
+        "    def show(self):\n        return self.net(ones(1)).numpy()\n",
+    }
+    for name, text in files.items():
+        (tmp_path / name).write_text(text)
+    assert places(check_paths([tmp_path])) == found

@@ -5,9 +5,9 @@ from __future__ import annotations
 import re
 
 from autolint.interpreter.modules import Program
+from autolint.project.outline import LEVELS_OF_IMPORTS, outline_of
 from autolint.syntax import ir
 from autolint.syntax.blocks import statements_of
-from autolint.syntax.module import Module
 
 _TORCH = re.compile(
     r"^[ \t]*(import|from)[ \t]+([\w., ]+,[ \t]*)?"
@@ -22,20 +22,25 @@ _RIVALS = frozenset(
 _MOST_IMPORTS_READ = 12
 
 
-def _imports(module: Module) -> list[ir.Import]:
-    return [each for each in statements_of(module.body) if isinstance(each, ir.Import)]
-
-
 def uses_torch(program: Program) -> bool:
-    """True if the file or one of its imports uses torch, or if it is a bare fragment."""
+    """True if the nearest framework in the file or its imports is torch, or it is a fragment."""
     main = program.main
     if _TORCH.search(main.source.text):
         return True
-    imports = _imports(main)
-    if any(each.path.partition(".")[0] in _RIVALS for each in imports):
-        return False
-    if not imports:
-        return not re.search(r"^\s*(import|def backward)\b", main.source.text, re.MULTILINE)
-    found = (program.find(main.source.path, each.path, each.level) for each in imports)
-    paths = list(dict.fromkeys(filter(None, found)))[:_MOST_IMPORTS_READ]
-    return any(module and _TORCH.search(module.source.text) for module in map(program.load, paths))
+    if not any(isinstance(each, ir.Import) for each in statements_of(main.body)):
+        if not re.search(r"^\s*(import|def backward)\b", main.source.text, re.MULTILINE):
+            return True
+    imports = [(main.source.path, each) for each in outline_of(main.source).imports]
+    for _ in range(LEVELS_OF_IMPORTS):
+        if any(each.module.partition(".")[0] in _RIVALS for _, each in imports):
+            return False
+        found = (
+            program.find(importer, dotted, each.level)
+            for importer, each in imports
+            for dotted in each.candidates
+        )
+        paths = list(dict.fromkeys(filter(None, found)))[:_MOST_IMPORTS_READ]
+        if any(_TORCH.search(program.text(path)) for path in paths):
+            return True
+        imports = [(path, each) for path in paths for each in program.imports_of(path)]
+    return False

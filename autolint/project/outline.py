@@ -12,6 +12,9 @@ from dataclasses import dataclass
 from autolint.project.imports import added_folders
 from autolint.source.text import Source
 
+# How far the imports of a script are searched for a sign of PyTorch.
+LEVELS_OF_IMPORTS = 3
+
 _GAP = r"(?:[ \t]|\\\n)*"
 _REST_OF_LINE = r"(?:\\\n|[^\n#;])*"
 # Each pattern begins with a literal, which `re` finds many times faster than a set of characters.
@@ -46,6 +49,11 @@ class Import:
     level: int = 0
     names: tuple[str, ...] = ()
     aliases: tuple[str, ...] = ()
+
+    @property
+    def candidates(self) -> tuple[str, ...]:
+        """The modules that it may load: each name may be a submodule."""
+        return self.module, *(f"{self.module}.{name}".lstrip(".") for name in self.names)
 
 
 @dataclass(frozen=True)

@@ -10,13 +10,11 @@ from autolint.config.options import Wrappers
 from autolint.config.settings import Settings
 from autolint.project.discovery import shows_pytorch
 from autolint.project.imports import Resolver
-from autolint.project.outline import Outline, outline_of
+from autolint.project.outline import LEVELS_OF_IMPORTS, Outline, outline_of
 from autolint.project.snapshot import Snapshot
 from autolint.runtime import deep_stack
 from autolint.source.lexing import code_only
 from autolint.source.text import Source, Unreadable
-
-_LEVELS_OF_IMPORTS = 3
 
 
 def has_signs(content: bytes, wrappers: Wrappers) -> bool:
@@ -31,12 +29,11 @@ def drives_pytorch(path: Path, settings: Settings, files: Snapshot) -> bool:
         return False
     resolver = Resolver(settings.src, files.exists).extended(path, level[path].added_folders)
     seen = {path}
-    for _ in range(_LEVELS_OF_IMPORTS):
+    for _ in range(LEVELS_OF_IMPORTS):
         imported = []
         for importer, outline in level.items():
             for each in outline.imports:
-                members = (f"{each.module}.{name}".lstrip(".") for name in each.names)
-                for dotted in (each.module, *members):
+                for dotted in each.candidates:
                     found = resolver.find(importer, dotted, each.level)
                     if found and found.suffix == ".py" and found not in seen:
                         if has_signs(_content(found, files), settings.wrappers):
