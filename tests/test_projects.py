@@ -134,8 +134,8 @@ def test_a_repository_that_is_a_package_may_be_unpacked_with_a_suffix(folder, fo
 def test_a_launcher_runs_though_torch_is_two_imports_away(beside, found, tmp_path):
     files = {
         "pyproject.toml": "",
-        "launch.py": "import sys\ndef main():\n    from factory import create\n    create().show()\n"
-        "main()\n",
+        "launch.py": "import sys\ndef main():\n    from factory import create\n"
+        "    create().show()\nmain()\n",
         "factory.py": f"import {beside}\nfrom loop import Shown, Net\n"
         "def create():\n    return Shown(Net(1, 1))\n",
         "loop.py": "from torch import ones\nfrom torch.nn import Linear as Net\nclass Shown:\n"

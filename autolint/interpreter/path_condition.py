@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Hashable, Iterable, Mapping
+from collections.abc import Container, Hashable, Iterable, Mapping
 from typing import NamedTuple
 
 from autolint.interpreter.options import Constant, Option, Selected
@@ -59,6 +59,8 @@ class PathCondition:
         # The value of each option, and those that a user would have to give to get it.
         self.values: dict[Option, Constant] = {}
         self._given: dict[Option, Constant] = {}
+        # The options that have no default, and so have got the first value that they can take.
+        self.picks: list[Option] = []
         # The values by which a lookup would have found other code.
         self.candidates: dict[tuple[Option, Constant], None] = {}
         # Tests whose other answer belongs to an iteration that was left out.
@@ -79,6 +81,8 @@ class PathCondition:
         if option.node in self.overrides:
             value = _selected_at(self.overrides, option.node).get(option.spelling, default)
         self.values[option] = value
+        if assumed and value == default and option not in self._given:
+            self.picks.append(option)
         if assumed or value != default:
             self._given[option] = value
         return value
@@ -89,7 +93,12 @@ class PathCondition:
     @property
     def configuration(self) -> str:
         """What a user would give the program to make it go this way; empty for its defaults."""
-        given = [f"`{option.given(value)}`" for option, value in self._given.items()]
+        return self.configuration_without(())
+
+    def configuration_without(self, idle: Container[Option]) -> str:
+        given = [
+            f"`{each.given(value)}`" for each, value in self._given.items() if each not in idle
+        ]
         for node, decision in self.decisions.items():
             if decision.option and isinstance(self.overrides.get(node), bool):
                 test = " ".join(node.module.text(node).split())

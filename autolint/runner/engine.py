@@ -9,6 +9,7 @@ from autolint.analysis import placing
 from autolint.analysis.acquittals import Acquittals, presumed_trained
 from autolint.analysis.coverage import Coverage
 from autolint.analysis.exploration import Explorer
+from autolint.analysis.needed_options import configurations
 from autolint.analysis.routes import Routes
 from autolint.analysis.rule import Report
 from autolint.analysis.scope import uses_torch
@@ -71,6 +72,7 @@ class Inspection:
             for report, trace in validate(explorer, traces, options.codes, options.strict)
             if not (report.code in options.only_in_training and trace.is_library_code)
         ]
+        self._needed = configurations(explorer, self._confirmed)
         advice = [Fix(report.advice, sketch=report.sketch) for report, _ in self._confirmed]
         return Analysis(
             self._detections(self._confirmed, advice),
@@ -100,7 +102,7 @@ class Inspection:
         found = [*self._problems]
         for (report, trace), fix in zip(confirmed, fixes, strict=True):
             main = self._explorer.program.main  # A file that did not parse has no explorer.
-            if placed := placing.detection(report, main, fix, trace.path_condition.configuration):
+            if placed := placing.detection(report, main, fix, self._needed[report.key]):
                 found.append(replace(placed, presumes_trained=presumed_trained(trace)))
         return tuple(sorted(found, key=lambda each: reading_order(each.finding)))
 

@@ -5,6 +5,7 @@ from pathlib import Path
 import pytest
 
 from autolint.source.reading import MAX_SCRIPT_BYTES
+from tests.linting import lint_file
 from tests.sight.projects import findings, write
 
 _TEXT = Path(__file__).with_name("named_models.txt").read_text(encoding="utf-8")
@@ -26,3 +27,15 @@ def test_a_module_past_the_size_limit_does_not_hide_a_registry(tmp_path):
     project = project.replace("import plain, gated", "import table, plain, gated")
     root = write(tmp_path, project + "--- zoo/table.py\n" + "#" * MAX_SCRIPT_BYTES)
     assert findings(root) == [("AG201", configuration)]
+
+
+@pytest.mark.parametrize(("other", "suffix"), [("Gate", ""), ("Plain", " (with `--arch a`)")])
+def test_an_option_with_no_default_is_named_only_if_it_matters(other, suffix, tmp_path):
+    project = f"""\
+        $BAD(Gate)
+        $NET(Plain)
+        parser = argparse.ArgumentParser()
+        parser.add_argument("--arch", required=True)
+        model = {{"a": Gate, "b": {other}}}[parser.parse_args().arch]()
+        $LOOP"""
+    assert lint_file(write(tmp_path, project))[0].message.endswith("its old value" + suffix)

@@ -1,0 +1,36 @@
+"""Which options a finding has to name: not those that were given a value only to go on."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Sequence
+
+from autolint.analysis.exploration import Explorer
+from autolint.analysis.rule import Report
+from autolint.analysis.trace import Trace
+from autolint.analysis.validation import Key, reports
+from autolint.interpreter.options import Option
+from autolint.interpreter.path_condition import selecting
+
+_MOST_PICKS = 3
+
+
+def configurations(explorer: Explorer, confirmed: Sequence[tuple[Report, Trace]]) -> dict[Key, str]:
+    """An option with no default is left out if another of its values shows the bug too."""
+    codes = {report.code for report, _ in confirmed}
+
+    @functools.cache
+    def shown_otherwise(trace: Trace, option: Option) -> set[Key]:
+        path = trace.path_condition
+        values = option.choices or [value for each, value in path.candidates if each == option]
+        if not (others := [each for each in values if each != path.values[option]]):
+            return set()
+        replay = explorer.replay(trace, selecting(trace.overrides, option, others[-1]))
+        return {each.key for each in reports(replay, codes, strict=True)}
+
+    found = {}
+    for report, trace in confirmed:
+        picks = trace.path_condition.picks[-_MOST_PICKS:]
+        idle = [each for each in picks if report.key in shown_otherwise(trace, each)]
+        found[report.key] = trace.path_condition.configuration_without(idle)
+    return found
