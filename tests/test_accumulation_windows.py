@@ -39,3 +39,27 @@ def test_a_window_may_be_cleared_as_it_begins(counter, default):
     assert [each.code for each in lint_text(text.replace("optimizer.zero_grad()", "pass"))] == [
         "AG401"
     ]
+
+
+ERASING = """\
+import elsewhere, torch
+net = torch.nn.Linear(2, 1)
+optimizer = torch.optim.SGD(net.parameters(), lr=0.1)
+for index, x in enumerate(torch.rand(8, 2)):
+    if elsewhere.window > 1:
+        net(x).sum().backward()
+        if (index + 1) % 4 == 0:
+            optimizer.zero_grad()
+            optimizer.step()
+    {other}
+"""
+OTHER_STEPS = [
+    "else:\n        net(x).sum().backward()\n"
+    "        optimizer.step()\n        optimizer.zero_grad()",
+    "pass\nif len(optimizer.param_groups) > 1:\n    optimizer.step()",
+]
+
+
+@pytest.mark.parametrize("other", OTHER_STEPS)
+def test_a_step_of_another_backward_does_not_excuse_an_erased_window(other):
+    assert [each.code for each in lint_text(ERASING.format(other=other))] == ["AG402"]

@@ -268,3 +268,17 @@ def test_an_acquittal_survives_the_cache():
         acquitted=(Cause("AG503", Span("library.py", 9, 9, 9, 19)),), untrained=("library.py:f",)
     )
     assert plain_data.load(Analysis, json.loads(json.dumps(analysis, default=vars))) == analysis
+
+
+@pytest.mark.parametrize(("mode", "codes"), [("no_grad", []), ("enable_grad", ["AG301"])])
+def test_a_caller_that_no_execution_reaches_still_shows_the_grad_mode(tmp_path, mode, codes):
+    (tmp_path / "library.py").write_text(
+        "from torch import nn\ndef rescore(x):\n    return nn.Linear(4, 1).eval()(x).numpy()\n"
+    )
+    (tmp_path / "valid.py").write_text(
+        "import torch\nfrom library import rescore\n"
+        f"def validate(x):\n    with torch.{mode}():\n        return rescore(x)\n"
+        "if __name__ == '__main__':\n    print(validate)\n"
+    )
+    for target in (tmp_path, tmp_path / "library.py"):
+        assert [each.code for each in autolint.check_paths([target])] == codes

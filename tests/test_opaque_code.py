@@ -14,6 +14,23 @@ model = nn.GRU(3, 3)
 optimizer = torch.optim.SGD(model.parameters(), lr=0.1)
 """
 SILENT = {
+    "one result of an opaque model is added up for a backward of its own": """
+        net = elsewhere.detector()
+        net.train()
+        adam, pending = torch.optim.Adam(net.parameters()), 0
+        for index, x in enumerate(elsewhere.data()):
+            pose, root = net(x)
+            adam.zero_grad()
+            pose.mean().backward()
+            adam.step()
+            if pending > 0 and (index + 1) % 4 == 0:
+                adam.zero_grad()
+                pending.backward()
+                adam.step()
+                pending = 0.0
+            else:
+                pending += root.mean() / 4
+    """,
     "layers are added to an opaque container, which may be a `ModuleList`": """
         class Net(elsewhere.Base):
             def __init__(self):

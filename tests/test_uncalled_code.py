@@ -389,3 +389,35 @@ def test_torch_shows_the_bug_and_not_after_its_repair(name, buggy):
 def test_a_metric_may_return_no_graph(body):
     metric = f"class Metric(nn.Module):\n    def forward(self, image, target):\n        {body}\n"
     assert lint_text(HEAD + metric) == []
+
+
+@pytest.mark.parametrize(("line", "codes"), [("total = 0", []), ("print(total)", ["AG104"])])
+def test_another_function_may_reset_a_global_that_a_layer_adds_to(line, codes):
+    text = f"""
+total = 0
+class Layer(nn.Linear):
+    def forward(self, x):
+        global total
+        out = super().forward(x)
+        if isinstance(total, int):
+            total = out.mean()
+        else:
+            total = 0.9 * total + 0.1 * out.mean()
+        self.last = out.detach()
+        return out
+def begin():
+    global total
+    {line}
+"""
+    assert [each.code for each in lint_text(HEAD + text)] == codes
+
+
+@pytest.mark.parametrize(("name", "codes"), [("forward_flops", []), ("forward_fast", ["AG201"])])
+def test_a_pass_that_counts_flops_is_not_trained(name, codes):
+    text = f"""
+class Block(nn.LayerNorm):
+    def {name}(self, x):
+        x[:, :2] = x[:, :2] + F.layer_norm(x, (3,), self.weight)[:, :2]
+        return x
+"""
+    assert [each.code for each in lint_text(HEAD + text)] == codes

@@ -145,12 +145,14 @@ def _may_be_a_target(failure: Failure) -> bool:
 
 
 def _may_be_two_networks(trace: Trace, failure: Failure) -> bool:
-    """Whether two optimizers train on separate results of one call that is opaque."""
+    """Whether two updates train on separate results of one call that is opaque."""
     node, second = failure.error.node, failure.backward
     first = next((each for each in node.walked_by if each is not second), None)
-    if first is None or failure.kind == "carried" or failure.error.sure == CERTAIN:
+    if first is None or failure.error.sure == CERTAIN:
         return False
-    if len(stepped := {each.optimizer for each in trace.events(Step)} - {None}) == 1:
+    stepped = {each.optimizer for each in trace.events(Step)} - {None}
+    # A result that is put by for a backward of its own, as in accumulation, has its own network.
+    if first.site.node is second.site.node if failure.kind == "carried" else len(stepped) == 1:
         return False
     calls = (each for each in second.reached if each.call and each in first.reached)
     calls = (each for each in calls if stepped or _is_of_an_opaque_object(each))

@@ -6,10 +6,13 @@ from collections.abc import Iterator
 
 from autolint.analysis.trace import Trace
 from autolint.interpreter.context import Site
+from autolint.interpreter.effects import Effect
 from autolint.syntax import ir
 from autolint.syntax.blocks import (
+    block_around,
     blocks_of,
     called_name,
+    enclosing,
     functions_of,
     simple_statements,
     statements_of,
@@ -47,10 +50,20 @@ def has_run_a_call(trace: Trace, beside: Site, method: str, subjects: set[str]) 
 
 
 def has_a_twin_left_out(trace: Trace, site: Site) -> bool:
-    """Whether the site's function makes the same call elsewhere, where it did not run."""
-    function, module = site.activation.function, site.node.module
-    block = statements_of(function.body if function else module.body)
-    idle = [each for each in block if each not in trace.visits and not blocks_of(each)]
+    """Whether the same call did not run elsewhere in the site's loop, for the same backward."""
+    module, around = site.node.module, list(enclosing(site.node))
+    scope = next((e for e in around if isinstance(e, ir.For | ir.While | ir.Function)), module)
+
+    def has_its_own_backward(statement: ir.Stmt) -> bool:
+        outer = (e for e in enclosing(statement) if e not in around and isinstance(e, ir.Stmt))
+        arms = (block_around(each) for each in outer if isinstance(each.parent, ir.If))
+        return any(Effect.BACKWARD in trace.effects.outside(arm, trace.visits) for arm in arms)
+
+    idle = [
+        each
+        for each in statements_of(scope.body)
+        if each not in trace.visits and not blocks_of(each) and not has_its_own_backward(each)
+    ]
     calls = (
         e for e in walk(idle, into_functions=False) if called_name(e) == called_name(site.node)
     )

@@ -50,6 +50,7 @@ class UnseenCaller:
             if name != "self" and type(value) is Unknown:
                 forget_graphs(value)
         keepers = self._keepers()
+        self._forget_globals()
         for holder in contents([self._receiver], objects=True):
             if not isinstance(holder, Instance) or holder.cls.node is None:
                 continue
@@ -69,6 +70,14 @@ class UnseenCaller:
                 ):
                     vm.domain.escape(vm, [value] if isinstance(value, Seq | Map) else [])
                     holder.attrs[name] = self._replacement(name, value)
+
+    def _forget_globals(self) -> None:
+        """A function that has not run, such as the whole model's `forward`, may reset them."""
+        vm, function = self._vm, self._function
+        for name in function.global_names:
+            writers = vm.program.outline(function.module).writers.get(name, ())
+            if any(each is not function and each not in vm.called for each in writers):
+                vm.main.variables[name] = Unknown(name)
 
     def _replacement(self, name: str, value: Val) -> Val:
         """What is off in a new layer, until another method turns it on, is a mode of that layer.

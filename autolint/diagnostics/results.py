@@ -34,6 +34,8 @@ class Detection:
     needs_configuration: bool = False
     # The loss or layer that it takes to be differentiated, as `Analysis.untrained` names it.
     presumes_trained: str = ""
+    # The function that it takes to run with grad mode on, as `called_without_grad` names it.
+    presumes_recording: str = ""
 
     @property
     def cause(self) -> Cause:
@@ -77,3 +79,5 @@ class Analysis:
     untrained: tuple[str, ...] = ()
     # If it was executed: its own file, and each other of which it called a function.
     files_run: tuple[str, ...] = ()
+    # The imported functions that its own file calls under `no_grad`.
+    called_without_grad: tuple[str, ...] = ()

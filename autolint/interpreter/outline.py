@@ -29,14 +29,16 @@ class Outline:
         self.used_by_statements: set[str] = set()
         self._body, self._mentions = module.body, mentions
         self._scan(module.body, certain=True)
-        self._stored_globals: set[str] = set()
+        # The functions that assign to each global.
+        self.writers: dict[str, list[ir.Function]] = {}
         if "global " in module.source.text:
             for function, _ in functions_of(module.body):
                 if not function.global_names:
                     continue
                 self.unsettled |= function.global_names
                 stores = (name for each in statements_of(function.body) for name in _stored(each))
-                self._stored_globals |= function.global_names.intersection(stores)
+                for name in function.global_names.intersection(stores):
+                    self.writers.setdefault(name, []).append(function)
 
     @cached_property
     def words(self) -> frozenset[str]:
@@ -48,7 +50,7 @@ class Outline:
     def switches(self) -> dict[ir.Stmt, str]:
         """The constants that a reader is meant to edit: in the body, or in a class of settings."""
         stores = Counter(name for each in statements_of(self._body) for name in _stored(each))
-        stores.update(self._stored_globals)
+        stores.update(self.writers.keys())
         statements = list(self._body)
         for each in self._body:
             if isinstance(each, ir.If) and "__name__" in self._mentions.of(each.test):

@@ -9,6 +9,7 @@ from autolint.analysis import placing
 from autolint.analysis.acquittals import Acquittals, presumed_trained
 from autolint.analysis.coverage import Coverage
 from autolint.analysis.exploration import Explorer
+from autolint.analysis.grad_mode_of_calls import called_without_grad, presumed_recording
 from autolint.analysis.needed_options import configurations
 from autolint.analysis.routes import Routes
 from autolint.analysis.rule import Report
@@ -85,6 +86,7 @@ class Inspection:
             tuple(acquittals.causes),
             acquittals.untrained,
             self._routes.files(),
+            called_without_grad(explorer.program),
         )
 
     def _fixed(self, wanted: Container[Cause], options: Options) -> tuple[Detection, ...]:
@@ -103,7 +105,8 @@ class Inspection:
         for (report, trace), fix in zip(confirmed, fixes, strict=True):
             main = self._explorer.program.main  # A file that did not parse has no explorer.
             if placed := placing.detection(report, main, fix, self._needed[report.key]):
-                found.append(replace(placed, presumes_trained=presumed_trained(trace)))
+                placed = replace(placed, presumes_trained=presumed_trained(trace))
+                found.append(replace(placed, presumes_recording=presumed_recording(trace)))
         return tuple(sorted(found, key=lambda each: reading_order(each.finding)))
 
     def _until_cancelled(self, traces: Iterable[Trace]) -> Iterator[Trace]:

@@ -1,0 +1,49 @@
+"""Grad mode, where a function only seems to have it on, and a caller in another file turns it off.
+
+The callers are read from the text, since no execution need reach them.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from autolint.analysis.trace import Trace
+from autolint.interpreter.modules import Program
+from autolint.models.conventions import WITHOUT_GRAD
+from autolint.models.state import state
+from autolint.syntax import ir
+from autolint.syntax.blocks import enclosing
+from autolint.syntax.walk import walk
+
+
+def presumed_recording(trace: Trace) -> str:
+    """The function, if only its making or switching a model has shown that grad mode is on."""
+    function = trace.entry.function
+    if function is None or trace.entry.owners or trace.effects.may_train((function,)):
+        return ""
+    is_inferred = state(trace.machine).making_shows_mode and not trace.is_library_code
+    return f"{function.module.source.path}:{function.name}" if is_inferred else ""
+
+
+def called_without_grad(program: Program) -> tuple[str, ...]:
+    """The imported functions that the program's own file calls under `no_grad`."""
+    if not any(word in program.main.source.text for word in WITHOUT_GRAD):
+        return ()
+    calls = (each for each in walk(program.main.body) if type(each) is ir.Call)
+    found = (name for e in calls for name in _imported(program, e) if _is_unrecorded(program, e))
+    return tuple(sorted(set(found)))
+
+
+def _imported(program: Program, call: ir.Call) -> Iterator[str]:
+    if not isinstance(call.function, ir.Name):
+        return
+    for each in program.outline(program.main).bindings.get(call.function.name, ()):
+        if isinstance(each, ir.Import) and each.member:
+            if path := program.find(program.main.source.path, each.path, each.level):
+                yield f"{path}:{each.member}"
+
+
+def _is_unrecorded(program: Program, call: ir.Call) -> bool:
+    managers = [each.manager for each in enclosing(call) if isinstance(each, ir.With)]
+    managers += [d for e in enclosing(call) if isinstance(e, ir.Function) for d in e.decorators]
+    return not WITHOUT_GRAD.isdisjoint(program.mentions.of_block(managers))
