@@ -164,13 +164,15 @@ class Explorer:
         free_replays, usual_steps, trains = _REPLAYS_TO_TRAIN + 1, 0, False
         while waiting:
             lead = heapq.heappop(waiting)[-1]
-            if lead.key in self._tried or lead.goal in self.visited:
+            # Two options that are set in either order give one execution.
+            path = entry, frozenset(lead.overrides.items())
+            if lead.key in self._tried or lead.goal in self.visited or path in self._tried:
                 continue
             is_free = lead.rank == TRAINING and free_replays > 0
             if not is_free and not self._budget.allows(entry, lead, usual_steps, trains=trains):
                 self._left_out.append(lead)
                 continue
-            self._tried.add(lead.key)
+            self._tried.update((lead.key, path))
             steps = self.steps
             trace = self.without_raising(entry, lead.overrides, summarised, insist=lead is first)
             free_replays, usual_steps = free_replays - is_free, usual_steps or trace.steps

@@ -131,3 +131,24 @@ if weights.requires_grad:
 """
     traces = explorer_of(write(tmp_path, project)).all()
     assert [each.path_condition.configuration for each in traces] == ["", "`--method learned`"]
+
+
+def test_two_options_are_not_tried_in_both_orders(tmp_path):
+    project = """
+parser = argparse.ArgumentParser()
+parser.add_argument("--clip", action="store_true")
+parser.add_argument("--half", action="store_true")
+args = parser.parse_args()
+net = nn.Linear(4, 1)
+for x in torch.randn(3, 2, 4):
+    if args.half:
+        (net(x) / 2).sum().backward()
+    else:
+        net(x).sum().backward()
+    if args.clip:
+        nn.utils.clip_grad_norm_(net.parameters(), 1)
+        if args.half:
+            nn.utils.clip_grad_value_(net.parameters(), 1)
+"""
+    paths = [frozenset(e.overrides.items()) for e in explorer_of(write(tmp_path, project)).all()]
+    assert len(paths) == len(set(paths)) > 3
