@@ -380,3 +380,27 @@ def fit(network):
         print(loss.numpy() if {test} else loss.detach().numpy())
 """
     assert lint_text(text) == []
+
+
+def test_a_second_look_does_not_overrule_the_real_arguments():
+    text = """\
+import argparse, torch
+parser = argparse.ArgumentParser()
+parser.add_argument("--turns", type=int, default={turns})
+def main(args):
+    net = torch.nn.Linear(2, 1)
+    optimizer = torch.optim.SGD(net.parameters(), lr=0.1)
+    for x in torch.rand(100, 2):
+        total = 0
+        for _ in range(args.turns):
+            optimizer.zero_grad()
+            loss = net(x).sum()
+            loss.backward()
+            optimizer.step()
+            total += loss
+        if 1 > 2:
+            net(x).sum().backward()
+main(parser.parse_args())
+"""
+    assert lint_text(text.format(turns=1)) == []
+    assert [each.code for each in lint_text(text.format(turns=100))] == ["AG104"]

@@ -41,6 +41,15 @@ def is_a_slip(cut: Cut) -> bool:
     return cut.how in ("torch.tensor", "item", "float", "checkpoint") or cut.how.startswith("math.")
 
 
+def is_one_of_two_forms(cut: Cut) -> bool:
+    """Whether the other arm of an `if` is the same statement, but for the `detach`."""
+    statement, text = cut.site.statement, cut.site.node.module.text
+    if cut.how != "detach" or not isinstance(branch := statement.parent, ir.If):
+        return False
+    plain = text(statement).replace(".detach()", "")
+    return any(text(each) == plain for each in (*branch.then, *branch.otherwise))
+
+
 def is_a_round_trip(trace: Trace, cut: Cut) -> bool:
     """Whether the value leaves torch after the cut, and is then made a tensor again."""
     operands = (value for each in trace.events(Applied) for value in each.arguments.values())

@@ -231,9 +231,15 @@ def _retained_across_steps(backward: Backward) -> list[BackwardError]:
     for node, sure in backward.reached.items():
         earlier = node.walked_by[0] if node.walked_by else backward
         if sure >= LIKELY and earlier is not backward and earlier.site.node is backward.site.node:
-            if node.holds() >= LIKELY and any(each.applied_by for each in earlier.contributions):
+            if node.holds() >= LIKELY and _has_stepped_behind(earlier, node):
                 return [BackwardError(node, sure)]
     return []
+
+
+def _has_stepped_behind(backward: Backward, node: Node) -> bool:
+    """An optimizer whose weights are not in sight may have any of them."""
+    stepped = {each.leaf for each in backward.contributions if each.applied_by}
+    return any(each.stand_in for each in stepped) or not stepped.isdisjoint(ancestors([node]))
 
 
 def _boundary(backward: Backward, error: BackwardError, loop: Loop) -> int:

@@ -106,7 +106,10 @@ def validate(
     """The confirmed reports, each with the execution that shows it."""
     confirmed: dict[Key, tuple[Report, Trace]] = {}
     refuted: set[Key] = set()
+    shown: set[ir.Stmt] = set()
     for trace in traces:
+        if not trace.is_second_look:
+            shown.update(trace.visits)
         if trace.is_summarised:
             keys = (each.key for each in reports(trace, codes, strict))
             if all(key in confirmed or key in refuted for key in keys):
@@ -114,7 +117,7 @@ def validate(
             trace = explorer.in_full(trace)
         fresh: dict[Key, Report] = {}
         for report in reports(trace, codes, strict):
-            if trace.is_second_look and report.sure < CERTAIN:
+            if trace.is_second_look and not _adds_to_a_real_call(trace, report, shown):
                 continue
             if report.key not in confirmed and report.key not in refuted:
                 if not is_expected(report, trace) and (strict or not is_in_a_unit_test(report)):
@@ -130,6 +133,11 @@ def validate(
         for report, trace in confirmed.values()
         if not any(cause.supersedes(report) for cause in causes)
     ]
+
+
+def _adds_to_a_real_call(trace: Trace, report: Report, shown: set[ir.Stmt]) -> bool:
+    """The real caller knows the arguments better, but may not have trained a layer that it ran."""
+    return report.sure == CERTAIN and (trace.is_library_code or not _statements(report) <= shown)
 
 
 def _survivors(explorer: Explorer, trace: Trace, suspects: dict[Key, Report]) -> dict[Key, Report]:
@@ -329,9 +337,13 @@ def _places(report: Report) -> list[Site]:
     return [each for site in (report.cause, report.failure) if site for each in site.stack()]
 
 
-def _runs_as_often(report: Report, trace: Trace, replay: Trace, with_story: bool = True) -> bool:
+def _statements(report: Report, with_story: bool = True) -> set[ir.Stmt]:
     sites = [report.cause, report.failure, *(site for site, _ in report.story if with_story)]
-    statements = {site.statement for site in sites if site}
+    return {site.statement for site in sites if site}
+
+
+def _runs_as_often(report: Report, trace: Trace, replay: Trace, with_story: bool = True) -> bool:
+    statements = _statements(report, with_story)
     return all(
         replay.visits.get(each, 0) >= min(trace.visits.get(each, 0), 3) for each in statements
     )

@@ -19,6 +19,7 @@ from autolint.interpreter.values.base import (
 )
 from autolint.interpreter.values.counts import COMPARISONS, Count, first_phase
 from autolint.interpreter.values.sequences import Seq
+from autolint.syntax.blocks import called_name
 
 if TYPE_CHECKING:
     from autolint.interpreter.machine import Machine
@@ -41,6 +42,8 @@ def binary(vm: Machine, op: str, left: Val, right: Val) -> Val:
         return negate_if(op != "is", identical(left, right))
     if op in ("in", "not in"):
         return negate_if(op != "in", contains(vm, right, left))
+    if type(left) is int and _is_a_flag(right) and called_name(vm.node.parent) == "range":
+        right = vm.flag(right)  # The loop must agree with the tests of the flag within it.
     if isinstance(left, Value):
         if (result := left.binary(vm, op, right, False)) is not UNSUPPORTED:
             return result
@@ -67,6 +70,10 @@ def binary(vm: Machine, op: str, left: Val, right: Val) -> Val:
         result.base = left.base or left
         result.offset = left.offset + (right if op == "add" else -right)
     return result
+
+
+def _is_a_flag(value: Val) -> bool:
+    return isinstance(value, Condition) or isinstance(likely(value), bool)
 
 
 def _is_plain(value: Val) -> bool:

@@ -12,6 +12,7 @@ from autolint.analysis.cuts import (
     is_a_slip,
     is_a_target_or_a_weight,
     is_constant_on_purpose,
+    is_one_of_two_forms,
     likeliest,
     place_of_cut,
 )
@@ -265,6 +266,7 @@ def _starved(trace: Trace) -> Iterator[Report]:
             cut
             for cut in cuts
             if not _may_be_inference(trace, [cut]) and not _drops_some_items(trace, cut, backward)
+            if not is_one_of_two_forms(cut)
             if (behind := due.intersection(leaves_behind(cut.source)))
             if (behind & whole and not _holds_loaded_weights(trace, cut))
             or is_a_slip(cut)

@@ -214,6 +214,8 @@ def _step(vm: Machine, owner: Instance, args: Args, kwargs: Kwargs) -> Val:
         return Unknown()
     if closure is not None and optimizer.repeats_closure:
         loops.repeat(vm, vm.node, _CLOSURE_RUNS_OF_LBFGS - 1, _stepping(vm, optimizer, closure))
+    if isinstance(groups := owner.attrs.get("param_groups"), Seq) and groups.shrinks:
+        tape(vm).havoc_gradients(vm.site(), optimizer.all_leaves)  # It no longer has them all.
     _run_hooks(vm, owner, "before")
     result = step(vm, optimizer, closure)
     options = contents([*args, *kwargs.values()])
