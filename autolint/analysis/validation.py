@@ -27,6 +27,7 @@ from autolint.diagnostics.torch_errors import NO_GRAPH
 from autolint.interpreter.context import Site
 from autolint.interpreter.effects import Effect
 from autolint.interpreter.expressions import usual_answer
+from autolint.interpreter.loops import MORE_ITERATIONS
 from autolint.interpreter.options import Constant, Option
 from autolint.interpreter.path_condition import Decision, negating, selecting
 from autolint.models.conventions import picks_a_device
@@ -106,10 +107,10 @@ def validate(
     """The confirmed reports, each with the execution that shows it."""
     confirmed: dict[Key, tuple[Report, Trace]] = {}
     refuted: set[Key] = set()
-    shown: set[ir.Stmt] = set()
+    short_loops: set[ir.Node] = set()
     for trace in traces:
         if not trace.is_second_look:
-            shown.update(trace.visits)
+            short_loops.update(e.node for e in trace.loops if e.trips in range(MORE_ITERATIONS + 1))
         if trace.is_summarised:
             keys = (each.key for each in reports(trace, codes, strict))
             if all(key in confirmed or key in refuted for key in keys):
@@ -117,7 +118,7 @@ def validate(
             trace = explorer.in_full(trace)
         fresh: dict[Key, Report] = {}
         for report in reports(trace, codes, strict):
-            if trace.is_second_look and not _adds_to_a_real_call(trace, report, shown):
+            if trace.is_second_look and not _adds_to_a_real_call(report, short_loops):
                 continue
             if report.key not in confirmed and report.key not in refuted:
                 if not is_expected(report, trace) and (strict or not is_in_a_unit_test(report)):
@@ -135,9 +136,11 @@ def validate(
     ]
 
 
-def _adds_to_a_real_call(trace: Trace, report: Report, shown: set[ir.Stmt]) -> bool:
-    """The real caller knows the arguments better, but may not have trained a layer that it ran."""
-    return report.sure == CERTAIN and (trace.is_library_code or not _statements(report) <= shown)
+def _adds_to_a_real_call(report: Report, short_loops: set[ir.Node]) -> bool:
+    """It must be certain, and not take a loop for long that the real caller keeps short."""
+    loop = report.cause.iteration.loop if report.cause.iteration else None
+    is_stretched = loop is not None and loop.trips is None and loop.node in short_loops
+    return report.sure == CERTAIN and not is_stretched
 
 
 def _survivors(explorer: Explorer, trace: Trace, suspects: dict[Key, Report]) -> dict[Key, Report]:
@@ -337,13 +340,9 @@ def _places(report: Report) -> list[Site]:
     return [each for site in (report.cause, report.failure) if site for each in site.stack()]
 
 
-def _statements(report: Report, with_story: bool = True) -> set[ir.Stmt]:
-    sites = [report.cause, report.failure, *(site for site, _ in report.story if with_story)]
-    return {site.statement for site in sites if site}
-
-
 def _runs_as_often(report: Report, trace: Trace, replay: Trace, with_story: bool = True) -> bool:
-    statements = _statements(report, with_story)
+    sites = [report.cause, report.failure, *(site for site, _ in report.story if with_story)]
+    statements = {site.statement for site in sites if site}
     return all(
         replay.visits.get(each, 0) >= min(trace.visits.get(each, 0), 3) for each in statements
     )
