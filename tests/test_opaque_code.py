@@ -657,3 +657,13 @@ for x in elsewhere.data():
     optimizer.step()
 """
     assert lint_text(text) == []
+
+
+def test_an_optimizer_that_opaque_code_has_had_once_keeps_its_groups():
+    text = """
+elsewhere.show(optimizer.param_groups)
+for x in elsewhere.data():
+    model(x)[0].sum().backward()
+    optimizer.step()
+"""
+    assert [each.code for each in lint_text(HEAD + text)] == ["AG401"]

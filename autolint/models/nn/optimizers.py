@@ -45,6 +45,7 @@ if TYPE_CHECKING:
 
 _CLOSURE_RUNS_OF_LBFGS = 3
 _EACH = ("each",)
+_ADDED = "added groups"
 # Marks a class whose `step` goes through `.data`, and so leaves versions alone as a fused one does.
 WRITES_DATA = "writes through data"
 
@@ -173,6 +174,7 @@ def _add_group(vm: Machine, owner: Instance, optimizer: Optimizer, group: Map) -
     unseen: Args = [] if exact and len(tensors) == len(items) else [Unknown("p")]
     group.set_item(vm, "params", Seq("list", [*tensors, *unseen], not unseen, vm.clock))
     group.exact = False
+    owner.noted(_ADDED).append(group)
     vm.call_method(owner.get_attr(vm, "param_groups"), "append", group)
 
 
@@ -214,8 +216,8 @@ def _step(vm: Machine, owner: Instance, args: Args, kwargs: Kwargs) -> Val:
         return Unknown()
     if closure is not None and optimizer.repeats_closure:
         loops.repeat(vm, vm.node, _CLOSURE_RUNS_OF_LBFGS - 1, _stepping(vm, optimizer, closure))
-    if isinstance(groups := owner.attrs.get("param_groups"), Seq) and groups.shrinks:
-        tape(vm).havoc_gradients(vm.site(), optimizer.all_leaves)  # It no longer has them all.
+    if _has_lost_a_group(owner):
+        tape(vm).havoc_gradients(vm.site(), optimizer.all_leaves)
     _run_hooks(vm, owner, "before")
     result = step(vm, optimizer, closure)
     options = contents([*args, *kwargs.values()])
@@ -224,6 +226,13 @@ def _step(vm: Machine, owner: Instance, args: Args, kwargs: Kwargs) -> Val:
         tape(vm).havoc_gradients(vm.site(), optimizer.all_leaves)
     _run_hooks(vm, owner, "after")
     return result
+
+
+def _has_lost_a_group(owner: Instance) -> bool:
+    groups = owner.attrs.get("param_groups")
+    return (
+        isinstance(groups, Seq) and groups.shrinks and len(groups.items) < len(owner.noted(_ADDED))
+    )
 
 
 def _run_hooks(vm: Machine, owner: Instance, when: hooks.When) -> None:
