@@ -23,7 +23,7 @@ _IMPORT = re.compile(rf"import[ \t]({_REST_OF_LINE})")
 _COMMENT = re.compile(r"#.*")
 _ALIAS = re.compile(r"([\w.]+|\*)(?:\s+as\s+(\w+))?")
 _DEFINITION = re.compile(r"\n(?:(?:class|def|async def)[ \t]+(\w+)|(\w+)[ \t]*[:=])")
-_LOOSE_WORK = re.compile(r"\n(?:for |while |with |[\w.]+\(|[\w, ]+=[ \t]*\w+\.\w+\(\))")
+_LOOSE_WORK = re.compile(r"\n(?:for |while |with |[\w.]+\(|\w[\w, ]*=[ \t]*\w+\.\w+\(\))")
 _TRAINS = re.compile(r"\.(?:backward|manual_backward|fit|grad)\(")
 _IMPORT_BY_NAME = (
     "import_module( __import__( spec_from_file_location( walk_packages( iter_modules( instantiate( "

@@ -77,12 +77,27 @@ class Programs:
     def _within_budget(self, path: Path) -> Iterator[Path]:
         outside = [each for each in self.users(path) if each not in self._request.files]
         room, outlines = _BYTES_OF_USERS, self.index(path).outlines if outside else {}
+        if len(outside) > _FEWEST_USERS:
+            # Of the many scripts that import a whole package, few use this module of it.
+            outside.sort(key=lambda user: not self._calls_into(user, path))
         for count, user in enumerate(outside):
             room -= outlines[user].size
             if count >= _MOST_USERS or (room < 0 and count >= _FEWEST_USERS):
                 self.passed_over[path] = outside[count:]
                 return
             yield user
+
+    def _calls_into(self, user: Path, module: Path) -> bool:
+        """Whether it is a script that calls something by a name which the module defines."""
+        outlines = self.index(module).outlines
+        if module not in outlines or not outlines[user].runs:
+            return False
+        names = set(outlines[module].defines).difference(outlines[user].defines)
+        try:
+            content = self._files.content(user)
+        except OSError:
+            return False
+        return any(f"{each}(".encode() in content for each in names)
 
     def _root(self, path: Path) -> Path:
         if path.parent not in self._roots:

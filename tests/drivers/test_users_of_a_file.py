@@ -334,3 +334,21 @@ def test_no_users_are_ranked_when_the_named_folder_holds_every_program(tmp_path,
     (tmp_path / "train.py").write_text("import torch\nfrom package import layers\n")
     cli.main(["--isolated", "--no-cache", str(package)])
     assert ranked == [package / "layers.py"]
+
+
+def test_a_call_inside_a_function_does_not_make_a_module_a_script():
+    files = {
+        "pkg/net.py": "def penalty(x):\n    total = x.sum()\n    return autograd.grad(total, x)\n",
+        "conf/loss.yaml": "_target_: pkg.net.penalty",
+        "a.py": f"instantiate(cfg.loss)\n{RUNS}",
+    }
+    assert users(files) == ["a.py"]
+
+
+def test_a_script_that_names_the_module_comes_before_its_packages_other_users(monkeypatch):
+    monkeypatch.setattr("autolint.runner.programs._BYTES_OF_USERS", 0)
+    files = {f"a{index}.py": "import pkg, torch\nprint(pkg, torch)\n" for index in range(6)}
+    files["z.py"] = "import pkg, torch\npkg.show(torch.ones(1, requires_grad=True))\n"
+    files["pkg/__init__.py"] = "from .shown import show\n"
+    write(files | {"pkg/shown.py": "def show(x):\n    return x.numpy()\n"})
+    assert [each.code for each in autolint.check_paths(["pkg/shown.py"])] == ["AG301"]
