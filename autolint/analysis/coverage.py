@@ -120,16 +120,12 @@ class Coverage:
 
 def _is_a_kernel(call: ir.Call) -> bool:
     """As `extension.backward(grad, x)` is, by which a custom `Function` computes its gradients."""
-    function = function_around(call)
-    if (
-        function is None
-        or function.name != "backward"
-        or not isinstance(call.function, ir.Attribute)
-    ):
+    cls = class_around(call)
+    if cls is None or "Function" not in map(identifier, cls.bases):
         return False
-    cls = class_around(function)
-    is_custom = cls is not None and "Function" in map(identifier, cls.bases)
-    return is_custom and len(call.args) > 1 and identifier(call.function.owner) != "autograd"
+    owner = call.function.owner if isinstance(call.function, ir.Attribute) else None
+    is_in_backward = identifier(function_around(call)) == "backward"
+    return is_in_backward and len(call.args) > 1 and identifier(owner) != "autograd"
 
 
 def _position(span: Span) -> tuple[str, int, int, int]:

@@ -47,7 +47,8 @@ def is_one_of_two_forms(cut: Cut) -> bool:
     if cut.how != "detach" or not isinstance(branch := statement.parent, ir.If):
         return False
     plain = text(statement).replace(".detach()", "")
-    return any(text(each) == plain for each in (*branch.then, *branch.otherwise))
+    other_arm = branch.otherwise if statement in branch.then else branch.then
+    return any(text(each) == plain for each in other_arm)
 
 
 def is_a_round_trip(trace: Trace, cut: Cut) -> bool:

@@ -151,8 +151,10 @@ def _may_be_two_networks(trace: Trace, failure: Failure) -> bool:
     if first is None or failure.error.sure == CERTAIN:
         return False
     stepped = {each.optimizer for each in trace.events(Step)} - {None}
-    # A result that is put by for a backward of its own, as in accumulation, has its own network.
-    if first.site.node is second.site.node if failure.kind == "carried" else len(stepped) == 1:
+    is_one_update = len(stepped) == 1
+    if failure.kind == "carried":  # A result may be put by for a backward of its own.
+        is_one_update = first.site.node is second.site.node
+    if is_one_update:
         return False
     calls = (each for each in second.reached if each.call and each in first.reached)
     calls = (each for each in calls if stepped or _is_of_an_opaque_object(each))
