@@ -17,6 +17,7 @@ from autolint.interpreter.calls import STEPS
 from autolint.interpreter.signals import Raised
 from autolint.interpreter.values.base import Unknown, Val
 from autolint.interpreter.values.objects import Instance
+from autolint.models.conventions import is_custom_function
 from autolint.models.tensor.values import known_usage
 from autolint.source.spans import Span
 from autolint.syntax import ir
@@ -120,8 +121,7 @@ class Coverage:
 
 def _is_a_kernel(call: ir.Call) -> bool:
     """As `extension.backward(grad, x)` is, by which a custom `Function` computes its gradients."""
-    cls = class_around(call)
-    if cls is None or "Function" not in map(identifier, cls.bases):
+    if not is_custom_function(class_around(call)):
         return False
     owner = call.function.owner if isinstance(call.function, ir.Attribute) else None
     is_in_backward = identifier(function_around(call)) == "backward"

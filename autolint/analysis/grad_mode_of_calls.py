@@ -12,7 +12,7 @@ from autolint.interpreter.modules import Program
 from autolint.models.conventions import WITHOUT_GRAD
 from autolint.models.state import state
 from autolint.syntax import ir
-from autolint.syntax.blocks import enclosing
+from autolint.syntax.blocks import called_name, enclosing
 from autolint.syntax.walk import walk
 
 
@@ -30,14 +30,13 @@ def called_without_grad(program: Program) -> tuple[str, ...]:
     if not any(word in program.main.source.text for word in WITHOUT_GRAD):
         return ()
     calls = (each for each in walk(program.main.body) if type(each) is ir.Call)
-    found = (name for e in calls for name in _imported(program, e) if _is_unrecorded(program, e))
-    return tuple(sorted(set(found)))
+    named = (each for each in calls if type(each.function) is ir.Name)
+    names = {called_name(each) for each in named if _is_unrecorded(program, each)}
+    return tuple(sorted({each for name in names for each in _imported(program, name)}))
 
 
-def _imported(program: Program, call: ir.Call) -> Iterator[str]:
-    if not isinstance(call.function, ir.Name):
-        return
-    for each in program.outline(program.main).bindings.get(call.function.name, ()):
+def _imported(program: Program, name: str) -> Iterator[str]:
+    for each in program.outline(program.main).bindings.get(name, ()):
         if isinstance(each, ir.Import) and each.member:
             if path := program.find(program.main.source.path, each.path, each.level):
                 yield f"{path}:{each.member}"

@@ -11,7 +11,6 @@ from autolint.analysis.unseen_callers import UnseenCaller
 from autolint.autograd.events import Backward, Step
 from autolint.autograd.graph import ASSUMED, CERTAIN, MAYBE
 from autolint.interpreter import loops
-from autolint.interpreter.context import Site
 from autolint.interpreter.effects import Effect
 from autolint.interpreter.machine import Machine
 from autolint.interpreter.signals import Exited, OutOfSteps, Raised
@@ -147,7 +146,8 @@ def _repeat_unless_it_loops(vm: Machine, function: ir.Function, once: Callable[[
     def one_iteration() -> None:
         walked = [each.site for each in tape(vm).events(Backward) if each.accumulates]
         # A critic's loop is only a part of a step, if another backward comes after it.
-        loops_itself = _ends_in_a_repeat(walked) and not _only_accumulates(vm)
+        repeats = any(site.same_place(walked[-1]) for site in walked[:-1])
+        loops_itself = repeats and not _only_accumulates(vm)
         is_second = vm.iteration is not None and vm.iteration.index == 1
         if is_second and loops_itself and not (_stepped_once(vm) or _has_a_turn_left(vm, function)):
             raise Exited
@@ -155,10 +155,6 @@ def _repeat_unless_it_loops(vm: Machine, function: ir.Function, once: Callable[[
 
     with contextlib.suppress(Exited):
         loops.repeat(vm, function, _REPEATS, one_iteration)
-
-
-def _ends_in_a_repeat(sites: Sequence[Site]) -> bool:
-    return any(site.same_place(sites[-1]) for site in sites[:-1])
 
 
 def _only_accumulates(vm: Machine) -> bool:

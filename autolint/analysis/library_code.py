@@ -33,7 +33,7 @@ class LibraryCode:
             owner.name
             for owners in self._owners.values()
             for owner in owners
-            if isinstance(owner, ir.Class) and "Function" in map(identifier, owner.bases)
+            if conventions.is_custom_function(owner)
         }
         derived = {o for owners in self._owners.values() for o in owners if _is_derived(o)}
         self._has_no_layers = bool(derived) and all(

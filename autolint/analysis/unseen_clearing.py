@@ -7,7 +7,6 @@ from collections.abc import Iterator
 from autolint.autograd.events import Clear, Optimizer, Step
 from autolint.interpreter.effects import Effect
 from autolint.interpreter.machine import Machine
-from autolint.interpreter.mentions import stored
 from autolint.interpreter.values.base import Unknown
 from autolint.interpreter.values.functions import Function
 from autolint.interpreter.values.objects import Instance
@@ -47,9 +46,8 @@ class UnseenClearing:
         if (is_argument or (is_lent and not is_kept)) and not self._neighbours_clear():
             return True
         # One that no method stores comes from a subclass or an owner, who may clear it too.
-        words = (self._vm.program.mentions.of(cls.node) for cls in self._classes if cls.node)
         is_attribute = bool(self._classes) and value.owner is self._receiver
-        return is_attribute and all(stored(value.name) not in each for each in words)
+        return is_attribute and not self._classes[0].stores(self._vm, value.name)
 
     def _clears_another(self, optimizer: Optimizer) -> bool:
         """A step that clears one of its optimizers leaves none of them to its caller."""

@@ -9,7 +9,7 @@ from autolint.interpreter.effects import Effect
 from autolint.interpreter.mentions import stored
 from autolint.source.text import Source
 from autolint.syntax import ir
-from autolint.syntax.blocks import called_name, statements_of
+from autolint.syntax.blocks import called_name, identifier, statements_of
 from autolint.syntax.walk import walk
 
 FORWARD = "forward"
@@ -62,6 +62,10 @@ EFFECTS = {
 
 def is_forward(function: ir.Function | None) -> bool:
     return function is not None and function.name == FORWARD
+
+
+def is_custom_function(node: ir.Node | None) -> bool:
+    return isinstance(node, ir.Class) and "Function" in map(identifier, node.bases)
 
 
 def is_in_place(function: ir.Function) -> bool:

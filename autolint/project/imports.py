@@ -96,9 +96,10 @@ class Resolver:
             return self._shadow(importer, parts)
         bases = self._search_path(importer)
         for base in bases:
-            top = self._module(base, parts[:1])
-            if parts[1:] and not self._package(os.path.join(base, parts[0])):
-                continue  # A plain module has no submodules: `utils/utils.py` hides no `utils/`.
+            if parts[1:]:  # A plain module has no submodules: `utils/utils.py` hides no `utils/`.
+                top = self._package(os.path.join(base, parts[0]))
+            else:
+                top = self._module(base, parts)
             # `lightning.py` with `import lightning` means the library, not itself.
             if top and (top != importer or importer.endswith("__init__.py")):
                 return self._module(base, parts) or self._namespace(base, parts)

@@ -15,7 +15,7 @@ from autolint.project.snapshot import Snapshot
 from autolint.runner.planning import Request
 from autolint.runner.projects import Projects, ranked_users, root_of
 from autolint.runner.tasks import Task
-from autolint.runner.triage import drives_pytorch, has_signs
+from autolint.runner.triage import content_of, drives_pytorch, has_signs
 
 # The budget of one file: so many programs in any case, and more while they are small.
 _FEWEST_USERS, _MOST_USERS = 4, 32
@@ -93,10 +93,7 @@ class Programs:
         if module not in outlines or not outlines[user].runs:
             return False
         names = set(outlines[module].defines).difference(outlines[user].defines)
-        try:
-            content = self._files.content(user)
-        except OSError:
-            return False
+        content = content_of(user, self._files)
         return any(f"{each}(".encode() in content for each in names)
 
     def _root(self, path: Path) -> Path:

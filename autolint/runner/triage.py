@@ -36,7 +36,7 @@ def drives_pytorch(path: Path, settings: Settings, files: Snapshot) -> bool:
                 for dotted in each.candidates:
                     found = resolver.find(importer, dotted, each.level)
                     if found and found.suffix == ".py" and found not in seen:
-                        if has_signs(_content(found, files), settings.wrappers):
+                        if has_signs(content_of(found, files), settings.wrappers):
                             return True
                         seen.add(found)
                         imported.append(found)
@@ -84,7 +84,7 @@ def _outline(path: Path, files: Snapshot) -> Outline:
         return Outline()
 
 
-def _content(path: Path, files: Snapshot) -> bytes:
+def content_of(path: Path, files: Snapshot) -> bytes:
     try:
         return files.content(path)
     except OSError:

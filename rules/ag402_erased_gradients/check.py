@@ -18,6 +18,7 @@ from autolint.analysis.trace import Trace
 from autolint.analysis.wording import callee
 from autolint.autograd.events import Backward, Clear, Step
 from autolint.autograd.graph import CERTAIN, LIKELY
+from autolint.interpreter.context import Site
 
 
 def check(trace: Trace) -> Iterator[Report]:
@@ -92,9 +93,13 @@ def _is_rare(trace: Trace, clear: Clear, backward: Backward) -> bool:
     return may_run_without(trace, backward.site, clear.site, clear.site.loop_since(backward.site))
 
 
+def _feeding(step: Step) -> set[Site]:
+    return {each.backward.site for each in step.applied if each.backward}
+
+
 def _starts_afresh(erased: Backward, clear: Clear, step: Step) -> bool:
     """Whether one branch has a whole update of its own, in place of the one that was begun."""
-    own = {each.backward.site for each in step.applied if each.backward}
+    own = _feeding(step)
     if own and any(each.node is step.site.node for each in clear.site.stack()):
         return True  # The step's closure computes them again.
     return bool(own) and share_a_branch((clear.site, *own, step.site), erased.site)
@@ -105,10 +110,8 @@ def _only_allocates(erased: Backward, clear: Clear, step: Step) -> bool:
     current = step.site.iteration
     if current is None or erased.site.iteration is not clear.site.iteration:
         return False
-    feeding = (each.backward.site for each in step.applied if each.backward)
-    return current.loop.started > clear.site.clock and any(
-        each.iteration_of(current.loop) for each in feeding
-    )
+    loop = current.loop
+    return loop.started > clear.site.clock and any(e.iteration_of(loop) for e in _feeding(step))
 
 
 def _is_aside(erased: Backward, clear: Clear, step: Step) -> bool:
@@ -116,7 +119,7 @@ def _is_aside(erased: Backward, clear: Clear, step: Step) -> bool:
     helper = erased.site.activation
     if clear.site.activation is not helper or clear.site.iteration is not erased.site.iteration:
         return False
-    feeding = [e for each in step.applied if each.backward for e in each.backward.site.stack()]
+    feeding = [frame for each in _feeding(step) for frame in each.stack()]
     return bool(feeding) and all(each.activation is not helper for each in feeding)
 
 

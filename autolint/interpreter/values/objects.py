@@ -7,6 +7,7 @@ from types import MappingProxyType
 from typing import TYPE_CHECKING
 
 from autolint.interpreter.effects import Effect
+from autolint.interpreter.mentions import stored
 from autolint.interpreter.signals import Raised
 from autolint.interpreter.values.base import (
     MISSING,
@@ -95,6 +96,11 @@ class Class(Value):
             if name in each.attrs:
                 return each.attrs[name]
         return MISSING
+
+    def stores(self, vm: Machine, name: str) -> bool:
+        """Whether its source, or that of a base, assigns to an attribute of that name."""
+        bodies = (each.node for each in self.mro if each.node)
+        return any(stored(name) in vm.program.mentions.of(each) for each in bodies)
 
     def get_attr(self, vm: Machine, name: str) -> Val:
         found = self.find(name)

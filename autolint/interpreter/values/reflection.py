@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from autolint.interpreter.mentions import stored
 from autolint.interpreter.values.base import (
     MISSING,
     Args,
@@ -72,8 +71,7 @@ class Attributes(Value):
         instance = self.instance
         if not isinstance(name, str) or name in instance.attrs:
             return isinstance(name, str) or None
-        bodies = (each.node for each in instance.cls.mro if each.node)
-        is_own = any(stored(name) in vm.program.mentions.of(each) for each in bodies)
+        is_own = instance.cls.stores(vm, name)
         return False if is_own and not (instance.partial or instance.has_unnamed) else None
 
     def _get(self, vm: Machine, args: Args, kwargs: Kwargs) -> Val:

@@ -8,7 +8,7 @@ from autolint.autograd.events import Grew, ModuleCall, Optimizer, Step
 from autolint.autograd.graph import ASSUMED, LIKELY, MAYBE, Leaf, Node, OpaqueCall, grads_behind
 from autolint.autograd.havoc import Target
 from autolint.interpreter.effects import Effect
-from autolint.interpreter.mentions import STORES_ITEM, stored
+from autolint.interpreter.mentions import STORES_ITEM
 from autolint.interpreter.values.base import Args, Bound, Kwargs, Plain, Unknown, Val, Value
 from autolint.interpreter.values.functions import Function
 from autolint.interpreter.values.mappings import Map
@@ -376,8 +376,7 @@ def _may_store_a_graph(method: Unknown, receiver: Instance, values: Args) -> Non
 
 def _call_inherited(vm: Machine, callee: Unknown, receiver: Instance) -> None:
     """A method that the object has from an opaque base class."""
-    words = (vm.program.mentions.of(cls.node) for cls in receiver.cls.mro if cls.node)
-    is_attribute = callee.name in receiver.attrs or any(stored(callee.name) in e for e in words)
+    is_attribute = callee.name in receiver.attrs or receiver.cls.stores(vm, callee.name)
     if not is_attribute and callee.name != "__init__":
         _lend_object(vm, callee, receiver)
         if own := optimizer_of(receiver):
