@@ -1,5 +1,6 @@
 """Lint a program in process, without settings or `# noqa`."""
 
+import re
 from pathlib import Path
 
 from autolint.config.catalogue import all_rules
@@ -8,6 +9,11 @@ from autolint.config.options import Options
 
 def default_codes():
     return frozenset(code for code, rule in all_rules().items() if not rule.opt_in)
+
+
+def version_of(text, buggy):
+    """In the text, `<bug|repair>` stands for the two versions."""
+    return re.sub(r"<([^<|\n]*)\|([^>\n]*)>", r"\1" if buggy else r"\2", text)
 
 
 def lint_file(path, codes=None, *, at_cause=False):

@@ -25,6 +25,14 @@ PROGRAMS = {
             optimizer.step()
         """,
     ),
+    "an opaque loss is named after its model": (
+        "AG401",
+        """
+        for x in elsewhere.data():
+            elsewhere.losses(model(x))["model_loss"].backward()
+            optimizer.step()
+        """,
+    ),
     "timm clips the gradients": (
         "AG401",
         """

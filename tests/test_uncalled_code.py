@@ -3,13 +3,12 @@
 In each program, `<bug|repair>` stands for the two versions.
 """
 
-import re
 import textwrap
 
 import pytest
 
 from tests.judge import run_text
-from tests.linting import lint_text
+from tests.linting import lint_text, version_of
 
 HEAD = "import torch\nimport torch.nn.functional as F\nfrom torch import nn\n"
 CALLER = """
@@ -39,6 +38,29 @@ BUGS = {
                 self.second.step()
         """,
         "t = Trainer(); t.train(batches); t.train(batches)\nprint(t.head.bias.grad.item() > 32)",
+    ),
+    "a step of every k-th call is timed by a counter that another method sets too": (
+        "AG401",
+        """
+        class Agent:
+            def __init__(self, period=2):
+                self.critic, self.actor = nn.Linear(3, 1), nn.Linear(3, 1)
+                self.first = torch.optim.SGD(self.critic.parameters(), lr=0.1)
+                self.second = torch.optim.SGD(self.actor.parameters(), lr=0.1)
+                self.updates, self.period = 0, period
+            def resume(self, updates):
+                self.updates = updates
+            def train(self, x):
+                self.updates += 1
+                self.first.zero_grad()
+                self.critic(x).mean().backward()
+                self.first.step()
+                if self.updates % self.period == 0:
+                    <pass|self.second.zero_grad()>
+                    self.actor(x).mean().backward()
+                    self.second.step()
+        """,
+        "a = Agent()\nfor x in batches: a.train(x)\nprint(a.actor.bias.grad.item() > 2)",
     ),
     "a dict that is empty by default turns on a second optimizer": (
         "AG401",
@@ -362,8 +384,7 @@ BUGS = {
 
 
 def program(name, buggy):
-    text = re.sub(r"<([^<|\n]*)\|([^>\n]*)>", r"\1" if buggy else r"\2", BUGS[name][1])
-    return HEAD + textwrap.dedent(text)
+    return HEAD + textwrap.dedent(version_of(BUGS[name][1], buggy))
 
 
 @pytest.mark.parametrize("name", BUGS)

@@ -12,6 +12,7 @@ from autolint.interpreter.effects import Effect, union
 from autolint.interpreter.machine import Machine
 from autolint.interpreter.mentions import STORES_ITEM, stored
 from autolint.interpreter.values.base import Kwargs, Unknown, Val, defaulted
+from autolint.interpreter.values.counts import Count
 from autolint.interpreter.values.mappings import Map
 from autolint.interpreter.values.objects import Instance
 from autolint.interpreter.values.sequences import Seq
@@ -82,8 +83,11 @@ class UnseenCaller:
     def _replacement(self, name: str, value: Val) -> Val:
         """What is off in a new layer, until another method turns it on, is a mode of that layer.
 
-        A list loses its items, but stays one, so that what a call adds to it is followed.
+        A list loses its items, but stays one, so that what a call adds to it is followed. A counter
+        loses its value, but counts on, so that each phase of `counter % k` has its turn.
         """
+        if type(value) is Count:
+            return Count(value.stand_in)
         if isinstance(value, Seq) and value.kind == "list" and not is_forward(self._function):
             return Seq("list", [], exact=False, born=self._vm.clock)
         if not is_forward(self._function) or not (value is None or value is False):

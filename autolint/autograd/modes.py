@@ -36,4 +36,4 @@ class EvalCall(Event):
 
 @dataclass(eq=False)
 class SkippedCall(Event):
-    """In eval mode, a function is too long to follow. It is known not to call `train()`."""
+    """In eval mode, a function cannot be followed. It is known not to call `train()`."""

@@ -64,7 +64,7 @@ class Calls:
         is_bounded = (leaves_file or vm.decorating or self._running[node]) and not on_yield
         share = self._share_of_steps(function, leaves_file) if is_bounded else None
         # Training is never given up because a caller, which knew nothing of it, has a small share.
-        is_exempt = outer_limit < STEPS and not vm.decorating and self._may_train(node)
+        is_exempt = outer_limit < STEPS and not vm.decorating and self._leads_to_training(function)
         if is_exempt or share is not None:
             vm.limit = STEPS if share is None else min(outer_limit, started + share)
         dispensable, decided_before = share is not None and leaves_file, vm.path_condition.latest
@@ -137,13 +137,20 @@ class Calls:
     def _may_train(self, function: ir.Function) -> bool:
         return self._vm.program.effects.may_train((function,))
 
+    def _leads_to_training(self, function: Function) -> bool:
+        """So may the checked file's `main`, when a launcher in another file calls it back."""
+        vm = self._vm
+        is_called_back = function.frame.namespace is vm.main is not vm.frame.namespace
+        is_main = is_called_back and function.owner is None and vm.iteration is None
+        return is_main or self._may_train(function.node)
+
     def skip(
         self, function: Function, args: Args, kwargs: Kwargs, on_yield: OnYield, why: str
     ) -> Val:
         """Treat a call that cannot be followed as one of opaque code."""
         if on_yield is not None:
             on_yield(Unknown())
-        keeps_modes = why == _TOO_LONG and self._switch_modes(function, args, kwargs)
+        keeps_modes = why != _ABSTRACT and self._switch_modes(function, args, kwargs)
         name = function.node.name
         callee: Val = Unknown(name)
         if args and isinstance(function.owner, Class) and isinstance(receiver := args[0], Instance):

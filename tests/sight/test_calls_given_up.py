@@ -54,3 +54,49 @@ for x in torch.randn(8, 2, 3):
     net.layer.penalty.backward()
 """
     assert codes_of(tmp_path, helpers, script) == []
+
+
+def test_a_launcher_in_another_file_does_not_limit_the_main_that_it_calls(tmp_path):
+    helpers = """
+def launch(main):
+    main()
+class Runner:
+    def fit(self):
+        net = nn.Linear(3, 1)
+        optimizer = torch.optim.SGD(net.parameters(), lr=0.1)
+        for x in torch.randn(8, 2, 3):
+            net(x).sum().backward()
+            optimizer.step()
+"""
+    script = f"""
+def main():
+    total = 0
+    if True:
+{TOO_LONG}
+    helpers.Runner().fit()
+helpers.launch(main)
+"""
+    assert codes_of(tmp_path, helpers, script) == ["AG401"]
+
+
+@pytest.mark.parametrize(("line", "codes"), [("pass", ["AG503"]), ("NETS[0].train()", [])])
+def test_a_function_that_raises_may_switch_modes_only_if_its_source_says_so(line, codes, tmp_path):
+    helpers = f"""
+NETS = []
+def report(score):
+    if not NETS:
+        raise ValueError(score)
+    {line}
+"""
+    script = """
+net = nn.Sequential(nn.Linear(3, 3), nn.Dropout())
+optimizer = torch.optim.SGD(net.parameters(), lr=0.1)
+for x in torch.randn(8, 2, 3):
+    optimizer.zero_grad()
+    net(x).sum().backward()
+    optimizer.step()
+    net.eval()
+    with torch.no_grad():
+        helpers.report(net(x).mean().item())
+"""
+    assert codes_of(tmp_path, helpers, script) == codes

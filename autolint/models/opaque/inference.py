@@ -32,7 +32,7 @@ from autolint.models.nn.modules import leaves_of, set_training
 from autolint.models.nn.opaque_methods import OPAQUE_METHODS
 from autolint.models.opaque import calls
 from autolint.models.opaque.graph_inference import home, optimizers_of_the_judged, parameter_of
-from autolint.models.opaque.names import Hint, hints
+from autolint.models.opaque.names import Hint, head_word, hints
 from autolint.models.state import state, tape
 from autolint.models.tensor import boundary, gradients, protocol
 from autolint.models.tensor.values import (
@@ -181,7 +181,8 @@ def _backward(vm: Machine, owner: Unknown, args: Args, kwargs: Kwargs) -> Val:
     receiver = tracked(owner)
     is_loss = is_tensor_like(owner) or bool(receiver and receiver.requires_grad >= LIKELY)
     own = list(filter(None, map(optimizers.optimizer_of, owner.parts.values())))
-    named = Hint.ENGINE in hints(owner.name) or bool(own)
+    is_named_a_loss = Hint.LOSS in hints(head_word(owner.name))
+    named = (Hint.ENGINE in hints(owner.name) and not is_named_a_loss) or bool(own)
     if args and not is_loss and (named or (first and first.requires_grad >= LIKELY)):
         # An engine's `backward(loss)`. Some engines also step and clear.
         gradients.backward(vm, args[0], retain=kwargs.get("retain_graph"))
