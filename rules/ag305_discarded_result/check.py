@@ -2,7 +2,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from autolint.analysis.places import forward_calls
+from autolint.analysis.places import forward_calls, is_deleted_next
 from autolint.analysis.rule import Report
 from autolint.analysis.trace import Trace
 from autolint.analysis.wording import quoted
@@ -24,6 +24,8 @@ def check(trace: Trace) -> Iterator[Report]:
             continue
         if event.op in _LOOKS or (event.op == "add" and source.op == "input"):
             continue  # An argument with `add` may be a set, a queue or a meter.
+        if is_deleted_next(event.site):
+            continue  # The graph goes with the variable.
         yield Report(
             event.site,
             f"the result of {quoted(call)} is dropped, so the statement does nothing",
