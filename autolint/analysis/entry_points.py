@@ -1,4 +1,4 @@
-"""Where executions start: a file's body, and each function whose effects could be a bug."""
+"""Where executions start: a file's body, each `forward`, and functions that could go wrong."""
 
 from __future__ import annotations
 
@@ -6,21 +6,25 @@ import re
 from collections import Counter
 from typing import NamedTuple
 
-from autolint.analysis.hidden_weights import computes_from_weights, makes_a_layer, may_hide_weights
-from autolint.analysis.inheritance import inherited_caller
+from autolint.analysis.hidden_weights import may_hide_weights
+from autolint.analysis.inheritance import inherited_caller, inherited_forward
 from autolint.analysis.library_code import LibraryCode
 from autolint.interpreter.effects import Effect
 from autolint.interpreter.modules import Program
 from autolint.models import conventions
 from autolint.models.conventions import WITHOUT_GRAD
-from autolint.models.opaque.arguments import Prediction, is_named_a_loss, layer_parameters
-from autolint.models.opaque.names import Hint, hints
+from autolint.models.opaque.arguments import (
+    Prediction,
+    is_named_a_loss,
+    layer_parameters,
+    predictions,
+)
 from autolint.models.registry import harnesses
 from autolint.syntax import ir
 from autolint.syntax.blocks import (
     blocks_of,
     called_name,
-    drops_a_result,
+    class_around,
     functions_of,
     statements_of,
 )
@@ -42,7 +46,7 @@ class EntryPoint(NamedTuple):
     Unless it `needs_self`, a method is not worth building a large model for. A loss or a layer has
     `predictions`: the arguments that are taken to require grad. One that `is_for_training`, by its
     name, is differentiated even if it has none. A hook is run through the inherited method that
-    is its `driver`.
+    is its `driver`. A `forward` may be one that the class among its `owners` only inherits.
     """
 
     function: ir.Function | None = None
@@ -60,6 +64,11 @@ class EntryPoint(NamedTuple):
     @property
     def is_forward(self) -> bool:
         return self.cls is not None and conventions.is_forward(self.function)
+
+    @property
+    def is_inherited(self) -> bool:
+        owner = class_around(self.function) if self.function and self.is_forward else None
+        return owner is not None and owner is not self.cls
 
     @property
     def is_constructor(self) -> bool:
@@ -85,7 +94,7 @@ def candidates(program: Program) -> list[EntryPoint]:
     for function, owners in reversed(functions):
         entry = EntryPoint(function, owners)
         is_suspect = _may_go_wrong(entry, program) or library.uses_custom_function(function)
-        if is_suspect or (not entry.is_forward and _is_delicate(entry, function, program)):
+        if is_suspect or _is_delicate(entry, function, program):
             entry = entry._replace(
                 predictions=library.predictions(function),
                 is_for_training=library.is_for_training(function),
@@ -94,6 +103,8 @@ def candidates(program: Program) -> list[EntryPoint]:
                 wanted.append(entry)
         if driver := _driver(entry, function, program):
             wanted.append(EntryPoint(function, owners, driver=driver.name))
+        if forward := _inherited_pass(entry, program):
+            wanted.append(forward)
     calls = Counter(_CALL.findall(program.main.source.text) if wanted else ())
     calls.subtract(function.name for function, _ in functions)
     ordered = sorted(
@@ -123,6 +134,14 @@ def _driver(entry: EntryPoint, hook: ir.Function, program: Program) -> ir.Functi
     return None if conventions.is_forward(caller) else caller
 
 
+def _inherited_pass(entry: EntryPoint, program: Program) -> EntryPoint | None:
+    """A subclass that builds other layers makes another network of its base's `forward`."""
+    forward = inherited_forward(program, entry.cls) if entry.cls and entry.is_constructor else None
+    if forward is None:
+        return None
+    return EntryPoint(forward, entry.owners, predictions=predictions(program, forward, True))
+
+
 def _uses_model(entry: EntryPoint, function: ir.Function, program: Program) -> bool:
     if entry.driver or conventions.is_forward(function) or has_harness(function):
         return True
@@ -133,7 +152,7 @@ def _uses_model(entry: EntryPoint, function: ir.Function, program: Program) -> b
 def _turn(entry: EntryPoint, program: Program) -> int:
     """A `forward` is best seen from its callers, and runs the methods that set its layers up."""
     constructor = entry.constructor
-    if entry.driver:
+    if entry.driver or entry.is_inherited:
         return 3
     if entry.function and constructor and constructor is not entry.function:
         if entry.function.name in program.mentions.of(constructor):
@@ -162,10 +181,9 @@ def _body_does_work(program: Program) -> bool:
 
 def _may_go_wrong(entry: EntryPoint, program: Program) -> bool:
     function, effects = entry.function, program.effects
-    if function is None or has_harness(function):
+    # Even a plain chain of layers may go wrong, through the helpers and the layers that it uses.
+    if function is None or entry.is_forward or has_harness(function):
         return True
-    if entry.is_forward:
-        return _is_more_than_a_chain(entry, function, program)
     if function.name == "backward" and "ctx" in function.local_names:
         return False
     own = effects.own(function)
@@ -204,29 +222,6 @@ def _writes_to_weights(function: ir.Function, built: frozenset[str], program: Pr
         for each in statements_of(function.body)
         if not blocks_of(each)
     )
-
-
-def _is_more_than_a_chain(entry: EntryPoint, forward: ir.Function, program: Program) -> bool:
-    """Registered layers that are applied one after another cannot go wrong."""
-    built = program.mentions.of(entry.constructor) if entry.constructor else frozenset()
-    if "inplace" in built or may_hide_weights(entry.cls, program):
-        return True
-    if makes_a_layer(forward, program) or not built.isdisjoint(conventions.MISSPELT_FLAGS):
-        return True
-    if entry.constructor and not built.isdisjoint(("Parameter", "weight")):
-        if computes_from_weights(entry.constructor, forward, program):
-            return True
-    words = program.mentions.of(forward)
-    if is_named_a_loss(forward) or any(map(drops_a_result, statements_of(forward.body))):
-        return True
-    if "Parameter" in built and not words.isdisjoint((*_THROUGH_NUMBERS, "math", "float")):
-        return True
-    if "sample" in words:
-        return True
-    if "no_grad" in words and any(Hint.CRITERION in hints(word) for word in words):
-        return True
-    signs = _OF_GRADIENTS | _ON_GRAPHS | Effect.STORE | Effect.LOOP
-    return bool(program.effects.of(forward) & signs) or _is_delicate(entry, forward, program)
 
 
 def _is_delicate(entry: EntryPoint, function: ir.Function, program: Program) -> bool:

@@ -27,7 +27,8 @@ from autolint.models.registry import harnesses
 from autolint.models.state import state, tape
 from autolint.models.tensor.values import tensors_in
 from autolint.syntax import ir
-from autolint.syntax.blocks import called_name, statements_of
+from autolint.syntax.blocks import called_name, identifier, statements_of
+from autolint.syntax.walk import walk
 
 _REPEATS = 3
 _STEPS_OF_OPTIONAL_INIT = 300
@@ -68,7 +69,8 @@ def run(vm: Machine, entry: EntryPoint, mode_is_off: bool) -> None:
     caller = UnseenCaller(vm, function, receiver, hooks)
 
     def once(given: Sequence[Val] = (), named: Kwargs | None = None) -> Val:
-        vm.node = function
+        # A finding needs a place in the checked file.
+        vm.node = entry.owners[-1] if entry.is_inherited else function
         caller.intervene(arguments)
         supplied = zip((name for name in names if name != "self"), given, strict=False)
         result = vm.call(callee, [], arguments | dict(supplied) | (named or {}))
@@ -204,7 +206,8 @@ def _materialise(
         trains = has_harness(function) or vm.program.effects.may_train((function,))
         trains = trains or bool(entry.driver)
         networks = _annotated_networks(vm, entry.constructor) if trains else {}
-        _construct(vm, receiver, networks, entry.needs_self)
+        blocks = _classes_given(vm, entry) if entry.is_forward else {}
+        _construct(vm, receiver, networks | blocks, entry.needs_self)
         if trains and not entry.is_forward and is_module(receiver):
             note_overlooked(vm, receiver)  # Once it is partial, nothing more can be told.
         receiver.partial = not entry.is_forward or receiver.partial
@@ -222,6 +225,22 @@ def _annotated_networks(vm: Machine, constructor: ir.Function | None) -> Kwargs:
                 with contextlib.suppress(Raised):
                     networks[parameter.name] = vm.call(cls, [], {UNKNOWN_REST: Unknown()})
     return networks
+
+
+def _classes_given(vm: Machine, entry: EntryPoint) -> Kwargs:
+    """The layer classes that the file first builds it with, as in `ResNet(BasicBlock, depths)`."""
+    constructor, name = entry.constructor, identifier(entry.cls)
+    if constructor is None:
+        return {}
+    users = filter(None, vm.program.users_of(vm.program.main, name))
+    calls = (e for user in users for e in walk(user.body) if isinstance(e, ir.Call))
+    if (call := next((each for each in calls if called_name(each) == name), None)) is None:
+        return {}
+    given = dict(zip((each.name for each in constructor.parameters[1:]), call.args, strict=False))
+    given |= {each.name: each.value for each in call.keywords if each.name}
+    names = {k: v.name for k, v in given.items() if isinstance(v, ir.Name)}
+    classes = {key: vm.look_up(each) for key, each in names.items()}
+    return {k: v for k, v in classes.items() if isinstance(v, Class) and MODULE in v.mro}
 
 
 def _is_a_whole_network(cls: Class) -> bool:

@@ -6,7 +6,6 @@ from autolint.interpreter.context import Site
 from autolint.interpreter.effects import Effect
 from autolint.interpreter.modules import Program
 from autolint.models.opaque.arguments import lists_of_layers
-from autolint.models.tensor import optable
 from autolint.syntax import ir
 from autolint.syntax.blocks import (
     called_name,
@@ -15,7 +14,6 @@ from autolint.syntax.blocks import (
     identifier,
     statements_of,
 )
-from autolint.syntax.walk import walk
 
 _MAKING_WEIGHTS = ("Parameter", "requires_grad", "requires_grad_")
 
@@ -55,29 +53,6 @@ def hides_weights(statement: ir.Stmt, program: Program) -> bool:
     kinds = (ir.Assign, ir.Return) if isinstance(statement, ir.Assign) else ir.Assign
     steps = (each for each in (statement, *inner) if isinstance(each, kinds))
     return any(_stores_loosely(each, cls, program) for each in steps)
-
-
-def computes_from_weights(constructor: ir.Function, forward: ir.Function, program: Program) -> bool:
-    """Whether it stores what it computes from a parameter, once, for `forward` to use."""
-    stores = [
-        (identifier(each.targets[0]), each.value)
-        for each in statements_of(constructor.body)
-        if isinstance(each, ir.Assign) and isinstance(each.targets[0], ir.Attribute)
-        if isinstance(each.value, ir.Call | ir.Binary | ir.Subscript)
-    ]
-    weights = {name for name, value in stores if called_name(value) == "Parameter"}
-    return any(
-        name in program.mentions.of(forward) and name not in weights
-        for name, value in stores
-        if any(type(e) is ir.Attribute and e.name in (*weights, "weight") for e in walk(value))
-    )
-
-
-def makes_a_layer(forward: ir.Function, program: Program) -> bool:
-    """Whether it names a layer of torch's whose first weights are random."""
-    words = program.mentions.of(forward)
-    layers = (optable.layer(each) for each in words if each[:1].isupper() and "Norm" not in each)
-    return "nn" in words and any(each and each.weights for each in layers)
 
 
 def is_a_comprehension(stored: Site) -> bool:

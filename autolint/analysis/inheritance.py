@@ -1,4 +1,4 @@
-"""Which inherited method calls a subclass's hook, told from the project's source alone."""
+"""Which inherited method runs a subclass's code, told from the project's source alone."""
 
 from __future__ import annotations
 
@@ -27,6 +27,14 @@ def inherited_caller(program: Program, cls: ir.Class, hook: ir.Function) -> ir.F
     return None
 
 
+def inherited_forward(program: Program, cls: ir.Class) -> ir.Function | None:
+    """The `forward` of a base class, if the class has none of its own."""
+    if any(map(is_forward, _methods(cls))):
+        return None
+    inherited = (each for base in _bases(program, cls, _GENERATIONS) for each in _methods(base))
+    return next(filter(is_forward, inherited), None)
+
+
 def _methods(cls: ir.Class) -> Iterator[ir.Function]:
     return (function for function, owners in functions_of(cls.body) if not owners)
 
@@ -41,11 +49,19 @@ def _bases(program: Program, cls: ir.Class, generations: int) -> Iterator[ir.Cla
 
 
 def _class_named(program: Program, module: Module, name: str, imports: int) -> ir.Class | None:
-    match next(iter(program.outline(module).bindings.get(name, ())), None):
+    outline = program.outline(module)
+    match next(iter(outline.bindings.get(name, ())), None):
         case ir.Define(value=ir.Class() as cls):
             return cls
-        case ir.Import(path=dotted, level=level, member=str(member)) if imports:
-            path = program.find(module.source.path, dotted, level)
-            if path and (source := program.load(path)):
-                return _class_named(program, source, member, imports - 1)
+        case ir.Import(member=str(member)) as statement:
+            sources = [(statement, member)]
+        case None:
+            sources = [(each, name) for each in outline.stars]
+        case _:
+            return None
+    for each, member in sources if imports else ():
+        path = program.find(module.source.path, each.path, each.level)
+        if path and (source := program.load(path)):
+            if found := _class_named(program, source, member, imports - 1):
+                return found
     return None

@@ -79,7 +79,10 @@ class LibraryCode:
         return bool(is_meant) and self._serves_losses(function, set())
 
     def _is_inner(self, function: ir.Function) -> bool:
+        """A loss that a function builds and hands out is on offer like any other."""
         owners = self._owners[function]
+        if len(owners) == 1 and _returns(owners[0], function):
+            return not arguments.is_named_a_loss(function)
         return any(isinstance(o, ir.Function) or o.name in self._custom_functions for o in owners)
 
     def _is_private_to_other_files(self, function: ir.Function) -> bool:
@@ -113,6 +116,8 @@ class LibraryCode:
         """Whether nothing in its file uses it for another purpose, as an evaluation would."""
         asked.add(function)
         for user in self._program.users_of(self._program.main, function.name):
+            if user is not None and _returns(user, function):
+                continue
             if user is None or not WITHOUT_GRAD.isdisjoint(self._program.mentions.of(user)):
                 return False
             if user.name == "__init__" and function.name in map(called_name, walk(user.body)):
@@ -128,6 +133,11 @@ class LibraryCode:
             if not is_loss or not (is_named or arguments.predictions(self._program, user, False)):
                 return False
         return True
+
+
+def _returns(owner: ir.Function | ir.Class, function: ir.Function) -> bool:
+    results = (each.value for each in statements_of(owner.body) if isinstance(each, ir.Return))
+    return any(isinstance(each, ir.Name) and each.name == function.name for each in results)
 
 
 def _may_be_a_module(cls: ir.Class | None) -> bool:

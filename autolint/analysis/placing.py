@@ -19,6 +19,7 @@ from autolint.syntax.walk import walk
 
 _OPAQUE = "the opaque module or criterion trains and saves as most do"
 _THROUGH = "reached through this call"
+_INHERITS = "inherits that `forward`, and builds its layers"
 
 Story = list[tuple[Site, str]]
 
@@ -55,7 +56,7 @@ def detection(report: Report, main: Module, fix: Fix, configuration: str = "") -
         if any(note.span.path == str(main.source.path) for note in finding.notes):
             return finding
         # Of a shared helper's many callers, the reader must learn which one has the bug.
-        return replace(finding, notes=(*finding.notes, Note(span_of(place), _THROUGH)))
+        return replace(finding, notes=(*finding.notes, Note(span_of(place), _through(place))))
 
     fails_elsewhere = failure and failure.node.module not in (main, cause.node.module)
     origin = at_origin = None
@@ -72,6 +73,10 @@ def detection(report: Report, main: Module, fix: Fix, configuration: str = "") -
     )
 
 
+def _through(place: Site) -> str:
+    return _INHERITS if isinstance(place.node, ir.Class) else _THROUGH
+
+
 def _statements(*sites: Site | None) -> tuple[Span, ...]:
     statements = (site.statement for site in sites if site)
     return tuple(dict.fromkeys(each.module.header_span(each) for each in statements))
@@ -84,7 +89,7 @@ def _finding(report: Report, place: Site, fix: Fix) -> Finding:
         own = next((told for told in story if told[0] is place), None)
         story = [(report.cause, label), *(told for told in story if told is not own)]
         fails = report.failure is not None and place in report.failure.stack()
-        label = own[1] if own else _THROUGH
+        label = own[1] if own else _through(place)
         if fails and label == _THROUGH:
             label = "the bug shows in this call"
         # The message uses the names of the other file, and a one-line format shows no note.

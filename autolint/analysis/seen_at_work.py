@@ -32,9 +32,12 @@ class SeenAtWork:
         # Those that ran on the way to any backward, of weights that are seen.
         self._differentiated: set[ir.Function] = set()
         self._trains_opaque_weights = False
+        # What each execution has called.
+        self._runs: list[set[ir.Function]] = []
 
     def observe(self, trace: Trace) -> None:
         backwards = trace.events(Backward)
+        self._runs.append(trace.called)
         self.called |= trace.called - _lost_forwards(trace) - _idle_criteria(trace)
         self._followed.update(each.site.node for each in backwards if is_followed(each))
         if trace.events(Optimizer) or trace.entry.is_forward or trace.entry.is_constructor:
@@ -50,6 +53,8 @@ class SeenAtWork:
         function = entry.function
         if entry.driver:
             return function in self._in_training
+        if entry.is_inherited:
+            return any(each >= {function, entry.constructor} for each in self._runs)
         if function is None or function not in self.called:
             return False
         if entry.is_forward and self._trains_opaque_weights:
@@ -60,7 +65,7 @@ class SeenAtWork:
     def has_shown(self, entry: EntryPoint) -> bool:
         """Whether a real caller has run it, and as far as a backward if it has any."""
         function = entry.function
-        if function is None or function not in self.called or entry.driver:
+        if function is None or function not in self.called or entry.driver or entry.is_inherited:
             return False
         if Effect.BACKWARD not in self._program.effects.own(function):
             return True

@@ -147,6 +147,7 @@ def _getattr(vm: Machine, args: Args, kwargs: Kwargs) -> Val:
     found = lookups.member(vm, owner, name)
     if found is MISSING and isinstance(owner, Instance):
         vm.domain.escape(vm, list(owner.attrs.values()))
+        found = owner.numbered(name)
     return Unknown() if found is MISSING else found
 
 

@@ -20,6 +20,7 @@ from .errors import NO_PARAMETERS
 
 _KEPT = "what is stored here keeps its initial weights"
 _UNAPPLIED = "computes gradients for those weights, which no step applies"
+_MADE = "one of the layers is made here"
 _RANDOM = ("rand", "randn")
 _GIVEN = ("tensor", "as_tensor", "from_numpy")
 _BLANK = ("zeros", "ones", "empty", "full", "eye", "Tensor", "FloatTensor")
@@ -82,13 +83,11 @@ def _overlooked(trace: Trace, event: Overlooked, fed: Contribution | None) -> It
         elif backward is None:
             if not _is_meant_to_train(trace, event):
                 return
-            made = next(each.site for each in event.leaves if each.exists == CERTAIN)
-            if not places.is_call(made):
-                story = [(made, "the layers are handed over here")]
-            elif made.statement is not event.site.statement:
-                story = [(made, "one of the layers is made here")]
+            story = _where_it_is_filled(event)
         elif event.why == "given container":
-            story.insert(0, (event.leaves[0].site, "one of the layers is made here"))
+            story.insert(0, (event.leaves[0].site, _MADE))
+        elif backward.implied:
+            story = _where_it_is_filled(event)
         assumption = "" if backward or empty else "these layers are meant to be trained"
         kind = counterpart(event.container)
         held = "layers" if kind.startswith("Module") else "weights"
@@ -134,6 +133,15 @@ def _overlooked(trace: Trace, event: Overlooked, fed: Contribution | None) -> It
         assumption=assumption,
         evidence=(event,),
     )
+
+
+def _where_it_is_filled(event: Overlooked) -> list[tuple[Site, str]]:
+    """A path on which it gets no such layer refutes nothing."""
+    first = next(each.site for each in event.leaves if each.exists == CERTAIN)
+    if not places.is_call(first):
+        return [(first, "the layers are handed over here")]
+    made = next((e for e in first.stack() if e.activation is event.site.activation), first)
+    return [] if made.statement is event.site.statement else [(made, _MADE)]
 
 
 def _are_left_fresh(event: Overlooked, backward: Backward) -> bool:

@@ -5,7 +5,7 @@ import pytest
 from tests.linting import lint_text
 
 IMPORTS = """
-import dgl, diffusers, lpips, timm, torch, torch_scatter, torchmetrics, torchvision
+import dgl, diffusers, lpips, mmcv, timm, torch, torch_scatter, torchmetrics, torchvision
 import torch_geometric.nn as geometric
 from torch import nn
 x, trained = torch.ones(2, 4), nn.Linear(4, 4)(torch.ones(2, 4))
@@ -40,6 +40,7 @@ def codes(text):
         ("torch_scatter.scatter_mean(trained, x, dim=0)", True),
         ("torch_scatter.scatter_mean(x, x, dim=0)", False),
         ("lpips.LPIPS()(x, x)", True),
+        ("mmcv.cnn.ConvModule(4, 4, 1)(x)", True),
         ("geometric.APPNP(2, 0.1)(x, x)", False),
         ("geometric.global_mean_pool(trained, x)", True),
         ("dgl.nn.pytorch.GATConv(4, 4, 1)(graph, x)", True),

@@ -43,7 +43,7 @@ class Count(Plain):
 
     def __init__(self, stand_in: int, origin: int | None = None) -> None:
         super().__init__()
-        self.stand_in = stand_in
+        self.stand_in, self.as_counted = stand_in, str(stand_in)
         self.origin = origin
         self.end: Val = None
         self.to_end = 0

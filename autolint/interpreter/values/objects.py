@@ -22,6 +22,7 @@ from autolint.interpreter.values.base import (
     Unknown,
     Val,
     Value,
+    as_counted,
     positional,
 )
 from autolint.interpreter.values.functions import Function
@@ -229,11 +230,17 @@ class Instance(Value):
             self.payload = Map(self.site.clock)
         return self.payload if self.cls.is_dict and isinstance(self.payload, Map) else self
 
-    def add_unnamed(self, value: Val) -> None:
+    def add_unnamed(self, name: Val, value: Val) -> None:
         """Set an attribute whose name is not known."""
-        self.attrs[f"<{len(self.attrs)}>"] = value
+        self.attrs[f"<{as_counted(name) or len(self.attrs)}>"] = value
         self.has_unnamed = True
         self.partial |= not isinstance(value, Instance)
+
+    def numbered(self, name: Val) -> Val:
+        """The object under a name such as `f"layer{i}"` in a shortened loop; else MISSING."""
+        text = as_counted(name)
+        found = self.attrs.get(text, self.attrs.get(f"<{text}>"))
+        return found if isinstance(found, Instance) else MISSING
 
     def has_attr(self, name: str) -> bool | None:
         if name in self.attrs or self.cls.find(name) is not MISSING:

@@ -39,7 +39,7 @@ class Attributes(Value):
         if isinstance(index, str):
             self.instance.attrs[index] = value
         elif isinstance(value, Instance) and vm.frame.activation.receiver is self.instance:
-            self.instance.add_unnamed(value)
+            self.instance.add_unnamed(index, value)
         else:
             self.instance.partial = True
             vm.domain.escape(vm, [value])

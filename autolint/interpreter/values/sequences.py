@@ -213,7 +213,7 @@ class Seq(Value):
             result = self.like(vm, joined, exact)
             result.may_be_another_kind = reflected or self.may_be_another_kind
             return result
-        if op == "mul" and (isinstance(other, int | Plain) or self._is_blank_for(other)):
+        if op == "mul" and (isinstance(other, int | Plain) or self._is_repeated_by(other)):
             if isinstance(other, int) and other * len(self.items) <= 16:
                 return self.like(vm, self.items * min(max(other, 0), 16))
             return self.like(vm, self.items * 2, exact=False)
@@ -224,9 +224,10 @@ class Seq(Value):
             return Plain()
         return UNSUPPORTED
 
-    def _is_blank_for(self, count: Val) -> bool:
-        """As in `[None] * n`, where the factor can be nothing but a number."""
-        return type(count) is Unknown and self.items == [None]
+    def _is_repeated_by(self, count: Val) -> bool:
+        """As in `[None] * n` or `[layer] * n`, where the factor can be nothing but a number."""
+        may_be_numbers = any(isinstance(each, Unknown | int | float) for each in self.items)
+        return type(count) is Unknown and len(self.items) == 1 and not may_be_numbers
 
     def augment(self, vm: Machine, op: str, other: Val) -> Val:
         if op != "add" or self.kind == "tuple":

@@ -16,6 +16,7 @@ from autolint.interpreter.values.base import (
     Slice,
     Unknown,
     Val,
+    as_counted,
     defaulted,
     likely,
 )
@@ -50,6 +51,8 @@ def joined(parts: Args) -> Val:
         return text
     result = Plain()
     result.hint, result.option = text if is_spelled else MISSING, next(iter(options), None)
+    if all(map(as_counted, unsure)):
+        result.as_counted = "".join(as_counted(part) or str(part) for part in parts)[:LONGEST]
     if len(unsure) == 1 and isinstance(inner := unsure[0], Unknown):
         at = parts.index(inner)
         prefix, subject, suffix = inner.affixes or ("", inner, "")

@@ -108,8 +108,17 @@ def _is_a_number(result: TensorValue) -> bool:
 
 
 def _returned(result: Val) -> list[TensorValue]:
-    """A dataclass of results counts; a module that is handed back does not."""
+    """A dataclass of results counts; a module that is handed back does not.
+
+    So does what is stored in the batch, if that is handed on to the next layer.
+    """
+    if type(result) is Unknown and (stored := [*filter(_is_a_tensor, result.parts.values())]):
+        return tensors_in(stored)
     return tensors_in([result], objects=not any(map(is_module, contents([result]))))
+
+
+def _is_a_tensor(value: Val) -> bool:
+    return isinstance(value, TensorValue)
 
 
 def _is_standardised(result: Val, assumed: Differentiated, module: Instance) -> bool:

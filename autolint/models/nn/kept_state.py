@@ -19,9 +19,10 @@ def keeps_state(vm: Machine, function: ir.Function, module: Instance) -> bool:
     words = _words_with_helpers(vm, function, module)
     if STORES_ITEM in words and module.notes.get(BUFFER_NAMES):
         return True  # It may get at a buffer by a computed name.
-    return not words.isdisjoint((STORES_ATTRIBUTE, "register_buffer", *CACHING)) or any(
-        _may_be_state(value) for name, value in module.attrs.items() if name in words
-    )
+    if not words.isdisjoint((STORES_ATTRIBUTE, "register_buffer", *CACHING)):
+        return True
+    used = (value for name, value in module.attrs.items() if name in words)
+    return any(_may_be_state(each) or _stores(vm, each, words) for each in used)
 
 
 def _words_with_helpers(vm: Machine, function: ir.Function, module: Instance) -> frozenset[str]:
@@ -38,6 +39,15 @@ def _words_with_helpers(vm: Machine, function: ir.Function, module: Instance) ->
                 waiting |= program.mentions.of(method.node) - words
                 words |= waiting
     return words
+
+
+def _stores(vm: Machine, helper: Val, words: frozenset[str]) -> bool:
+    """Whether it is a plain object, and one of its methods that are named sets an attribute."""
+    if not isinstance(helper, Instance) or is_module(helper):
+        return False
+    methods = (helper.cls.find(each) for each in words | {"__call__"} if each not in SETTING_UP)
+    bodies = (each.node for each in methods if isinstance(each, Function))
+    return STORES_ATTRIBUTE in vm.program.mentions.of_block(bodies)
 
 
 def _may_be_state(value: Val) -> bool:

@@ -152,6 +152,11 @@ class _Submodules(Map):
 
     owner: Val = None
 
+    def get_item(self, vm: Machine, index: Val) -> Val:
+        opaque = super().get_item(vm, index)
+        layer = self.owner.numbered(index) if is_module(self.owner) else MISSING
+        return opaque if layer is MISSING else layer
+
     def set_item(self, vm: Machine, index: Val, value: Val) -> None:
         super().set_item(vm, index, value)
         vm.call_method(self.owner, "add_module", index, value)
@@ -245,7 +250,7 @@ def _register(vm: Machine, module: Instance, args: Args, kwargs: Kwargs) -> None
             tape(vm).bind(node, Binding(vm.site(), value, module.attrs.get(name)))
         module.attrs[name] = value
     else:
-        module.add_unnamed(value)
+        module.add_unnamed(argument(args, kwargs, 0, "name"), value)
 
 
 def _move(vm: Machine, module: Instance, args: Args, kwargs: Kwargs) -> Val:
