@@ -24,6 +24,42 @@ MODIFIED = "modified by an inplace operation"
 
 # The rule, the code, a caller that keeps the assumption, and what torch then says or prints.
 BUGS = {
+    "a loss keeps a history of what it returns": (
+        "AG104",
+        """
+        class LoggedLoss(nn.Module):
+            def __init__(self):
+                super().__init__()
+                self.history = []
+            def forward(self, v, target):
+                loss = F.mse_loss(v, target)
+                self.history.append(loss)
+                return loss
+        """,
+        "m = LoggedLoss()\nm(x, y).backward()\nprint(m.history[0].grad_fn.name())",
+        "MseLossBackward0",
+    ),
+    "a method of a loss's own layer keeps a running mean": (
+        "AG101",
+        """
+        class Running(nn.Module):
+            def __init__(self):
+                super().__init__()
+                self.register_buffer("mean", torch.ones(()))
+            def update(self, v):
+                self.mean = 0.9 * self.mean + 0.1 * v
+        class BalancedLoss(nn.Module):
+            def __init__(self):
+                super().__init__()
+                self.running = Running()
+            def forward(self, v, target):
+                loss = F.mse_loss(v, target)
+                self.running.update(loss)
+                return loss / self.running.mean
+        """,
+        "m = BalancedLoss()\nfor _ in 'ab': m(net(y), y).backward()",
+        "a second time",
+    ),
     "a centre is summed in one statement and scaled in the next": (
         "AG104",
         """
@@ -826,6 +862,15 @@ BUGS = {
 }
 
 SILENT = {
+    "a loss keeps another term than it returns, for its caller to collect": """
+        class RouterLoss(nn.Module):
+            def __init__(self):
+                super().__init__()
+                self.penalties = []
+            def forward(self, v, target):
+                self.penalties.append(v.abs().mean())
+                return F.mse_loss(v, target)
+    """,
     "the weights of a meta-learner are buffers that require grad": """
         class Applied(nn.Module):
             def __init__(self, weight):

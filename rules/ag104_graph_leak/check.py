@@ -6,7 +6,7 @@ from dataclasses import replace
 from itertools import pairwise
 
 from autolint.analysis import places
-from autolint.analysis.cuts import is_behind
+from autolint.analysis.cuts import is_behind, is_of_a_named_loss
 from autolint.analysis.gradient_cycle import by_place
 from autolint.analysis.piles import converts_the_pile, is_counted_out, is_kept_in_training
 from autolint.analysis.rule import Report
@@ -203,7 +203,7 @@ def _is_waste(trace: Trace, loop: Loop, events: list[Grew], is_lent: bool) -> bo
     first = events[0]
     trains = any(e.accumulates and e.site.iteration_of(loop) for e in trace.events(Backward))
     if loop.repeats and (trace.is_in_a_pass or not trains):
-        return trains and _is_a_running_average(trace, first)
+        return trains and (_is_a_running_average(trace, first) or _logs_its_loss(trace, first))
     if trains and _is_spent(first):
         return True
     if _within_forward(loop, first) or (is_lent and not _is_outdated(first)):
@@ -221,6 +221,14 @@ def _is_a_running_average(trace: Trace, first: Grew) -> bool:
         return False
     is_reset = trace.unseen.may_have(Effect.CUT, None, first.site.clock)
     return (first.is_statistic or _decays(first)) and not is_reset
+
+
+def _logs_its_loss(trace: Trace, first: Grew) -> bool:
+    """What a loss both returns and keeps has had its backward by the time that anyone collects."""
+    results = [root for each in trace.events(Backward) for root in each.roots]
+    losses = {each.node for root in results for each in (root, *root.terms)}
+    is_reset = trace.unseen.may_have(Effect.CUT, None, first.site.clock)
+    return is_of_a_named_loss(trace) and losses.issuperset(_gain(first)) and not is_reset
 
 
 def _piles_up_results(trace: Trace, loop: Loop, first: Grew) -> bool:

@@ -42,8 +42,8 @@ def _words_with_helpers(vm: Machine, function: ir.Function, module: Instance) ->
 
 
 def _stores(vm: Machine, helper: Val, words: frozenset[str]) -> bool:
-    """Whether it is a plain object, and one of its methods that are named sets an attribute."""
-    if not isinstance(helper, Instance) or is_module(helper):
+    """Whether one of the object's methods that are named sets an attribute."""
+    if not isinstance(helper, Instance):
         return False
     methods = (helper.cls.find(each) for each in words | {"__call__"} if each not in SETTING_UP)
     bodies = (each.node for each in methods if isinstance(each, Function))
