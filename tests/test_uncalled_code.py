@@ -62,6 +62,24 @@ BUGS = {
         """,
         "a = Agent()\nfor x in batches: a.train(x)\nprint(a.actor.bias.grad.item() > 2)",
     ),
+    "a step adds its loss to a total that another method resets": (
+        "AG104",
+        """
+        class Agent:
+            def __init__(self):
+                self.critic, self.total = nn.Linear(3, 1), 0
+                self.optimizer = torch.optim.SGD(self.critic.parameters(), lr=0.1)
+            def begin_epoch(self):
+                self.total = 0
+            def train(self, x):
+                loss = self.critic(x).mean()
+                self.optimizer.zero_grad()
+                loss.backward()
+                self.optimizer.step()
+                self.total += <loss|loss.detach()>
+        """,
+        "a = Agent()\nfor x in batches: a.train(x)\nprint(depth(a.total.grad_fn) > 8)",
+    ),
     "a dict that is empty by default turns on a second optimizer": (
         "AG401",
         """

@@ -19,7 +19,7 @@ from autolint.models.opaque.arguments import (
     layer_parameters,
     predictions,
 )
-from autolint.models.registry import harnesses
+from autolint.models.registry import has_harness
 from autolint.syntax import ir
 from autolint.syntax.blocks import (
     blocks_of,
@@ -116,10 +116,6 @@ def candidates(program: Program) -> list[EntryPoint]:
         key=lambda entry: (_turn(entry, program), entry.has_callers, len(entry.owners)),
     )
     return [EntryPoint(), *ordered] if _body_does_work(program) else ordered
-
-
-def has_harness(function: ir.Function) -> bool:
-    return any(function.name in harness.always for harness in harnesses())
 
 
 def _driver(entry: EntryPoint, hook: ir.Function, program: Program) -> ir.Function | None:

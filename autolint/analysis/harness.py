@@ -6,7 +6,7 @@ import contextlib
 from collections.abc import Callable, Sequence
 
 from autolint.analysis.branches import is_periodic
-from autolint.analysis.entry_points import EntryPoint, has_harness
+from autolint.analysis.entry_points import EntryPoint
 from autolint.analysis.unseen_callers import UnseenCaller
 from autolint.autograd.events import Backward, Step
 from autolint.autograd.graph import ASSUMED, CERTAIN, MAYBE
@@ -23,7 +23,7 @@ from autolint.models.harness import Subject
 from autolint.models.libraries.module_harness import differentiate, with_annotated_layers
 from autolint.models.nn.modules import MODULE, is_module, note_overlooked
 from autolint.models.opaque.arguments import is_named_a_loss
-from autolint.models.registry import harnesses
+from autolint.models.registry import harnesses, has_harness
 from autolint.models.state import state, tape
 from autolint.models.tensor.values import tensors_in
 from autolint.syntax import ir

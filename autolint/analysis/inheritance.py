@@ -6,6 +6,7 @@ from collections.abc import Iterator
 
 from autolint.interpreter.modules import Program
 from autolint.models.conventions import is_forward
+from autolint.models.registry import has_harness
 from autolint.syntax import ir
 from autolint.syntax.blocks import functions_of
 from autolint.syntax.module import Module
@@ -15,13 +16,14 @@ _RE_EXPORTS = 3
 
 
 def inherited_caller(program: Program, cls: ir.Class, hook: ir.Function) -> ir.Function | None:
-    """A `forward` of a base class, or a method that trains, which calls the hook on `self`."""
+    """A `forward` of a base class, or a training step or loop, which calls the hook on `self`."""
     overridden = {method.name for method in _methods(cls)}
     for base in _bases(program, cls, _GENERATIONS):
         if f"self.{hook.name}(" in base.module.source.text:
             for method in _methods(base):
                 if method.name not in overridden and hook.name in program.mentions.of(method):
-                    if is_forward(method) or program.effects.may_train((method,)):
+                    is_run = is_forward(method) or has_harness(method)
+                    if is_run or program.effects.may_train((method,)):
                         return method
         overridden.update(method.name for method in _methods(base))
     return None

@@ -62,7 +62,7 @@ class UnseenCaller:
                     continue
                 if value in vm.path_condition.modes:
                     continue
-                if isinstance(value, TensorValue) and value.is_parameter:
+                if isinstance(value, TensorValue) and (value.is_parameter or _is_a_total(value)):
                     continue
                 users = (each for file in files for each in vm.program.users_of(file, name))
                 if any(
@@ -168,3 +168,11 @@ class UnseenCaller:
 def _holds_only_layers(value: Val) -> bool:
     held = [each for each in contents([value]) if not isinstance(each, Seq | Map)]
     return bool(held) and all(map(is_module, held))
+
+
+def _is_a_total(value: TensorValue) -> bool:
+    """A sum of losses that have had their backward is for the log, and is seldom reset."""
+    node = value.node
+    if node is None or node.walked_by or node.op not in ("add", "add_"):
+        return False
+    return any(each in walk.root_nodes for each in node.parents for walk in each.walked_by)

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING
 from autolint.interpreter.values.base import MISSING, Model, Native, Unknown, Val, Value
 from autolint.models import libraries
 from autolint.models.harness import Harness
+from autolint.syntax import ir
 
 if TYPE_CHECKING:
     from autolint.interpreter.machine import Machine
@@ -51,3 +52,7 @@ def harnesses() -> list[Harness]:
     """Those of the most derived base classes first."""
     found = (each for module in _modules() for each in vars(module).get("HARNESSES", ()))
     return sorted(found, key=lambda harness: -len(harness.base.mro))
+
+
+def has_harness(function: ir.Function) -> bool:
+    return any(function.name in harness.always for harness in harnesses())

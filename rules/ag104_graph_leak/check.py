@@ -226,7 +226,7 @@ def _is_a_running_average(trace: Trace, first: Grew) -> bool:
 def _logs_its_loss(trace: Trace, first: Grew) -> bool:
     """What a loss both returns and keeps has had its backward by the time that anyone collects."""
     results = [root for each in trace.events(Backward) for root in each.roots]
-    losses = {each.node for root in results for each in (root, *root.terms)}
+    losses = {root.node for root in results} | {e.node for root in results for e in root.terms}
     is_reset = trace.unseen.may_have(Effect.CUT, None, first.site.clock)
     return is_of_a_named_loss(trace) and losses.issuperset(_gain(first)) and not is_reset
 

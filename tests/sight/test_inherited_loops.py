@@ -105,3 +105,24 @@ def test_a_step_that_the_loop_did_not_reach_does_not_inherit_its_eval_mode(tmp_p
                 print([self.model(x) for x in self.batches])
     """
     assert findings(write(tmp_path, project)) == []
+
+
+@pytest.mark.parametrize(("kept", "codes"), [("loss", ["AG104"]), ("loss.item()", [])])
+def test_a_hook_is_run_by_the_lightning_step_that_its_class_inherits(kept, codes, tmp_path):
+    project = f"""
+    from base import Task
+    class Regression(Task):
+        def __init__(self):
+            super().__init__()
+            self.model, self.history = nn.Linear(3, 1), []
+        def objective(self, x):
+            loss = self.model(x).sum()
+            self.history.append({kept})
+            return loss
+    --- base.py
+    import lightning
+    class Task(lightning.LightningModule):
+        def training_step(self, x, index):
+            return self.objective(x)
+    """
+    assert [code for code, _ in findings(write(tmp_path, project))] == codes
