@@ -5,7 +5,7 @@ import json
 import pytest
 
 import autolint
-from autolint.diagnostics.results import Analysis, Cause
+from autolint.diagnostics.results import Analysis, Cause, Presumption
 from autolint.runner import plain_data
 from autolint.source.spans import Span
 
@@ -265,7 +265,8 @@ def test_a_script_shows_that_a_forward_is_for_inference(tmp_path, mode, codes):
 
 def test_an_acquittal_survives_the_cache():
     analysis = Analysis(
-        acquitted=(Cause("AG503", Span("library.py", 9, 9, 9, 19)),), untrained=("library.py:f",)
+        acquitted=(Cause("AG503", Span("library.py", 9, 9, 9, 19)),),
+        disproved=(Presumption("library.py", "f", "it is differentiated"),),
     )
     assert plain_data.load(Analysis, json.loads(json.dumps(analysis, default=vars))) == analysis
 

@@ -12,7 +12,7 @@ from autolint.analysis.trace import Trace, builders_of
 from autolint.autograd.events import Backward, ModuleCall
 from autolint.autograd.graph import CERTAIN, Leaf, Node
 from autolint.config.catalogue import all_rules
-from autolint.diagnostics.results import Cause
+from autolint.diagnostics.results import Cause, Presumption
 from autolint.interpreter.values.functions import Function
 from autolint.interpreter.values.objects import Instance
 from autolint.models.conventions import FORWARD, is_in_tests
@@ -44,20 +44,22 @@ class Acquittals:
         return trace
 
     @property
-    def untrained(self) -> tuple[str, ...]:
-        return tuple(sorted(map(_full_name, self._used - self._differentiated)))
+    def untrained(self) -> list[Presumption]:
+        """Of the functions that it uses while it trains a network, and never gives a graph."""
+        return sorted(map(_being_trained, self._used - self._differentiated))
 
 
-def presumed_trained(trace: Trace) -> str:
+def presumed_trained(trace: Trace) -> Presumption | None:
     """The function that this execution only assumes to be differentiated, if there is one."""
     function = trace.entry.function
     assumed = trace.differentiated if trace.is_library_code else None
-    return _full_name(function) if function and assumed else ""
+    return _being_trained(function) if function and assumed else None
 
 
-def _full_name(function: ir.Function) -> str:
+def _being_trained(function: ir.Function) -> Presumption:
     names = [e.name for e in enclosing(function) if isinstance(e, ir.Function | ir.Class)]
-    return f"{function.module.source.path}:{'.'.join(reversed(names))}"
+    path = str(function.module.source.path)
+    return Presumption(path, ".".join(reversed(names)), "it is differentiated")
 
 
 def trains_in_plain_sight(trace: Trace) -> bool:

@@ -6,8 +6,10 @@ The callers are read from the text, since no execution need reach them.
 from __future__ import annotations
 
 from collections.abc import Iterator
+from pathlib import Path
 
 from autolint.analysis.trace import Trace
+from autolint.diagnostics.results import Presumption
 from autolint.interpreter.modules import Program
 from autolint.models.conventions import WITHOUT_GRAD
 from autolint.models.state import state
@@ -16,30 +18,34 @@ from autolint.syntax.blocks import called_name, enclosing
 from autolint.syntax.walk import walk
 
 
-def presumed_recording(trace: Trace) -> str:
+def presumed_recording(trace: Trace) -> Presumption | None:
     """The function, if only its making or switching a model has shown that grad mode is on."""
     function = trace.entry.function
     if function is None or trace.entry.owners or trace.effects.may_train((function,)):
-        return ""
+        return None
     is_inferred = state(trace.machine).making_shows_mode and not trace.is_library_code
-    return f"{function.module.source.path}:{function.name}" if is_inferred else ""
+    return _recording(function.module.source.path, function.name) if is_inferred else None
 
 
-def called_without_grad(program: Program) -> tuple[str, ...]:
+def called_without_grad(program: Program) -> list[Presumption]:
     """The imported functions that the program's own file calls under `no_grad`."""
     if not any(word in program.main.source.text for word in WITHOUT_GRAD):
-        return ()
+        return []
     calls = (each for each in walk(program.main.body) if type(each) is ir.Call)
     named = (each for each in calls if type(each.function) is ir.Name)
     names = {called_name(each) for each in named if _is_unrecorded(program, each)}
-    return tuple(sorted({each for name in names for each in _imported(program, name)}))
+    return sorted({each for name in names for each in _imported(program, name)})
 
 
-def _imported(program: Program, name: str) -> Iterator[str]:
+def _imported(program: Program, name: str) -> Iterator[Presumption]:
     for each in program.outline(program.main).bindings.get(name, ()):
         if isinstance(each, ir.Import) and each.member:
             if path := program.find(program.main.source.path, each.path, each.level):
-                yield f"{path}:{each.member}"
+                yield _recording(path, each.member)
+
+
+def _recording(path: Path, function: str) -> Presumption:
+    return Presumption(str(path), function, "grad mode is on")
 
 
 def _is_unrecorded(program: Program, call: ir.Call) -> bool:

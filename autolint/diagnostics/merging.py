@@ -36,14 +36,13 @@ def upheld(analyses: Sequence[Analysis]) -> list[Detection]:
     for analysis in analyses:
         for cause in analysis.acquitted:
             acquitted[cause].update((cause.statement.path, *analysis.files_run))
-    untrained = {function for each in analyses for function in each.untrained}
-    unrecorded = {function for each in analyses for function in each.called_without_grad}
+    disproved = {presumption for each in analyses for presumption in each.disproved}
     return [
         each
         for analysis in analyses
         for each in analysis.detections
         if not (each.finding.assumption and each.finding.span.path in acquitted.get(each.cause, ()))
-        if each.presumes_trained not in untrained and each.presumes_recording not in unrecorded
+        if each.presumes not in disproved
     ]
 
 

@@ -17,6 +17,15 @@ class Cause:
     statement: Span
 
 
+@dataclass(frozen=True, order=True)
+class Presumption:
+    """What is taken for granted of a function's callers, until a program disproves it."""
+
+    path: str
+    function: str
+    that: Literal["it is differentiated", "grad mode is on"]
+
+
 @dataclass(frozen=True)
 class Detection:
     """What a program shows, as a `finding` placed in the program's own file.
@@ -32,10 +41,7 @@ class Detection:
     at_failure: Finding | None = None
     at_origin: Finding | None = None
     needs_configuration: bool = False
-    # The loss or layer that it takes to be differentiated, as `Analysis.untrained` names it.
-    presumes_trained: str = ""
-    # The function that it takes to run with grad mode on, as `called_without_grad` names it.
-    presumes_recording: str = ""
+    presumes: Presumption | None = None
 
     @property
     def cause(self) -> Cause:
@@ -75,9 +81,6 @@ class Analysis:
     skipped_files: tuple[Note, ...] = ()
     # What it shows to be harmless. No finding there may rest on an assumption.
     acquitted: tuple[Cause, ...] = ()
-    # The functions that it uses while it trains a network, and never gives a graph.
-    untrained: tuple[str, ...] = ()
+    disproved: tuple[Presumption, ...] = ()
     # If it was executed: its own file, and each other of which it called a function.
     files_run: tuple[str, ...] = ()
-    # The imported functions that its own file calls under `no_grad`.
-    called_without_grad: tuple[str, ...] = ()

@@ -84,9 +84,8 @@ class Inspection:
             coverage.untried(),
             coverage.skipped_files(),
             tuple(acquittals.causes),
-            acquittals.untrained,
+            (*acquittals.untrained, *called_without_grad(explorer.program)),
             self._routes.files(),
-            called_without_grad(explorer.program),
         )
 
     def _fixed(self, wanted: Container[Cause], options: Options) -> tuple[Detection, ...]:
@@ -105,8 +104,8 @@ class Inspection:
         for (report, trace), fix in zip(confirmed, fixes, strict=True):
             main = self._explorer.program.main  # A file that did not parse has no explorer.
             if placed := placing.detection(report, main, fix, self._needed[report.key]):
-                placed = replace(placed, presumes_trained=presumed_trained(trace))
-                found.append(replace(placed, presumes_recording=presumed_recording(trace)))
+                presumed = presumed_trained(trace) or presumed_recording(trace)
+                found.append(replace(placed, presumes=presumed))
         return tuple(sorted(found, key=lambda each: reading_order(each.finding)))
 
     def _until_cancelled(self, traces: Iterable[Trace]) -> Iterator[Trace]:
