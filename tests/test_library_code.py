@@ -862,6 +862,34 @@ BUGS = {
 }
 
 SILENT = {
+    "an augmentation gives an inherited forward its operation": """
+        class Transform(nn.Module):
+            def forward(self, v):
+                return self.operation(v)
+        def _filtered(v):
+            return torch.as_tensor(v.clone().numpy() * 2)
+        class Filter(Transform):
+            def __init__(self):
+                super().__init__()
+                self.operation = _filtered
+    """,
+    "a layer's own normaliser keeps statistics of what the layer is given": """
+        class Standardise(nn.Module):
+            def __init__(self):
+                super().__init__()
+                self.deviation = None
+            def forward(self, v):
+                if self.deviation is None:
+                    self.deviation = v.std(0)
+                return v / self.deviation
+        class Features(nn.Module):
+            def __init__(self):
+                super().__init__()
+                self.rates = nn.Parameter(torch.rand(3), requires_grad=False)
+                self.standardise = Standardise()
+            def forward(self, v):
+                return torch.sin(self.rates * self.standardise(v))
+    """,
     "a loss keeps another term than it returns, for its caller to collect": """
         class RouterLoss(nn.Module):
             def __init__(self):

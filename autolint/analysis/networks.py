@@ -19,7 +19,14 @@ from autolint.models.nn.modes import is_layer
 from autolint.models.nn.modules import is_module, members
 from autolint.models.tensor.values import TensorValue, known_usage
 from autolint.syntax import ir
-from autolint.syntax.blocks import called_name, enclosing, flat_targets, functions_of, identifier
+from autolint.syntax.blocks import (
+    called_name,
+    class_around,
+    enclosing,
+    flat_targets,
+    functions_of,
+    identifier,
+)
 from autolint.syntax.walk import walk
 
 _LISTING_MODULES = frozenset({"children", "modules", "named_children", "named_modules"})
@@ -189,12 +196,12 @@ def is_added_to_a_history(site: Site) -> bool:
     return not is_emptied and changing.isdisjoint(map(identifier, walk([call.function, site.node])))
 
 
-def is_layer_without_weights(trace: Trace) -> bool:
-    """Whether the entry is library code of a class that has none, under any option."""
-    cls = trace.entry.cls
+def is_in_a_layer_without_weights(trace: Trace, site: Site) -> bool:
+    """Whether it is in library code, in a class that has none under any option."""
+    cls = class_around(site.node) or trace.entry.cls
     if not (cls and trace.is_library_code) or "Parameter" in trace.effects.mentions.of(cls):
         return False
-    return not any(each.tensor.is_parameter for each in trace.tape.leaves)
+    return not weights_of(site.activation.receiver)
 
 
 def prepares_data(trace: Trace, node: Node | None) -> bool:

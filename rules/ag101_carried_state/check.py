@@ -7,12 +7,20 @@ from autolint.analysis.cuts import is_of_a_named_loss, passes_a_network
 from autolint.analysis.failures import Failure, failures
 from autolint.analysis.gradient_cycle import written_backwards
 from autolint.analysis.guesses import is_under_a_guess
-from autolint.analysis.networks import is_layer_without_weights
+from autolint.analysis.networks import is_in_a_layer_without_weights
 from autolint.analysis.rule import Report
 from autolint.analysis.trace import Trace
 from autolint.analysis.wording import holder, name_of, quoted, spelled
 from autolint.autograd.events import Discarded
-from autolint.autograd.graph import ASSUMED, CERTAIN, Binding, Node, Tensor, ancestors
+from autolint.autograd.graph import (
+    ASSUMED,
+    CERTAIN,
+    Binding,
+    Node,
+    Tensor,
+    ancestors,
+    leaves_behind,
+)
 from autolint.interpreter.context import Site
 from autolint.interpreter.effects import Effect
 
@@ -61,7 +69,9 @@ def check(trace: Trace) -> Iterator[Report]:
             evidence=(failure,),
             origin=_next_state(trace, failure, keeper) if keeper else None,
             strict=bool(assumption)
-            and (_is_run_by_caller(trace, failure, cause) or _normalises_data(trace, failure)),
+            and (
+                _is_run_by_caller(trace, failure, cause) or _normalises_data(trace, failure, cause)
+            ),
         )
 
 
@@ -115,11 +125,12 @@ def _is_renewed_on_request(trace: Trace, keeper: Site) -> bool:
     return takes_nothing and trace.visits[keeper.statement] == 1
 
 
-def _normalises_data(trace: Trace, failure: Failure) -> bool:
+def _normalises_data(trace: Trace, failure: Failure, keeper: Site) -> bool:
     """Whether a layer without weights keeps statistics of its input, which is likely data."""
-    kept = (each.op for each in ancestors(failure.bridges))
-    is_a_normaliser = is_layer_without_weights(trace) and not is_of_a_named_loss(trace)
-    return is_a_normaliser and any(each in _STATISTICS for each in kept)
+    if is_of_a_named_loss(trace) or not is_in_a_layer_without_weights(trace, keeper):
+        return False
+    is_learned = any(each.tensor.is_parameter for each in leaves_behind(*failure.bridges))
+    return not is_learned and any(each.op in _STATISTICS for each in ancestors(failure.bridges))
 
 
 def _repair(name: str, keeper: Site | None, bridge: Node) -> tuple[str, str]:

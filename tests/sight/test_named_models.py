@@ -39,3 +39,22 @@ def test_an_option_with_no_default_is_named_only_if_it_matters(other, suffix, tm
         model = {{"a": Gate, "b": {other}}}[parser.parse_args().arch]()
         $LOOP"""
     assert lint_file(write(tmp_path, project))[0].message.endswith("its old value" + suffix)
+
+
+def test_an_autograd_function_is_not_guessed_to_be_the_network(tmp_path):
+    project = """\
+        import zoo
+        parser = argparse.ArgumentParser()
+        parser.add_argument("--arch", default="Plain")
+        model = getattr(zoo, parser.parse_args().arch)()
+        $LOOP
+        --- zoo.py
+        $NET(Plain)
+        class Double(torch.autograd.Function):
+            @staticmethod
+            def forward(ctx, x):
+                return 2 * x
+            @staticmethod
+            def backward(ctx, gradient):
+                return 2 * gradient"""
+    assert findings(write(tmp_path, project)) == []
