@@ -862,12 +862,35 @@ BUGS = {
 }
 
 SILENT = {
+    "a pass sets the weights from its batch, if its caller asks for that": """
+        class Normalised(nn.Linear):
+            def rescale(self, v):
+                self.weight.div_(v.std())
+            def forward(self, v, calibrate=False):
+                if calibrate:
+                    self.rescale(v)
+                return super().forward(v)
+    """,
+    "a method clears the parts that a caller has added": """
+        class Tuner:
+            def __init__(self):
+                self.parts = nn.ModuleDict()
+            def clear(self):
+                for part in self.parts.values():
+                    part.zero_grad()
+            def fit(self, model, batches):
+                optimizer = elsewhere.AdamW(self.parts.parameters())
+                for batch in batches:
+                    model(batch).sum().backward()
+                    optimizer.step()
+                    self.clear()
+    """,
     "an augmentation gives an inherited forward its operation": """
         class Transform(nn.Module):
             def forward(self, v):
-                return self.operation(v)
+                return self.operation(v.softmax(-1))
         def _filtered(v):
-            return torch.as_tensor(v.clone().numpy() * 2)
+            return torch.as_tensor(v.numpy() * 2)
         class Filter(Transform):
             def __init__(self):
                 super().__init__()

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from autolint.analysis.trace import Trace
+from autolint.autograd.function_events import FunctionBypassed
 from autolint.interpreter.context import Site
 from autolint.interpreter.expressions import usual_answer
 from autolint.interpreter.path_condition import Decision
@@ -119,3 +120,9 @@ def is_in_a_guessed_mode(trace: Trace, site: Site) -> bool:
 def is_picked_by_unknown_items(trace: Trace, site: Site) -> bool:
     """Whether a loop's test of each item leads here, as when layers are built from a text."""
     return any(map(trace.path_condition.varies, decisions_around(trace, site)))
+
+
+def took_a_function_for_a_network(trace: Trace) -> bool:
+    """Whether a lookup by a guessed name has built and called what only `apply` can run."""
+    calls = trace.events(FunctionBypassed) if trace.path_condition.guessed_names else ()
+    return any(each.how == "instance" and not each.legacy for each in calls)

@@ -47,7 +47,7 @@ def run(vm: Machine, entry: EntryPoint, mode_is_off: bool) -> None:
     tape(vm).ambient_mode = CERTAIN if entry.is_constructor or is_built_for_training else MAYBE
     callee, receiver = _materialise(vm, entry, function)
     tape(vm).ambient_mode = CERTAIN if function.name == "__init__" else MAYBE
-    if entry.is_inherited and not leaves_of(vm, receiver):
+    if entry.is_inherited and all(each.exists < CERTAIN for each in leaves_of(vm, receiver)):
         return  # It builds no layers, and is as likely to be an augmentation.
     if entry.driver:
         driver = receiver.cls.find(entry.driver) if receiver else None

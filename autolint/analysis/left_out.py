@@ -70,6 +70,18 @@ def has_a_twin_left_out(trace: Trace, site: Site) -> bool:
     return any(module.text(each) == module.text(site.node) for each in calls)
 
 
+def clears_none_of_its_items(trace: Trace) -> bool:
+    """Whether a loop that is there to clear gradients has found nothing to clear.
+
+    Unseen callers may well give it the parts that are trained.
+    """
+    functions = trace.called if trace.entry.function else ()
+    loops = (e for each in functions for e in statements_of(each.body) if isinstance(e, ir.For))
+    run = (each for each in loops if each in trace.visits)
+    clearing = (e for e in run if not trace.effects.of(e) & (Effect.BACKWARD | Effect.STEP))
+    return any(Effect.CLEAR in trace.effects.outside(e.body, trace.visits) for e in clearing)
+
+
 def leaves_out_weights_of(trace: Trace, beside: Site, name: str) -> bool:
     """Whether code of the site's file that did not run takes the parameters of that name."""
     idle = (each for each in _statements_of_file(beside) if each not in trace.visits)

@@ -15,6 +15,7 @@ from autolint.analysis.guesses import (
     is_for_a_guessed_type,
     is_of_a_type,
     misses_an_attribute,
+    took_a_function_for_a_network,
     updates_an_unbound_variable,
 )
 from autolint.analysis.rule import Report
@@ -60,6 +61,7 @@ def _suspicions(trace: Trace, codes: Iterable[str]) -> Iterator[Report]:
             report.code = code
             report.strict |= _needs_another_mode(trace, report)
             report.is_moot |= is_for_a_guessed_type(trace, report.cause)
+            report.is_moot |= took_a_function_for_a_network(trace)
             report.is_moot |= _rests_on_an_unbound_variable(trace, report)
             assumed = trace.differentiated
             if assumed is None or assumed.holds or report.sure == CERTAIN:

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from autolint.analysis.branches import is_an_opt_in_write
 from autolint.analysis.networks import is_of_unknown_origin
+from autolint.analysis.places import forward_calls
 from autolint.analysis.rule import Report
 from autolint.analysis.trace import Trace
 from autolint.analysis.wording import quoted, written, written_part
@@ -43,7 +44,13 @@ def check(trace: Trace) -> Iterator[Report]:
             torch_error=LEAF_WRITE if write.target == "leaf" else f"a view of {LEAF_WRITE}",
             sure=write.sure,
             evidence=(write,),
+            # A pass that the caller must ask for, as to calibrate, is likely run under `no_grad`.
+            strict=trace.is_library_code and _is_in_a_chosen_mode(trace, write),
         )
+
+
+def _is_in_a_chosen_mode(trace: Trace, write: ForbiddenWrite) -> bool:
+    return trace.path_condition.leaves_default_mode and bool(forward_calls(write.site))
 
 
 def _may_be_frozen(trace: Trace, leaf: Leaf) -> bool:

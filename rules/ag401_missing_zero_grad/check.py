@@ -3,6 +3,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from autolint.analysis.gradient_cycle import by_place, in_real_loop, precedes_the_loops
+from autolint.analysis.left_out import clears_none_of_its_items
 from autolint.analysis.places import is_in_test
 from autolint.analysis.rule import Report
 from autolint.analysis.timing import is_only_timed
@@ -67,7 +68,8 @@ def check(trace: Trace) -> Iterator[Report]:
             assumption="" if old.sure == CERTAIN else assumption,
             evidence=(step, old),
             lacks=Effect.CLEAR,
-            is_moot=bool(unseen),  # Only the unseen caller may have cleared them.
+            # Only the unseen caller may have cleared them.
+            is_moot=bool(unseen) or clears_none_of_its_items(trace),
         )
 
 

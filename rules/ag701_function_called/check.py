@@ -18,8 +18,6 @@ def check(trace: Trace) -> Iterator[Report]:
     for call in trace.events(FunctionBypassed):
         if call.site.node in seen:
             continue
-        if trace.path_condition.guessed_names and not call.legacy:
-            continue  # A lookup by name may have taken the function for a network.
         if report := _instance_called(call) if call.how == "instance" else _direct(trace, call):
             seen.add(call.site.node)
             yield report
