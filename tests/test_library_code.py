@@ -862,6 +862,13 @@ BUGS = {
 }
 
 SILENT = {
+    "a loss reads its labels and their bins from the batch": """
+        def depth_loss(batch):
+            distance = (batch["bins"] - batch["depth_gt"]).abs()
+            soft = torch.exp(-distance)
+            soft /= soft.sum()
+            return (soft * batch["cost"]).sum()
+    """,
     "a pass sets the weights from its batch, if its caller asks for that": """
         class Normalised(nn.Linear):
             def rescale(self, v):
@@ -1582,3 +1589,18 @@ def test_an_application_does_not_train_through_its_metrics(file, codes, tmp_path
     (tmp_path / "train.py").write_text(HEAD + CALLER + "x.sum().backward()\n")
     (tmp_path / file).write_text(program(text))
     assert [each.code for each in lint_file(tmp_path / file)] == codes
+
+
+@pytest.mark.parametrize(("base", "codes"), [("object", []), ("Codec", ["AG201"])])
+def test_a_class_that_derives_only_from_object_has_no_pass_beside_a_forward(base, codes, tmp_path):
+    (tmp_path / "setup.py").touch()
+    (package := tmp_path / "detection").mkdir()
+    (package / "__init__.py").touch()
+    (package / "coders.py").write_text(f"""\
+import torch
+class BoxCoder({base}):
+    def encode(self, boxes, anchors):
+        boxes[:, 2:] = torch.clamp_min(boxes[:, 2:], 1e-5)
+        return torch.log(boxes / anchors)
+""")
+    assert [each.code for each in lint_file(package / "coders.py")] == codes

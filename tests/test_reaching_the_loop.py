@@ -25,6 +25,23 @@ PROGRAMS = {
             optimizer.step()
         """,
     ),
+    "a generator gathers the batches, and its shortened loop fills just one": (
+        "AG401",
+        """
+        def batches(size):
+            batch = []
+            for example in elsewhere.examples():
+                batch.append(example)
+                if len(batch) == size:
+                    yield batch
+                    batch = []
+                    if elsewhere.has_enough():
+                        return
+        for x in batches(64):
+            model(x).sum().backward()
+            optimizer.step()
+        """,
+    ),
     "an opaque loss is named after its model": (
         "AG401",
         """
@@ -331,3 +348,35 @@ for x in elsewhere.loader:
         optimizer.step()
 """
     assert [each.code for each in lint_text(program)] == ["AG401"]
+
+
+def test_an_erasing_zero_grad_is_reported_where_its_wrapper_is_called():
+    program = """
+class Scheduled:
+    def zero_grad(self):
+        optimizer.zero_grad()
+for x in elsewhere.data():
+    model(x).sum().backward()
+    Scheduled().zero_grad()
+    optimizer.step()
+"""
+    (finding,) = lint_text(HEAD + program)
+    assert finding.message.startswith("`Scheduled().zero_grad()` erases")
+
+
+@pytest.mark.parametrize(
+    "settings", ["vars(elsewhere)[0]", "dict(elsewhere.settings)", "EasyDict().source"]
+)
+def test_a_setting_that_is_read_with_get_is_the_same_in_each_iteration(settings):
+    program = f"""
+from easydict import EasyDict
+settings = {settings}
+for x in elsewhere.data():
+    model(x).sum().backward()
+    if settings.get("clears_early"):
+        optimizer.step()
+        optimizer.zero_grad()
+    if not settings.get("clears_early"):
+        optimizer.step()
+"""
+    assert [each.code for each in lint_text(HEAD + program)] == ["AG401"]

@@ -37,6 +37,15 @@ def is_under_a_guess(trace: Trace, site: Site) -> bool:
     return any(not each.by_default for each in decisions_around(trace, site))
 
 
+def has_a_switch_of_its_own(trace: Trace, site: Site) -> bool:
+    """Whether its statement is all that an `if` on a setting does."""
+    branch, path = site.statement.parent, trace.path_condition
+    if not isinstance(branch, ir.If) or len(branch.then) + len(branch.otherwise) > 1:
+        return False
+    decisions = path.guards.get(branch, ())
+    return bool(decisions) and not any(map(path.varies, decisions))
+
+
 def is_for_a_guessed_type(trace: Trace, site: Site) -> bool:
     """Whether it is in the arm for a class, such as `list`, that a value was only guessed to have.
 

@@ -72,7 +72,8 @@ class LibraryCode:
             return False
         if self._is_inner(function) or not self._computes_a_value(function):
             return False
-        cls = next((o for o in self._owners[function] if isinstance(o, ir.Class) and o.bases), None)
+        classes = (each for each in self._owners[function] if isinstance(each, ir.Class))
+        cls = next(filter(_is_derived, classes), None)
         is_meant = arguments.is_named_for_training(function, is_method=cls is not None) or (
             cls and conventions.is_forward(inherited_caller(self._program, cls, function))
         )

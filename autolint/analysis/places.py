@@ -160,6 +160,12 @@ def handing_call(site: Site, made: Site) -> Site | None:
     return next(filter(is_call, reversed(calls)), None)
 
 
+def outside_wrappers(site: Site, method: str) -> Site:
+    """The call itself; or if a method of that name only passes it on, the call of that method."""
+    calls = (each for each in site.stack() if identifier(each.activation.function) != method)
+    return next(filter(is_call, calls), site)
+
+
 def is_in_helper(site: Site, other: Site) -> bool:
     """Whether the site's innermost loop stands in a call of its own, which the other is not in."""
     loop = site.iteration.loop if site.iteration else None

@@ -10,6 +10,7 @@ from autolint.interpreter.mentions import BREAKS
 from autolint.interpreter.signals import Flow, LeaveGenerator
 from autolint.interpreter.values.base import Items, Val, Value, likely
 from autolint.syntax import ir
+from autolint.syntax.blocks import enclosing
 
 if TYPE_CHECKING:
     from autolint.interpreter.machine import Machine
@@ -29,6 +30,7 @@ _MOST_INNER_LOOPS = 2_000
 _MOST_INNER_LOOPS_OF_DEEP_NEST = 100
 
 Body = Callable[[Val], Flow | None]
+Drive = Callable[[Callable[[Val], None]], None]
 
 
 def begin(vm: Machine, node: ir.Node, shortened: bool, trips: Val = None) -> Loop:
@@ -78,7 +80,7 @@ def _has_cost_too_much(vm: Machine, loops_before: int) -> bool:
 def each(vm: Machine, node: ir.Node, items: Items, body: Body) -> Flow | None:
     """Run the body on the items. Returns BREAK or RETURN if that ended the loop."""
     if items.drive is not None:
-        return driven(vm, items.drive, body)
+        return _each_yielded(vm, node, items.drive, body)
     loop = begin(vm, node, not items.exact, len(items.known) if items.exact else items.size)
     seen, index, loops_before = len(items.known), 0, len(vm.loops)
     started = vm.steps
@@ -108,7 +110,24 @@ def each(vm: Machine, node: ir.Node, items: Items, body: Body) -> Flow | None:
     return None
 
 
-def driven(vm: Machine, drive: Callable[[Callable[[Val], None]], None], body: Body) -> Flow | None:
+def _each_yielded(vm: Machine, node: ir.Node, drive: Drive, body: Body) -> Flow | None:
+    """A generator that gathers batches may fill only one or none, since its loops are shortened."""
+    given: list[Val] = []
+
+    def counted(item: Val) -> Flow | None:
+        given.append(item)
+        return body(item)
+
+    loops_before = len(vm.loops)
+    flow = driven(vm, drive, counted)
+    is_starved = flow is None and len(given) < FEW_ITERATIONS
+    own = (e for e in vm.loops[loops_before:] if node not in enclosing(e.node))
+    if is_starved and any(e.shortened for e in own) and vm.program.effects.may_train((node,)):
+        return each(vm, node, Items(), body)
+    return flow
+
+
+def driven(vm: Machine, drive: Drive, body: Body) -> Flow | None:
     """Run the body at each `yield`, so that it interleaves with the generator as it really does."""
     frame, consumer = vm.frame, object()
 

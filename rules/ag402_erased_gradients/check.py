@@ -11,7 +11,11 @@ from autolint.analysis.gradient_cycle import (
     sure_leaves,
     written_backwards,
 )
-from autolint.analysis.guesses import is_after_an_accident, is_picked_by_unknown_items
+from autolint.analysis.guesses import (
+    has_a_switch_of_its_own,
+    is_after_an_accident,
+    is_picked_by_unknown_items,
+)
 from autolint.analysis.left_out import has_a_twin_left_out
 from autolint.analysis.rule import Report
 from autolint.analysis.trace import Trace
@@ -19,14 +23,23 @@ from autolint.analysis.wording import callee
 from autolint.autograd.events import Backward, Clear, Step
 from autolint.autograd.graph import CERTAIN, LIKELY
 from autolint.interpreter.context import Site
+from autolint.interpreter.effects import Effect
 
 
 def check(trace: Trace) -> Iterator[Report]:
     steps = trace.events(Step)
     reports = (*_emptied_steps(steps), *_erased_backwards(trace, steps))
     for report in reports:
-        if not _is_selective(trace, report.fact(Clear)) and not _skips_an_update(trace, report):
+        if _is_selective(trace, report.fact(Clear)) or _skips_an_update(trace, report):
+            continue
+        if not _is_asked_for(trace, report):
             yield report
+
+
+def _is_asked_for(trace: Trace, report: Report) -> bool:
+    """Whether a setting says if this loss is to count beside another."""
+    has_another = _feeding(report.fact(Step)) or trace.left_out(report.cause) & Effect.BACKWARD
+    return bool(has_another) and has_a_switch_of_its_own(trace, report.cause)
 
 
 def _skips_an_update(trace: Trace, report: Report) -> bool:
@@ -193,9 +206,10 @@ def _share_a_loop(backward: Backward, other: Step | Clear) -> bool:
 
 
 def _report(clear: Clear, backward: Backward, step: Step, sure: int) -> Report:
+    call = places.outside_wrappers(clear.site, "zero_grad")
     return Report(
-        clear.site,
-        f"{callee(clear.site)} erases gradients before any step has applied them",
+        call,
+        f"{callee(call)} erases gradients before any step has applied them",
         "clear them either after the step, or before the first backward that it should see",
         label="throws them away",
         failure=step.site,

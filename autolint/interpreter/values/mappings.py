@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Mapping
+from types import MappingProxyType
 from typing import TYPE_CHECKING
 
 from autolint.interpreter.selection import is_setting, select
@@ -53,6 +54,8 @@ class Map(Value):
     factory: Val = None
     shrinks = False
     bounded = False
+    # What `get` gave for a key that may be missing, so that a test of it does not vary.
+    defaults: Mapping[tuple[str, Val], Unknown] = MappingProxyType({})
 
     def __init__(self, born: int = 0, exact: bool = True) -> None:
         self.entries: dict[Hashable, tuple[Val, Val]] = {}
@@ -118,7 +121,9 @@ class Map(Value):
         if (value := self.find(self._key(vm, index))) is not MISSING:
             return value
         value = self._unseen(vm, index) if self.factory is None else vm.call(self.factory, [], {})
-        if self.factory is not None or (isinstance(index, str) and not self.exact):
+        # Settings that are read must be there, so unseen code has loaded them.
+        may_have_it = not self.exact or bool(self.attribute_class)
+        if self.factory is not None or (isinstance(index, str) and may_have_it):
             self.entries[_slot(index)] = (index, value)
         return value
 
@@ -246,6 +251,8 @@ def _get(vm: Machine, mapping: Map, args: Args) -> Val:
     unseen = mapping._unseen(vm, key)
     if isinstance(key, str) and not isinstance(default, Value) and not mapping.fill:
         unseen.hint = default
+        mapping.defaults = {(key, default): unseen, **mapping.defaults}
+        return mapping.defaults[key, default]
     return unseen
 
 

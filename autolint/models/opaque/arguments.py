@@ -70,6 +70,7 @@ def predictions(program: Program, function: ir.Function, is_layer: bool) -> tupl
     if holders := _holders_of_scores(program, function, required):
         return holders
     unnamed = [each for each in found if Hint.GIVEN not in hints(each.parameter.name)]
+    unnamed = [each for each in unnamed if not _holds_labels(function, each)]
     found = unnamed or (found if is_layer and len(found) > 1 else [])
     first = found[:1] if is_layer else []
     likeliest = (
@@ -154,6 +155,16 @@ def _holders_of_scores(
         if isinstance(node, ir.Attribute) or _use(program, node.owner) is Use.CONTAINER
     }
     return tuple(Prediction(each, Use.CONTAINER) for each in among if each.name in holders)
+
+
+def _holds_labels(function: ir.Function, argument: Prediction) -> bool:
+    """Then it is the whole batch, and any entry of it may be data."""
+    for node in walk(function.body) if argument.is_container else ():
+        match node:
+            case ir.Subscript(owner=ir.Name(name=name), index=ir.Const(value=str(key))):
+                if name == argument.parameter.name and Hint.GIVEN in hints(key):
+                    return True
+    return False
 
 
 def _uses(

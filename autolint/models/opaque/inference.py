@@ -20,6 +20,7 @@ from autolint.interpreter.values.base import (
     Slice,
     Unknown,
     Val,
+    Value,
     argument,
 )
 from autolint.interpreter.values.counts import COMPARISONS
@@ -318,6 +319,13 @@ def _entries(with_keys: bool) -> Method:
     return method
 
 
+def _get(vm: Machine, owner: Unknown, args: Args, kwargs: Kwargs) -> Val:
+    """A setting is the same each time that it is read, so a test of it does not vary."""
+    key, *default = args or [None]
+    is_a_setting = isinstance(key, str) and not any(isinstance(e, Value) for e in default)
+    return owner.get_item(vm, key) if is_a_setting and not (kwargs or tracked(owner)) else MISSING
+
+
 def _forward(vm: Machine, owner: Unknown, args: Args, kwargs: Kwargs) -> Val:
     return calls.call(vm, owner, args, kwargs)
 
@@ -333,6 +341,7 @@ _METHODS: dict[str, Method] = {
     "prepare": _prepare,
     "parameters": _parameters,
     "named_parameters": _named_parameters,
+    "get": _get,
     "values": _entries(with_keys=False),
     "items": _entries(with_keys=True),
     "train": _mode(True),
