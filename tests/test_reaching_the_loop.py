@@ -350,20 +350,6 @@ for x in elsewhere.loader:
     assert [each.code for each in lint_text(program)] == ["AG401"]
 
 
-def test_an_erasing_zero_grad_is_reported_where_its_wrapper_is_called():
-    program = """
-class Scheduled:
-    def zero_grad(self):
-        optimizer.zero_grad()
-for x in elsewhere.data():
-    model(x).sum().backward()
-    Scheduled().zero_grad()
-    optimizer.step()
-"""
-    (finding,) = lint_text(HEAD + program)
-    assert finding.message.startswith("`Scheduled().zero_grad()` erases")
-
-
 @pytest.mark.parametrize(
     "settings", ["vars(elsewhere)[0]", "dict(elsewhere.settings)", "EasyDict().source"]
 )

@@ -214,6 +214,7 @@ def _report(clear: Clear, backward: Backward, step: Step, sure: int) -> Report:
         label="throws them away",
         failure=step.site,
         story=[
+            *([] if call is clear.site else [(clear.site, "the wrapper passes the call on")]),
             (backward.site, "the gradients are computed here"),
             (step.site, "this step never sees them"),
         ],

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from autolint.analysis import places
 from autolint.analysis.rule import Report
 from autolint.autograd.events import Applied, Backward, Clear, Step
 from autolint.fixes.edits import cycle, naming
@@ -33,7 +34,9 @@ def propose(report: Report, run: PatchedRun) -> Candidates:
     if len(set(others)) < len(others) and not is_an_update:
         yield Candidate("remove this `zero_grad()`", stmt.remove(row))
     title = "move the clearing to just after the step"
-    for target in (each for each in step.site.stack() if each.iteration is step.site.iteration):
+    targets = (each for each in step.site.stack() if each.iteration is step.site.iteration)
+    # Within a wrapper's `step`, it would change what all of its callers get.
+    for target in dict.fromkeys(places.outside_wrappers(each, "step") for each in targets):
         end = cycle.end_of_step(target, run)
         if naming.shares_names(site, target):
             end = end if whole is site.statement else scope.with_its_holders(end, whole, ifs=False)

@@ -166,3 +166,30 @@ def test_the_setting_names_it_for_the_command_and_the_api(lint, monkeypatch):
     monkeypatch.chdir("pkg")
     assert lint().status == 0 and autolint.check_paths(".") == []
     assert lint("--no-baseline").codes == ["AG301"]
+
+
+WRAPPED = """\
+import torch
+model = torch.nn.Linear(3, 1)
+class Scheduled:
+    def __init__(self):
+        self.inner = torch.optim.SGD(model.parameters(), lr=0.1)
+    def zero_grad(self):
+        self.inner.zero_grad()
+    def step(self):
+        self.inner.step()
+optimizer = Scheduled()
+for x in torch.randn(8, 2, 3):
+    model(x).sum().backward()
+    optimizer.zero_grad()
+    optimizer.step()
+"""
+
+
+def test_an_entry_within_a_wrapper_accepts_the_finding_at_its_call(lint):
+    entry = {"path": "a.py", "code": "AG402", "source": "self.inner.zero_grad()", "count": 1}
+    write({"a.py": WRAPPED, "base.json": json.dumps({"version": 1, "findings": [entry]})})
+    assert "a.py:13:5: AG402 `optimizer.zero_grad()` erases" in lint().out
+    assert lint("--baseline", "base.json").status == 0
+    lint("--fix", "--unsafe-fixes")
+    assert Path("a.py").read_text().endswith("    optimizer.step()\n    optimizer.zero_grad()\n")
