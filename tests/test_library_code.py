@@ -24,6 +24,17 @@ MODIFIED = "modified by an inplace operation"
 
 # The rule, the code, a caller that keeps the assumption, and what torch then says or prints.
 BUGS = {
+    "each pass stores a new head": (
+        "AG304",
+        """
+        class Classifier(nn.Module):
+            def forward(self, v):
+                self.head = nn.Linear(v.size(1), 2)
+                return self.head(v)
+        """,
+        "m = Classifier()\nprint(torch.equal(m(y), m(y)))",
+        "False",
+    ),
     "a loss keeps a history of what it returns": (
         "AG104",
         """

@@ -21,7 +21,7 @@ from autolint.interpreter.values.sequences import Seq
 from autolint.models.conventions import FORWARD, is_forward
 from autolint.models.harness import Subject
 from autolint.models.libraries.module_harness import differentiate, with_annotated_layers
-from autolint.models.nn.modules import MODULE, is_module, leaves_of, note_overlooked
+from autolint.models.nn.modules import MODULE, is_module, note_overlooked
 from autolint.models.opaque.arguments import is_named_a_loss
 from autolint.models.registry import harnesses, has_harness
 from autolint.models.state import state, tape
@@ -47,7 +47,7 @@ def run(vm: Machine, entry: EntryPoint, mode_is_off: bool) -> None:
     tape(vm).ambient_mode = CERTAIN if entry.is_constructor or is_built_for_training else MAYBE
     callee, receiver = _materialise(vm, entry, function)
     tape(vm).ambient_mode = CERTAIN if function.name == "__init__" else MAYBE
-    if entry.is_inherited and all(each.exists < CERTAIN for each in leaves_of(vm, receiver)):
+    if entry.is_inherited and all(each.exists < CERTAIN for each in tape(vm).leaves):
         return  # It builds no layers, and is as likely to be an augmentation.
     if entry.driver:
         driver = receiver.cls.find(entry.driver) if receiver else None

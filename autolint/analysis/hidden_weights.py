@@ -39,7 +39,7 @@ def may_hide_weights(cls: ir.Class | None, program: Program) -> bool:
 
 
 def hides_weights(statement: ir.Stmt, program: Program) -> bool:
-    """Whether a statement of a constructor may, by itself or by a method that it calls."""
+    """Whether a statement of a constructor may, by itself or by a helper that it calls."""
     if not isinstance(statement, ir.Assign | ir.Evaluate):
         return False
     cls = class_around(statement)
@@ -48,7 +48,10 @@ def hides_weights(statement: ir.Stmt, program: Program) -> bool:
     name = called_name(statement.value)
     if name == "requires_grad_" and isinstance(statement, ir.Evaluate):
         return _turns_an_attribute_on(statement.value)
-    helpers = program.functions_named(cls, name) if name != "__init__" else ()
+    helpers = [*program.functions_named(cls, name)] if name != "__init__" else []
+    defined = program.outline(statement.module).bindings.get(name, ())
+    values = (each.value for each in defined if isinstance(each, ir.Define))
+    helpers += [each for each in values if isinstance(each, ir.Function)]
     inner = (each for helper in helpers for each in statements_of(helper.body))
     kinds = (ir.Assign, ir.Return) if isinstance(statement, ir.Assign) else ir.Assign
     steps = (each for each in (statement, *inner) if isinstance(each, kinds))

@@ -93,7 +93,7 @@ def _overlooked(trace: Trace, event: Overlooked, fed: Contribution | None) -> It
         held = "layers" if kind.startswith("Module") else "weights"
         message = f"{name} is a plain container, so `parameters()` misses the {held} in it"
         advice = f"keep them in an `nn.{kind}`"
-    elif backward is None or not (_trains(backward) or _steps_in_vain(trace, event, backward)):
+    elif backward is None or not _is_in_training(trace, event, backward):
         return
     elif isinstance(helper := event.container, Instance):
         if _is_fixed_on_purpose(event, helper):
@@ -133,6 +133,12 @@ def _overlooked(trace: Trace, event: Overlooked, fed: Contribution | None) -> It
         assumption=assumption,
         evidence=(event,),
     )
+
+
+def _is_in_training(trace: Trace, event: Overlooked, backward: Backward) -> bool:
+    """A layer that each pass makes anew is a bug though no optimizer is in sight."""
+    is_assumed = event.why == "remade" and backward.implied and trace.is_library_code
+    return is_assumed or _trains(backward) or _steps_in_vain(trace, event, backward)
 
 
 def _where_it_is_filled(event: Overlooked) -> list[tuple[Site, str]]:
@@ -234,7 +240,7 @@ def _origin(tensor: Tensor) -> Tensor:
 def _starts_as_a_weight(tensor: Tensor) -> bool:
     """A `Variable` of zeros is likelier a state, and `torch.tensor(0.0)` the start of a sum."""
     if tensor.op in ("mul", "div") and tensor.made_by:  # It is scaled, as by its fan-in.
-        return any(each.op in _RANDOM for each in tensors_given(tensor.made_by))
+        return any(each.op in (*_RANDOM, "ones") for each in tensors_given(tensor.made_by))
     if tensor.op == "tensor":
         return tensor.filled is None or bool(tensor.filled)
     if tensor.op != "Variable":

@@ -46,6 +46,52 @@ BUGS = {
         """,
         "Net(2)",
     ),
+    "a helper gives a plain dict of layers to a module with no forward": (
+        "AG304",
+        "",
+        """
+        def towers(names):
+            return <dict|nn.ModuleDict>({name: nn.Linear(3, 3) for name in names})
+        class Policy(nn.Module):
+            def __init__(self, names):
+                super().__init__()
+                self.heads = towers(names)
+            def act(self, x):
+                return self.heads["a"](x)
+        """,
+        "Policy('ab')\nnetwork.forward = network.act",
+    ),
+    "a subclass keeps what a method of its base builds": (
+        "AG304",
+        """
+        class Stack(nn.Module):
+            def build(self, depth):
+                return [nn.Linear(3, 3) for _ in range(depth)]
+            def forward(self, x):
+                return self.layers[1](self.layers[0](x))
+        """,
+        """
+        class Net(Stack):
+            def __init__(self, depth):
+                super().__init__()
+                self.layers = <|nn.ModuleList>(self.build(depth))
+        """,
+        "Net(2)",
+    ),
+    "a temperature is scaled, and then made to require grad": (
+        "AG304",
+        "",
+        """
+        class Net(nn.Module):
+            def __init__(self):
+                super().__init__()
+                self.temperature = <|nn.Parameter>(torch.ones(1) * 2)
+                self.temperature.requires_grad = True
+            def forward(self, x):
+                return x / self.temperature
+        """,
+        "Net()",
+    ),
     "a list repeats one layer": (
         "AG304",
         "",
