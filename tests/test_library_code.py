@@ -873,6 +873,16 @@ BUGS = {
 }
 
 SILENT = {
+    "a head stores thresholded scores in the batch for the proposals": """
+        class Head(nn.Linear):
+            def forward(self, batch):
+                batch["logits"] = logits = super().forward(batch["features"])
+                if not self.training or self.proposes:
+                    scores = logits.sigmoid()
+                    scores[scores < 0.1] = 0
+                    batch["scores"] = scores
+                return batch
+    """,
     "a loss reads its labels and their bins from the batch": """
         def depth_loss(batch):
             distance = (batch["bins"] - batch["depth_gt"]).abs()

@@ -32,7 +32,7 @@ from autolint.models.state import state, tape
 from autolint.models.tensor import gradients
 from autolint.models.tensor.values import Severed, TensorValue, contents, tensors_in, tracked
 from autolint.syntax import ir
-from autolint.syntax.blocks import identifier
+from autolint.syntax.blocks import enclosing, identifier
 
 # State that starts without a graph fails in the third call.
 _CALLS_WITH_STATE = 3
@@ -112,13 +112,18 @@ def _returned(result: Val) -> list[TensorValue]:
 
     So does what is stored in the batch, if that is handed on to the next layer.
     """
-    if type(result) is Unknown and (stored := [*filter(_is_a_tensor, result.parts.values())]):
-        return tensors_in(stored)
+    entries = result.parts.values() if type(result) is Unknown else ()
+    if stored := tensors_in(filter(_is_always_computed, entries)):
+        return stored
     return tensors_in([result], objects=not any(map(is_module, contents([result]))))
 
 
-def _is_a_tensor(value: Val) -> bool:
-    return isinstance(value, TensorValue)
+def _is_always_computed(value: Val) -> bool:
+    """A tensor that only some modes compute, as decoded boxes are, is likely for inference."""
+    if not isinstance(value, TensorValue):
+        return False
+    around = (node for each in value.site.stack() for node in enclosing(each.node))
+    return ir.If not in map(type, around)
 
 
 def _is_standardised(result: Val, assumed: Differentiated, module: Instance) -> bool:
