@@ -19,7 +19,6 @@ from autolint.syntax.walk import walk
 
 _OPAQUE = "the opaque module or criterion trains and saves as most do"
 _THROUGH = "reached through this call"
-_INHERITS = "inherits that `forward`, and builds its layers"
 
 Story = list[tuple[Site, str]]
 
@@ -74,7 +73,7 @@ def detection(report: Report, main: Module, fix: Fix, configuration: str = "") -
 
 
 def _through(place: Site) -> str:
-    return _INHERITS if isinstance(place.node, ir.Class) else _THROUGH
+    return "reached through this class" if isinstance(place.node, ir.Class) else _THROUGH
 
 
 def _statements(*sites: Site | None) -> tuple[Span, ...]:

@@ -138,7 +138,7 @@ class Calls:
         return self._vm.program.effects.may_train((function,))
 
     def _leads_to_training(self, function: Function) -> bool:
-        """So may the checked file's `main`, when a launcher in another file calls it back."""
+        """Whether it may train, or is the checked file's `main`, which a launcher calls back."""
         vm = self._vm
         is_called_back = function.frame.namespace is vm.main is not vm.frame.namespace
         is_main = is_called_back and function.owner is None and vm.iteration is None

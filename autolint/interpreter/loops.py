@@ -10,7 +10,6 @@ from autolint.interpreter.mentions import BREAKS
 from autolint.interpreter.signals import Flow, LeaveGenerator
 from autolint.interpreter.values.base import Items, Val, Value, likely
 from autolint.syntax import ir
-from autolint.syntax.blocks import enclosing
 
 if TYPE_CHECKING:
     from autolint.interpreter.machine import Machine
@@ -112,19 +111,22 @@ def each(vm: Machine, node: ir.Node, items: Items, body: Body) -> Flow | None:
 
 def _each_yielded(vm: Machine, node: ir.Node, drive: Drive, body: Body) -> Flow | None:
     """A generator that gathers batches may fill only one or none, since its loops are shortened."""
-    given: list[Val] = []
+    yielded_in: list[Iteration | None] = []
 
     def counted(item: Val) -> Flow | None:
-        given.append(item)
+        yielded_in.append(vm.iteration)
         return body(item)
 
     loops_before = len(vm.loops)
     flow = driven(vm, drive, counted)
-    is_starved = flow is None and len(given) < FEW_ITERATIONS
-    own = (e for e in vm.loops[loops_before:] if node not in enclosing(e.node))
-    if is_starved and any(e.shortened for e in own) and vm.program.effects.may_train((node,)):
+    if flow is not None or len(yielded_in) >= FEW_ITERATIONS:
+        return flow
+    shortened = {loop for loop in vm.loops[loops_before:] if loop.shortened}
+    around = ([e.loop for e in it.outward()] if it else [] for it in yielded_in)
+    has_more = bool(shortened) and not any(map(shortened.isdisjoint, around))
+    if has_more and vm.program.effects.may_train((node,)):
         return each(vm, node, Items(), body)
-    return flow
+    return None
 
 
 def driven(vm: Machine, drive: Drive, body: Body) -> Flow | None:
