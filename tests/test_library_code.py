@@ -873,6 +873,13 @@ BUGS = {
 }
 
 SILENT = {
+    "each pass stores a new layer, and fills it with the weights that it is given": """
+        class Applied(nn.Module):
+            def forward(self, v, weight):
+                self.layer = nn.Linear(3, 3, bias=False)
+                self.layer.weight.data.copy_(weight)
+                return self.layer(v)
+    """,
     "a head stores thresholded scores in the batch for the proposals": """
         class Head(nn.Linear):
             def forward(self, batch):

@@ -136,8 +136,12 @@ def _overlooked(trace: Trace, event: Overlooked, fed: Contribution | None) -> It
 
 
 def _is_in_training(trace: Trace, event: Overlooked, backward: Backward) -> bool:
-    """A layer that each pass makes anew is a bug though no optimizer is in sight."""
-    is_assumed = event.why == "remade" and backward.implied and trace.is_library_code
+    """A layer that each pass makes anew is a bug though no optimizer is in sight.
+
+    One that is then given values only serves to compute with them.
+    """
+    is_random = event.why == "remade" and not any(e.tensor.storage.writes for e in event.leaves)
+    is_assumed = is_random and backward.implied and trace.is_library_code
     return is_assumed or _trains(backward) or _steps_in_vain(trace, event, backward)
 
 
