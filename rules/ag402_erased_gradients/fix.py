@@ -34,9 +34,9 @@ def propose(report: Report, run: PatchedRun) -> Candidates:
     if len(set(others)) < len(others) and not is_an_update:
         yield Candidate("remove this `zero_grad()`", stmt.remove(row))
     title = "move the clearing to just after the step"
-    targets = (each for each in step.site.stack() if each.iteration is step.site.iteration)
-    # Within a wrapper's `step`, it would change what all of its callers get.
-    for target in dict.fromkeys(places.outside_wrappers(each, "step") for each in targets):
+    steps = (each for each in step.site.stack() if each.iteration is step.site.iteration)
+    # Within a wrapper's `step`, it changes what all of its callers get, so that is the last resort.
+    for target in dict.fromkeys((places.outside_wrappers(step.site, "step"), *steps)):
         end = cycle.end_of_step(target, run)
         if naming.shares_names(site, target):
             end = end if whole is site.statement else scope.with_its_holders(end, whole, ifs=False)
