@@ -203,7 +203,9 @@ def _is_waste(trace: Trace, loop: Loop, events: list[Grew], is_lent: bool) -> bo
     first = events[0]
     trains = any(e.accumulates and e.site.iteration_of(loop) for e in trace.events(Backward))
     if loop.repeats and (trace.is_in_a_pass or not trains):
-        return trains and (_is_a_running_average(trace, first) or _logs_its_loss(trace, first))
+        if not trains or trace.unseen.may_have(Effect.CUT, None, first.site.clock):
+            return False
+        return _is_a_running_average(first) or _logs_its_loss(trace, first)
     if trains and _is_spent(first):
         return True
     if _within_forward(loop, first) or (is_lent and not _is_outdated(first)):
@@ -215,20 +217,18 @@ def _is_waste(trace: Trace, loop: Loop, events: list[Grew], is_lent: bool) -> bo
     return not _is_one_pass(loop, events) and _piles_up_results(trace, loop, first)
 
 
-def _is_a_running_average(trace: Trace, first: Grew) -> bool:
+def _is_a_running_average(first: Grew) -> bool:
     """A layer's caller may well collect a list or a sum for its loss, but not one of these."""
     if first.container is not None or places.writes_at_a_given_offset(first.site):
         return False
-    is_reset = trace.unseen.may_have(Effect.CUT, None, first.site.clock)
-    return (first.is_statistic or _decays(first)) and not is_reset
+    return first.is_statistic or _decays(first)
 
 
 def _logs_its_loss(trace: Trace, first: Grew) -> bool:
     """What a loss both returns and keeps has had its backward by the time that anyone collects."""
     results = [root for each in trace.events(Backward) for root in each.roots]
     losses = {root.node for root in results} | {e.node for root in results for e in root.terms}
-    is_reset = trace.unseen.may_have(Effect.CUT, None, first.site.clock)
-    return is_of_a_named_loss(trace) and losses.issuperset(_gain(first)) and not is_reset
+    return is_of_a_named_loss(trace) and losses.issuperset(_gain(first))
 
 
 def _piles_up_results(trace: Trace, loop: Loop, first: Grew) -> bool:

@@ -80,13 +80,11 @@ def _overlooked(trace: Trace, event: Overlooked, fed: Contribution | None) -> It
         # A list or a dict is a bug whether or not the rest of the model is seen to train.
         if empty := _left_empty(trace, event):
             story = [(empty, "the optimizer gets no parameters at all")]
-        elif backward is None:
-            if not _is_meant_to_train(trace, event):
-                return
-            story = _where_it_is_filled(event)
+        elif backward is None and not _is_meant_to_train(trace, event):
+            return
         elif event.why == "given container":
             story.insert(0, (event.leaves[0].site, _MADE))
-        elif backward.implied:
+        elif backward is None or backward.implied:
             story = _where_it_is_filled(event)
         assumption = "" if backward or empty else "these layers are meant to be trained"
         kind = counterpart(event.container)

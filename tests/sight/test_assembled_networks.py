@@ -1,6 +1,6 @@
 """Networks that nothing trains, whose bug shows only once their parts are put together.
 
-In each program, `<bug|repair>` stands for the two versions. `NET` is what torch is given to train.
+In each program, `<bug|repair>` stands for the two versions.
 """
 
 import textwrap
@@ -10,7 +10,7 @@ import pytest
 from tests.judge import run_text
 from tests.linting import lint_file, version_of
 
-HEAD = "import copy, math, torch\nimport torch.nn.functional as F\nfrom torch import nn\n"
+HEAD = "import math, torch\nimport torch.nn.functional as F\nfrom torch import nn\n"
 TRAINING = """
 torch.manual_seed(0)
 network = {}
@@ -28,6 +28,19 @@ SYMPTOMS = {
     "AG302": "does not require grad",
     "AG304": "True",
 }
+NUMBERED = """
+class Net(nn.Module):
+    def __init__(self, depth):
+        super().__init__()
+        self.depth = depth
+        for i in range(depth):
+            {store} nn.Sequential(nn.Linear(3, 3), nn.Tanh()))
+    def forward(self, x):
+        for i in range(self.depth):
+            x = {read}(x)
+            <x += 1|x = x + 1>
+        return x
+"""
 
 # The rule, a module of helpers, the checked module, and how a caller builds its network.
 BUGS = {
@@ -191,37 +204,15 @@ BUGS = {
     "layers are numbered attributes": (
         "AG201",
         "",
-        """
-        class Net(nn.Module):
-            def __init__(self, depth):
-                super().__init__()
-                self.depth = depth
-                for i in range(depth):
-                    setattr(self, "layer" + str(i), nn.Sequential(nn.Linear(3, 3), nn.Tanh()))
-            def forward(self, x):
-                for i in range(self.depth):
-                    x = getattr(self, f"layer{i}")(x)
-                    <x += 1|x = x + 1>
-                return x
-        """,
+        NUMBERED.format(store='setattr(self, "layer" + str(i),', read='getattr(self, f"layer{i}")'),
         "Net(2)",
     ),
     "layers are numbered submodules": (
         "AG201",
         "",
-        """
-        class Net(nn.Module):
-            def __init__(self, depth):
-                super().__init__()
-                self.depth = depth
-                for i in range(depth):
-                    self.add_module("layer%d" % i, nn.Sequential(nn.Linear(3, 3), nn.Tanh()))
-            def forward(self, x):
-                for i in range(self.depth):
-                    x = self._modules["layer%d" % i](x)
-                    <x += 1|x = x + 1>
-                return x
-        """,
+        NUMBERED.format(
+            store='self.add_module("layer%d" % i,', read='self._modules["layer%d" % i]'
+        ),
         "Net(2)",
     ),
     "a result is handed on in the batch": (

@@ -141,7 +141,7 @@ class Unknown(Value):
     option: Option | None = None
     # As a text, it is another unknown one between these two.
     affixes: tuple[str, Unknown, str] | None = None
-    # How a counter, or a text with counters in it, reads by the iterations that have run.
+    # As a text with counters in it, this is how it reads by the iterations that have run.
     as_counted: str = ""
     # Why its code is not followed, if that is known: a phrase of which it is the subject.
     opaque_because: str = ""
@@ -370,10 +370,6 @@ def defaulted(default: Val, name: str = "", option: Option | None = None) -> Val
     setting = Unknown(name) if default is None else Plain(name)
     setting.hint, setting.option = default, option
     return setting
-
-
-def as_counted(value: Val) -> str:
-    return value.as_counted if isinstance(value, Unknown) else ""
 
 
 def likely(value: Val) -> Val:

@@ -43,7 +43,7 @@ class Count(Plain):
 
     def __init__(self, stand_in: int, origin: int | None = None) -> None:
         super().__init__()
-        self.stand_in, self.as_counted = stand_in, str(stand_in)
+        self.stand_in = stand_in
         self.origin = origin
         self.end: Val = None
         self.to_end = 0
@@ -122,6 +122,13 @@ class Phase(Count):
         if isinstance(other, Phase):
             return self.stand_in, other.stand_in
         return self.stand_in, int(not (isinstance(other, int) and other == 0))
+
+
+def as_counted(value: Val) -> str:
+    """How a counter, or a text with counters in it, reads by the iterations that have run."""
+    if isinstance(value, Count):
+        return str(value.stand_in)
+    return value.as_counted if isinstance(value, Unknown) else ""
 
 
 def _is_one(vm: Machine, period: Val) -> bool:

@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Mapping
-from types import MappingProxyType
+from collections.abc import Callable, Hashable
 from typing import TYPE_CHECKING
 
 from autolint.interpreter.selection import is_setting, select
@@ -54,11 +53,11 @@ class Map(Value):
     factory: Val = None
     shrinks = False
     bounded = False
-    # What `get` gave for a key that may be missing, so that a test of it does not vary.
-    defaults: Mapping[tuple[str, Val], Unknown] = MappingProxyType({})
 
     def __init__(self, born: int = 0, exact: bool = True) -> None:
         self.entries: dict[Hashable, tuple[Val, Val]] = {}
+        # What `get` gave for a key that may be missing, so that a test of it does not vary.
+        self.defaults: dict[tuple[str, Val], Unknown] = {}
         self.exact = exact
         self.born = born
 
@@ -251,8 +250,7 @@ def _get(vm: Machine, mapping: Map, args: Args) -> Val:
     unseen = mapping._unseen(vm, key)
     if isinstance(key, str) and not isinstance(default, Value) and not mapping.fill:
         unseen.hint = default
-        mapping.defaults = {(key, default): unseen, **mapping.defaults}
-        return mapping.defaults[key, default]
+        return mapping.defaults.setdefault((key, default), unseen)
     return unseen
 
 

@@ -22,9 +22,9 @@ from autolint.interpreter.values.base import (
     Unknown,
     Val,
     Value,
-    as_counted,
     positional,
 )
+from autolint.interpreter.values.counts import as_counted
 from autolint.interpreter.values.functions import Function
 from autolint.interpreter.values.mappings import Map
 from autolint.interpreter.values.sequences import Seq

@@ -16,11 +16,10 @@ from autolint.interpreter.values.base import (
     Slice,
     Unknown,
     Val,
-    as_counted,
     defaulted,
     likely,
 )
-from autolint.interpreter.values.counts import Count
+from autolint.interpreter.values.counts import Count, as_counted
 from autolint.interpreter.values.sequences import Seq
 
 if TYPE_CHECKING:
