@@ -10,10 +10,11 @@ from autolint.analysis.seen_at_work import is_followed
 from autolint.autograd.events import Backward, LeafReplaced, Optimizer
 from autolint.autograd.graph import LIKELY, Leaf
 from autolint.fixes.patched_run import Harm, PatchedRun
-from autolint.fixes.text.expr import keyword, text_of, user_of
-from autolint.fixes.watching import Packed, Read
+from autolint.fixes.text.expr import is_true, keyword, text_of, user_of
+from autolint.fixes.watching import Held, Packed, Read
 from autolint.interpreter.context import Site
 from autolint.interpreter.values.base import Plain, Unknown
+from autolint.interpreter.values.objects import Descriptor, Instance
 from autolint.models.nn.modules import is_module
 from autolint.models.tensor.values import Severed, TensorValue, known_usage
 from autolint.syntax import ir
@@ -192,14 +193,30 @@ def _is_misused(read: Read) -> bool:
         return is_input and bool(read.tensors) and not read.graphs
     if not isinstance(user, ir.Attribute):
         return False
-    if held is None:
+    if held is None or (_is_assigned(user) and is_read_only(held, user.name)):
         return True
     if type(held) is not TensorValue:
         plain = isinstance(held, int | float | Packed) or type(held) is Plain
         return plain and user.name in _OF_TENSORS
-    if user.name == "requires_grad" and isinstance(user.parent, ir.Assign):
-        return user in user.parent.targets and any(each.parents for each in read.graphs)
+    if user.name == "requires_grad":
+        return _is_assigned(user) and any(each.parents for each in read.graphs)
     return user.name in OF_ARRAYS or (not read.graphs and user.name in _OF_GRAPHS)
+
+
+def _is_assigned(attribute: ir.Attribute) -> bool:
+    return isinstance(attribute.parent, ir.Assign) and attribute in attribute.parent.targets
+
+
+def is_read_only(owner: Held, name: str) -> bool:
+    """A field of a named tuple or of a frozen dataclass, or a property with no setter."""
+    if not isinstance(owner, Instance):
+        return isinstance(owner, Packed) and owner.kind == "namedtuple"
+    if isinstance(member := owner.cls.find(name), Descriptor):
+        return member.kind == "property" and member.setter is None
+    flags = (
+        (keyword(each, "frozen") for each in owner.cls.node.decorators) if owner.cls.node else ()
+    )
+    return any(flag and is_true(flag.value) for flag in flags)
 
 
 def _loses_values(before: PatchedRun, after: PatchedRun) -> bool:

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 from autolint.interpreter import loops, operators
+from autolint.interpreter.modules import Deferred
 from autolint.interpreter.signals import Flow
 from autolint.interpreter.values import text
 from autolint.interpreter.values.base import (
@@ -289,8 +290,11 @@ def _unmodelled(vm: Machine, node: ir.Unmodelled) -> Val:
 
 def make_function(vm: Machine, node: ir.Function) -> Function:
     function = Function(node, vm.frame)
-    if vm.iteration is not None:  # Elsewhere the defaults can wait until they are needed.
-        for parameter in node.parameters:
+    variables = (vm.frame.scope or vm.frame.namespace).variables
+    for parameter in node.parameters:
+        # Outside loops a default can wait until it is needed, unless its variable may be rebound.
+        held = variables.get(parameter.default.name) if type(parameter.default) is ir.Name else None
+        if vm.iteration is not None or not (held is None or type(held) is Deferred):
             function.default(vm, parameter)
     return function
 

@@ -125,7 +125,7 @@ def _ways(store: Site, state: ir.Node, failure: Failure, run: PatchedRun) -> Ite
         seen = [each.held for each in reads]
         kept = [packed(e.whole) for e in run.bindings_at(state) if e.site.clock == store.clock]
         later = [
-            rebound(spot, kept if spot.is_set and kept and not spot.headers else kept + seen)
+            rebound(spot, _held_at(spot, store, kept, seen))
             for spot in after_the_backward(store, state, failure, run)
         ]
         ways = later + ways if _is_still_needed(store, reads, failure) else ways + later
@@ -135,6 +135,17 @@ def _ways(store: Site, state: ir.Node, failure: Failure, run: PatchedRun) -> Ite
             takers.append(store.statement)
         ways += [rebound(Spot(name, each, False), seen, before=True) for each in takers]
     return (each for each in ways if each and IMPOSSIBLE[0] not in each)
+
+
+def _held_at(spot: Spot, store: Site, stored: list[Held], seen: list[Held]) -> list[Held]:
+    """What was just stored, unless the store may be skipped, or the state be reset after it."""
+    since, until = expr.end_of(store.statement), expr.end_of(spot.anchor)
+    uses = scope.mentions(scope.scope_of(spot.anchor), spot.name)
+    values = (it for e in uses if since < expr.start_of(e) < until for it in expr.stored_values(e))
+    resets: list[Held] = [
+        None if each.value is None else 0 for each in values if isinstance(each, ir.Const)
+    ]
+    return resets + (stored if spot.is_set and stored and not spot.headers else stored + seen)
 
 
 def _is_still_needed(store: Site, reads: list[Read], failure: Failure) -> bool:
@@ -221,7 +232,9 @@ def _emptied(store: Site, failure: Failure, run: PatchedRun) -> Candidates:
     # A replay memory is sampled, and a history is shown afterwards.
     is_done = all(e in early and _use(e) not in _SAMPLING for own in lists.values() for e in own)
     names = [name_for(each, site, run) for each in lists]
-    if is_done and piled[0].container in lists and all(names):
+    starts = (run.holders_of(each)[0].held for each in lists)
+    start_empty = not any(isinstance(each, Packed) and each.items for each in starts)
+    if is_done and start_empty and piled[0].container in lists and all(names):
         lines = "\n".join(f"{name}.clear()" for name in names)
         changes = stmt.insert_after(end_of_cycle(site.statement), lines)
         yield Candidate("empty the lists after each backward", changes)

@@ -40,8 +40,8 @@ def propose(report: Report, run: PatchedRun) -> Candidates:
     if all(expr.result_is_used(each.site.node) for each in alike):
         # Whoever reads the input afterwards has so far seen the result instead.
         safe = not any(copying.is_read_again(each.site, each.tensor, run) for each in alike)
-        changes = copying.not_in_place(maker)
-        yield Candidate("compute a new tensor instead", changes, [same_leaves], safe=safe)
+        changes, kept = copying.not_in_place(maker), [same_leaves, *copying.unless_relied_on(maker)]
+        yield Candidate("compute a new tensor instead", changes, kept, safe=safe)
     yield from copying.save_a_copy(failure.error.node, saved.storage, run)
 
 

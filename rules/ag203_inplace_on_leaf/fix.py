@@ -12,6 +12,7 @@ from autolint.autograd.events import Backward, ForbiddenWrite, Optimizer
 from autolint.autograd.graph import LIKELY, Leaf, Node, leaves_behind
 from autolint.fixes.edits import copying
 from autolint.fixes.edits.postconditions import same_graphs
+from autolint.fixes.edits.stale_values import old_value_is_dead
 from autolint.fixes.patched_run import Candidate, Candidates, PatchedRun
 from autolint.fixes.text import expr, scope
 from autolint.fixes.text.expr import spelling
@@ -42,7 +43,7 @@ def propose(report: Report, run: PatchedRun) -> Candidates:
     elif not is_update and (brings_a_graph or (in_forward and _is_borrowed(write))):
         for each in copying.out_of_place(write.site, write.tensor, run):
             # The next iteration reads a parameter again, and should find it unchanged.
-            kept = [] if is_parameter else [copying.old_value_is_dead]
+            kept = [] if is_parameter else [old_value_is_dead]
             yield but(each, safe=False, postconditions=kept)
     else:
         changes = without_grad(_updates_around(write.site.statement, run))

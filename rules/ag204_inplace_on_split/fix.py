@@ -13,7 +13,7 @@ def propose(report: Report, run: PatchedRun) -> Candidates:
     write = report.fact(ForbiddenWrite)
     call, rebindings = write.site.node, [*copying.out_of_place(write.site, write.tensor, run)]
     changes = copying.not_in_place(call) if expr.result_is_used(call) else []
-    twin = Candidate("compute a new tensor instead", changes)
+    twin = Candidate("compute a new tensor instead", changes, copying.unless_relied_on(call))
     # Only a rebinding lets a later read of the piece see the change.
     is_needed = copying.is_read_again(write.site, write.tensor, run)
     yield from (*rebindings, twin) if is_needed else (twin, *rebindings)

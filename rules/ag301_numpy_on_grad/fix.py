@@ -68,7 +68,7 @@ def _may_be_a_weight(event: NumpyConversion, run: PatchedRun) -> bool:
 def _cuts(event: NumpyConversion, run: PatchedRun) -> Edits:
     node = event.site.node
     given: list[ir.Node] = [*(children(node) if type(node) is ir.Binary else stored_values(node))]
-    if method := method_call(node, "numpy"):
+    if (method := method_call(node, "numpy")) and not any(map(run.graphs_of, given)):
         while step := method_call(method.owner, "cpu", "to", "clone"):
             method = step
         given = [method.owner]

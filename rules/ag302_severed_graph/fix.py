@@ -109,7 +109,7 @@ def _undone(cut: Cut, backward: Backward, patched: bool, run: PatchedRun) -> Edi
         yield "use the parameters themselves", keeping.parameters_for(node)
     elif (method and name == "item") or (tensor and name == "float"):
         kept = method.owner if method else node.args[0]
-        yield "keep the tensor for the loss", keeping.as_a_tensor(node, kept)
+        yield "keep the tensor for the loss", keeping.as_a_tensor(node, kept, run)
     elif name in keeping.COPYING and len(node.args) == 1:
         if not run.is_tensor(given := node.args[0]):
             changes = keeping.stacked(node, not backward.rootless, patched, run)

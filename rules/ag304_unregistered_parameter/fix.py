@@ -17,7 +17,13 @@ from autolint.interpreter.values.objects import Instance
 from autolint.interpreter.values.sequences import Seq
 from autolint.models.nn.modules import is_module
 from autolint.syntax import ir
-from autolint.syntax.blocks import called_name, class_around, functions_of, identifier
+from autolint.syntax.blocks import (
+    called_name,
+    class_around,
+    function_around,
+    functions_of,
+    identifier,
+)
 from autolint.syntax.walk import walk
 
 from .containers import counterpart, items
@@ -68,9 +74,22 @@ def _container(container: Seq | Map, target: ir.Node, run: PatchedRun) -> Candid
     users = [each.parent for each in walk(run.code) if identifier(each) == identifier(target)]
     uses = {e.op for e in users if isinstance(e, ir.Binary)}
     uses |= {e.name for e in users if isinstance(e, ir.Attribute)}
-    for value in expr.stored_values(target) if uses <= _SHARED else ():
+    is_possible = uses <= _SHARED and not _is_made_plain_again(target, run)
+    for value in expr.stored_values(target) if is_possible else ():
         title = f"keep them in an `nn.{counterpart(container)}`"
         yield Candidate(title, _registered(container, value, run), [same_leaves])
+
+
+def _is_made_plain_again(target: ir.Node, run: PatchedRun) -> bool:
+    """A module refuses a list or a dict in the place of one of torch's containers."""
+    stores = (each for each in scope.targets_in(run.code) if isinstance(each, ir.Attribute))
+    return any(
+        isinstance(value, ir.Display | ir.DictDisplay | ir.Comprehension)
+        for each in stores
+        if each.name == identifier(target) and function_around(each) is not function_around(target)
+        if class_around(each) is class_around(target) or identifier(each.owner) != "self"
+        for value in expr.stored_values(each)
+    )
 
 
 def _registered(container: Seq | Map, value: ir.Node, run: PatchedRun) -> list[Change]:

@@ -13,7 +13,8 @@ from autolint.fixes.edits import cutting, cycle
 from autolint.fixes.edits.detaching import detached
 from autolint.fixes.edits.naming import name_for, seen_from, variables
 from autolint.fixes.patched_run import Edits, PatchedRun
-from autolint.fixes.text import expr, scope, stmt
+from autolint.fixes.regressions import is_read_only
+from autolint.fixes.text import scope, stmt
 from autolint.fixes.text.expr import Change, spelling, start_of
 from autolint.fixes.text.imports import imported
 from autolint.fixes.titles import joined
@@ -165,8 +166,7 @@ def fields_of_a_record(failure: Failure, run: PatchedRun) -> Edits:
         cuts = {key: detached(f"{name}.{key}", [each], anchor) for key, each in held.items()}
         changes = [change for _, imports in cuts.values() for change in imports]
         lines = "\n".join(f"{name}.{key} = {cut}" for key, (cut, _) in cuts.items())
-        decorators = record.cls.node.decorators if record.cls.node else ()
-        if any(expr.keyword(each, "frozen") for each in decorators):
+        if all(is_read_only(record, key) for key in held):
             replace, imports = imported("dataclasses.replace", anchor)
             options = ", ".join(f"{key}={cut}" for key, (cut, _) in cuts.items())
             lines, changes = f"{name} = {replace}({name}, {options})", changes + imports

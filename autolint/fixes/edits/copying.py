@@ -2,17 +2,19 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
+from collections.abc import Iterable, Iterator
 
+from autolint.analysis.formulas import COMPARISONS
 from autolint.analysis.wording import owner, quoted
 from autolint.autograd.graph import LIKELY, Node, Storage, Tensor
-from autolint.fixes.edits import cutting
 from autolint.fixes.edits.postconditions import same_leaves
-from autolint.fixes.patched_run import Candidate, Candidates, PatchedRun
+from autolint.fixes.edits.stale_values import input_is_dead, old_value_is_dead
+from autolint.fixes.patched_run import Candidate, Candidates, PatchedRun, Postcondition
 from autolint.fixes.text import expr, scope, stmt
 from autolint.fixes.text.expr import Change, for_each, method_call, spelling, start_of
-from autolint.fixes.watching import Packed, Read, ingredients
+from autolint.fixes.watching import Packed, ingredients, operands_of
 from autolint.interpreter.context import Site
+from autolint.interpreter.values.objects import Instance
 from autolint.models.tensor import optable
 from autolint.models.tensor.values import Severed, TensorValue
 from autolint.syntax import ir
@@ -22,7 +24,6 @@ from autolint.syntax.blocks import called_name, enclosing, identifier, statement
 _NO_TWIN = ("resize_", "normal_", "bernoulli_", "fill_", "set_", "detach_", "requires_grad_")
 CONSTRAINING = frozenset("clamp clamp_ clip clip_ normalize renorm renorm_ norm".split())
 _IMPORTING = ("from_numpy", "tensor", "as_tensor")
-_READ_NO_VALUE = cutting.LAYOUT | {"new_zeros", "new_ones", "append", "clear"}
 
 
 def out_of_place(site: Site, tensor: Tensor, run: PatchedRun) -> Candidates:
@@ -58,17 +59,28 @@ def _may_rebind(root: ir.Node, tensor: Tensor, run: PatchedRun) -> bool:
     if isinstance(root, ir.Subscript):
         owners = (read.held for read in run.reads_of(root.owner))
         return all(isinstance(each, Packed) and each.kind in ("list", "dict") for each in owners)
-    return isinstance(root, ir.Name) or not (tensor.storage.leaf or run.is_tensor(owner(root)))
+    if isinstance(root, ir.Name):
+        return True
+    # An opaque record may be a named tuple, unless the statement already assigns to it.
+    is_an_object = all(isinstance(read.value, Instance) for read in run.reads_of(owner(root)))
+    is_assigned = isinstance(root.parent, ir.Augment) and not run.is_tensor(owner(root))
+    return (is_an_object or is_assigned) and not tensor.storage.leaf
 
 
 def _keeps_its_type(write: ir.Node, tensor: Tensor, run: PatchedRun) -> bool:
     """In place, a tensor keeps its dtype; out of place, it may take that of the other operand."""
-    own = _dtype(tensor) or "float32"
+    own = {_dtype(each) or "float32" for each in _typed_by([tensor])}
     reads = [read for given in expr.stored_values(write) for read in run.reads_of(given)]
-    parts = ingredients((it for read in reads for it in read.tensors), lambda it: bool(_dtype(it)))
+    parts = _typed_by(it for read in reads for it in read.tensors)
     # What comes from numpy, or from a list that nobody has seen, may well be float64.
-    types = {_dtype(each) or ("float64" if each.op in _IMPORTING else own) for each in parts}
-    return types <= {own} and not any(type(e.value) is Severed and e.value.is_array for e in reads)
+    types = {_dtype(each) or ("float64" if each.op in _IMPORTING else "float32") for each in parts}
+    return types <= own and not any(type(e.value) is Severed and e.value.is_array for e in reads)
+
+
+def _typed_by(tensors: Iterable[Tensor]) -> Iterator[Tensor]:
+    """The nearest ingredients whose dtype is known, and those that are made of no others."""
+    found = ingredients(tensors, lambda it: bool(_dtype(it)))
+    return (each for each in found if _dtype(each) or not operands_of(each))
 
 
 def _dtype(tensor: Tensor) -> str | None:
@@ -84,7 +96,14 @@ def _has_no_unseen_alias(root: ir.Node, tensor: Tensor, run: PatchedRun) -> bool
     unrun = (each for each in statements_of(scope.scope_of(root)) if each not in run.trace.visits)
     is_local = isinstance(root, ir.Name) and ir.Attribute not in map(type, names)
     is_read = any(aliases & run.words(each) and start_of(each) > start_of(root) for each in unrun)
-    return is_local and not is_read and whole.op not in ("input", "part")
+    is_shared = whole.op in ("input", "part") or _shares_with_an_array(whole, run)
+    return is_local and not is_read and not is_shared
+
+
+def _shares_with_an_array(tensor: Tensor, run: PatchedRun) -> bool:
+    converted = (e for e in run.reads if identifier(e.site.node.parent) == "numpy")
+    storages = (each.storage for read in converted for each in read.tensors)
+    return tensor.op in ("from_numpy", "as_tensor") or tensor.storage in storages
 
 
 def _rebinding(site: Site, name: str) -> list[Change]:
@@ -92,6 +111,8 @@ def _rebinding(site: Site, name: str) -> list[Change]:
     if isinstance(node, ir.Augment):
         return expr.as_assignment(node)
     call: ir.Node = statement.value if isinstance(statement, ir.Evaluate) else statement
+    if any(each in expr.arguments(expr.user_of(each)) for each in enclosing(node)):
+        return []  # The write is only an argument of the statement's calls.
     while method := method_call(call):
         if not (twin := _twin(method)):
             return []
@@ -102,7 +123,8 @@ def _rebinding(site: Site, name: str) -> list[Change]:
 def _twin(method: ir.Attribute) -> list[Change]:
     name = method.name.removesuffix("_")
     has_one = method.name not in (name, *_NO_TWIN) and optable.has(f"Tensor.{name}")
-    return expr.rename(method, name) if has_one else []
+    is_a_test = name in COMPARISONS or name.startswith("logical_")  # It would give booleans.
+    return expr.rename(method, name) if has_one and not is_a_test else []
 
 
 def not_in_place(call: ir.Node) -> list[Change]:
@@ -114,6 +136,11 @@ def not_in_place(call: ir.Node) -> list[Change]:
     if call.args and expr.is_true(call.args[-1]):
         return expr.remove_argument(call, call.args[-1])
     return _twin(call.function) if isinstance(call.function, ir.Attribute) else []
+
+
+def unless_relied_on(call: ir.Node) -> list[Postcondition]:
+    """Whoever calls `x.mul_(2)` means `x` to change, while `inplace=True` only saves memory."""
+    return [input_is_dead(call)] if called_name(call).endswith("_") else []
 
 
 def is_read_again(write: Site, tensor: Tensor, run: PatchedRun) -> bool:
@@ -147,34 +174,3 @@ def save_a_copy(node: Node, storage: Storage, run: PatchedRun) -> Candidates:
     if given and all(map(run.is_tensor, given)):
         changes = for_each(lambda each: expr.append(each, ".clone()"), given)
         yield Candidate(f"{title} {quoted(given[0])}", changes, [same_leaves], safe=True)
-
-
-def old_value_is_dead(before: PatchedRun, after: PatchedRun) -> bool:
-    """A new `x = f(x)` stands for a write, so nobody may look at the tensor that it replaces."""
-    stale: dict[Storage, list[Tensor]] = defaultdict(list)
-    for read in after.reads:
-        pairs = ((new, old) for new in read.tensors for old in stale.get(new.storage, ()))
-        # The pieces of a split share a storage, but no element.
-        overlaps = any(new is old or not new.view == old.view == "split" for new, old in pairs)
-        if overlaps and _looks_at_values(read):
-            return False
-        for each in _replaced_by(read, after):
-            # A view, as `unsqueeze` gives, changes no value.
-            if all(it.storage is not each.storage for it in read.tensors):
-                stale[each.storage].append(each)
-    return True
-
-
-def _replaced_by(read: Read, run: PatchedRun) -> list[TensorValue]:
-    value, store = read.site.node, read.site.node.parent
-    uses = scope.mentions(value, spelling(store.targets[0])) if isinstance(store, ir.Assign) else []
-    if not (store and uses and (run.is_new(store) or run.is_new(value))):
-        return []
-    earlier = [each for each in run.reads_of(uses[0]) if each.site.clock <= read.site.clock]
-    return earlier[-1].tensors if earlier else []
-
-
-def _looks_at_values(read: Read) -> bool:
-    user = read.site.node.parent
-    picks = isinstance(user, ir.Subscript) and user.owner is read.site.node
-    return not (picks and isinstance(read.held, Packed)) and identifier(user) not in _READ_NO_VALUE

@@ -5,12 +5,12 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from autolint.fixes.patched_run import PatchedRun
-from autolint.fixes.text import expr
+from autolint.fixes.text import expr, scope
 from autolint.fixes.text.expr import IMPOSSIBLE, Change, spelling
 from autolint.fixes.text.imports import imported
-from autolint.fixes.watching import Held, Packed, is_tensor
+from autolint.fixes.watching import Held, Packed, Read, is_tensor
 from autolint.syntax import ir
-from autolint.syntax.blocks import called_name
+from autolint.syntax.blocks import called_name, identifier
 from autolint.syntax.walk import walk
 
 _ITEM_NAMES = ("part", "piece", "item")
@@ -21,6 +21,7 @@ _REBUILT = {
     "dict": "{{key: {} for key, {} in {}.items()}}",
 }
 _JOINING = ("cat", "concat", "stack", "vstack", "hstack")
+_CHANGING = frozenset("append extend insert update setdefault pop popitem move_to_end".split())
 _HOLE = "\0"
 
 
@@ -58,6 +59,9 @@ def detached(text: str, values: Sequence[Held], near: ir.Node) -> tuple[str, lis
 
 def detach(node: ir.Node, run: PatchedRun) -> list[Change]:
     """Cut the value of an expression where it stands."""
+    if isinstance(node, ir.Conditional):  # The arm that did not run may be a number.
+        arms = (each for each in (node.then, node.otherwise) if run.graphs_of(each))
+        return expr.for_each(lambda each: detach(each, run), arms)
     if run.is_tensor(node):
         return expr.append(node, ".detach()")
     if isinstance(node, ir.Display | ir.DictDisplay):
@@ -65,6 +69,8 @@ def detach(node: ir.Node, run: PatchedRun) -> list[Change]:
     if isinstance(node, ir.Comprehension):
         pair = node.element if node.kind == "dict" else None
         return detach(pair.items[1] if isinstance(pair, ir.Display) else node.element, run)
+    if any(_is_changed_later(read, run) for read in run.reads_of(node)):
+        return IMPOSSIBLE
     cut, imports = detached(_HOLE, [read.held for read in run.reads_of(node)], node)
     if cut.count(_HOLE) == 1 and isinstance(node, expr.PRIMARY):
         return [*imports, *expr.surround(node, *cut.split(_HOLE))]
@@ -73,6 +79,16 @@ def detach(node: ir.Node, run: PatchedRun) -> list[Change]:
     alone = isinstance(node.parent, ir.Assign | ir.Augment | ir.Keyword | ir.Call)
     cut = cut.replace(_HOLE, spelling(node))
     return [*imports, *expr.replace(node, cut if alone else f"({cut})")]
+
+
+def _is_changed_later(read: Read, run: PatchedRun) -> bool:
+    """A container that is rebuilt of detached items would miss what then happens to the old one."""
+    holders = run.holders_of(read.value) if isinstance(read.held, Packed) else ()
+    users = (each.site.node.parent for each in holders if each.site.clock > read.site.clock)
+    return any(
+        identifier(each) in _CHANGING or (each and each in scope.targets_in(scope.outward(each)[0]))
+        for each in users
+    )
 
 
 def detach_operands(node: ir.Node, run: PatchedRun, sparing: str = "") -> list[Change]:

@@ -17,9 +17,12 @@ COPYING = ("tensor", "Tensor", "FloatTensor", "as_tensor", "new_tensor", "Variab
 _REDUCING = ("mean", "sum", "max", "min", "std", "var")
 
 
-def as_a_tensor(number: ir.Call, tensor: ir.Expr) -> list[Change]:
+def as_a_tensor(number: ir.Call, tensor: ir.Expr, run: PatchedRun) -> list[Change]:
     """Where the number is named, whatever else uses that name still gets a number."""
     store, changes = number.parent, stmt.without(number, tensor)
+    # Its one element may stand under axes, which a sum in place would not take.
+    if any(it.scalar is False for each in run.reads_of(tensor) for it in each.tensors):
+        changes = expr.replace(number, f"{expr.operand(tensor)}.squeeze()")
     if not isinstance(store, ir.Assign):
         return changes
     name, targets = spelling(store.targets[0]), scope.targets_in(scope.scope_of(store))

@@ -256,7 +256,11 @@ def result_is_used(call: ir.Node) -> bool:
     user = call.parent
     if isinstance(user, ir.Attribute) and user.name.endswith("_"):
         return result_is_used(user.parent or user)
-    return isinstance(call, ir.Call) and not isinstance(user, ir.Evaluate)
+    if isinstance(user, ir.Comprehension):
+        user = user.parent
+    # Nothing shows whether the callers of a lambda want its result or its effect.
+    is_in_a_lambda = isinstance(user, ir.Return) and identifier(user.parent) == "<lambda>"
+    return isinstance(call, ir.Call) and not (isinstance(user, ir.Evaluate) or is_in_a_lambda)
 
 
 def as_augment(statement: ir.Stmt) -> list[Change]:

@@ -39,9 +39,9 @@ _PERCENT = re.compile(r"%[sd]")
 
 def joined(parts: Args) -> Val:
     """The parts as one text, which still shows the one that is not known or is an option."""
-    unsure = [part for part in parts if not isinstance(part, str | int)]
+    unsure = [part for part in parts if not isinstance(part, str | int | float)]
     shown = [likely(part) for part in parts]
-    is_spelled = all(isinstance(part, str | int) for part in shown)
+    is_spelled = all(isinstance(part, str | int | float) for part in shown)
     text = "".join(map(str, shown)) if is_spelled else ""
     if len(text) > LONGEST:
         return Plain()
