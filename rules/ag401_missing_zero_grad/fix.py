@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from autolint.analysis.rule import Report
-from autolint.autograd.events import Contribution, Step, Uncalled
+from autolint.autograd.events import Backward, Contribution, Step, Uncalled
 from autolint.fixes.edits import cycle
 from autolint.fixes.edits.naming import name_for
 from autolint.fixes.patched_run import Candidate, Candidates, PatchedRun
 from autolint.fixes.text import expr, scope, stmt
 from autolint.fixes.text.expr import spelling
-from autolint.syntax.blocks import identifier
+from autolint.syntax import ir
+from autolint.syntax.blocks import identifier, statements_of
 
 
 def propose(report: Report, run: PatchedRun) -> Candidates:
@@ -42,6 +43,16 @@ def _by_hand(step: Step, old: Contribution, run: PatchedRun) -> Candidates:
     for grad in grads[-1:]:
         row = scope.run_from(step.site.statement, lambda each: not run.speaks_of(each, "backward"))
         last = [row[0], *(each for each in row if scope.mentions(each, grad))][-1]
+        if _is_read_beyond(row, step, old, run):
+            return
         # Unlike None, zeros suit any later code that reads the gradient.
         changes = stmt.insert_after(last, f"{grad}.zero_()")
         yield Candidate(f"zero `{grad}` after the update", changes)
+
+
+def _is_read_beyond(row: ir.Block, step: Step, old: Contribution, run: PatchedRun) -> bool:
+    """Whether other statements look at the gradient before the next backward."""
+    until = next((each.site.clock for each in run.after(step.site, Backward)), run.machine.clock)
+    reads = run.reads_between(step.site.clock, until)
+    sites = (e.site for e in reads if any(it.grad_of is old.leaf for it in e.tensors))
+    return any({it.statement for it in e.stack()}.isdisjoint(statements_of(row)) for e in sites)

@@ -70,6 +70,10 @@ def _is_repeatable(made: Sequence[ir.Stmt], use: ir.Stmt, run: PatchedRun) -> bo
         pending = set(scope.assigned_in(made[index:])) - set(scope.assigned_in(made[:index]))
         if is_separate or "" in pending or pending & set(map(spelling, walk(each.value))):
             return False
+    entered = set(scope.outward(use)[1:]) - set(scope.outward(made[0]))
+    draws = any(called_name(each).startswith("rand") for each in walk(made))
+    if draws and any(isinstance(each, ir.For | ir.While) for each in entered):
+        return False  # Noise that was drawn once would change with each iteration.
     return len(made) <= _MOST_STATEMENTS and scope.means_the_same(made, use)
 
 
