@@ -460,3 +460,41 @@ class Block(nn.LayerNorm):
         return x
 """
     assert [each.code for each in lint_text(HEAD + text)] == codes
+
+
+@pytest.mark.parametrize(("given", "codes"), [("batch.cuda()", []), ("batch", ["AG201"])])
+def test_a_network_saves_the_copy_that_went_to_the_gpu(given, codes):
+    text = f"""
+net = nn.Linear(3, 3)
+for batch in torch.utils.data.DataLoader(torch.load("rows.pt")):
+    loss = net({given}).sum()
+    batch[0] *= 2
+    loss.backward()
+"""
+    assert [each.code for each in lint_text(HEAD + text)] == codes
+
+
+@pytest.mark.parametrize(("first", "codes"), [("pass", []), ("optimizer.zero_grad()", ["AG403"])])
+def test_a_line_search_steps_on_the_gradients_of_its_caller(first, codes):
+    text = f"""
+def search(model, optimizer, x, limit):
+    for _ in range(10):
+        {first}
+        if model(x).sum().item() < limit:
+            print("found")
+        optimizer.step()
+"""
+    assert [each.code for each in lint_text(HEAD + text)] == codes
+
+
+@pytest.mark.parametrize(("method", "codes"), [("predict", []), ("forward", ["AG304"])])
+def test_a_module_with_no_forward_only_manages_the_networks_that_it_is_given(method, codes):
+    text = f"""
+class Pipeline(nn.Module):
+    def __init__(self, models: list[nn.Module]):
+        super().__init__()
+        self.models = models
+    def {method}(self, x):
+        return [model(x) for model in self.models]
+"""
+    assert [each.code for each in lint_text(HEAD + text)] == codes

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from autolint.analysis.formulas import COMPARISONS
 from autolint.analysis.gradient_cycle import made_of_data, precedes_the_loops
+from autolint.analysis.places import fills_a_table
 from autolint.analysis.trace import Trace
 from autolint.autograd.events import Applied, Backward
 from autolint.autograd.graph import Cut, Leaf, Node, Tensor, Term, ancestors, leaves_behind
@@ -83,6 +84,8 @@ def is_constant_on_purpose(trace: Trace, term: Term, terms: tuple[Term, ...]) ->
     if _is_switched_off(trace, term) or _is_a_threshold(trace, last):
         return True
     if last.how != "autograd.grad" and any(last.source is each.node for each in terms):
+        return True
+    if last.how in STOPS and not last.of_scalar and fills_a_table(last.site):
         return True
     if _is_of_weights(last):
         if term.node is None and all(cut.how == "data" for cut in term.cuts):

@@ -73,6 +73,19 @@ def is_deleted_next(site: Site) -> bool:
     return False
 
 
+def copies_to_a_gpu(site: Site) -> bool:
+    """Whether it is a call such as `model(batch.cuda())`, which does not get `batch` itself."""
+    return isinstance(site.node, ir.Call) and "cuda" in map(called_name, site.node.args)
+
+
+def fills_a_table(site: Site) -> bool:
+    """Whether its statement stores to a part of an attribute, as a memory bank is filled."""
+    match site.statement:
+        case ir.Assign(targets=[ir.Subscript(owner=ir.Attribute(), index=index)]):
+            return not isinstance(index, ir.Const)
+    return False
+
+
 def is_in_forward(site: Site) -> bool:
     return is_forward(site.activation.function)
 

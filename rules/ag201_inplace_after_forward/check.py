@@ -29,6 +29,8 @@ def check(trace: Trace) -> Iterator[Report]:
             continue
         if _is_up_to_the_caller(trace, backward, write):
             continue
+        if _has_saved_a_copy(error.node, write):
+            continue
         if backward.implied and _is_for_inference(trace, write):
             continue
         if error.node.call and write.op.startswith(("bitwise_", "logical_")):
@@ -90,6 +92,13 @@ def _is_made_of_data(node: Node) -> bool:
 
 def _clock_of_write(failure: Failure) -> int:
     return failure.error.write.site.clock if failure.error.write else 0
+
+
+def _has_saved_a_copy(saver: Node, write: Write) -> bool:
+    """An opaque value is one and the same here after `.cuda()`, but a batch is really copied."""
+    moves = {each.node for each in saver.site.stack() if places.copies_to_a_gpu(each)}
+    is_opaque = (write.tensor.base or write.tensor).op in ("input", "part")
+    return is_opaque and not moves.issubset(each.node for each in write.site.stack())
 
 
 def _is_the_loss(tensor: Tensor, backward: Backward) -> bool:

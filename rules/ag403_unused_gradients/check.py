@@ -48,6 +48,8 @@ def _steps_without_backward(trace: Trace) -> Iterator[Report]:
             continue
         if trace.left_uncalled(step.site) & (Effect.BACKWARD | Effect.GRADIENT):
             continue
+        if optimizer.opaque and trace.entry.function and not trace.events(Clear):
+            continue  # A line search steps on the gradients of its caller's backward.
         uses = _forward_nodes(trace, step, optimizer)
         if not uses or _is_meant_by_a_backward(trace, optimizer):
             continue

@@ -7,10 +7,11 @@ from collections import defaultdict
 from typing import NamedTuple
 
 from autolint.interpreter.modules import Program
+from autolint.models.conventions import is_forward
 from autolint.models.opaque.names import Hint, head_word, hints
 from autolint.models.tensor import optable, protocol
 from autolint.syntax import ir
-from autolint.syntax.blocks import called_name, class_around, identifier
+from autolint.syntax.blocks import called_name, class_around, functions_of, identifier
 from autolint.syntax.walk import walk
 
 
@@ -114,11 +115,14 @@ def lists_of_layers(constructor: ir.Function) -> list[ir.Parameter]:
     """The parameters that are annotated as a plain list of modules, which cannot register them.
 
     Beside a whole network, they may be parts of that. Criteria have no weights to register.
+    A class with no `forward` only manages networks.
     """
     if any(identifier(each.annotation) == "Module" for each in constructor.parameters):
         return []
     lists = (each for each in constructor.parameters if _is_a_list_of_modules(each.annotation))
-    return [each for each in lists if Hint.CRITERION not in hints(each.name)]
+    found = [each for each in lists if Hint.CRITERION not in hints(each.name)]
+    cls = class_around(constructor) if found else None
+    return found if cls and any(is_forward(each) for each, _ in functions_of(cls.body)) else []
 
 
 def _is_a_list_of_modules(annotation: ir.Expr | None) -> bool:
