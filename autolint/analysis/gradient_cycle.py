@@ -8,7 +8,7 @@ from typing import TypeVar
 
 from autolint.analysis.places import place_of
 from autolint.analysis.trace import Trace
-from autolint.autograd.events import Backward, Clear, Event, Optimizer, Step
+from autolint.autograd.events import Backward, Event, Optimizer, Step
 from autolint.autograd.graph import CERTAIN, LIKELY, MAYBE, Leaf, Node, ancestors
 from autolint.interpreter.context import Site
 from autolint.interpreter.values.base import ITERATED
@@ -97,8 +97,8 @@ def owners(trace: Trace, leaves: Iterable[Leaf]) -> list[Optimizer]:
 
 def is_stepped_after(trace: Trace, backward: Backward, optimizer: Optimizer) -> bool:
     """False if the optimizer is next cleared, so that this backward is not meant for it."""
-    turns: list[Step | Clear] = [*trace.events(Step), *trace.events(Clear)]
-    later = (e for e in turns if e.optimizer is optimizer and e.site.clock > backward.site.clock)
+    turns = trace.steps_and_clearings.get(optimizer, ())
+    later = (each for each in turns if each.site.clock > backward.site.clock)
     return isinstance(min(later, key=lambda each: each.site.clock, default=None), Step)
 
 

@@ -9,7 +9,7 @@ from autolint.interpreter.context import Loop, Site
 from autolint.models.conventions import is_forward, is_test
 from autolint.models.nn.modules import is_module
 from autolint.syntax import ir
-from autolint.syntax.blocks import block_around, called_name, class_around, enclosing, identifier
+from autolint.syntax.blocks import called_name, class_around, enclosing, following, identifier
 from autolint.syntax.walk import walk
 
 _REGISTERING = ("setattr", "add_module", "register_parameter", "append")
@@ -65,9 +65,7 @@ def may_be_none(site: Site) -> bool:
 
 def is_deleted_next(site: Site) -> bool:
     """Whether it calls a method of a variable, and the next statement deletes that variable."""
-    block = block_around(site.statement)
-    later = block[block.index(site.statement) + 1 :] if block else ()
-    match site.node, later:
+    match site.node, following(site.statement):
         case ir.Call(function=ir.Attribute(owner=ir.Name(name=name))), [ir.Delete() as last, *_]:
             return name in map(identifier, last.targets)
     return False

@@ -8,7 +8,7 @@ from functools import cached_property
 
 from autolint.analysis.entry_points import EntryPoint
 from autolint.autograd.assumptions import Differentiated
-from autolint.autograd.events import Backward
+from autolint.autograd.events import Backward, Clear, Optimizer, Step
 from autolint.autograd.graph import Node
 from autolint.autograd.havoc import HavocLog
 from autolint.autograd.tape import AnyEvent, Tape
@@ -115,3 +115,11 @@ class Trace:
     @cached_property
     def builders(self) -> set[ir.Function | None]:
         return builders_of(self.tape.nodes)
+
+    @cached_property
+    def steps_and_clearings(self) -> dict[Optimizer | None, list[Step | Clear]]:
+        found: dict[Optimizer | None, list[Step | Clear]] = {}
+        turns: list[Step | Clear] = [*self.events(Step), *self.events(Clear)]
+        for each in turns:
+            found.setdefault(each.optimizer, []).append(each)
+        return found

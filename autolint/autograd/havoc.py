@@ -16,10 +16,14 @@ Target = Node | Tensor | Optimizer | None
 class HavocLog:
     def __init__(self) -> None:
         self._by_target: dict[Target, list[Havoc]] = {}
+        # The few of them that last, which are asked for at each step and clearing.
+        self._lasting: dict[Target, list[Havoc]] = {}
 
     def add(self, havoc: Havoc, targets: Iterable[Target]) -> None:
         for target in targets:
             self._by_target.setdefault(target, []).append(havoc)
+            if havoc.lasting:
+                self._lasting.setdefault(target, []).append(havoc)
 
     def causes(
         self, effect: Effect, target: Target, since: float = 0, until: float = math.inf
@@ -39,7 +43,7 @@ class HavocLog:
 
     def keepers(self, effect: Effect, target: Target) -> Iterator[Havoc]:
         """The opaque calls that have kept the target, and could still have that effect on it."""
-        return self.causes(effect, target, since=math.inf)
+        return (each for each in self._lasting.get(target, ()) if effect in each.effects)
 
     def may_yet(self, effect: Effect, target: Target) -> bool:
-        return target in self._by_target and any(self.keepers(effect, target))
+        return target in self._lasting and any(self.keepers(effect, target))

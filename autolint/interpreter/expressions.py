@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
@@ -180,13 +181,18 @@ def usual_answer(test: ir.Node) -> bool | None:
 def _usual_value(flag: ir.Name) -> bool | None:
     """Of a variable that holds nothing but the results of such tests, and constants."""
     function = function_around(flag)
-    if function is None or not any(each in flag.module.source.text for each in _USUAL_ANSWERS):
+    if function is None or not _tests_for_nan(flag.module.source.text):
         return None
     stores = (each for each in statements_of(function.body) if isinstance(each, ir.Assign))
     values = (each.value for each in stores if identifier(each.targets[0]) == flag.name)
     computed = [each for each in values if not isinstance(each, ir.Const)]
     answers = {usual_answer(each) if isinstance(each, ir.Call) else None for each in computed}
     return answers.pop() if len(answers) == 1 else None
+
+
+@functools.lru_cache(maxsize=32)
+def _tests_for_nan(source: str) -> bool:
+    return any(each in source for each in _USUAL_ANSWERS)
 
 
 def _conditional(vm: Machine, node: ir.Conditional) -> Val:

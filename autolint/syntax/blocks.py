@@ -109,8 +109,13 @@ def drops_a_result(statement: ir.Stmt) -> bool:
 def block_around(node: ir.Node) -> ir.Block:
     """The statements among which it stands; none, if it is no statement."""
     parent = node.parent
-    if isinstance(parent, ir.Function | ir.Handler):
+    if isinstance(parent, ir.Function | ir.Class | ir.Handler):
         blocks: tuple[ir.Block, ...] = (parent.body,)
     else:
         blocks = blocks_of(parent) if isinstance(parent, ir.Stmt) else (node.module.body,)
     return next((block for block in blocks if node in block), ())
+
+
+def following(statement: ir.Stmt) -> ir.Block:
+    block = block_around(statement)
+    return block[block.index(statement) + 1 :] if block else ()

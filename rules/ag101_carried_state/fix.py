@@ -26,7 +26,7 @@ from autolint.interpreter.values.objects import Instance
 from autolint.interpreter.values.sequences import Seq
 from autolint.models.tensor.values import tracked
 from autolint.syntax import ir
-from autolint.syntax.blocks import called_name, identifier
+from autolint.syntax.blocks import called_name, following, identifier
 
 _SAMPLING = ("sample", "choice", "choices")
 
@@ -92,7 +92,7 @@ def _state(node: ir.Node, run: PatchedRun) -> ir.Node:
 
 def _dropped(target: ir.Node, run: PatchedRun) -> list[Change]:
     """A learned initial state is meant to start every iteration, so the final one is dropped."""
-    is_read = scope.mentions(scope.following(scope.outward(target)[0]), spelling(target))
+    is_read = scope.mentions(following(scope.outward(target)[0]), spelling(target))
     is_free = not any(map(run.reads_of, scope.mentions(scope.scope_of(target), "_")))
     is_a_part = type(target.parent) is ir.Display
     return expr.replace(target, "_") if is_a_part and is_free and not is_read else []

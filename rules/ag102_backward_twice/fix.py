@@ -17,7 +17,7 @@ from autolint.fixes.text.expr import Change, arguments, method_call, text_of
 from autolint.fixes.text.imports import imported
 from autolint.models.tensor.values import cuts_of
 from autolint.syntax import ir
-from autolint.syntax.blocks import identifier, statements_of
+from autolint.syntax.blocks import following, identifier, statements_of
 from autolint.syntax.walk import walk
 
 
@@ -73,7 +73,7 @@ def _summed(first: Backward, second: Backward, run: PatchedRun) -> list[Change]:
     """Two plain calls, between which nothing changes the first loss or touches its gradients."""
     one, other = first.site.statement, second.site.statement
     left, right = _loss_of(one), _loss_of(other)
-    last = next((each for each in scope.outward(other) if each in scope.following(one)), None)
+    last = next((each for each in scope.outward(other) if each in following(one)), None)
     if not (left and right and last):
         return []
     clears = (each.erased_by.site for each in first.contributions if each.erased_by)

@@ -13,6 +13,7 @@ from autolint.fixes.edits import cutting, cycle, naming, refreshing
 from autolint.fixes.patched_run import Candidate, Candidates, PatchedRun
 from autolint.fixes.text import scope, stmt
 from autolint.syntax import ir
+from autolint.syntax.blocks import following
 
 
 def propose(report: Report, run: PatchedRun) -> Candidates:
@@ -29,7 +30,7 @@ def propose(report: Report, run: PatchedRun) -> Candidates:
     if earlier.site.same_place(backward.site):
         yield from cutting.as_constants(backward, edge, run)
     pair = naming.common_block(write.site, backward.site)
-    if pair and pair[1] in scope.following(pair[0]):
+    if pair and pair[1] in following(pair[0]):
         yield from _before_the_write(*pair, run)
     yield from refreshing.recompute(backward, run)
     yield from refreshing.one_by_one(backward)

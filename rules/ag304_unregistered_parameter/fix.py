@@ -20,6 +20,7 @@ from autolint.syntax import ir
 from autolint.syntax.blocks import (
     called_name,
     class_around,
+    following,
     function_around,
     functions_of,
     identifier,
@@ -133,7 +134,7 @@ def _optimizer_last(optimizer: Optimizer, change: Site, run: PatchedRun) -> Cand
         if not uses and site.activation is optimizer.site.activation:
             yield Candidate(title, stmt.move([made], row[-1]))
         # Something else, such as a scheduler, has been given the optimizer.
-        elif uses == {""} and site.statement in scope.following(made):
+        elif uses == {""} and site.statement in following(made):
             yield Candidate(title, stmt.move(row, made, before=True))
         elif "" not in uses and type(made) is ir.Assign and shares_names(site, optimizer.site):
             line = stmt.guarded(stmt.copy_of(made), made, row[-1])

@@ -18,7 +18,7 @@ from autolint.interpreter.mentions import STORES_ITEM
 from autolint.models.opaque.names import Hint, hints
 from autolint.models.tensor.values import tracked
 from autolint.syntax import ir
-from autolint.syntax.blocks import identifier
+from autolint.syntax.blocks import following, identifier
 from autolint.syntax.walk import walk
 
 # Averages and constraints count on a step that has been made, as schedulers do.
@@ -78,7 +78,7 @@ def _add_step(backward: Site, optimizer: Optimizer, run: PatchedRun) -> Candidat
     name, start = name_for(optimizer.value, here, run), here.statement
     line, written = f"{name}.step()", scope.mentions(scope.scope_of(start), f"{name}.step")
     for call in (scope.outward(each)[0] for each in written):
-        branch = next((each for each in scope.following(start) if each is call.parent), None)
+        branch = next((each for each in following(start) if each is call.parent), None)
         if isinstance(branch, ir.If) and branch.otherwise == (call,):
             yield Candidate("step whichever branch runs", stmt.move([call], branch, before=True))
     if written or not name:

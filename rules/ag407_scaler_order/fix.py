@@ -13,7 +13,7 @@ from autolint.fixes.text import expr, scope, stmt
 from autolint.fixes.text.expr import Change, method_call, text_of
 from autolint.interpreter.context import Site
 from autolint.syntax import ir
-from autolint.syntax.blocks import statements_of
+from autolint.syntax.blocks import following, statements_of
 from autolint.syntax.walk import walk
 
 
@@ -60,7 +60,7 @@ def _unscale_once(first: ScalerCall, second: ScalerCall, run: PatchedRun) -> Can
         yield Candidate("unscale only once", stmt.remove([other]))
     elif first.method == "unscale_" and step and scope.siblings(step.node, statement):
         # What follows it at once works on the unscaled gradients.
-        shaping = {e for e in scope.following(statement) if run.words(e) & cycle.ON_GRADIENTS}
+        shaping = {e for e in following(statement) if run.words(e) & cycle.ON_GRADIENTS}
         row = scope.run_from(statement, lambda e: e in shaping and step.statement not in walk(e))
         words = cycle.ON_GRADIENTS - {"backward"}
         start = scope.run_around(step.statement, lambda each: run.words(each) & words)[0]
@@ -94,6 +94,6 @@ def _on_every_path(update: ir.Stmt, unscale: ir.Stmt) -> list[Change]:
     pair = scope.siblings(update, unscale)
     if pair and pair[0] is not update:
         return stmt.move([update], pair[0])
-    between = takewhile(lambda each: each is not update, scope.following(pair[1]) if pair else ())
+    between = takewhile(lambda each: each is not update, following(pair[1]) if pair else ())
     jumps = (each for each in statements_of((*between,)) if isinstance(each, ir.Jump))
     return [change for each in jumps for change in stmt.insert_before(each, stmt.copy_of(update))]

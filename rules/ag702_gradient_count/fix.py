@@ -10,7 +10,7 @@ from autolint.fixes.patched_run import Candidate, Candidates, PatchedRun
 from autolint.fixes.text import expr, scope, stmt
 from autolint.fixes.text.expr import IMPOSSIBLE, Change, words_of
 from autolint.syntax import ir
-from autolint.syntax.blocks import identifier, statements_of
+from autolint.syntax.blocks import following, identifier, statements_of
 from autolint.syntax.walk import children, walk
 
 
@@ -35,7 +35,7 @@ def _gradients_by_name(body: ir.Block, call: FunctionApplied) -> list[str]:
     """If each tensor has one variable that is named after it, and is left unused at the end."""
     stores = [each for each in body if isinstance(each, ir.Assign)]
     lasts = {name: store for store in stores for name in scope.assigned_in(store)}
-    unused = [e for e, store in lasts.items() if not scope.mentions(scope.following(store), e)]
+    unused = [e for e, store in lasts.items() if not scope.mentions(following(store), e)]
     names = []
     for parameter, slot in zip(call.parameters, call.arguments, strict=False):
         own = [each for each in unused if words_of(parameter) < words_of(each)]

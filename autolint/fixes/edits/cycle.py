@@ -13,7 +13,7 @@ from autolint.fixes.text import expr, scope, stmt
 from autolint.fixes.text.expr import method_call
 from autolint.interpreter.context import Site
 from autolint.syntax import ir
-from autolint.syntax.blocks import called_name
+from autolint.syntax.blocks import called_name, following
 
 _CLIPPING = ("clip_grad_norm_", "clip_grad_norm", "clip_grad_value_", "unscale_")
 ON_GRADIENTS = frozenset({"grad", "backward", *_CLIPPING})
@@ -89,7 +89,7 @@ def _past_guard(step: Site, run: PatchedRun) -> ir.Stmt:
 def end_of_step(step: Site, run: PatchedRun) -> ir.Stmt:
     """The step's statement, or the last one after it that still needs the gradients."""
     last, in_a_row = _past_guard(step, run), True
-    for each in scope.following(last):
+    for each in following(last):
         if "backward" in run.words(each) or isinstance(each, ir.Return | ir.Jump):
             break
         in_a_row = in_a_row and bool(method_call(each, "step", "update"))

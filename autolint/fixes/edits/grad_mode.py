@@ -16,7 +16,7 @@ from autolint.fixes.text.imports import without_grad
 from autolint.interpreter.context import Site
 from autolint.models.conventions import WITHOUT_GRAD, is_forward
 from autolint.syntax import ir
-from autolint.syntax.blocks import called_name, identifier
+from autolint.syntax.blocks import called_name, following, identifier
 from autolint.syntax.walk import walk
 
 
@@ -38,7 +38,7 @@ def switched_on(cut: Cut, others: Sequence[Cut], run: PatchedRun) -> Edits:
     calls = (each.site for each in reversed(run.reads_between(0, cut.site.clock)))
     last = next((each for each in calls if called_name(each.node) == "set_grad_enabled"), None)
     if last and (owner := last.activation.function) and not seen_from(last.activation, cut.site):
-        rest, is_off = scope.following(last.statement), text_of(last.statement).endswith("(False)")
+        rest, is_off = following(last.statement), text_of(last.statement).endswith("(False)")
         if is_off and rest and last.statement in owner.body and not owner.is_generator:
             changes = [*stmt.remove([last.statement]), *without_grad(rest)]
             yield "switch gradients off for that function only", changes
@@ -58,7 +58,7 @@ def _has_a_rival(cut: Cut, statement: ir.Stmt, others: Sequence[Cut], run: Patch
 
 def _taken_out(statement: ir.Stmt, block: ir.Stmt) -> list[Change]:
     """What is computed from it leaves the block too, and all else stays without grad."""
-    own, later = scope.with_its_readers(statement), scope.following(statement)
+    own, later = scope.with_its_readers(statement), following(statement)
     is_pure = all(map(_only_computes, own))
     if is_pure and own[1:] == [*later]:
         return stmt.move_out(statement)

@@ -12,7 +12,7 @@ from autolint.fixes.patched_run import Candidate, Candidates, PatchedRun
 from autolint.fixes.text import expr, scope, stmt
 from autolint.fixes.text.expr import Change, arguments, spelling, start_of, text_of
 from autolint.syntax import ir
-from autolint.syntax.blocks import called_name, enclosing, identifier, statements_of
+from autolint.syntax.blocks import called_name, enclosing, following, identifier, statements_of
 from autolint.syntax.walk import walk
 
 _MOST_STATEMENTS = 4
@@ -48,9 +48,9 @@ def recompute(backward: Backward, run: PatchedRun) -> Candidates:
         use = next(takers, None)
         if use is None or None in sites or not _is_repeatable(made, use, run):
             continue
-        later = {use, *scope.following(use)}
+        later = {use, *following(use)}
         others = [each for each in uses if later.isdisjoint(enclosing(each))]
-        if use in scope.following(made[0]):
+        if use in following(made[0]):
             others = [each for each in others if start_of(each) < start_of(use)]
         what = f"`{', '.join(names)}` just before {quoted(use)}"
         if not others:
@@ -108,7 +108,7 @@ def _unguarded(target: ir.Node, store: ir.Assign) -> list[Change]:
     for guard in (e for e in branches if scope.mentions(e.test, cache) and not e.otherwise):
         if store in guard.then:
             return stmt.move_out(guard.then[0])
-        if isinstance(guard.then[-1], ir.Return) and store in scope.following(guard):
+        if isinstance(guard.then[-1], ir.Return) and store in following(guard):
             return stmt.remove([guard])
     return []
 
@@ -134,7 +134,7 @@ def one_by_one(backward: Backward) -> Candidates:
     """A list of losses that only the next loop uses, with a step for each, becomes a generator."""
     for store in (each.statement for each in backward.errors[0].node.site.stack()):
         value = store.value if isinstance(store, ir.Assign) else None
-        loop = next(iter(scope.following(store)), None)
+        loop = next(iter(following(store)), None)
         if type(value) is ir.Comprehension and value.kind == "list" and type(loop) is ir.For:
             is_lazy = called_name(loop.iterable) in ("zip", "enumerate")
             sources = arguments(loop.iterable) if is_lazy else [loop.iterable]

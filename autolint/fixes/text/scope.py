@@ -8,16 +8,20 @@ from itertools import chain, count, takewhile
 
 from autolint.fixes.text.expr import end_of, spelling, start_of
 from autolint.syntax import ir
-from autolint.syntax.blocks import blocks_of, enclosing, flat_targets, function_around, identifier
+from autolint.syntax.blocks import (
+    block_around,
+    blocks_of,
+    enclosing,
+    flat_targets,
+    following,
+    function_around,
+    identifier,
+)
 from autolint.syntax.walk import walk
 
 
 def block_of(statement: ir.Stmt) -> ir.Block:
-    parent = statement.parent
-    if isinstance(parent, ir.Function | ir.Class | ir.Handler):
-        return parent.body
-    blocks = blocks_of(parent) if isinstance(parent, ir.Stmt) else (statement.module.body,)
-    return next((block for block in blocks if statement in block), (statement,))
+    return block_around(statement) or (statement,)
 
 
 def scope_of(node: ir.Node) -> ir.Block:
@@ -29,11 +33,6 @@ def preceding(statement: ir.Stmt) -> ir.Block:
     """Nearest first."""
     block = block_of(statement)
     return block[: block.index(statement)][::-1]
-
-
-def following(statement: ir.Stmt) -> ir.Block:
-    block = block_of(statement)
-    return block[block.index(statement) + 1 :]
 
 
 def between(first: ir.Stmt, last: ir.Stmt) -> ir.Block:

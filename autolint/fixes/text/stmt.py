@@ -19,7 +19,6 @@ from autolint.fixes.text.expr import (
 )
 from autolint.fixes.text.scope import (
     block_of,
-    following,
     outward,
     preceding,
     run_around,
@@ -27,7 +26,7 @@ from autolint.fixes.text.scope import (
     targets_in,
 )
 from autolint.syntax import ir
-from autolint.syntax.blocks import blocks_of, called_name
+from autolint.syntax.blocks import blocks_of, called_name, following
 from autolint.syntax.walk import walk
 
 Insert = Callable[[ir.Stmt, str], list[Change]]

@@ -99,16 +99,13 @@ def call(vm: Machine, name: str, args: Args, kwargs: Kwargs) -> Val:
     kinds = [*map(kind_of, args)]
     if kinds[1:] == ["unknown"] and name.endswith((".max", ".min")):
         kinds[1] = "tensor" if _is_no_axis(vm.node, args[1]) else "unknown"
-    if not kwargs:
-        op = optable.select(name, kinds, {})
-    elif "out" in kwargs or kwargs.get(UNKNOWN_REST) == "**":
-        op = None
-    else:
-        kinds += ["plain"] * (UNKNOWN_REST in kwargs)
-        kwargs = {key: value for key, value in kwargs.items() if key != UNKNOWN_REST}
-        op = optable.select(name, kinds, {key: kind_of(value) for key, value in kwargs.items()})
-    if op is None and not kwargs and (loose := _loosely(args, kinds)) != kinds:
-        op = optable.select(name, loose, {})
+    if "out" in kwargs or kwargs.get(UNKNOWN_REST) == "**":
+        return unmodelled(vm, name, args, kwargs)
+    rest: list[Kind] = ["plain"] * (UNKNOWN_REST in kwargs)
+    kwargs = kwargs and {key: value for key, value in kwargs.items() if key != UNKNOWN_REST}
+    named = {key: kind_of(value) for key, value in kwargs.items()} if kwargs else {}
+    op = optable.select(name, kinds + rest, named)
+    op = op or optable.select(name, _loosely(args, kinds) + rest, named)
     if op is None:
         return unmodelled(vm, name, args, kwargs)
     return apply(vm, name.rpartition(".")[2], op, bind(op, args, kwargs))
