@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import operator
 from collections import Counter
-from collections.abc import Container, Hashable
+from collections.abc import Container, Hashable, Iterator
 
 from autolint.analysis.seen_at_work import is_followed
 from autolint.autograd.events import Backward, LeafReplaced, Optimizer
 from autolint.autograd.graph import LIKELY, Leaf
 from autolint.fixes.patched_run import Harm, PatchedRun
-from autolint.fixes.text.expr import is_true, keyword, text_of, user_of
+from autolint.fixes.text.expr import is_true, keyword, stored_values, text_of, user_of
 from autolint.fixes.watching import Held, Packed, Read
 from autolint.interpreter.context import Site
 from autolint.interpreter.values.base import Plain, Unknown
@@ -166,7 +166,7 @@ def _misuses_anew(before: PatchedRun, after: PatchedRun) -> bool:
 
 def _misuses(run: PatchedRun) -> set[Hashable]:
     """The places where Python or torch would raise, and the execution just carries on."""
-    found = set()
+    found = set(_parameters_overwritten(run))
     for node, reads in run.reads_by_node.items():
         if isinstance(node.parent, ir.Assign):
             stored = reads if is_stored_in_an_array(reads[0], run) else ()
@@ -175,6 +175,21 @@ def _misuses(run: PatchedRun) -> set[Hashable]:
         elif any(map(_is_misused, reads if _can_be_misused(node) else ())):
             found.add(run.place(node))
     return found
+
+
+def _parameters_overwritten(run: PatchedRun) -> Iterator[Hashable]:
+    """A module refuses a plain tensor under the name of one of its parameters."""
+    parameters = set()
+    for read in (each for each in run.reads if type(each.site.node.parent) is ir.Attribute):
+        target = read.site.node.parent
+        if isinstance(target, ir.Attribute) and _is_assigned(target) and is_module(read.value):
+            given = (it for each in stored_values(target) for it in run.reads_of(each))
+            earlier = [each.value for each in given if each.site.clock <= read.site.clock]
+            if isinstance(tensor := earlier[-1] if earlier else None, TensorValue):
+                if tensor.is_parameter:
+                    parameters.add((read.value, target.name))
+                elif (read.value, target.name) in parameters:
+                    yield run.place(target)
 
 
 def _can_be_misused(node: ir.Node) -> bool:

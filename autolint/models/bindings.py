@@ -30,6 +30,8 @@ if TYPE_CHECKING:
 
 _MOST_NAMED = 16
 _LONGEST_AVERAGE = 5
+# In nodes, from a new Parameter to what is kept of it.
+_LONGEST_WRAPPING = 8
 _SUMS = frozenset("add add_ sub sub_ div lerp cat concat concatenate stack hstack vstack".split())
 _FINISHING = frozenset("normalize clamp clamp_min clip sqrt where index".split())
 _EXTREMES = frozenset({"max", "min", "maximum", "minimum"})
@@ -138,7 +140,7 @@ def _is_a_placeholder(vm: Machine, attribute: ir.Expr) -> bool:
 def _wraps_new_parameter(tensor: TensorValue, site: Site) -> bool:
     """Whether it is computed from a Parameter that was made on the spot, and that nothing keeps."""
     node, function = tensor.node, site.activation.function
-    if _has_no_parameters(site.activation.receiver):
+    if _has_no_parameters(site.activation.receiver) or tensor.leaf:
         return False
     if node and function and function.name == "__init__":
         if isinstance(node.site.statement, ir.Return):  # A helper has made both.
@@ -150,7 +152,7 @@ def _wraps_new_parameter(tensor: TensorValue, site: Site) -> bool:
         and parent.site.activation is site.activation
         and called_name(parent.site.node) == "Parameter"
         and parent.site.statement is site.statement
-        for parent in node.parents
+        for parent in ancestors([node], since=node.serial - _LONGEST_WRAPPING)
     )
 
 

@@ -117,6 +117,8 @@ def _undone(cut: Cut, backward: Backward, patched: bool, run: PatchedRun) -> Edi
         elif dtype := expr.keyword(node, "dtype"):
             cast = f"{expr.operand(given)}.to({text_of(dtype.value)})"
             yield f"cast {quoted(given)} with `.to()`", expr.replace(node, cast)
+        elif any(it.storage.writes for each in run.reads_of(node) for it in each.tensors):
+            yield "copy it with `.clone()`", expr.replace(node, f"{expr.operand(given)}.clone()")
         else:
             yield f"use {quoted(given)} itself", stmt.without(node, given)
     else:

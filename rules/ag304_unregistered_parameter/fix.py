@@ -15,7 +15,8 @@ from autolint.interpreter.values.base import Unknown
 from autolint.interpreter.values.mappings import Map
 from autolint.interpreter.values.objects import Instance
 from autolint.interpreter.values.sequences import Seq
-from autolint.models.nn.modules import is_module
+from autolint.models.conventions import FORWARD
+from autolint.models.nn.modules import MODULE, is_module
 from autolint.syntax import ir
 from autolint.syntax.blocks import (
     called_name,
@@ -115,7 +116,8 @@ def _registered(container: Seq | Map, value: ir.Node, run: PatchedRun) -> list[C
 def _derived(helper: ir.Class) -> list[Change]:
     """A method that `nn.Module` has too would change its meaning."""
     methods = {each.name: each for each, _ in functions_of(helper.body)}
-    if helper.bases or helper.decorators or "__init__" not in methods or _OF_MODULES & {*methods}:
+    taken = {*MODULE.attrs, "__eq__"} - {"__init__", "__call__", FORWARD}
+    if helper.bases or helper.decorators or "__init__" not in methods or taken & {*methods}:
         return []
     first, (nn, imports) = scope.first_statement(methods["__init__"]), imported("torch.nn", helper)
     end = start_of(helper) + text_of(helper).index(":")

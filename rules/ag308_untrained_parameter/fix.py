@@ -11,7 +11,7 @@ from autolint.fixes.edits.naming import common_sites, name_for
 from autolint.fixes.patched_run import Candidate, Candidates, PatchedRun
 from autolint.fixes.text import expr, scope, stmt
 from autolint.fixes.text.expr import text_of
-from autolint.fixes.watching import Packed
+from autolint.fixes.watching import Held, Packed
 from autolint.interpreter.context import Site
 from autolint.interpreter.values.objects import Instance
 from autolint.models.nn.modules import leaves_of
@@ -74,12 +74,22 @@ def _among_the_others(leaves: list[Leaf], optimizer: Optimizer, run: PatchedRun)
     for given in ([named.value] if named else expr.arguments(call)[:1]) if items else ():
         held = [read.held for read in run.reads_of(given)]
         has_groups = any(isinstance(e, Packed) and Packed in map(type, e.items) for e in held)
+        if has_groups and _has_rates_by_group(optimizer, held[0], run):
+            return
         added = f'{{"params": {naming.as_list(items)}}}' if has_groups else ", ".join(items)
         if isinstance(given, ir.Display) and given.items:
             changes = expr.add_items(given, [added])
         else:
             changes = expr.replace(given, f"[*{expr.operand(given)}, {added}]")
         yield Candidate("give them to the optimizer too", changes)
+
+
+def _has_rates_by_group(optimizer: Optimizer, groups: Held, run: PatchedRun) -> bool:
+    """Whether a scheduler is given a list with an item for each group."""
+    calls = (expr.user_of(each.site.node) for each in run.holders_of(optimizer.value))
+    given = (read.held for e in calls for it in expr.arguments(e) for read in run.reads_of(it))
+    sizes = {len(each.items) for each in given if isinstance(each, Packed)}
+    return isinstance(groups, Packed) and len(groups.items) in sizes
 
 
 def _as_a_group(leaves: list[Leaf], optimizer: Optimizer, at: Site, run: PatchedRun) -> Candidates:

@@ -9,6 +9,7 @@ from autolint.autograd.function_events import FunctionBypassed
 from autolint.fixes.patched_run import Candidate, Candidates, PatchedRun
 from autolint.fixes.text import expr, scope, stmt
 from autolint.fixes.text.expr import IMPOSSIBLE, Change, method_call, text_of
+from autolint.models.nn.modules import is_module
 from autolint.syntax import ir
 from autolint.syntax.blocks import called_name, functions_of, identifier, statements_of
 from autolint.syntax.walk import walk
@@ -23,6 +24,8 @@ def propose(report: Report, run: PatchedRun) -> Candidates:
     for maker in () if event.legacy or method else _makers(callee, run):
         title = f"keep `{text_of(maker.function)}.apply` instead of an instance"
         yield Candidate(title, expr.replace(maker, f"{text_of(maker.function)}.apply"))
+    if any(is_module(each.value) for each in run.reads_of(callee)):
+        return  # Layers are called here too, and their `apply` is another thing.
     # A static `forward` is handed a stand-in for `ctx`.
     has_context = method and not (event.legacy and isinstance(callee, ir.Call))
     given = [*call.args[bool(has_context) :], *expr.arguments(callee)]
@@ -52,6 +55,8 @@ def _modernised(cls: ir.Class, maker: ir.Node, count: int, run: PatchedRun) -> l
     if methods.keys() != {"forward", "backward"} or len(uses) != 1:
         return IMPOSSIBLE
     forward, backward = methods["forward"], methods["backward"]
+    if any(each.local_names >= {"self", "ctx"} for each in (forward, backward)):
+        return IMPOSSIBLE
     is_positional = not isinstance(maker, ir.Call) or not maker.keywords
     if len(forward.parameters) + len(options) != count + 1 or not is_positional:
         return IMPOSSIBLE

@@ -28,6 +28,8 @@ def leaf_last(result: Node, *, via_variable: bool = False) -> list[Change]:
     maker = leaves[0].site.node if len(leaves) == 1 else None
     if not isinstance(maker, ir.Call):
         return []
+    if any(each.op.startswith(("expand", "broadcast")) for each in nodes):
+        return []  # Its elements share memory, so no step could write to it.
     is_placed = {each.op for each in nodes} <= {"leaf", *_PLACING}
     if via_variable and is_placed and scope.is_only_for(maker, whole):
         nodes.remove(leaves[0])

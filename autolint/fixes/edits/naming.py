@@ -57,7 +57,8 @@ def name_for(value: Val, site: Site, run: PatchedRun) -> str:
     reads = (each.site for each in run.holders_of(value) if each.site.activation is site.activation)
     for each in sorted(reads, key=lambda it: abs(it.clock - site.clock)):
         if spelling(each.node) and not scope.is_of_another_loop(each.node, site.node):
-            return spelling(each.node)
+            if not scope.is_rebound_between(each.node, site.statement):
+                return spelling(each.node)
     return variables(site, run).get(value, "") if isinstance(value, Value) else ""
 
 

@@ -212,6 +212,18 @@ def is_of_another_loop(node: ir.Node, place: ir.Node) -> bool:
     return is_counted or ir.Comprehension in map(type, others)
 
 
+def is_rebound_between(read: ir.Node, later: ir.Stmt) -> bool:
+    """Whether an assignment gives the variable another value on the way down to the statement."""
+    own = read.module.statement(read)
+    stores = (each.parent for each in uses_of(spelling(read), own))
+    return any(
+        isinstance(each, ir.Assign)
+        and spelling(read) in map(spelling, each.targets)
+        and start_of(read) < end_of(each) <= start_of(later)
+        for each in stores
+    )
+
+
 def is_updated(target: ir.Node) -> bool:
     """Whether its statement computes its new value from its old one."""
     statement = outward(target)[0]
