@@ -21,6 +21,69 @@ def depth(node):
 
 # The rule, the code, and a caller that prints whether it sees the bug.
 BUGS = {
+    "a method adds heads to a plain list": (
+        "AG304",
+        """
+        class Net(nn.Module):
+            def __init__(self):
+                super().__init__()
+                self.body, self.heads = nn.Linear(3, 3), <[]|nn.ModuleList()>
+            def add_head(self, classes):
+                self.heads.append(nn.Linear(3, classes))
+            def forward(self, x):
+                return [head(self.body(x)) for head in self.heads]
+        """,
+        "m = Net(); m.add_head(2)\nprint(len([*m.parameters()]) == 2)",
+    ),
+    "a method builds a plain list of layers later": (
+        "AG304",
+        """
+        class Net(nn.Module):
+            def build(self, depth):
+                self.layers = <|nn.ModuleList>([nn.Linear(3, 3) for _ in range(depth)])
+            def forward(self, x):
+                return sum(layer(x) for layer in self.layers)
+        """,
+        "m = Net(); m.build(2)\nprint(not [*m.parameters()])",
+    ),
+    "a method on offer freezes a part by a misspelt flag": (
+        "AG307",
+        """
+        class Net(nn.Module):
+            def __init__(self):
+                super().__init__()
+                self.body, self.head = nn.Linear(3, 3), nn.Linear(3, 1)
+            def freeze_body(self):
+                for weight in self.body.parameters():
+                    weight.<require_grad|requires_grad> = False
+            def forward(self, x):
+                return self.head(self.body(x))
+        """,
+        "m = Net(); m.freeze_body()\nprint(m.body.weight.requires_grad)",
+    ),
+    "a code is drawn by torch.normal": (
+        "AG302",
+        """
+        class Coder(nn.Module):
+            def __init__(self):
+                super().__init__()
+                self.encoder, self.decoder = nn.Linear(3, 3), nn.Linear(3, 3)
+            def forward(self, x):
+                mean = self.encoder(x)
+                return self.decoder(<torch.normal(mean, 1.0)|mean + torch.randn_like(mean)>)
+        """,
+        "m = Coder(); m(batches[0]).sum().backward()\nprint(not m.encoder.weight.grad.any())",
+    ),
+    "a criterion casts its prediction by copying it": (
+        "AG302",
+        """
+        class PixelLoss(nn.Module):
+            def forward(self, image, target):
+                image = <torch.tensor(image, dtype=torch.float32)|image.float()>
+                return F.l1_loss(image, target)
+        """,
+        "print(not PixelLoss()(net(batches[0]), batches[1]).requires_grad)",
+    ),
     "a step that loops only to accumulate never clears one of its optimizers": (
         "AG401",
         """

@@ -18,6 +18,7 @@ from autolint.interpreter.signals import Raised
 from autolint.interpreter.values.base import Unknown, Val
 from autolint.interpreter.values.objects import Instance
 from autolint.models.conventions import is_custom_function
+from autolint.models.registry import known_packages
 from autolint.models.tensor.values import known_usage
 from autolint.source.spans import Span
 from autolint.syntax import ir
@@ -171,6 +172,7 @@ def _origin(callee: Unknown, trace: Trace) -> _Why:
         if value.path:
             package = value.path.partition(".")[0]
             is_library = package in sys.stdlib_module_names or package.startswith("torch")
+            is_library = is_library or package in known_packages()
             reason = "has no model" if is_library else "is not in the project"
             return subject + reason, "" if is_library else _ADD_A_FOLDER
         if not isinstance(owner := value.owner, Instance):

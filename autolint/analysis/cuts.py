@@ -256,8 +256,9 @@ def entries(trace: Trace, backward: Backward, how: str) -> Iterator[tuple[Cut, T
         if applied.node is None or applied.node not in backward.fed:
             continue
         for operand in applied.arguments.values():
-            if isinstance(operand, Tensor) and operand.node is None and operand.cuts:
-                if operand.cuts[-1].how == how and not _is_stopped(operand, operand.cuts[-1]):
+            if isinstance(operand, Tensor) and operand.cuts and operand.cuts[-1].how == how:
+                is_constant = operand.node is None or operand.node.blocks
+                if is_constant and not _is_stopped(operand, operand.cuts[-1]):
                     yield operand.cuts[-1], operand, applied.node
 
 

@@ -6,7 +6,7 @@ import re
 from collections import Counter
 from typing import NamedTuple
 
-from autolint.analysis.hidden_weights import may_hide_weights
+from autolint.analysis.hidden_weights import adds_loose_layers, may_hide_weights
 from autolint.analysis.inheritance import inherited_caller, inherited_forward
 from autolint.analysis.library_code import LibraryCode
 from autolint.interpreter.effects import Effect
@@ -141,6 +141,8 @@ def _inherited_pass(entry: EntryPoint, program: Program) -> EntryPoint | None:
 def _uses_model(entry: EntryPoint, function: ir.Function, program: Program) -> bool:
     if entry.driver or conventions.is_forward(function) or has_harness(function):
         return True
+    if adds_loose_layers(function, program):
+        return True
     signs = _OF_GRADIENTS | Effect.CONVERT | Effect.SET_MODE
     return bool(program.effects.own(function) & signs) or program.effects.may_train((function,))
 
@@ -191,6 +193,8 @@ def _may_go_wrong(entry: EntryPoint, program: Program) -> bool:
         return _initialises_by_hand(entry, function, program) or may_hide_weights(
             entry.cls, program
         )
+    if adds_loose_layers(function, program):
+        return True
     if Effect.MUTATE in own and layer_parameters(program, function):
         return True
     # Outside a loop, nothing piles up: such a method only replaces a layer.

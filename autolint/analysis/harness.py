@@ -7,6 +7,7 @@ from collections.abc import Callable, Sequence
 
 from autolint.analysis.branches import is_periodic
 from autolint.analysis.entry_points import EntryPoint
+from autolint.analysis.hidden_weights import adds_loose_layers
 from autolint.analysis.unseen_callers import UnseenCaller
 from autolint.autograd.events import Backward, Step
 from autolint.autograd.graph import ASSUMED, CERTAIN, MAYBE
@@ -97,7 +98,10 @@ def run(vm: Machine, entry: EntryPoint, mode_is_off: bool) -> None:
             differentiate(vm, function, call, entry.predictions, True, receiver)
         else:
             once()
-            if receiver and function is entry.constructor and is_module(receiver):
+            is_builder = adds_loose_layers(function, vm.program)
+            if is_builder:
+                once()  # A list of one layer is a way to hide it on purpose.
+            if is_module(receiver) and (is_builder or function is entry.constructor):
                 note_overlooked(vm, receiver)
     finally:
         caller.record_havoc()
@@ -211,7 +215,8 @@ def _materialise(
         blocks = _classes_given(vm, entry) if entry.is_forward else {}
         _construct(vm, receiver, networks | blocks, entry.needs_self)
         if trains and not entry.is_forward and is_module(receiver):
-            note_overlooked(vm, receiver)  # Once it is partial, nothing more can be told.
+            note_overlooked(vm, receiver)
+        state(vm).built_in_sight = None if receiver.partial else receiver
         receiver.partial = not entry.is_forward or receiver.partial
     return _method_of(receiver, callee), receiver
 

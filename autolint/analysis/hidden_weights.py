@@ -5,6 +5,7 @@ from __future__ import annotations
 from autolint.interpreter.context import Site
 from autolint.interpreter.effects import Effect
 from autolint.interpreter.modules import Program
+from autolint.models.conventions import FORWARD
 from autolint.models.opaque.arguments import lists_of_layers
 from autolint.syntax import ir
 from autolint.syntax.blocks import (
@@ -36,6 +37,26 @@ def may_hide_weights(cls: ir.Class | None, program: Program) -> bool:
         for each in bases
         if isinstance(each, ir.Define) and isinstance(each.value, ir.Class) and _precedes(each, cls)
     )
+
+
+def adds_loose_layers(method: ir.Function, program: Program) -> bool:
+    """Whether a method beside a `forward` may put new layers in a container that `forward` uses."""
+    cls = class_around(method)
+    if cls is None or method.name == "__init__" or Effect.BUILD not in program.effects.own(method):
+        return False
+    used = program.mentions.of_block(program.functions_named(cls, FORWARD))
+    return any(_container_filled_by(each) in used for each in statements_of(method.body))
+
+
+def _container_filled_by(statement: ir.Stmt) -> str:
+    match statement:
+        case ir.Assign(targets=[ir.Attribute(name=name)], value=value) if _is_container(value):
+            return name
+        case ir.Assign(targets=[ir.Subscript(owner=ir.Attribute(name=name))], value=ir.Call()):
+            return name
+        case ir.Evaluate(value=ir.Call(function=ir.Attribute(name="append", owner=owner))):
+            return owner.name if isinstance(owner, ir.Attribute) else ""
+    return ""
 
 
 def hides_weights(statement: ir.Stmt, program: Program) -> bool:

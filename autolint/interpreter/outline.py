@@ -52,9 +52,11 @@ class Outline:
         stores = Counter(name for each in statements_of(self._body) for name in _stored(each))
         stores.update(self.writers.keys())
         statements = list(self._body)
-        for each in self._body:
+        for each in statements:  # It grows.
             if isinstance(each, ir.If) and "__name__" in self._mentions.of(each.test):
                 statements += each.then
+            elif isinstance(each, ir.For):  # A script may repeat its whole experiment.
+                statements += each.body
             elif isinstance(each, ir.Define) and isinstance(each.value, ir.Class):
                 if not any(isinstance(inner, ir.Define) for inner in each.value.body):
                     statements += each.value.body

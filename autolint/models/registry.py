@@ -41,6 +41,13 @@ def opaque_kind(path: str) -> type[Unknown]:
     return next((table[path] for table in tables if path in table), Unknown)
 
 
+@functools.cache
+def known_packages() -> frozenset[str]:
+    """Those of which something has a model, so that they are no project's own code."""
+    paths = (path for module in _modules() for path in vars(module).get("MODELS", ()))
+    return frozenset(each.partition(".")[0] for each in paths)
+
+
 def opaque_scope(vm: Machine) -> Value | None:
     """What a library knows of the opaque context manager of the `with` statement at hand."""
     found = (module.scope(vm) for module in _modules() if "scope" in vars(module))

@@ -52,6 +52,8 @@ class State:
         self.mode_is_off = False
         # The methods that a framework is known not to run between two calls of the entry point.
         self.idle_methods: set[ir.Function] = set()
+        # The entry's `self`, if it is partial only because other methods may have run.
+        self.built_in_sight: Val = None
         # Whether making a trainable tensor shows that the entry runs with grad mode on.
         self.making_shows_mode = False
         # Whether a leaf with no gradient in sight surely has None for its `.grad`.

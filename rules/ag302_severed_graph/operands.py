@@ -9,17 +9,19 @@ from autolint.analysis.trace import Trace
 from autolint.autograd.events import Applied, Backward
 from autolint.autograd.graph import Cut, Tensor
 
+_DRAWS = ("sample", "normal")
+
 
 def unscored_draws(trace: Trace, backward: Backward) -> Iterator[Cut]:
-    """Each `sample()` that a network turns into a part of the loss."""
-    for cut, _, node in entries(trace, backward, "sample"):
+    """Each draw that a network turns into a part of the loss."""
+    for cut, _, node in (each for how in _DRAWS for each in entries(trace, backward, how)):
         if is_unscored(trace, cut) and passes_a_network(backward, node):
             yield cut
 
 
 def is_unscored(trace: Trace, cut: Cut) -> bool:
     """Whether it is a draw that could pass a gradient on, with no `log_prob` in its place."""
-    if cut.how not in ("sample", "normal") or cut.is_discrete:
+    if cut.how not in _DRAWS or cut.is_discrete:
         return False
     return not any(each.op == "log_prob" for each in trace.events(Applied))
 

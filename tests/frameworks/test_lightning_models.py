@@ -65,6 +65,12 @@ def test_the_class_is_executed_though_a_trainer_fits_it():
     check(module(CARRIED.format("  # expect: AG101")) + fit)
 
 
+@pytest.mark.parametrize(("kind", "mark"), [("list", "  # expect: AG304"), ("nn.ModuleList", "")])
+def test_layers_that_setup_makes_must_be_registered(kind, mark):
+    setup = f"def setup(self, stage):\n    self.heads = {kind}([nn.Linear(4, 1), nn.Linear(4, 1)])"
+    check(module("return sum(h(self.net(batch)) for h in self.heads)", methods=setup + mark))
+
+
 def test_detached_state_is_right():
     check(module("self.hidden = self.cell(batch, self.hidden.detach())\nreturn self.hidden.sum()"))
 

@@ -47,6 +47,20 @@ def coverage_of(folder, project):
             "",
             "",
         ),
+        (
+            "import numpy\nmodel = numpy.random.choice([nn.Linear(4, 1)])\n$LOOP",
+            "stand-in",
+            "has no model",
+            "",
+        ),
+        (
+            "import far\nlabels = (far.tokens() > 0).unsqueeze(1).float()\n"
+            "scores = nn.Linear(4, 4)(torch.ones(4))\n"
+            "nn.functional.mse_loss(scores, labels, reduction='sum').backward()",
+            "whole",
+            "",
+            "",
+        ),
         ("from zoo import Net\nmodel = Net()\n$LOOP", "stand-in", "`zoo.Net`", "`src`"),
         ("def fit(model):\n    $LOOP", "stand-in", "caller of `fit`", "script which calls it"),
         (

@@ -45,6 +45,17 @@ def test_a_flag_is_tried_if_it_may_change_the_story(arm, is_tried, tmp_path):
     assert ("`--a`" in configurations(script(tmp_path, f"if args.a: {arm}"))) == is_tried
 
 
+def test_a_switch_is_tried_though_it_stands_in_a_loop_over_seeds():
+    text = """
+import torch
+for seed in (0, 1):
+    TRAIN = False
+    if TRAIN:
+        torch.nn.Linear(4, 1)(torch.ones(4)).exp().mul_(2).backward()
+"""
+    assert [each.code for each in lint_text(text)] == ["AG201"]
+
+
 def test_a_flag_that_only_another_reaches_is_tried_with_it(tmp_path):
     path = script(tmp_path, "if args.a:", "    if args.b: hidden *= 2")
     assert findings(path) == [("AG201", "`--a` and `--b`")]

@@ -154,7 +154,7 @@ def note_overlooked(vm: Machine, root: Instance) -> None:
     for module in filter(is_module, whole.modules.values()):
         for value in module.attrs.values():
             site = state(vm).stored_at.get(value) if isinstance(value, Value) else None
-            if site is None or module.partial:
+            if site is None or (module.partial and module is not state(vm).built_in_sight):
                 continue
             held, is_object = _held_by(vm, value), isinstance(value, Instance)
             since = (module if is_object else root).site.clock

@@ -178,7 +178,7 @@ def _uses(
     found.update({each.name: _annotated(each.annotation) for each in among})
     for node in walk(function.body) if among else ():
         if type(node) is ir.Name and node.name in found:
-            if not (is_layer and _is_converted_if_need_be(node)):
+            if not (is_layer and (_is_converted_if_need_be(node) or _is_recast(function, node))):
                 found[node.name] = max(found[node.name], _use(program, node))
     return found
 
@@ -189,6 +189,16 @@ def _is_converted_if_need_be(variable: ir.Name) -> bool:
     match statement:
         case ir.Assign(targets=[ir.Name(name=variable.name)], parent=ir.If(test=test)):
             return any(called_name(each) in ("isinstance", "is_tensor") for each in walk([test]))
+    return False
+
+
+def _is_recast(forward: ir.Function, variable: ir.Name) -> bool:
+    """As by `x = torch.tensor(x, dtype=...)` in a criterion, which still gets tensors."""
+    match variable.parent:
+        case ir.Call(parent=ir.Assign(targets=[ir.Name(name=variable.name)])) as call:
+            return (
+                called_name(call) == "tensor" and is_forward(forward) and is_named_a_loss(forward)
+            )
     return False
 
 
