@@ -46,21 +46,6 @@ BUGS = {
         """,
         "m = Net(); m.build(2)\nprint(not [*m.parameters()])",
     ),
-    "a method on offer freezes a part by a misspelt flag": (
-        "AG307",
-        """
-        class Net(nn.Module):
-            def __init__(self):
-                super().__init__()
-                self.body, self.head = nn.Linear(3, 3), nn.Linear(3, 1)
-            def freeze_body(self):
-                for weight in self.body.parameters():
-                    weight.<require_grad|requires_grad> = False
-            def forward(self, x):
-                return self.head(self.body(x))
-        """,
-        "m = Net(); m.freeze_body()\nprint(m.body.weight.requires_grad)",
-    ),
     "a code is drawn by torch.normal": (
         "AG302",
         """

@@ -62,16 +62,7 @@ def _idle(trace: Trace, event: FlagStored) -> Report | None:
     if until == math.inf and not trace.events(Optimizer) and not _is_frozen_anyway(leaves):
         if is_handed_to_a_trainer(trace, leaves, since):
             return _report(event, None, "the trainer's optimizer has these weights")
-        if _is_a_part_of_its_module(trace, event, leaves):
-            return _report(event, None, "the optimizer has all of this module's weights")
     return None
-
-
-def _is_a_part_of_its_module(trace: Trace, event: FlagStored, leaves: set[Leaf]) -> bool:
-    """Whether a method that nothing calls freezes some layers, and leaves others to train."""
-    run = event.site.activation
-    is_on_offer = run.function is trace.entry.function and not trace.entry.has_callers
-    return is_on_offer and not trace.entry.is_constructor and leaves < set(weights_of(run.receiver))
 
 
 def _is_frozen_anyway(leaves: set[Leaf]) -> bool:
