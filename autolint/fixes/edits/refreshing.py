@@ -11,11 +11,20 @@ from autolint.fixes.edits.naming import seen_from
 from autolint.fixes.patched_run import Candidate, Candidates, PatchedRun
 from autolint.fixes.text import expr, scope, stmt
 from autolint.fixes.text.expr import Change, arguments, spelling, start_of, text_of
+from autolint.fixes.watching import ingredients
 from autolint.syntax import ir
-from autolint.syntax.blocks import called_name, enclosing, following, identifier, statements_of
+from autolint.syntax.blocks import (
+    called_name,
+    enclosing,
+    following,
+    function_around,
+    identifier,
+    statements_of,
+)
 from autolint.syntax.walk import walk
 
 _MOST_STATEMENTS = 4
+_DRAWING = ("rand", "dropout", "bernoulli", "multinomial", "sample", "rsample")
 _TAKING = ("next", "pop", "popleft", "popitem", "recv", "readline", "step")
 
 
@@ -71,10 +80,13 @@ def _is_repeatable(made: Sequence[ir.Stmt], use: ir.Stmt, run: PatchedRun) -> bo
         if is_separate or "" in pending or pending & set(map(spelling, walk(each.value))):
             return False
     entered = set(scope.outward(use)[1:]) - set(scope.outward(made[0]))
-    draws = any(called_name(each).startswith("rand") for each in walk(made))
-    if draws and any(isinstance(each, ir.For | ir.While) for each in entered):
+    if _draws(made) and any(isinstance(each, ir.For | ir.While) for each in entered):
         return False  # Noise that was drawn once would change with each iteration.
     return len(made) <= _MOST_STATEMENTS and scope.means_the_same(made, use)
+
+
+def _draws(statements: Sequence[ir.Stmt]) -> bool:
+    return any(called_name(each).startswith(_DRAWING) for each in walk(statements))
 
 
 def _moves_on(statement: ir.Stmt, run: PatchedRun) -> bool:
@@ -95,10 +107,22 @@ def uncache(backward: Backward, run: PatchedRun) -> Candidates:
     stores = [each for node in stale for each in node.bindings]
     for target in dict.fromkeys(each.site.node for each in stores):
         if isinstance(store := target.parent, ir.Assign) and not isinstance(target, ir.Name):
+            if _draws([store]) or _is_made_of_a_batch(store, run):
+                continue  # It would come out otherwise each time.
             yield Candidate(f"make {quoted(target)} a property", _as_property(store, run))
             # A state is made anew in each iteration, and a cache is not.
             if all(each in stores for each in run.bindings_at(target)):
                 yield Candidate(f"stop caching {quoted(target)}", _unguarded(target, store))
+
+
+def _is_made_of_a_batch(store: ir.Assign, run: PatchedRun) -> bool:
+    """Whether the values of an argument go into it, and not only its size."""
+    function = function_around(store)
+    names = (each.name for each in function.parameters) if function else ()
+    uses = (each for name in names for each in scope.uses_of(name, store))
+    given = {it for each in uses for read in run.reads_of(each) for it in read.tensors}
+    stored = (each for read in run.reads_of(store.value) for each in read.tensors)
+    return any(not e.integral for e in given & ingredients(stored, given.__contains__))
 
 
 def _unguarded(target: ir.Node, store: ir.Assign) -> list[Change]:
