@@ -243,6 +243,14 @@ def ignores_its_items(loop: Loop) -> bool:
     return is_counting_loop(loop) and node.target.name not in _names(node.body)
 
 
+def goes_over_an_outer_item(loop: Loop) -> bool:
+    """As `for clip in clips` does within `for clips, labels in loader`."""
+    inner, outer = loop.node, loop.outer.loop.node if loop.outer else None
+    if not (isinstance(inner, ir.For) and isinstance(outer, ir.For) and outer in enclosing(inner)):
+        return False
+    return not set(_names([outer.target])).isdisjoint(_names([inner.iterable]))
+
+
 def calls_its_items(loop: Loop) -> bool:
     """As `for network in ensemble` does."""
     node = loop.node

@@ -195,6 +195,7 @@ def _is_short_lived(trace: Trace, loop: Loop, events: list[Grew]) -> bool:
         or _is_part_of_a_step(trace, loop)
         or _is_within_a_batch(trace, loop)
         or _is_part_of_a_forward_pass(trace, loop)
+        or _is_over_the_samples_of_a_step(trace, loop)
     )
 
 
@@ -357,6 +358,13 @@ def _is_part_of_a_forward_pass(trace: Trace, loop: Loop) -> bool:
     return any(
         each.site.iteration is loop.outer and each.site.clock > loop.started for each in later
     )
+
+
+def _is_over_the_samples_of_a_step(trace: Trace, loop: Loop) -> bool:
+    """Whether it takes one batch apart, which the loop around it then trains on as a whole."""
+    later = (each.site for each in trace.events(Backward) if each.site.clock > loop.started)
+    first = next(later, None)
+    return bool(first and first.iteration is loop.outer) and places.goes_over_an_outer_item(loop)
 
 
 def _decays(event: Grew) -> bool:
