@@ -3,7 +3,8 @@
 import pytest
 
 from tests.generated.verdicts import torch_error
-from tests.linting import lint_text
+from tests.judge import run_text
+from tests.linting import lint_text, version_of
 
 PROGRAM = """\
 import argparse, types
@@ -63,3 +64,57 @@ OTHER_STEPS = [
 @pytest.mark.parametrize("other", OTHER_STEPS)
 def test_a_step_of_another_backward_does_not_excuse_an_erased_window(other):
     assert [each.code for each in lint_text(ERASING.format(other=other))] == ["AG402"]
+
+
+COUNTED = """\
+import torch
+torch.manual_seed(0)
+net, window, data = torch.nn.Linear(2, 1), int(torch.tensor(4)), torch.rand(8, 2)
+optimizer = torch.optim.SGD(net.parameters(), lr=1.0)
+start = net.bias.item()
+count = {0}
+for x in data:
+    {1}
+    <optimizer.zero_grad()|pass>
+    net(x).sum().backward()
+    if {2}:
+        optimizer.step()
+        <pass|optimizer.zero_grad()>
+        {3}
+print(round(start - net.bias.item()))
+"""
+WINDOWS = [
+    ("0", "count += 1", "count == window", "count = 0"),
+    ("0", "count += len(x)", "count >= 2 * window", "count = 0"),
+    ("window", "count -= 1", "not count", "count = window"),
+    ("0; last = 0", "count += 1", "count - last >= window", "last = count"),
+    ("0", "count += 1", "count % window == 0 or count == len(data)", "pass"),
+]
+
+
+@pytest.mark.parametrize("buggy", [True, False])
+@pytest.mark.parametrize("parts", WINDOWS, ids=[each[2] for each in WINDOWS])
+def test_a_counted_window_may_not_be_cleared_in_each_turn(parts, buggy):
+    text = version_of(COUNTED.format(*parts), buggy)
+    assert run_text(text).last_line == ("2" if buggy else "8")
+    assert [each.code for each in lint_text(text)] == ["AG402"] * buggy
+
+
+def test_a_guess_does_not_raise_the_flag_that_ends_training():
+    text = """\
+import elsewhere, torch
+class Trainer:
+    stop = False
+    def report(self):
+        if elsewhere.rate() < 1e-6:
+            self.stop = True
+net, trainer = torch.nn.Linear(2, 1), Trainer()
+optimizer = torch.optim.SGD(net.parameters(), lr=0.1)
+for x in torch.rand(8, 2):
+    net(x).sum().backward()
+    optimizer.step()
+    trainer.report()
+    if trainer.stop:
+        break
+"""
+    assert [each.code for each in lint_text(text)] == ["AG401"]

@@ -21,7 +21,7 @@ from autolint.interpreter.values.mappings import Map
 from autolint.interpreter.values.objects import Instance
 from autolint.interpreter.values.sequences import Seq
 from autolint.syntax import ir
-from autolint.syntax.blocks import called_name, ending, flat_targets, identifier
+from autolint.syntax.blocks import called_name, ending, flat_targets, identifier, statements_of
 from autolint.syntax.walk import walk
 
 if TYPE_CHECKING:
@@ -202,6 +202,20 @@ def _appeal(block: ir.Block, effects: Effects) -> int:
     return -1 if isinstance(last, ir.Return | ir.Jump) else 0
 
 
+def _raises_an_exit_flag(vm: Machine, block: ir.Block) -> bool:
+    """As `self.stop = True` does, if a running loop has `if self.stop: break`."""
+    flags = {
+        identifier(each.targets[0])
+        for each in block
+        if type(each) is ir.Assign and type(each.value) is ir.Const and each.value.value is True
+    } - {""}
+    loops = (each.loop.node for each in vm.iteration.outward()) if flags and vm.iteration else ()
+    bodies = (each.body for each in loops if isinstance(each, ir.For | ir.While))
+    branches = (each for body in bodies for each in statements_of(body) if type(each) is ir.If)
+    ends = (ending(each.then) for each in branches if identifier(each.test) in flags)
+    return any(type(each) is ir.Jump and each.kind == "break" for each in ends)
+
+
 def _aborts(statement: ir.Stmt) -> bool:
     match statement:
         case ir.Raise() | ir.Assert(test=ir.Const(value=False | 0)):
@@ -217,7 +231,7 @@ def _if(vm: Machine, node: ir.If) -> Flow | None:
     if prefer is None:
         # The later arms of an `elif` chain get their turn in a replay.
         chained = len(node.otherwise) == 1 and isinstance(node.otherwise[0], ir.If)
-        then = _appeal(node.then, program.effects)
+        then = _appeal(node.then, program.effects) or -_raises_an_exit_flag(vm, node.then)
         otherwise = 0 if chained and then else _appeal(node.otherwise, program.effects)
         prefer = program.preferences[node] = then >= otherwise or _is_the_last_result(node)
     return vm.execute(node.then if holds(vm, node.test, node, prefer) else node.otherwise)

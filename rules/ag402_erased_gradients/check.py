@@ -19,6 +19,7 @@ from autolint.analysis.guesses import (
 from autolint.analysis.left_out import has_a_twin_left_out
 from autolint.analysis.rule import Report
 from autolint.analysis.trace import Trace
+from autolint.analysis.windows import end_of_window, is_in_each_turn
 from autolint.analysis.wording import callee
 from autolint.autograd.events import Backward, Clear, Step
 from autolint.autograd.graph import CERTAIN, LIKELY
@@ -28,7 +29,7 @@ from autolint.interpreter.effects import Effect
 
 def check(trace: Trace) -> Iterator[Report]:
     steps = trace.events(Step)
-    reports = (*_emptied_steps(steps), *_erased_backwards(trace, steps))
+    reports = (*_emptied_steps(steps), *_erased_backwards(trace, steps), *_erased_windows(trace))
     for report in reports:
         if _is_selective(trace, report.fact(Clear)) or _skips_an_update(trace, report):
             continue
@@ -99,6 +100,20 @@ def _erased_backwards(trace: Trace, steps: list[Step]) -> Iterator[Report]:
             if not any(excuse(backward, clear, step) for excuse in excuses):
                 sure = max(each.sure for each in backward.contributions)
                 yield _report(clear, backward, step, sure)
+
+
+def _erased_windows(trace: Trace) -> Iterator[Report]:
+    """Each turn clears and goes back, but only every few turns take a step."""
+    for step, *later in by_place(trace.events(Step)):
+        if not later or not (window := end_of_window(trace, step.site)):
+            continue
+        given = [each for each in step.applied if each.sure >= LIKELY]
+        backwards = (e.backward for e in given if e.backward)
+        backward = next((each for each in backwards if is_in_each_turn(each.site, window)), None)
+        clears = (each for each in trace.events(Clear) if each.optimizer is step.optimizer)
+        clear = next((each for each in clears if is_in_each_turn(each.site, window)), None)
+        if backward and clear and step.optimizer:
+            yield _report(clear, backward, step, max(each.sure for each in given))
 
 
 def _is_rare(trace: Trace, clear: Clear, backward: Backward) -> bool:

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 from autolint.interpreter.values.base import UNSUPPORTED, Condition, Plain, Unknown, Val
 from autolint.syntax import ir
 from autolint.syntax.blocks import ending
+from autolint.syntax.walk import walk
 
 if TYPE_CHECKING:
     from autolint.interpreter.machine import Machine
@@ -83,6 +84,8 @@ class Count(Plain):
             # A loop's index meets a given number at most once: let that be the last time.
             if not isinstance(other, Count) and not self.last:
                 return op == "ne"
+        if op in ("eq", "ge") and self.end is None and _is_for_a_remainder(vm.node):
+            return vm.path_condition.presume(vm.node, False)
         if op == "eq" and self.end is None and _ends_the_loop(vm.node):
             return Plain()  # A log may have guessed that the limit is met, only to be run.
         return UNSUPPORTED
@@ -152,6 +155,15 @@ def first_phase(vm: Machine, start: Val, period: Val) -> Phase | None:
             _take_for_two(period)
             return Phase(start % 2)
     return None
+
+
+def _is_for_a_remainder(test: ir.Node) -> bool:
+    """As the second test of `done % k == 0 or done == len(loader)` is, which holds only once."""
+    either = test.parent
+    if not (isinstance(either, ir.Logical) and either.op == "or"):
+        return False
+    others = walk([each for each in either.values if each is not test])
+    return any(isinstance(each, ir.Binary) and each.op == "mod" for each in others)
 
 
 def _ends_the_loop(test: ir.Node) -> bool:
