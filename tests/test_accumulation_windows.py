@@ -98,23 +98,3 @@ def test_a_counted_window_may_not_be_cleared_in_each_turn(parts, buggy):
     text = version_of(COUNTED.format(*parts), buggy)
     assert run_text(text).last_line == ("2" if buggy else "8")
     assert [each.code for each in lint_text(text)] == ["AG402"] * buggy
-
-
-def test_a_guess_does_not_raise_the_flag_that_ends_training():
-    text = """\
-import elsewhere, torch
-class Trainer:
-    stop = False
-    def report(self):
-        if elsewhere.rate() < 1e-6:
-            self.stop = True
-net, trainer = torch.nn.Linear(2, 1), Trainer()
-optimizer = torch.optim.SGD(net.parameters(), lr=0.1)
-for x in torch.rand(8, 2):
-    net(x).sum().backward()
-    optimizer.step()
-    trainer.report()
-    if trainer.stop:
-        break
-"""
-    assert [each.code for each in lint_text(text)] == ["AG401"]

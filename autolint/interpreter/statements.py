@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING, Any
 
 from autolint.interpreter import loops, operators
 from autolint.interpreter.definitions import define
-from autolint.interpreter.effects import Effects
 from autolint.interpreter.expressions import holds
 from autolint.interpreter.modules import Deferred
 from autolint.interpreter.options import Option, choices_of
 from autolint.interpreter.outline import bound_name
+from autolint.interpreter.preferences import aborts, prefers_first_arm
 from autolint.interpreter.selection import setting
 from autolint.interpreter.settings import loosen
 from autolint.interpreter.signals import Flow, Raised
@@ -21,7 +21,7 @@ from autolint.interpreter.values.mappings import Map
 from autolint.interpreter.values.objects import Instance
 from autolint.interpreter.values.sequences import Seq
 from autolint.syntax import ir
-from autolint.syntax.blocks import called_name, ending, flat_targets, identifier, statements_of
+from autolint.syntax.blocks import called_name, flat_targets, identifier
 from autolint.syntax.walk import walk
 
 if TYPE_CHECKING:
@@ -192,59 +192,11 @@ def _import(vm: Machine, node: ir.Import) -> None:
         vm.variables_for(name)[name] = Deferred(node)
 
 
-def _appeal(block: ir.Block, effects: Effects) -> int:
-    """How much an execution wants to run this arm."""
-    last = ending(block)
-    if last and _aborts(last):
-        return -2
-    if effects.may_train(block):
-        return 1
-    return -1 if isinstance(last, ir.Return | ir.Jump) else 0
-
-
-def _raises_an_exit_flag(vm: Machine, block: ir.Block) -> bool:
-    """As `self.stop = True` does, if a running loop has `if self.stop: break`."""
-    flags = {
-        identifier(each.targets[0])
-        for each in block
-        if type(each) is ir.Assign and type(each.value) is ir.Const and each.value.value is True
-    } - {""}
-    loops = (each.loop.node for each in vm.iteration.outward()) if flags and vm.iteration else ()
-    bodies = (each.body for each in loops if isinstance(each, ir.For | ir.While))
-    branches = (each for body in bodies for each in statements_of(body) if type(each) is ir.If)
-    ends = (ending(each.then) for each in branches if identifier(each.test) in flags)
-    return any(type(each) is ir.Jump and each.kind == "break" for each in ends)
-
-
-def _aborts(statement: ir.Stmt) -> bool:
-    match statement:
-        case ir.Raise() | ir.Assert(test=ir.Const(value=False | 0)):
-            return True
-        case ir.Evaluate(value=ir.Call(function=function)):
-            return identifier(function) in ("exit", "quit")
-    return False
-
-
 def _if(vm: Machine, node: ir.If) -> Flow | None:
-    program = vm.program
-    prefer = program.preferences.get(node)
-    if prefer is None:
-        # The later arms of an `elif` chain get their turn in a replay.
-        chained = len(node.otherwise) == 1 and isinstance(node.otherwise[0], ir.If)
-        then = _appeal(node.then, program.effects) or -_raises_an_exit_flag(vm, node.then)
-        otherwise = 0 if chained and then else _appeal(node.otherwise, program.effects)
-        prefer = program.preferences[node] = then >= otherwise or _is_the_last_result(node)
+    preferences = vm.program.preferences
+    if (prefer := preferences.get(node)) is None:
+        prefer = preferences[node] = prefers_first_arm(vm, node)
     return vm.execute(node.then if holds(vm, node.test, node, prefer) else node.otherwise)
-
-
-def _is_the_last_result(branch: ir.If) -> bool:
-    """Whether it returns a value, where the function would otherwise end and give None."""
-    last = ending(branch.then)
-    if branch.otherwise or not (isinstance(last, ir.Return) and last.value):
-        return False
-    while isinstance(branch.parent, ir.If) and branch.parent.otherwise == (branch,):
-        branch = branch.parent
-    return isinstance(branch.parent, ir.Function) and branch.parent.body[-1] is branch
 
 
 def _after_loop(vm: Machine, node: ir.For | ir.While, flow: Flow | None) -> Flow | None:
@@ -324,7 +276,7 @@ def _raise(vm: Machine, node: ir.Stmt) -> None:
 
 
 def _assert(vm: Machine, node: ir.Assert) -> None:
-    if _aborts(node):
+    if aborts(node):
         raise Raised(node)
     holds(vm, node.test, node, prefer=True)
 
