@@ -7,12 +7,13 @@ from functools import cached_property
 from typing import NamedTuple
 
 from autolint.analysis.goals import Goals
+from autolint.analysis.gradient_cycle import written_backwards
 from autolint.analysis.hidden_weights import hides_weights
 from autolint.analysis.previews import Previews
 from autolint.analysis.switches import Switches, compared_name, texts_compared
 from autolint.analysis.trace import Trace
 from autolint.autograd.events import Backward
-from autolint.autograd.graph import LIKELY
+from autolint.autograd.graph import LIKELY, Leaf
 from autolint.interpreter.effects import Effect
 from autolint.interpreter.modules import Program
 from autolint.interpreter.options import Constant, Option
@@ -29,6 +30,7 @@ from autolint.syntax.blocks import (
 
 # The order of the leads. Within a rank, every option's first alternative precedes any second.
 TRAINING, RISKY, CONFIGURATION, GUESS = range(4)
+_STOPPING = frozenset("requires_grad requires_grad_ set_grad_enabled tensor zeros".split())
 
 
 class Lead(NamedTuple):
@@ -62,6 +64,7 @@ class Leads:
             free = [each for each in decisions if each.node not in path.overrides]
             if free:
                 yield from self._at(branch, free)
+        yield from self._past_a_standstill()
         for node, answer in path.presumed.items():
             yield from self._at(node.module.statement(node), [Decision(node, answer)])
         backwards = self._trace.events(Backward) if path.fatal else []
@@ -76,6 +79,19 @@ class Leads:
         for option, values in Switches(self._program, self._trace, self._decides_something):
             for turn, value in enumerate(values):
                 yield self._selecting(option, value, CONFIGURATION, turn)
+
+    def _past_a_standstill(self) -> Iterator[Lead]:
+        """A guess may have frozen all weights, or put a zero in the place of the loss."""
+        path, mentions = self._trace.path_condition, self._program.mentions
+        backwards, visits = written_backwards(self._trace), self._trace.visits
+        reached = (node for each in backwards for node in each.reached)
+        weights = (e for e in reached if e.call or (type(e) is Leaf and e.tensor.is_parameter))
+        for branch, decisions in path.guards.items() if backwards and not any(weights) else ():
+            if type(branch) is ir.If and not branch.otherwise and branch.then[0] in visits:
+                *_, last = decisions
+                is_a_guess = not last.by_default and last.node not in path.overrides
+                if is_a_guess and not _STOPPING.isdisjoint(mentions.of_block(branch.then)):
+                    yield Lead(negating(path.overrides, last), (last.node, "standstill"), TRAINING)
 
     def _is_in_scope(self, node: ir.Node) -> bool:
         """A function that trains nothing leaves the choices of other files to their own checks.

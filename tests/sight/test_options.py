@@ -151,3 +151,25 @@ for x in elsewhere.data():
         optimizer.step()
 """)
     assert finding.code == "AG402"
+
+
+@pytest.mark.parametrize(
+    ("first", "then"),
+    [
+        ("if far.frozen: net.requires_grad_(False)", "pass"),
+        ("if far.testing: torch.set_grad_enabled(False)", "pass"),
+        ("pass", "if batch.sum() == 0: loss = torch.zeros(1, requires_grad=True)"),
+    ],
+)
+def test_a_guess_under_which_nothing_trains_is_taken_back(first, then):
+    text = f"""
+import far, torch
+net = torch.nn.Linear(4, 1)
+{first}
+for batch in far.loader:
+    loss = net(batch).exp().mul_(2).sum()
+    {then}
+    loss.backward()
+"""
+    assert [each.code for each in lint_text(text)] == ["AG201"]
+    assert lint_text(text.replace("mul_", "mul")) == []
