@@ -1,4 +1,4 @@
-"""A guess about an unknown test does not end a training loop in its first iteration."""
+"""Neither a guess nor a shortened loop keeps training from its second step."""
 
 import textwrap
 
@@ -56,6 +56,22 @@ LOOPS = {
                 flags["stop"] = True
             if flags["stop"] or index > 50:
                 return
+    """,
+    "the answer to a first test": """
+        def is_over():
+            if is_low():
+                return True
+            else:
+                return False
+        while not is_over():
+            learn()
+    """,
+    "a size that grows up to a bound": """
+        size = 0
+        while not is_low():
+            size = min(size + 1, 1000)
+            if size >= 64:
+                learn()
     """,
     "the answer of a helper": """
         def is_over():

@@ -60,7 +60,7 @@ def _ends_a_loop(vm: Machine, arm: ir.Block) -> bool | None:
     False if its answer lets that loop go on, and None if no loop asks.
     """
     caller = vm.frame.activation.caller
-    for statement in arm if vm.iteration else ():
+    for statement in arm:
         match statement:
             case ir.Assign(targets=[flag], value=ir.Const(value=bool(value))) if _name_of(flag):
                 if any(_name_of(e) == _name_of(flag) and on is value for e, on in _exits(vm)):
@@ -72,7 +72,10 @@ def _ends_a_loop(vm: Machine, arm: ir.Block) -> bool | None:
 
 def _exits(vm: Machine) -> Iterator[tuple[ir.Expr, bool]]:
     """What the running loops test, each with the truth value that leads out of them."""
-    for loop in (each.loop.node for each in vm.iteration.outward()) if vm.iteration else ():
+    running = [each.loop.node for each in vm.iteration.outward()] if vm.iteration else []
+    if caller := vm.frame.activation.caller:
+        running.append(caller.statement)  # A `while` asks before it is in any iteration.
+    for loop in running:
         if isinstance(loop, ir.While):
             yield from _parts(loop.test, False)
         for each in statements_of(loop.body) if isinstance(loop, ir.For | ir.While) else ():

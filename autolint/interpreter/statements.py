@@ -145,6 +145,8 @@ def _assign(vm: Machine, node: ir.Assign) -> None:
         loosen(vm, value, node, name)
     if type(node.value) is ir.Display:
         computed = ir.Binary in map(type, node.value.items)
+    elif type(node.value) is ir.Call and called_name(node.value) in ("min", "max"):
+        computed = ir.Binary in map(type, node.value.args)  # A counter that stops at a bound.
     else:
         computed = type(node.value) is ir.Binary
     for target in node.targets:
