@@ -14,15 +14,12 @@ optimizer = torch.optim.SGD(net.parameters(), lr=1.0)
 start = net.bias.item()
 def is_low():
     return start - net.bias.item() > 2.5
-def learn():
-    <pass|optimizer.zero_grad()>
-    net(torch.ones(2)).sum().backward()
-    optimizer.step()
 def main():
 {}
 main()
 print(net.bias.grad.item())
 """
+LEARN = "<pass|optimizer.zero_grad()>; net(torch.ones(2)).sum().backward(); optimizer.step()"
 LOOPS = {
     "a flag of the test": """
         done = False
@@ -90,6 +87,6 @@ LOOPS = {
 @pytest.mark.parametrize("name", LOOPS)
 def test_the_second_iteration_shows_the_bug(name, buggy):
     loop = textwrap.indent(textwrap.dedent(LOOPS[name]), "    ")
-    text = version_of(PROGRAM, buggy).format(loop)
+    text = PROGRAM.format(loop.replace("learn()", version_of(LEARN, buggy)))
     assert run_text(text).last_line == ("2.0" if buggy else "1.0")
     assert [each.code for each in lint_text(text)] == ["AG401"] * buggy

@@ -211,7 +211,7 @@ def _loses_the_failing_backward(replay: Trace, trace: Trace, report: Report) -> 
 
 def _skips_the_failing_arm(trace: Trace, decision: Decision, report: Report) -> bool:
     """In `a if test else b` the statement runs either way, though the op that raises does not."""
-    if report.failure is not None or not report.torch_error:
+    if not report.torch_error:
         return False
     choices = (each for each in _branches(trace, decision) if isinstance(each, ir.Conditional))
     return not set(enclosing(report.cause.node)).isdisjoint(choices)

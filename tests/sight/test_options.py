@@ -173,3 +173,14 @@ for batch in far.loader:
 """
     assert [each.code for each in lint_text(text)] == ["AG201"]
     assert lint_text(text.replace("mul_", "mul")) == []
+
+
+def test_a_write_counts_though_only_one_arm_of_an_expression_makes_it():
+    text = """
+import far, torch
+net = torch.nn.Linear(4, 1)
+for batch in far.loader:
+    extra = net(batch).exp().mul_(2).sum() if far.wanted else 0
+    (net(batch).sum() + extra).backward()
+"""
+    assert [each.code for each in lint_text(text)] == ["AG201"]
