@@ -85,7 +85,7 @@ class Goals:
             return bool(is_graph_code) or "inplace" in words or not words.isdisjoint(self._criteria)
         if not self._is_hot(statement):
             return self._uses_a_snapshot(statement)
-        if _keeps_a_snapshot(statement):
+        if _keeps_a_snapshot(statement) or self._uses_a_snapshot(statement):
             return True
         if "append" in words and self._uses_a_graph(words):
             return True

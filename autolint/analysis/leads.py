@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from autolint.analysis.goals import Goals
 from autolint.analysis.gradient_cycle import written_backwards
+from autolint.analysis.guesses import decisions_around
 from autolint.analysis.hidden_weights import hides_weights
 from autolint.analysis.previews import Previews
 from autolint.analysis.switches import Switches, compared_name, texts_compared
@@ -23,10 +24,12 @@ from autolint.syntax.blocks import (
     block_around,
     blocks_of,
     ending,
+    flat_targets,
     function_around,
     identifier,
     simple_statements,
 )
+from autolint.syntax.walk import walk
 
 # The order of the leads. Within a rank, every option's first alternative precedes any second.
 TRAINING, RISKY, CONFIGURATION, GUESS = range(4)
@@ -65,6 +68,7 @@ class Leads:
             if free:
                 yield from self._at(branch, free)
         yield from self._past_a_standstill()
+        yield from self._past_a_reset()
         for node, answer in path.presumed.items():
             yield from self._at(node.module.statement(node), [Decision(node, answer)])
         backwards = self._trace.events(Backward) if path.fatal else []
@@ -92,6 +96,27 @@ class Leads:
                 is_a_guess = not last.by_default and last.node not in path.overrides
                 if is_a_guess and not _STOPPING.isdisjoint(mentions.of_block(branch.then)):
                     yield Lead(negating(path.overrides, last), (last.node, "standstill"), TRAINING)
+
+    def _past_a_reset(self) -> Iterator[Lead]:
+        """A guess about each batch may have started a state afresh in every iteration."""
+        trace, path = self._trace, self._trace.path_condition
+        for branch, decisions in path.guards.items():
+            if type(branch) is ir.If and not branch.otherwise and branch.then[0] in trace.visits:
+                *_, last = decisions
+                if path.varies(last) and last.node not in path.overrides:
+                    stores = (each for each in branch.then if type(each) is ir.Assign)
+                    if any(_starts_afresh(each, self._states) for each in stores):
+                        yield Lead(negating(path.overrides, last), (last.node, "reset"), GUESS)
+
+    @cached_property
+    def _states(self) -> set[str]:
+        """The names that have held a part of a graph, if each backward comes whatever the data."""
+        trace, backwards = self._trace, self._trace.events(Backward)
+        sites = (site for each in backwards for site in each.site.stack())
+        if any(trace.path_condition.varies(d) for e in sites for d in decisions_around(trace, e)):
+            return set()
+        walked = (node for each in backwards[:1] for node in each.reached if node.is_computed)
+        return {identifier(each.site.node) for node in walked for each in node.bindings} - {""}
 
     def _is_in_scope(self, node: ir.Node) -> bool:
         """A function that trains nothing leaves the choices of other files to their own checks.
@@ -214,3 +239,9 @@ class Leads:
             return False
         has_goals = isinstance(branch, ir.If) and any(self._goals_behind(branch))
         return has_goals or self._goals.matters(branch)
+
+
+def _starts_afresh(store: ir.Assign, states: set[str]) -> bool:
+    """Whether it gives a state a value that owes nothing to the old one."""
+    names = states.intersection(map(identifier, flat_targets(store.targets)))
+    return bool(names) and names.isdisjoint(map(identifier, walk(store.value or ())))

@@ -33,6 +33,7 @@ from autolint.syntax.blocks import (
     identifier,
     statements_of,
 )
+from autolint.syntax.walk import walk
 
 if TYPE_CHECKING:
     from autolint.interpreter.machine import Machine
@@ -167,15 +168,30 @@ def _is_the_exit_flag(vm: Machine, flag: ir.Expr, value: Val) -> bool:
 
 
 def usual_answer(test: ir.Node) -> bool | None:
-    """Numbers are finite but for accidents, so a test for NaN has a usual answer."""
+    """Numbers are finite but for accidents, and batches are of one size but for the last."""
     if isinstance(test, ir.Name):
         return _usual_value(test)
+    if type(test) is ir.Binary:
+        return False if test.op == "ne" and _refits_a_state(test) else None
     name = called_name(test)
     if name in ("any", "all", "item"):
         match test:
             case ir.Call(args=[inner]) | ir.Call(function=ir.Attribute(owner=inner), args=[]):
                 return None if isinstance(inner, ir.Name) else usual_answer(inner)
     return _USUAL_ANSWERS.get(name)
+
+
+def _refits_a_state(test: ir.Binary) -> bool:
+    """As `if h.size(1) != batch: h = zeros(batch)` does, for the last batch alone."""
+    match test.left, test.module.statement(test):
+        case (
+            ir.Call(function=ir.Attribute(name="size", owner=state))
+            | ir.Subscript(owner=ir.Attribute(name="shape", owner=state)),
+            ir.If(then=[ir.Assign(targets=[target], value=ir.Call() as made)], otherwise=()),
+        ):
+            name = identifier(state.owner if isinstance(state, ir.Subscript) else state)
+            return name == identifier(target) != "" and name not in map(identifier, walk(made))
+    return False
 
 
 def _usual_value(flag: ir.Name) -> bool | None:

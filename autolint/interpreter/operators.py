@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import operator
 from typing import TYPE_CHECKING
 
@@ -139,6 +140,8 @@ def _compare(op: str, left: Val, right: Val) -> Val:
         op, left, right = _MIRRORED[op], right, left
     if right is None and op in ("eq", "ne"):
         return negate_if(op == "ne", identical(left, None))
+    if isinstance(right, float) and math.isinf(right) and op in ("lt", "gt"):
+        return (op == "lt") == (right > 0)  # So the first score is the best so far.
     condition = Condition(left, (_OPPOSITE.get(op, op), right), op in _OPPOSITE)
     _pass_hint(condition, op, left, right)
     return condition

@@ -1,0 +1,75 @@
+"""A guess that is the same in each iteration does not hide what the other answer shows."""
+
+import pytest
+
+from tests.judge import run_text
+from tests.linting import lint_text, version_of
+
+STATE = """\
+import torch
+cell, state = torch.nn.GRUCell(3, 3), torch.zeros(4, 3)
+optimizer = torch.optim.SGD(cell.parameters(), lr=0.1)
+for batch in torch.utils.data.DataLoader(torch.rand(14, 3), 4):
+    if state.size(0) != batch.size(0){}:
+        state = torch.zeros(batch.size(0), 3)
+    state = cell(batch, state)
+    optimizer.zero_grad()
+    state.sum().backward()
+    optimizer.step()
+    state = <state|state.detach()>
+"""
+EPISODES = """\
+import random, torch
+random.seed(0)
+cell, state, age = torch.nn.GRUCell(3, 3), None, 0
+optimizer = torch.optim.SGD(cell.parameters(), lr=0.1)
+for batch in torch.rand(12, 4, 3):
+    ended = random.random() < 0.3
+    state = cell(batch, state)
+    if ended:
+        optimizer.zero_grad()
+        state.sum().backward()
+        optimizer.step()
+    if ended or age > 99:
+        state = None
+"""
+BEST = """\
+import copy, torch
+net = torch.nn.Linear(2, 1)
+optimizer = torch.optim.SGD(net.parameters(), lr=1.0)
+start, lowest, misses = net.bias.item(), float("inf"), 0
+for epoch in range(50):
+    optimizer.zero_grad()
+    net(torch.ones(2)).sum().backward()
+    optimizer.step()
+    score = abs(start - 2 - net.bias.item())
+    if score < lowest:
+        lowest, misses = score, 0
+        best = <net.state_dict()|copy.deepcopy(net.state_dict())>
+    else:
+        misses += 1
+        if misses >= 3:
+            net.load_state_dict(best)
+            break
+print(round(start - net.bias.item()))
+"""
+
+
+@pytest.mark.parametrize("buggy", [True, False])
+@pytest.mark.parametrize("also", ["", " or batch.max() > 2"], ids=["size", "data"])
+def test_a_state_that_is_made_anew_only_now_and_then_is_carried(also, buggy):
+    text = version_of(STATE.format(also), buggy)
+    assert ("a second time" in run_text(text).error) == buggy
+    assert [each.code for each in lint_text(text)] == ["AG101"] * buggy
+
+
+def test_a_reset_that_goes_with_the_backward_is_not_parted_from_it():
+    assert run_text(EPISODES).error == ""
+    assert lint_text(EPISODES) == []
+
+
+@pytest.mark.parametrize("buggy", [True, False])
+def test_the_best_weights_may_be_loaded_where_the_loop_gives_up(buggy):
+    text = version_of(BEST, buggy)
+    assert run_text(text).last_line == ("5" if buggy else "2")
+    assert [each.code for each in lint_text(text)] == ["AG205"] * buggy
