@@ -546,3 +546,18 @@ class Pipeline(nn.Module):
         return [model(x) for model in self.models]
 """
     assert [each.code for each in lint_text(HEAD + text)] == codes
+
+
+def test_each_call_may_get_another_tensor_to_add_to():
+    text = """
+class Block(nn.Linear):
+    def __init__(self):
+        super().__init__(3, 3)
+        self.register_buffer("mean", torch.zeros(3))
+    def forward(self, x, image):
+        self.mean.copy_(x.detach().mean(0))
+        return image.add_(super().forward(x))
+"""
+    caller = "block = Block()\nfor x in batches:\n    block(x, x * 2).sum().backward()\n"
+    assert run_text(HEAD + text + CALLER + caller).error == ""
+    assert lint_text(HEAD + text) == []

@@ -21,7 +21,7 @@ from autolint.models.nn.modules import is_module
 from autolint.models.nn.optimizers import optimizer_of
 from autolint.models.opaque.calls import forget_graphs
 from autolint.models.state import state, tape
-from autolint.models.tensor.values import TensorValue, contents, tensors_in
+from autolint.models.tensor.values import TensorValue, contents, tensors_in, tracked
 from autolint.syntax import ir
 from autolint.syntax.blocks import functions_of, simple_statements
 
@@ -50,6 +50,8 @@ class UnseenCaller:
         for name, value in arguments.items():
             if name != "self" and type(value) is Unknown:
                 forget_graphs(value)
+                if (tensor := tracked(value)) and tensor.storage.writes:
+                    arguments[name] = Unknown(name)  # A write has given it a history.
         keepers = self._keepers()
         self._forget_globals()
         for holder in contents([self._receiver], objects=True):
