@@ -69,7 +69,8 @@ def test_a_step_of_another_backward_does_not_excuse_an_erased_window(other):
 COUNTED = """\
 import torch
 torch.manual_seed(0)
-net, window, data = torch.nn.Linear(2, 1), int(torch.tensor(4)), torch.rand(8, 2)
+net, data = torch.nn.Linear(2, 1), torch.rand(8, 2)
+window = int(torch.tensor(4))
 optimizer = torch.optim.SGD(net.parameters(), lr=1.0)
 start = net.bias.item()
 count = {0}
@@ -98,3 +99,30 @@ def test_a_counted_window_may_not_be_cleared_in_each_turn(parts, buggy):
     text = version_of(COUNTED.format(*parts), buggy)
     assert run_text(text).last_line == ("2" if buggy else "8")
     assert [each.code for each in lint_text(text)] == ["AG402"] * buggy
+
+
+@pytest.mark.parametrize("parts", WINDOWS, ids=[each[2] for each in WINDOWS])
+def test_a_window_of_one_loses_nothing(parts):
+    text = version_of(COUNTED.format(*parts), True).replace("int(torch.tensor(4))", "1")
+    assert run_text(text).last_line == "8"
+    assert lint_text(text) == []
+
+
+def test_a_delayed_update_has_a_loss_of_its_own():
+    text = """\
+import torch
+actor, critic, count = torch.nn.Linear(2, 2), torch.nn.Linear(2, 1), 0
+slow, fast = (torch.optim.SGD(each.parameters(), lr=0.1) for each in (actor, critic))
+for x in torch.rand(8, 2):
+    count += 1
+    slow.zero_grad()
+    fast.zero_grad()
+    (critic(x) + 0 * actor(x)).sum().backward()
+    fast.step()
+    if count >= int(torch.tensor(2)):
+        actor(x).sum().backward()
+        slow.step()
+        count = 0
+"""
+    assert not torch_error(text)
+    assert "AG402" not in [each.code for each in lint_text(text)]

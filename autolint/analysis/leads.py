@@ -67,8 +67,7 @@ class Leads:
             free = [each for each in decisions if each.node not in path.overrides]
             if free:
                 yield from self._at(branch, free)
-        yield from self._past_a_standstill()
-        yield from self._past_a_reset()
+        yield from self._taken_back()
         for node, answer in path.presumed.items():
             yield from self._at(node.module.statement(node), [Decision(node, answer)])
         backwards = self._trace.events(Backward) if path.fatal else []
@@ -84,29 +83,33 @@ class Leads:
             for turn, value in enumerate(values):
                 yield self._selecting(option, value, CONFIGURATION, turn)
 
-    def _past_a_standstill(self) -> Iterator[Lead]:
-        """A guess may have frozen all weights, or put a zero in the place of the loss."""
+    def _taken_back(self) -> Iterator[Lead]:
+        """An `if` without an `else` leaves no statement unseen, yet a guess at it may hide bugs."""
         path, mentions = self._trace.path_condition, self._program.mentions
-        backwards, visits = written_backwards(self._trace), self._trace.visits
+        for branch, (*_, last) in path.guards.items():
+            if type(branch) is not ir.If or branch.otherwise or last.node in path.overrides:
+                continue
+            if last.by_default or branch.then[0] not in self._trace.visits:
+                continue
+            if self._stands_still and not _STOPPING.isdisjoint(mentions.of_block(branch.then)):
+                yield Lead(negating(path.overrides, last), (last.node, TRAINING), TRAINING)
+            elif path.varies(last) and any(map(self._resets_a_state, branch.then)):
+                yield Lead(negating(path.overrides, last), (last.node, GUESS), GUESS)
+
+    @cached_property
+    def _stands_still(self) -> bool:
+        """Whether no backward reaches any weights, as if they were frozen or the loss a zero."""
+        backwards = written_backwards(self._trace)
         reached = (node for each in backwards for node in each.reached)
         weights = (e for e in reached if e.call or (type(e) is Leaf and e.tensor.is_parameter))
-        for branch, decisions in path.guards.items() if backwards and not any(weights) else ():
-            if type(branch) is ir.If and not branch.otherwise and branch.then[0] in visits:
-                *_, last = decisions
-                is_a_guess = not last.by_default and last.node not in path.overrides
-                if is_a_guess and not _STOPPING.isdisjoint(mentions.of_block(branch.then)):
-                    yield Lead(negating(path.overrides, last), (last.node, "standstill"), TRAINING)
+        return bool(backwards) and not any(weights)
 
-    def _past_a_reset(self) -> Iterator[Lead]:
-        """A guess about each batch may have started a state afresh in every iteration."""
-        trace, path = self._trace, self._trace.path_condition
-        for branch, decisions in path.guards.items():
-            if type(branch) is ir.If and not branch.otherwise and branch.then[0] in trace.visits:
-                *_, last = decisions
-                if path.varies(last) and last.node not in path.overrides:
-                    stores = (each for each in branch.then if type(each) is ir.Assign)
-                    if any(_starts_afresh(each, self._states) for each in stores):
-                        yield Lead(negating(path.overrides, last), (last.node, "reset"), GUESS)
+    def _resets_a_state(self, store: ir.Stmt) -> bool:
+        """Whether it gives one a value that owes nothing to the old one."""
+        if type(store) is not ir.Assign:
+            return False
+        names = self._states.intersection(map(identifier, flat_targets(store.targets)))
+        return bool(names) and names.isdisjoint(map(identifier, walk(store.value or ())))
 
     @cached_property
     def _states(self) -> set[str]:
@@ -239,9 +242,3 @@ class Leads:
             return False
         has_goals = isinstance(branch, ir.If) and any(self._goals_behind(branch))
         return has_goals or self._goals.matters(branch)
-
-
-def _starts_afresh(store: ir.Assign, states: set[str]) -> bool:
-    """Whether it gives a state a value that owes nothing to the old one."""
-    names = states.intersection(map(identifier, flat_targets(store.targets)))
-    return bool(names) and names.isdisjoint(map(identifier, walk(store.value or ())))

@@ -50,7 +50,7 @@ class UnseenCaller:
         for name, value in arguments.items():
             if name != "self" and type(value) is Unknown:
                 forget_graphs(value)
-                if (tensor := tracked(value)) and tensor.storage.writes:
+                if (tensor := tracked(value)) and tensor.node and tensor.node.parents:
                     arguments[name] = Unknown(name)  # A write has given it a history.
         keepers = self._keepers()
         self._forget_globals()

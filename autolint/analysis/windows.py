@@ -20,11 +20,20 @@ def end_of_window(trace: Trace, step: Site) -> Site | None:
     for node in enclosing(step.statement):
         if isinstance(branch := node.parent, ir.If) and branch in trace.path_condition.guards:
             tested = trace.effects.mentions.of(branch.test)
+            counters = tested.intersection(_counters(branch))
             stores = (each for each in block_around(node) if isinstance(each, ir.Assign))
-            reset = {identifier(each.targets[0]) for each in stores}
-            if not (tested & reset).isdisjoint(_counters(branch)):
+            resets = [each for each in stores if identifier(each.targets[0]) in counters]
+            if resets and not _is_of_one(trace, [branch.test, *resets], counters):
                 return replace(step, node=branch)
     return None
+
+
+def _is_of_one(trace: Trace, code: list[ir.Node], counters: frozenset[str]) -> bool:
+    """Whether the size of the window, which the code names, is set to 1."""
+    sizes = trace.effects.mentions.of_block(code) - counters
+    stores = (each for each in trace.visits if type(each) is ir.Assign)
+    values = (each.value for each in stores if identifier(each.targets[0]) in sizes)
+    return any(type(each) is ir.Const and each.value == 1 for each in values)
 
 
 def _counters(branch: ir.If) -> Iterator[str]:

@@ -108,12 +108,13 @@ def _erased_windows(trace: Trace) -> Iterator[Report]:
         if not later or not (window := end_of_window(trace, step.site)):
             continue
         given = [each for each in step.applied if each.sure >= LIKELY]
-        backwards = (e.backward for e in given if e.backward)
-        backward = next((each for each in backwards if is_in_each_turn(each.site, window)), None)
+        backwards = [each.backward for each in given if each.backward]
+        if not (backwards and all(is_in_each_turn(each.site, window) for each in backwards)):
+            continue  # The step has a loss of its own.
         clears = (each for each in trace.events(Clear) if each.optimizer is step.optimizer)
         clear = next((each for each in clears if is_in_each_turn(each.site, window)), None)
-        if backward and clear and step.optimizer:
-            yield _report(clear, backward, step, max(each.sure for each in given))
+        if clear and step.optimizer:
+            yield _report(clear, backwards[0], step, max(each.sure for each in given))
 
 
 def _is_rare(trace: Trace, clear: Clear, backward: Backward) -> bool:
