@@ -73,3 +73,8 @@ def test_the_best_weights_may_be_loaded_where_the_loop_gives_up(buggy):
     text = version_of(BEST, buggy)
     assert run_text(text).last_line == ("5" if buggy else "2")
     assert [each.code for each in lint_text(text)] == ["AG205"] * buggy
+
+
+def test_a_guess_may_lead_to_an_arm_with_nothing_in_it():
+    text = version_of(STATE.format(""), True) + "    if batch.max() > 2:\n        pass\n"
+    assert [each.code for each in lint_text(text)] == ["AG101"]

@@ -89,7 +89,7 @@ class Leads:
         for branch, (*_, last) in path.guards.items():
             if type(branch) is not ir.If or branch.otherwise or last.node in path.overrides:
                 continue
-            if last.by_default or branch.then[0] not in self._trace.visits:
+            if last.by_default or self._trace.visits.keys().isdisjoint(branch.then):
                 continue
             if self._stands_still and not _STOPPING.isdisjoint(mentions.of_block(branch.then)):
                 yield Lead(negating(path.overrides, last), (last.node, TRAINING), TRAINING)
