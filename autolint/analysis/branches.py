@@ -20,6 +20,7 @@ from autolint.syntax.blocks import (
     enclosing,
     ending,
     identifier,
+    is_periodic,
     statements_of,
 )
 from autolint.syntax.walk import walk
@@ -222,10 +223,6 @@ def may_leave(branch: Site) -> bool:
         or (isinstance(each, ir.Return) and in_loop)
         for each in ends
     )
-
-
-def is_periodic(test: ir.Expr) -> bool:
-    return any(isinstance(each, ir.Binary) and each.op == "mod" for each in walk(test))
 
 
 def periodic_loop(site: Site) -> Loop | None:

@@ -83,11 +83,11 @@ class Goals:
                 or (drops_a_result(statement) and any(map(protocol.has_method, words)))
             )
             return bool(is_graph_code) or "inplace" in words or not words.isdisjoint(self._criteria)
-        if not self._is_hot(statement):
-            return self._uses_a_snapshot(statement)
-        if _keeps_a_snapshot(statement) or self._uses_a_snapshot(statement):
+        if self._uses_a_snapshot(statement):
             return True
-        if "append" in words and self._uses_a_graph(words):
+        if not self._is_hot(statement):
+            return False
+        if _keeps_a_snapshot(statement) or ("append" in words and self._uses_a_graph(words)):
             return True
         effect = self._program.effects.of(statement) & Effect.SET_MODE | self._of_callees(statement)
         if self._trace.events(Frozen):  # The method that has frozen weights may also thaw them.

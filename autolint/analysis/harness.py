@@ -5,7 +5,6 @@ from __future__ import annotations
 import contextlib
 from collections.abc import Callable, Sequence
 
-from autolint.analysis.branches import is_periodic
 from autolint.analysis.entry_points import EntryPoint
 from autolint.analysis.hidden_weights import adds_loose_layers
 from autolint.analysis.unseen_callers import UnseenCaller
@@ -28,7 +27,7 @@ from autolint.models.registry import harnesses, has_harness
 from autolint.models.state import state, tape
 from autolint.models.tensor.values import tensors_in
 from autolint.syntax import ir
-from autolint.syntax.blocks import called_name, identifier, statements_of
+from autolint.syntax.blocks import called_name, identifier, is_periodic, statements_of
 from autolint.syntax.walk import walk
 
 _REPEATS = 3

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from autolint.analysis.goals import Goals
 from autolint.analysis.gradient_cycle import written_backwards
-from autolint.analysis.guesses import decisions_around
+from autolint.analysis.guesses import is_picked_by_unknown_items
 from autolint.analysis.hidden_weights import hides_weights
 from autolint.analysis.previews import Previews
 from autolint.analysis.switches import Switches, compared_name, texts_compared
@@ -116,7 +116,7 @@ class Leads:
         """The names that have held a part of a graph, if each backward comes whatever the data."""
         trace, backwards = self._trace, self._trace.events(Backward)
         sites = (site for each in backwards for site in each.site.stack())
-        if any(trace.path_condition.varies(d) for e in sites for d in decisions_around(trace, e)):
+        if any(is_picked_by_unknown_items(trace, each) for each in sites):
             return set()
         walked = (node for each in backwards[:1] for node in each.reached if node.is_computed)
         return {identifier(each.site.node) for node in walked for each in node.bindings} - {""}

@@ -57,6 +57,11 @@ class PatchedRun:
     def reads_of(self, node: ir.Node | None) -> list[Read]:
         return self.reads_by_node.get(node, []) if node else []
 
+    def latest_read(self, node: ir.Node, until: Read) -> Read | None:
+        """Its last evaluation that came no later than another read."""
+        newest_first = reversed(self.reads_of(node))
+        return next((each for each in newest_first if each.site.clock <= until.site.clock), None)
+
     def reads_in(self, activation: Activation) -> list[Read]:
         return self._reads_by_activation.get(activation, [])
 

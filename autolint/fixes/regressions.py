@@ -180,16 +180,18 @@ def _misuses(run: PatchedRun) -> set[Hashable]:
 def _parameters_overwritten(run: PatchedRun) -> Iterator[Hashable]:
     """A module refuses a plain tensor under the name of one of its parameters."""
     parameters = set()
-    for read in (each for each in run.reads if type(each.site.node.parent) is ir.Attribute):
+    for read in run.reads:
         target = read.site.node.parent
-        if isinstance(target, ir.Attribute) and _is_assigned(target) and is_module(read.value):
-            given = (it for each in stored_values(target) for it in run.reads_of(each))
-            earlier = [each.value for each in given if each.site.clock <= read.site.clock]
-            if isinstance(tensor := earlier[-1] if earlier else None, TensorValue):
-                if tensor.is_parameter:
-                    parameters.add((read.value, target.name))
-                elif (read.value, target.name) in parameters:
-                    yield run.place(target)
+        if not (type(target) is ir.Attribute and _is_assigned(target) and is_module(read.value)):
+            continue
+        values = stored_values(target)
+        given = run.latest_read(values[0], read) if values else None
+        if not (given and isinstance(given.value, TensorValue)):
+            continue
+        if given.value.is_parameter:
+            parameters.add((read.value, target.name))
+        elif (read.value, target.name) in parameters:
+            yield run.place(target)
 
 
 def _can_be_misused(node: ir.Node) -> bool:

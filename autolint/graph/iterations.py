@@ -6,7 +6,6 @@ import re
 from collections import defaultdict
 from dataclasses import dataclass, field
 
-from autolint.analysis.branches import is_periodic
 from autolint.autograd.events import Backward
 from autolint.autograd.graph import LIKELY, Binding, Cut, Leaf, Node
 from autolint.graph.bindings import bindings_read
@@ -16,7 +15,7 @@ from autolint.graph.skipped import restart_test
 from autolint.graph.view import Reach
 from autolint.interpreter.context import Loop
 from autolint.syntax import ir
-from autolint.syntax.blocks import enclosing
+from autolint.syntax.blocks import enclosing, is_periodic
 
 # Through these, an iteration only adds its share to a total.
 _TOTALLING = frozenset({"add", "add_", "sub", "sub_", "cat", "setitem"})

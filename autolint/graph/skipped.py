@@ -5,11 +5,10 @@ from __future__ import annotations
 import re
 from collections.abc import Collection, Iterator
 
-from autolint.analysis.branches import is_periodic
 from autolint.analysis.trace import Trace
 from autolint.graph.places import excerpt
 from autolint.syntax import ir
-from autolint.syntax.blocks import functions_of, statements_of
+from autolint.syntax.blocks import functions_of, is_periodic, statements_of
 from autolint.syntax.walk import walk
 
 

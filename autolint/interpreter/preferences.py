@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from autolint.interpreter.effects import Effects
 from autolint.syntax import ir
-from autolint.syntax.blocks import ending, identifier, statements_of
+from autolint.syntax.blocks import ending, identifier, leaves_the_loop, statements_of
 
 if TYPE_CHECKING:
     from autolint.interpreter.machine import Machine
@@ -79,12 +79,8 @@ def _exits(vm: Machine) -> Iterator[tuple[ir.Expr, bool]]:
         if isinstance(loop, ir.While):
             yield from _parts(loop.test, False)
         for each in statements_of(loop.body) if isinstance(loop, ir.For | ir.While) else ():
-            if isinstance(each, ir.If) and _leaves(ending(each.then)):
+            if isinstance(each, ir.If) and leaves_the_loop(each.then):
                 yield from _parts(each.test, True)
-
-
-def _leaves(last: ir.Stmt | None) -> bool:
-    return isinstance(last, ir.Return) or (isinstance(last, ir.Jump) and last.kind == "break")
 
 
 def _parts(test: ir.Expr, value: bool) -> Iterator[tuple[ir.Expr, bool]]:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator
 
 from autolint.syntax import ir
+from autolint.syntax.walk import walk
 
 _NAMED = (ir.Name, ir.Attribute, ir.Function, ir.Class, ir.Parameter)
 _COMPOUND = frozenset({ir.If, ir.For, ir.While, ir.With, ir.Try})
@@ -66,6 +67,15 @@ def ending(block: ir.Block) -> ir.Stmt | None:
     if isinstance(last, ir.Try):
         return ending(last.otherwise or last.body)
     return ending(last.body) if isinstance(last, ir.With) else last
+
+
+def leaves_the_loop(block: ir.Block) -> bool:
+    last = ending(block)
+    return isinstance(last, ir.Return) or (isinstance(last, ir.Jump) and last.kind == "break")
+
+
+def is_periodic(test: ir.Expr) -> bool:
+    return any(isinstance(each, ir.Binary) and each.op == "mod" for each in walk(test))
 
 
 def statements_of(block: ir.Block) -> Iterable[ir.Stmt]:

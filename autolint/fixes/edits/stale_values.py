@@ -85,8 +85,8 @@ def _rebound_by(read: Read, run: PatchedRun) -> list[TensorValue]:
 
 
 def _latest_tensors(part: ir.Node, whole: Read, run: PatchedRun) -> list[TensorValue]:
-    earlier = [each for each in run.reads_of(part) if each.site.clock <= whole.site.clock]
-    return earlier[-1].tensors if earlier else []
+    read = run.latest_read(part, whole)
+    return read.tensors if read else []
 
 
 def _looked_at(read: Read) -> list[TensorValue]:

@@ -8,8 +8,7 @@ from typing import TYPE_CHECKING
 
 from autolint.interpreter.values.base import UNSUPPORTED, Condition, Plain, Unknown, Val
 from autolint.syntax import ir
-from autolint.syntax.blocks import ending
-from autolint.syntax.walk import walk
+from autolint.syntax.blocks import is_periodic, leaves_the_loop
 
 if TYPE_CHECKING:
     from autolint.interpreter.machine import Machine
@@ -162,14 +161,12 @@ def _is_for_a_remainder(test: ir.Node) -> bool:
     either = test.parent
     if not (isinstance(either, ir.Logical) and either.op == "or"):
         return False
-    others = walk([each for each in either.values if each is not test])
-    return any(isinstance(each, ir.Binary) and each.op == "mod" for each in others)
+    return any(is_periodic(each) for each in either.values if each is not test)
 
 
 def _ends_the_loop(test: ir.Node) -> bool:
     branch = test.module.statement(test)
-    end = ending(branch.then) if isinstance(branch, ir.If) else None
-    return isinstance(end, ir.Return) or (isinstance(end, ir.Jump) and end.kind == "break")
+    return isinstance(branch, ir.If) and leaves_the_loop(branch.then)
 
 
 def loop_index(start: Val, stop: Val, index: int, last: bool) -> Count:
