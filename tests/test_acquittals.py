@@ -283,3 +283,25 @@ def test_a_caller_that_no_execution_reaches_still_shows_the_grad_mode(tmp_path, 
     )
     for target in (tmp_path, tmp_path / "library.py"):
         assert [each.code for each in autolint.check_paths([target])] == codes
+
+
+@pytest.mark.parametrize(("mode", "codes"), [("no_grad", []), ("enable_grad", ["AG301"])])
+@pytest.mark.parametrize(
+    ("imports", "call"),
+    [
+        ("from library import Scorer", "scorer.rescore(x)"),
+        ("import library", "library.Scorer().rescore(x)"),
+    ],
+)
+def test_so_does_a_caller_of_a_method(tmp_path, imports, call, mode, codes):
+    (tmp_path / "library.py").write_text(
+        "from torch import nn\nclass Scorer:\n"
+        "    def rescore(self, x):\n        return nn.Linear(4, 1).eval()(x).numpy()\n"
+    )
+    (tmp_path / "valid.py").write_text(
+        f"import torch\n{imports}\n"
+        f"def validate(scorer, x):\n    with torch.{mode}():\n        return {call}\n"
+        "if __name__ == '__main__':\n    print(validate)\n"
+    )
+    for target in (tmp_path, tmp_path / "library.py"):
+        assert [each.code for each in autolint.check_paths([target])] == codes

@@ -14,6 +14,24 @@ model = nn.GRU(3, 3)
 optimizer = torch.optim.SGD(model.parameters(), lr=0.1)
 """
 SILENT = {
+    "an opaque model may compute its weights once for all the passes before a step": """
+        merged = elsewhere.merged_model()
+        adam = torch.optim.Adam(merged.parameters())
+        for step in range(100):
+            merged.merge_weights()
+            for x in elsewhere.tasks():
+                merged(x).sum().backward(retain_graph=True)
+            adam.step()
+            adam.zero_grad()
+    """,
+    "an imported filter has no weights, though a loss was seen to come through it": """
+        from elsewhere import blur2d
+        for image, mask in elsewhere.data():
+            print(blur2d(mask, 5).numpy())
+            optimizer.zero_grad()
+            blur2d(image, 5).sum().backward()
+            optimizer.step()
+    """,
     "one result of an opaque model is added up for a backward of its own": """
         net = elsewhere.detector()
         net.train()

@@ -13,35 +13,48 @@ from autolint.diagnostics.results import Presumption
 from autolint.interpreter.modules import Program
 from autolint.models.conventions import WITHOUT_GRAD
 from autolint.models.state import state
+from autolint.models.tensor import protocol
 from autolint.syntax import ir
-from autolint.syntax.blocks import called_name, enclosing
+from autolint.syntax.blocks import enclosing
 from autolint.syntax.walk import walk
 
 
 def presumed_recording(trace: Trace) -> Presumption | None:
     """The function, if only its making or switching a model has shown that grad mode is on."""
     function = trace.entry.function
-    if function is None or trace.entry.owners or trace.effects.may_train((function,)):
+    if function is None or trace.effects.may_train((function,)):
         return None
     is_inferred = state(trace.machine).making_shows_mode and not trace.is_library_code
     return _recording(function.module.source.path, function.name) if is_inferred else None
 
 
 def called_without_grad(program: Program) -> list[Presumption]:
-    """The imported functions that the program's own file calls under `no_grad`."""
+    """The imported functions that the program's own file calls under `no_grad`.
+
+    A method, or a function after a dot, may be that of any file which it imports.
+    """
     if not any(word in program.main.source.text for word in WITHOUT_GRAD):
         return []
     calls = (each for each in walk(program.main.body) if type(each) is ir.Call)
-    named = (each for each in calls if type(each.function) is ir.Name)
-    names = {called_name(each) for each in named if _is_unrecorded(program, each)}
-    return sorted({each for name in names for each in _imported(program, name)})
+    callees = [each.function for each in calls if _is_unrecorded(program, each)]
+    names = {each.name for each in callees if isinstance(each, ir.Name)}
+    dotted = {each.name for each in callees if isinstance(each, ir.Attribute)}
+    methods = {name for name in dotted if not protocol.has_method(name)}
+    bindings = program.outline(program.main).bindings
+    found: set[Presumption] = set()
+    for name in bindings if methods else names & bindings.keys():
+        for statement in (each for each in bindings[name] if isinstance(each, ir.Import)):
+            called = methods | {statement.member} if name in names and statement.member else methods
+            found.update(_recording(path, e) for path in _files(program, statement) for e in called)
+    return sorted(found)
 
 
-def _imported(program: Program, name: str) -> Iterator[Presumption]:
-    for each in program.outline(program.main).bindings.get(name, ()):
-        if isinstance(each, ir.Import) and each.member:
-            if path := program.find(program.main.source.path, each.path, each.level):
-                yield _recording(path, each.member)
+def _files(program: Program, statement: ir.Import) -> Iterator[Path]:
+    """What is imported from a package may be a module too."""
+    inner = ".".join(filter(None, (statement.path, statement.member)))
+    for dotted in dict.fromkeys((statement.path, inner)):
+        if path := program.find(program.main.source.path, dotted, statement.level):
+            yield path
 
 
 def _recording(path: Path, function: str) -> Presumption:

@@ -6,7 +6,7 @@ from autolint.analysis import places
 from autolint.analysis.gradient_cycle import without_data
 from autolint.analysis.rule import Report
 from autolint.analysis.trace import Trace
-from autolint.autograd.events import Backward
+from autolint.autograd.events import Backward, Step
 from autolint.autograd.graph import ASSUMED, Leaf, Node
 from autolint.interpreter.effects import Effect
 
@@ -95,7 +95,11 @@ def _may_share_unseen(trace: Trace, backward: Backward) -> bool:
     calls = [each for each in backward.reached if each.call and each.site.iteration]
     if any(each.walked_by[-1].site.node is not site.node for each in calls):
         return True
-    later = (each.site for each in trace.events(Backward) if each.site.clock > site.clock)
+    later = [each.site for each in trace.events(Backward) if each.site.clock > site.clock]
+    if later and backward.accumulates and calls:
+        # Until a step, it may compute its weights only once, as a model that merges others does.
+        if not any(site.clock < each.site.clock < later[0].clock for each in trace.events(Step)):
+            return True
     is_followed = any(each is site.iteration for other in later for each in other.iterations())
     # A method that takes no tensor works on a graph that its object keeps.
     return is_followed and any(each.call and not each.call.arguments for each in calls)

@@ -26,6 +26,7 @@ from autolint.interpreter.values.base import (
 )
 from autolint.interpreter.values.counts import Count, Length, PartialLength
 from autolint.syntax import ir
+from autolint.syntax.blocks import flat_targets, identifier
 
 if TYPE_CHECKING:
     from autolint.interpreter.machine import Machine
@@ -138,7 +139,9 @@ class Seq(Value):
             return Plain()
         is_log = not self.exact and self.items and all(isinstance(e, Seq) for e in self.items)
         if is_log and not isinstance(index, Count | int):
-            return self.items[0]  # A record drawn from a growing store may well be the oldest.
+            # A record drawn from a growing store may well be the oldest.
+            if (turn := _turn_of_the_index(vm)) < len(self.items):
+                return self.items[turn]
         vm.domain.escape(vm, self.items)
         return Unknown()
 
@@ -234,6 +237,16 @@ class Seq(Value):
             return UNSUPPORTED
         self.extend(vm, other)
         return self
+
+
+def _turn_of_the_index(vm: Machine) -> int:
+    """A loop over indices is taken to give each only once."""
+    if isinstance(vm.node, ir.Subscript) and isinstance(vm.node.index, ir.Name):
+        for each in vm.iteration.outward() if vm.iteration else ():
+            if isinstance(loop := each.loop.node, ir.For):
+                if vm.node.index.name in map(identifier, flat_targets([loop.target])):
+                    return each.index
+    return 0
 
 
 def _is_data(value: Val) -> bool:

@@ -323,7 +323,8 @@ def _record(vm: Machine, result: TensorValue, made: OpaqueCall, inputs: list[Ten
         node.exists, node.flows = min(mode, LIKELY), LIKELY
     if callee.path.startswith("torch."):  # Many of torch's functions save nothing.
         node.holds_for = ()
-    for each in inputs if node.holds_for else ():
+    is_cast = state(vm).autocast_depth and Hint.CRITERION in hints(callee.name)
+    for each in inputs if node.holds_for and not is_cast else ():
         # Masks and indices are often reshaped or cast first, and a scalar is often only added to.
         if not (each.integral or each.scalar):
             node.save(each, node)

@@ -117,7 +117,7 @@ def _infer_call(vm: Machine, node: Node, call: OpaqueCall) -> list[Node]:
     if Hint.GIVES_DATA in hints(callee.name):
         node.flows = MAYBE
         return []
-    if not callee.path.startswith("torch."):
+    if not (callee.path.startswith("torch.") or _is_a_library_filter(call, node)):
         known.trainable = True
         if not attach_parameter(vm, node, callee) and not surely_fed and not sources:
             # It was seen frozen, so a part of it must have been thawed by opaque code.
@@ -128,6 +128,13 @@ def _infer_call(vm: Machine, node: Node, call: OpaqueCall) -> list[Node]:
         return sources
     in_this_iteration = (each for each in sources if each.site.iteration is node.site.iteration)
     return [each for each in in_this_iteration if _is_network_call(each)]
+
+
+def _is_a_library_filter(call: OpaqueCall, node: Node) -> bool:
+    """An imported function that gets just a tensor and constants has no weights of its own."""
+    name = call.callee.name
+    is_function = bool(call.callee.path) and hints(name).isdisjoint((Hint.NETWORK, Hint.CRITERION))
+    return is_function and max(len(node.parents), len(call.arguments)) == 1
 
 
 def _sources(node: Node) -> list[Node]:

@@ -61,13 +61,15 @@ class Hint(enum.Enum):
 
 
 _TOKEN = re.compile(r"[A-Z]+(?![a-z])\d*|[A-Z]?[a-z]+\d*")
+# The `d` of `blur2d` is no discriminator.
+_DIMENSIONS = re.compile(r"(?<=\d)[dD](?![a-z])")
 _ENDING = re.compile(r"(fn|func|function|[a-z])\d*", re.IGNORECASE)
 _PREPOSITION = re.compile(r"[^_]_(of|for|from|wrt)_")
 
 
 @functools.lru_cache(maxsize=4096)
 def hints(name: str) -> frozenset[Hint]:
-    tokens = {token.lower() for token in _TOKEN.findall(name)}
+    tokens = {token.lower() for token in _TOKEN.findall(_DIMENSIONS.sub("_", name))}
     tokens |= {token.rstrip("0123456789") for token in tokens}
     tokens |= {token.removesuffix(plural) for token in tokens for plural in ("s", "es")}
     return frozenset(

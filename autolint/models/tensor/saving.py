@@ -17,6 +17,18 @@ if TYPE_CHECKING:
 
 Operands = Mapping[str, list[TensorValue]]
 
+# Autocast runs these in a precision of its choice, on one backend or on all.
+_AUTOCAST = layout.MAKING_DENSE | frozenset(
+    "addmm addbmm addmv baddbmm einsum mv prelu PReLU pow log log1p log2 log10 softplus Softplus "
+    "layer_norm LayerNorm group_norm GroupNorm norm cdist cosine_similarity".split()
+)
+
+
+def _is_autocast(op: str, given: Kwargs) -> bool:
+    """Then what it saves of its operands may be cast copies."""
+    is_a_criterion = "input" in given and "target" in given
+    return is_a_criterion or op in _AUTOCAST or "conv" in op.lower()
+
 
 def save(
     vm: Machine, node: Node, op: Op, given: Kwargs, operands: Operands, results: list[TensorValue]
@@ -25,8 +37,7 @@ def save(
     if context.unchecked_depth:
         node.holds_for = (node,)
         return
-    # Under autocast, these ops save cast copies.
-    casts = context.autocast_depth and (node.op in layout.MAKING_DENSE or "conv" in node.op.lower())
+    casts = context.autocast_depth and _is_autocast(node.op, given)
     for key, tensors in operands.items():
         operand = op.operands[key]
         if not (operand.holds or operand.saves):
@@ -39,9 +50,9 @@ def save(
             continue
         if operand.holds:
             node.holds_for += (reason,)
-        for saved in () if casts else operand.saves:
+        for saved in operand.saves:
             if saved in op.operands:
-                for tensor in operands.get(saved, ()):
+                for tensor in () if casts else operands.get(saved, ()):
                     if not layout.saves_a_copy(node.op, saved, tensor, given):
                         node.save(tensor, reason)
             else:
