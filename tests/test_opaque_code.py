@@ -439,6 +439,26 @@ def fit(model, optimizers, batches):
 
 
 LOOPS_AROUND_OPAQUE_CODE = {
+    "a renderer that is made anew for each view clears nothing": (
+        "AG401",
+        """
+        points = nn.Parameter(torch.rand(9, 3))
+        adam = torch.optim.Adam([points])
+        for camera in elsewhere.data():
+            rasterizer = elsewhere.Rasterizer(camera)
+            rasterizer(points).sum().backward()
+            adam.step()
+        """,
+    ),
+    "to look up the state of a parameter clears nothing": (
+        "AG401",
+        """
+        for x in elsewhere.data():
+            model(x)[0].sum().backward()
+            print(optimizer.state.get(model.weight_hh_l0))
+            optimizer.step()
+        """,
+    ),
     "an opaque optimizer computes no gradients when it is made": (
         "AG403",
         """

@@ -54,6 +54,8 @@ class State:
         self.idle_methods: set[ir.Function] = set()
         # The entry's `self`, if it is partial only because other methods may have run.
         self.built_in_sight: Val = None
+        # The opaque calls that a loss has come through, each with the name of its callee.
+        self.opaque_passes: set[tuple[ir.Node, str]] = set()
         # Whether making a trainable tensor shows that the entry runs with grad mode on.
         self.making_shows_mode = False
         # Whether a leaf with no gradient in sight surely has None for its `.grad`.

@@ -39,9 +39,11 @@ class Seq(Value):
     """If it is not `exact`, its items are a sample, of which the first and the last are right."""
 
     fields: tuple[str, ...] = ()
-    # Whether items have ever been removed from it, or are dropped beyond a maximum length.
-    shrinks = False
+    # Whether items are dropped beyond a maximum length.
     bounded = False
+    _shrinks = False
+    # The first of the lists that have replaced each other, as in `kept = kept + [item]`.
+    _forerunner: Seq | None = None
     # It began as an unknown value, whose `+` may give a container of its own class.
     may_be_another_kind = False
 
@@ -52,6 +54,15 @@ class Seq(Value):
         self.items = items if len(items) <= MOST_ITEMS else items[:MOST_ITEMS]
         self.born = born
         self._length: PartialLength | None = None
+
+    @property
+    def shrinks(self) -> bool:
+        """Whether items have ever been removed from it."""
+        return (self._forerunner or self)._shrinks
+
+    @shrinks.setter
+    def shrinks(self, value: bool) -> None:
+        (self._forerunner or self)._shrinks = value
 
     def like(self, vm: Machine, items: list[Val], exact: bool = True) -> Seq:
         return Seq(self.kind, items, exact and self.exact, vm.clock)
@@ -215,6 +226,11 @@ class Seq(Value):
             joined = items + self.items if reflected else self.items + items
             result = self.like(vm, joined, exact)
             result.may_be_another_kind = reflected or self.may_be_another_kind
+            if not reflected and _replaces_its_left_operand(vm.node):
+                first = result._forerunner = self._forerunner or self
+                result.exact &= not vm.shortened_since(first.born)
+                for item in items:
+                    vm.domain.collected(vm, first, item)
             return result
         if op == "mul" and (isinstance(other, int | Plain) or self._is_repeated_by(other)):
             if isinstance(other, int) and other * len(self.items) <= 16:
@@ -237,6 +253,13 @@ class Seq(Value):
             return UNSUPPORTED
         self.extend(vm, other)
         return self
+
+
+def _replaces_its_left_operand(addition: ir.Node) -> bool:
+    match addition:
+        case ir.Binary(left=left, parent=ir.Assign(targets=[target])):
+            return identifier(left) == identifier(target) != ""
+    return isinstance(addition, ir.Augment)
 
 
 def _turn_of_the_index(vm: Machine) -> int:

@@ -15,11 +15,13 @@ from autolint.interpreter.values.base import (
     MISSING,
     Args,
     Kwargs,
+    Native,
     Plain,
     Unknown,
     Val,
     argument,
     likely,
+    positional,
 )
 from autolint.interpreter.values.functions import Function
 from autolint.interpreter.values.mappings import Map
@@ -189,11 +191,18 @@ def _is_only_kept_moved(tensor: TensorValue) -> bool:
     return is_rebound and any(each.statement is move for each in targets)
 
 
+def _state_of_parameters() -> Unknown:
+    """What it holds is not known, but to look a parameter up does nothing to that parameter."""
+    held = Unknown("state")
+    held.parts["get"] = Native(lambda vm, args, kwargs: held.get_item(vm, *positional(args, 1)))
+    return held
+
+
 def _initialise(vm: Machine, owner: Instance, args: Args, kwargs: Kwargs) -> None:
     optimizer = owner.payload = tape(vm).add_optimizer(owner.site)
     optimizer.value, optimizer.fused = owner, "fused" in kwargs and vm.flag(kwargs["fused"])
     optimizer.fused |= owner.cls.find(WRITES_DATA) is True
-    owner.attrs.update(param_groups=Seq("list", []), defaults=Plain(), state=Unknown("state"))
+    owner.attrs.update(param_groups=Seq("list", []), defaults=Plain(), state=_state_of_parameters())
     optimizer.differentiable = vm.flag(kwargs.get("differentiable", False))
     if any(cls.name == "LBFGS" for cls in owner.cls.mro):
         once = likely(argument(args, kwargs, 2, "max_iter", None)) == 1

@@ -10,7 +10,7 @@ from autolint.autograd.graph import ASSUMED, LIKELY, MAYBE, Node, OpaqueCall, an
 from autolint.interpreter.values.base import Unknown
 from autolint.interpreter.values.objects import Instance
 from autolint.models.opaque.names import Hint, hints
-from autolint.models.state import tape
+from autolint.models.state import state, tape
 from autolint.models.tensor.values import TensorValue, known_usage, usage
 
 if TYPE_CHECKING:
@@ -103,6 +103,7 @@ def _infer_call(vm: Machine, node: Node, call: OpaqueCall) -> list[Node]:
     callee = call.callee
     known = usage(callee)
     node.flows = ASSUMED
+    state(vm).opaque_passes.add((node.site.node, callee.name))
     sources = _sources(node)
     surely_fed = any(parent.exists >= LIKELY for parent in node.parents)
     # A network's own `loss` method runs the network, and needs no argument with a graph.
