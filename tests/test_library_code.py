@@ -873,6 +873,27 @@ BUGS = {
 }
 
 SILENT = {
+    "a model that a layer is only handed may be frozen": """
+        class Prompts(nn.Module):
+            def __init__(self, templates):
+                super().__init__()
+                self.templates = templates
+            def forward(self, names: list[str], clip_model: nn.Module):
+                bucket = []
+                for template in self.templates:
+                    features = clip_model.encode_text(torch.cat([template(names)]))
+                    features /= features.norm(dim=-1, keepdim=True)
+                    bucket.append(features)
+                return torch.stack(bucket).mean(0)
+    """,
+    "a constructor makes a new weight of a layer's first one": """
+        class Equalised(nn.Module):
+            def __init__(self):
+                super().__init__()
+                self.raw = nn.Parameter(torch.tensor(nn.Linear(3, 3).weight))
+            def forward(self, x):
+                return F.linear(x, self.raw * 0.5)
+    """,
     "each pass stores a new layer, and fills it with the weights that it is given": """
         class Applied(nn.Module):
             def forward(self, v, weight):
@@ -1632,3 +1653,19 @@ class BoxCoder({base}):
         return torch.log(boxes / anchors)
 """)
     assert [each.code for each in lint_file(package / "coders.py")] == codes
+
+
+def test_a_pass_that_has_had_its_inherited_backward_gets_no_second_one(tmp_path):
+    (tmp_path / "base.py").write_text(
+        "from torch import nn\nclass Base(nn.Module):\n"
+        "    def finish(self, loss):\n        self.go_back(loss)\n"
+        "    def go_back(self, loss):\n        loss.backward()\n"
+    )
+    (tmp_path / "student.py").write_text(
+        "from base import Base\nclass Student(Base):\n"
+        "    def forward_backward(self, x):\n"
+        "        loss = self.head(x).exp().sum()\n"
+        "        loss += self.head(x).tanh().sum()\n"
+        "        self.finish(loss)\n        return loss\n"
+    )
+    assert lint_file(tmp_path / "student.py") == []

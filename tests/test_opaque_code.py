@@ -14,6 +14,36 @@ model = nn.GRU(3, 3)
 optimizer = torch.optim.SGD(model.parameters(), lr=0.1)
 """
 SILENT = {
+    "an opaque model is told whose turn it is, and may detach what it is handed back": """
+        class Trainer:
+            def __init__(self):
+                self.both = elsewhere.gan().train()
+            def generate(self, x):
+                losses, out = self.both(x, mode="generator")
+                sum(losses.values()).mean().backward()
+                self.out = out
+            def criticise(self, x):
+                losses = self.both(x, mode="discriminator", given={"fake": self.out["fake"]})
+                sum(losses.values()).mean().backward()
+        trainer = Trainer()
+        for step, x in enumerate(elsewhere.data()):
+            if step % elsewhere.critic_steps == 0:
+                trainer.generate(x)
+            trainer.criticise(x)
+            optimizer.step()
+            optimizer.zero_grad()
+    """,
+    "only tensors among the arguments would make a builder use torch": """
+        import numpy as np
+        def build(*angles):
+            use_torch = False
+            if any([isinstance(each, torch.Tensor) for each in angles]):
+                use_torch = True
+            if use_torch:
+                return torch.zeros(3, requires_grad=True) + 1
+            return np.zeros(3)
+        print(np.isnan(build(elsewhere.table["phi"], elsewhere.table["psi"])))
+    """,
     "an opaque model may compute its weights once for all the passes before a step": """
         merged = elsewhere.merged_model()
         adam = torch.optim.Adam(merged.parameters())

@@ -11,10 +11,19 @@ from autolint.analysis.places import forward_calls
 from autolint.analysis.trace import Trace
 from autolint.autograd.assumptions import FUSED_ATTENTION, FUSED_RECURRENCE
 from autolint.autograd.events import Backward, BackwardError, NonLeafUse, Optimizer, Step
-from autolint.autograd.graph import ASSUMED, CERTAIN, LIKELY, Leaf, Node, Write, ancestors
+from autolint.autograd.graph import (
+    ASSUMED,
+    CERTAIN,
+    LIKELY,
+    Leaf,
+    Node,
+    OpaqueCall,
+    Write,
+    ancestors,
+)
 from autolint.diagnostics.torch_errors import FREED, MODIFIED
 from autolint.interpreter.context import Loop
-from autolint.interpreter.values.base import Unknown
+from autolint.interpreter.values.base import Unknown, Val
 from autolint.models.opaque.graph_inference import home
 from autolint.models.opaque.names import Hint, hints
 from autolint.models.tensor.values import known_usage
@@ -115,15 +124,20 @@ def _may_be_other_weights(trace: Trace, failure: Failure) -> bool:
 
 
 def _may_detach_in_one_mode(failure: Failure) -> bool:
-    """Whether both losses come from one opaque criterion, told which network's turn it is."""
+    """Whether both losses come from one opaque callee, told which network's turn it is."""
     first, error = failure.error.freed_by, failure.error
-    if failure.kind != "twice" or first is None or error.sure == CERTAIN:
+    if failure.kind not in ("twice", "carried") or first is None or error.sure == CERTAIN:
         return False
     earlier = [each.call for each in first.reached if each.call]
     # One that only gets the verdict of a critic has nothing to detach.
     later = (e.call for e in failure.backward.reached if e.call and not _gets_a_verdict(e, first))
-    criteria = (each for each in later if Hint.CRITERION in hints(each.callee.name))
-    return any(a.callee is b.callee and a.options != b.options for a in criteria for b in earlier)
+    return any(a.callee is b.callee and _modes(a) != _modes(b) for a in later for b in earlier)
+
+
+def _modes(call: OpaqueCall) -> list[Val]:
+    """A network's numbers are more often sizes or steps than a criterion's are."""
+    is_a_criterion = Hint.CRITERION in hints(call.callee.name)
+    return [each for each in call.options if is_a_criterion or isinstance(each, str)]
 
 
 def _gets_a_verdict(criterion: Node, first: Backward) -> bool:

@@ -29,6 +29,9 @@ def _decisions_within(trace: Trace, site: Site) -> Iterator[Decision]:
 
 
 def is_of_a_type(decision: Decision) -> bool:
+    match decision.node:
+        case ir.Call(args=[ir.Comprehension(element=test)]) as call:
+            return called_name(call) in ("any", "all") and called_name(test) == "isinstance"
     return called_name(decision.node) == "isinstance"
 
 

@@ -24,6 +24,7 @@ class Scaler:
     factor: Tensor
     opaque: bool = False
     managed: bool = False
+    has_chosen_scale: bool = False
 
 
 @dataclass(eq=False)

@@ -234,7 +234,7 @@ def _logs_its_loss(trace: Trace, first: Grew) -> bool:
 
 def _piles_up_results(trace: Trace, loop: Loop, first: Grew) -> bool:
     """Only a pile of losses or of predictions is surely not meant for a backward."""
-    if _is_over_layers(trace, loop):
+    if _is_over_layers(trace, loop) or _is_over_features(trace, loop):
         return False
     behind = set(ancestors([first.node]))
     within = (each for each in behind if each.site.iteration_of(loop))
@@ -257,6 +257,17 @@ def _is_over_layers(trace: Trace, loop: Loop) -> bool:
             called[iteration].add(each.module)
     is_seen = all(type(module) is Instance for each in called.values() for module in each)
     return is_seen and len(called) > 1 and not set.intersection(*called.values())
+
+
+def _is_over_features(trace: Trace, loop: Loop) -> bool:
+    """Whether each iteration takes up another tensor whose graph is there anyway."""
+    taken_up: dict[Iteration, set[Node]] = defaultdict(set)
+    for node in trace.tape.nodes:
+        if iteration := node.site.iteration_of(loop):
+            earlier = (each for each in node.parents if each.site.clock < loop.started)
+            taken_up[iteration].update(e for e in earlier if e.is_computed and e.exists >= ASSUMED)
+    turns = list(taken_up.values())
+    return len(turns) > 1 and all(turns) and not set.intersection(*turns)
 
 
 def _is_left_for_a_backward(trace: Trace, pile: Grew) -> bool:

@@ -59,7 +59,7 @@ def in_library_code(trace: Trace, backward: Backward, inputs: set[Leaf]) -> Iter
                 is_slip = not _rewraps(cut) and out_of_reach(trace, [backward], weights)
             if is_slip and (_is_a_count(cut) or _is_a_moving_average(cut, inputs)):
                 continue
-            if is_slip and not is_baseline(trace, cut):
+            if is_slip and not (is_baseline(trace, cut) or _initialises(trace, cut, backward)):
                 yield report_of(cut, backward, STARVED_MODULE, False)
 
 
@@ -67,6 +67,13 @@ def _is_patched(trace: Trace, result: Node | None) -> bool:
     """A leaf that the constructor has made is a weight, whatever it was copied from."""
     called = trace.differentiated.site.clock if trace.differentiated else 0
     return any(is_a_patch(each) and each.site.clock > called for each in leaves_behind(result))
+
+
+def _initialises(trace: Trace, cut: Cut, backward: Backward) -> bool:
+    """Whether the constructor makes a weight of it, as one does that reparameterises a layer."""
+    called = trace.differentiated.site.clock if trace.differentiated else 0
+    weights = (each for each in backward.fed if isinstance(each, Leaf) and each.tensor.is_parameter)
+    return any(each.site.clock < called and cut in each.tensor.cuts for each in weights)
 
 
 def _constant_operand(trace: Trace, backward: Backward) -> Cut | None:

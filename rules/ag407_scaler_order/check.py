@@ -21,6 +21,7 @@ from autolint.autograd.conditioning import ScalerCall
 from autolint.autograd.events import Backward, Step
 from autolint.autograd.graph import CERTAIN
 from autolint.interpreter.effects import Effect
+from autolint.interpreter.values.objects import Instance
 
 from .errors import (
     NEVER_SCALED,
@@ -32,6 +33,7 @@ from .errors import (
 )
 
 _PER_OPTIMIZER = ("unscale_", "step")
+_ADAPTIVE = ("Adam", "AdamW", "Adamax", "NAdam", "RMSprop", "Adagrad")
 
 
 def check(trace: Trace) -> Iterator[Report]:
@@ -168,6 +170,8 @@ def _bare_steps(trace: Trace, calls: list[ScalerCall]) -> Iterator[Report]:
             continue
         if "use_scale" in methods or ("get_scale" in methods and _is_read(backward)):
             continue  # It may divide the gradients by hand.
+        if methods == {"scale"} and scaling.scaler.has_chosen_scale and _ignores_the_scale(step):
+            continue  # A fixed scale only guards against underflow.
         between = (
             each
             for each in trace.events(ScalerCall)
@@ -186,6 +190,12 @@ def _bare_steps(trace: Trace, calls: list[ScalerCall]) -> Iterator[Report]:
                 evidence=(step, scaling, backward),
                 is_moot=bool(done),
             )
+
+
+def _ignores_the_scale(step: Step) -> bool:
+    """Whether the optimizer divides each gradient by its running size, as Adam does."""
+    optimizer = step.optimizer.value if step.optimizer else None
+    return isinstance(optimizer, Instance) and any(e.name in _ADAPTIVE for e in optimizer.cls.mro)
 
 
 def _is_read(backward: Backward) -> bool:

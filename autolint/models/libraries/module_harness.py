@@ -188,6 +188,9 @@ def _go_back_from(
     predictions: Sequence[Prediction],
     is_for_training: bool,
 ) -> None:
+    if any(each.accumulates and not each.implied for each in tape(vm).events(Backward)):
+        assumed.holds = False  # It has its backward behind it, and returns the loss for the log.
+        return
     if is_for_training:
         assumed.results += returned if is_named_a_loss(function) else []
         outputs = [each for each in returned if each.requires_grad >= LIKELY]

@@ -19,6 +19,9 @@ if TYPE_CHECKING:
 
 Action = Callable[["Machine", Scaler, Args, Kwargs], Val]
 
+# So many come before `enabled`, and `init_scale` is the first.
+_OPTIONS_OF_THE_SCALE = 4
+
 
 class LossScale(Plain):
     """What `get_scale()` gives."""
@@ -117,7 +120,8 @@ def scaler_class(path: str, enabled_at: int) -> Class:
         # Opaque code that is handed the scaler is thereby handed this tensor.
         factor = TensorValue(vm.site(), "scale", scalar=True)
         owner.attrs.update(_scale=factor, _enabled=enabled)
-        owner.payload = Scaler(enabled, factor)
+        chosen = argument(args, kwargs, enabled_at - _OPTIONS_OF_THE_SCALE, "init_scale", None)
+        owner.payload = Scaler(enabled, factor, has_chosen_scale=chosen is not None)
 
     table = {name: _method(action) for name, action in _ACTIONS.items()}
     return Class.modelled(path, [], methods({**table, "__init__": initialise}))

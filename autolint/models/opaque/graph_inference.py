@@ -9,9 +9,11 @@ from autolint.autograd.events import Backward, Optimizer, Step
 from autolint.autograd.graph import ASSUMED, LIKELY, MAYBE, Node, OpaqueCall, ancestors
 from autolint.interpreter.values.base import Unknown
 from autolint.interpreter.values.objects import Instance
+from autolint.models.conventions import is_forward
 from autolint.models.opaque.names import Hint, hints
 from autolint.models.state import state, tape
 from autolint.models.tensor.values import TensorValue, known_usage, usage
+from autolint.syntax import ir
 
 if TYPE_CHECKING:
     from autolint.interpreter.machine import Machine
@@ -88,7 +90,7 @@ def infer_graph(vm: Machine, root: Node | None) -> None:
     while waiting and (budget := budget - 1):
         node = waiting.pop()
         # What an earlier backward pass reached but did not need is not the source of the graph.
-        if node.walked_by or (is_presumed and _is_a_getter(node)):
+        if node.walked_by or (is_presumed and (_is_a_getter(node) or _is_lent(vm, node))):
             continue
         if node.exists < ASSUMED and (node.call or node.flows > MAYBE) and _leads_to_call(node):
             node.exists = ASSUMED
@@ -173,6 +175,14 @@ def _is_a_getter(node: Node) -> bool:
         return False
     said = {hint for name in _callee_names(call.callee).split() for hint in hints(name)}
     return said.isdisjoint((Hint.NETWORK, Hint.CRITERION))
+
+
+def _is_lent(vm: Machine, node: Node) -> bool:
+    """Whether a layer calls a method of a model that it is only handed, and that may be frozen."""
+    model, layer = node.call.callee.owner if node.call else None, vm.node
+    if type(model) is not Unknown or model.owner is not None or not isinstance(layer, ir.Function):
+        return False
+    return is_forward(layer) and any(each.name == model.name for each in layer.parameters)
 
 
 def _is_made_of_data(node: Node) -> bool:
