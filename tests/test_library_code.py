@@ -873,6 +873,45 @@ BUGS = {
 }
 
 SILENT = {
+    "a forward that samples by default is trained with that flag off": """
+        class Flow(nn.Linear):
+            def forward(self, x, infer=True):
+                if not infer:
+                    return super().forward(x).pow(2).mean()
+                x = x.clone()
+                x += super().forward(x)
+                return x
+    """,
+    "a sampler's step is repeated only for inference": """
+        class Flow(nn.Linear):
+            def sample_euler(self, x):
+                x += super().forward(x) * 0.1
+                return x
+            def forward(self, x, steps):
+                x = x.clone()
+                for _ in range(steps):
+                    x = self.sample_euler(x)
+                return x
+    """,
+    "a setting whose name says that it is for evaluation was only guessed": """
+        class Streamed(nn.Linear):
+            def forward(self, x):
+                if self.args.evaluate_only:
+                    x = x.clone()
+                    x += super().forward(x)
+                    return x
+                return super().forward(x)
+    """,
+    "six's range ends as the builtin does": """
+        import six
+        class Stack(nn.Module):
+            def forward(self, x):
+                for layer in six.moves.range(self.depth):
+                    x = x + 1
+                    if layer < self.depth - 1:
+                        x = torch.tanh(x)
+                return x.masked_fill_(x < 0, 0.0)
+    """,
     "a model that a layer is only handed may be frozen": """
         class Prompts(nn.Module):
             def __init__(self, templates):

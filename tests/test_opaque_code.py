@@ -14,6 +14,22 @@ model = nn.GRU(3, 3)
 optimizer = torch.optim.SGD(model.parameters(), lr=0.1)
 """
 SILENT = {
+    "both loops over the optimizers skip the same ones": """
+        scaler = torch.amp.GradScaler()
+        def train(optimizers):
+            for x, turn in elsewhere.data():
+                scaler.scale(model(x)[0].sum()).backward()
+                for index, each in enumerate(optimizers):
+                    if turn is not None and index != turn:
+                        continue
+                    scaler.unscale_(each)
+                for index, each in enumerate(optimizers):
+                    if turn is not None and index != turn:
+                        continue
+                    scaler.step(each)
+                    scaler.update()
+                    each.zero_grad()
+    """,
     "an opaque model is told whose turn it is, and may detach what it is handed back": """
         class Trainer:
             def __init__(self):
@@ -735,3 +751,25 @@ for x in elsewhere.data():
     optimizer.step()
 """
     assert [each.code for each in lint_text(HEAD + text)] == ["AG401"]
+
+
+def test_each_loss_of_an_opaque_gan_may_be_cleared_from_the_other_network():
+    text = """
+import torch, elsewhere
+gan = elsewhere.gan()
+parts = gan.module.maker, gan.module.critic
+adams = [torch.optim.Adam(part.parameters()) for part in parts]
+gan.train()
+def update(adam, step):
+    if (step + 1) % elsewhere.window == 0:
+        adam.step()
+        adam.zero_grad()
+for step, x in enumerate(elsewhere.data()):
+    gan(x)["loss"].backward()
+    update(adams[1], step)
+    adams[0].zero_grad()
+    gan(x)["loss"].backward()
+    update(adams[0], step)
+    adams[1].zero_grad()
+"""
+    assert lint_text(text) == []

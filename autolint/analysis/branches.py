@@ -96,10 +96,16 @@ def data_exits(trace: Trace, since: Site, until: Site) -> Iterator[Site]:
     first, last = starts[frame.activation], frame.statement
     if first in ordered and last in ordered:
         for each in ordered[ordered.index(first) : ordered.index(last)]:
-            if isinstance(each, ir.If) and isinstance(ending(each.then), exits):
+            if isinstance(each, ir.If) and isinstance(end := ending(each.then), exits):
+                if isinstance(end, ir.Jump) and _loop_around(each) not in enclosing(first):
+                    continue  # It only skips an item of a later loop.
                 branch = replace(frame, node=each)
                 if _varies(trace, each) and not may_leave(branch):
                     yield branch
+
+
+def _loop_around(node: ir.Node) -> ir.Node:
+    return next((each for each in enclosing(node) if isinstance(each, ir.For | ir.While)), node)
 
 
 def _varies(trace: Trace, branch: ir.Node) -> bool:
@@ -162,6 +168,19 @@ def is_without_labels(trace: Trace, site: Site) -> bool:
                 is_apart = node not in arm and (branch is node.parent or ending(arm))
                 if arm and is_apart and _speaks_of_a_loss(trace, arm):
                     return not _speaks_of_a_loss(trace, block[at:])
+    return False
+
+
+def is_named_for_inference(trace: Trace, site: Site) -> bool:
+    """Whether a guess at a setting such as `evaluate_only` leads here, or a loop that samples."""
+    for frame in site.stack():
+        guesses = (e for e in decisions_around(trace, frame) if e.answer and not e.by_default)
+        if any(Hint.UNTRAINED in hints(identifier(each.node)) for each in guesses):
+            return True
+        function, call = frame.activation.function, frame.activation.caller
+        if function and call and Hint.UNTRAINED in hints(function.name):
+            if call.iteration and not call.iteration.loop.repeats and call.iteration.loop.shortened:
+                return True
     return False
 
 

@@ -56,7 +56,10 @@ def is_a_round_trip(trace: Trace, cut: Cut) -> bool:
     """Whether the value leaves torch after the cut, and is then made a tensor again."""
     operands = (value for each in trace.events(Applied) for value in each.arguments.values())
     tensors = (each for each in operands if isinstance(each, Tensor) and cut in each.cuts)
-    return any(_before_moves(each).op in _FROM_DATA for each in tensors)
+    origins = (each for each in map(_before_moves, tensors) if each.op in _FROM_DATA)
+    # A total that starts as `torch.tensor(0.0)` only takes the cut over from what is added to it.
+    unsummed = (each for each in origins if all(e.op != "add_" for e in each.storage.writes))
+    return any(cut in each.cuts for each in unsummed)
 
 
 def _before_moves(tensor: Tensor) -> Tensor:

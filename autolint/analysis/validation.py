@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 from collections.abc import Callable, Collection, Iterable, Iterator
 
-from autolint.analysis.branches import is_without_labels
+from autolint.analysis.branches import is_named_for_inference, is_without_labels
 from autolint.analysis.conditioning import scaler_calls
 from autolint.analysis.expected import is_expected, is_in_a_unit_test
 from autolint.analysis.exploration import Explorer
@@ -82,7 +82,9 @@ def _needs_another_mode(trace: Trace, report: Report) -> bool:
     fails_in_training = not {"lifetime", "write"}.isdisjoint(report.rule.families)
     if not (fails_in_training and trace.is_library_code):
         return False
-    return trace.path_condition.leaves_default_mode or is_without_labels(trace, report.cause)
+    if trace.path_condition.leaves_default_mode or is_without_labels(trace, report.cause):
+        return True
+    return is_named_for_inference(trace, report.cause)
 
 
 def _assumption_of_harness(trace: Trace, report: Report) -> str:

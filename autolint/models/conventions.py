@@ -15,6 +15,7 @@ from autolint.syntax.walk import walk
 FORWARD = "forward"
 # A parameter that stands for a module's mode, as in `F.dropout(x, training=False)`.
 TRAINING_FLAGS = ("training", "is_training", "train", "is_train")
+INFERENCE_FLAGS = ("infer", "inference", "is_infer", "is_inference")
 WITHOUT_GRAD = frozenset({"no_grad", "inference_mode"})
 CACHING = ("cached_property", "lru_cache")
 # Their decorators compile a function, or trace it with values of their own.

@@ -21,6 +21,8 @@ _PARENTHESISED_TARGET = re.compile(
     re.MULTILINE,
 )
 _T_PREFIX = re.compile(r'\br?(t)r?"', re.IGNORECASE)
+_INDENTATION = re.compile(r"^[ \t]+", re.MULTILINE)
+_TIGHT_ASSERT = re.compile(r"\bassert(?=[^\w\s])")
 
 
 def check_limits(source: Source, start: int, outline: Outline) -> None:
@@ -67,9 +69,10 @@ def _parse(text: str) -> cst.Module | Exception:
 
 
 def _simplified(text: str) -> str:
-    """Respells valid Python that libcst rejects: `(a): int = 1`, and adjacent t-strings.
+    """Respells valid Python that libcst rejects. Positions are found in the original.
 
-    Positions are found in the original, so they stay right.
+    That is `(a): int = 1`, adjacent t-strings, `assert` with no space after it, and tabs among
+    spaces. Python takes tabs only where it would be the same if each were one space.
     """
     code = code_only(text)
     splices = [
@@ -79,6 +82,9 @@ def _simplified(text: str) -> str:
         for side in ("open", "close")
     ]
     splices += [(*match.span(1), "f") for match in _T_PREFIX.finditer(code)]
+    splices += [(match.end(), match.end(), " ") for match in _TIGHT_ASSERT.finditer(code)]
+    if "\t" in code and python_accepts(text):
+        splices += [(*each.span(), " " * len(each[0])) for each in _INDENTATION.finditer(code)]
     return apply_splices(text, sorted(splices))
 
 

@@ -89,6 +89,8 @@ def _erased_backwards(trace: Trace, steps: list[Step]) -> Iterator[Report]:
         backward, clear = (later or erased)[0]
         if _is_a_closure_called_for_its_loss(trace, backward) or _is_rare(trace, clear, backward):
             continue
+        if _may_be_for_another(clear, steps):
+            continue
         meant_for = next((each for each in steps if each.site.clock > backward.site.clock), None)
         if meant_for and meant_for.site.clock < clear.site.clock:
             continue  # That step got nothing from it: the loss is cut, or the optimizer is wrong.
@@ -100,6 +102,12 @@ def _erased_backwards(trace: Trace, steps: list[Step]) -> Iterator[Report]:
             if not any(excuse(backward, clear, step) for excuse in excuses):
                 sure = max(each.sure for each in backward.contributions)
                 yield _report(clear, backward, step, sure)
+
+
+def _may_be_for_another(clear: Clear, steps: list[Step]) -> bool:
+    """With two optimizers whose weights are not seen, a loss may be for the one that is spared."""
+    unseen = {each.optimizer for each in steps if each.optimizer and not each.optimizer.complete}
+    return clear.optimizer in unseen and len(unseen) > 1
 
 
 def _erased_windows(trace: Trace) -> Iterator[Report]:

@@ -46,6 +46,9 @@ def show(node):
         ("from ..a import b", "Import(a 2 b b)"),
         ("with a as b, c: d", "With(a b [With(c None [d])])"),
         ("if a: b\nelif c: d\nelse: e", "If(a [b] [If(c [d] [e])])"),
+        ("if a:\n    if b:\n\t    c\n    d", "If(a [If(b [c] []) d] [])"),
+        ("if a:\n        if b:\n       \t  c\n        d", "If(a [If(b [c] []) d] [])"),
+        ("assert(a) or b", "Assert(Logical(or [a b]))"),
         ("(a.b): int = 1", "Assign([Attribute(a b)] 1 int)"),
         (
             "match a:\n case 1: b\n case [c]: d\n case _: e",

@@ -15,7 +15,7 @@ from autolint.interpreter.values.base import UNKNOWN_REST, Kwargs, Native, Unkno
 from autolint.interpreter.values.mappings import Map
 from autolint.interpreter.values.objects import Instance
 from autolint.interpreter.values.sequences import Seq
-from autolint.models.conventions import TRAINING_FLAGS, WITHOUT_GRAD, is_forward
+from autolint.models.conventions import INFERENCE_FLAGS, TRAINING_FLAGS, WITHOUT_GRAD, is_forward
 from autolint.models.harness import Harness, Subject
 from autolint.models.nn.kept_state import keeps_state
 from autolint.models.nn.modules import MODULE, is_module, note_overlooked, tree
@@ -64,7 +64,8 @@ def _drive(vm: Machine, subject: Subject) -> bool:
     # A criterion's dict or list holds a network's outputs, but a network's own holds its data.
     is_criterion = not tree(vm, module).parameters
     predictions = [each for each in subject.predictions if is_criterion or not each.is_container]
-    in_training = {each.name: True for each in function.parameters if each.name in TRAINING_FLAGS}
+    flags = (e.name for e in function.parameters if e.name in TRAINING_FLAGS + INFERENCE_FLAGS)
+    in_training = {name: name in TRAINING_FLAGS for name in flags}
 
     def one_iteration() -> None:
         arguments = _predicted(vm, predictions, assumed) | in_training

@@ -252,6 +252,8 @@ MODELS: dict[str, Model] = {
     "contextlib.ExitStack": lambda vm, args, kwargs: _Stack(),
     "contextlib.nullcontext": lambda vm, args, kwargs: Switch(),
     "contextlib.suppress": lambda vm, args, kwargs: Switch(),
+    **{f"six.moves.{name}": BUILTINS[name] for name in ("range", "zip", "map", "filter")},
+    "six.moves.xrange": BUILTINS["range"],
     "weakref.proxy": _first,
     "weakref.ref": lambda vm, args, kwargs: Bound(Native(_first), args[:1]),
     "weakref.WeakSet": BUILTINS["set"],

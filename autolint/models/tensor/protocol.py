@@ -139,7 +139,11 @@ def _new(name: str) -> Method:
 
 
 def _number(how: str) -> Method:
-    return lambda vm, tensor, args, kwargs: boundary.number(vm, tensor, how)
+    def method(vm: Machine, tensor: TensorValue, args: Args, kwargs: Kwargs) -> Val:
+        flag = tensor.as_flag
+        return boundary.number(vm, tensor, how) if flag is None else int(flag)
+
+    return method
 
 
 METHODS: dict[str, Method] = {

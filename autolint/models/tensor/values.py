@@ -77,8 +77,17 @@ class TensorValue(Tensor):
             self._length = Plain()
         return self._length
 
-    def truth(self, vm: Machine) -> None:
-        return None
+    def truth(self, vm: Machine) -> bool | None:
+        return self.as_flag
+
+    @property
+    def as_flag(self) -> bool | None:
+        """What `fill_` has last set it to, as when a layer notes that it is initialised."""
+        write = self.storage.writes[-1] if self.storage.writes else None
+        if write is None or write.op != "fill_" or write.by is None or write.tensor.base:
+            return None
+        value = write.by.arguments.get("value")
+        return bool(value) if value in (0, 1) and not (self.node or self.storage.leaf) else None
 
     def has_attr(self, name: str) -> bool | None:
         return name in _OF_EVERY_TENSOR or None
