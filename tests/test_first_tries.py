@@ -119,7 +119,7 @@ def test_a_fragment_with_an_undefined_self(body, expected):
     assert codes(fragment) == expected
 
 
-@pytest.mark.parametrize("library", ["turtle", "mxnet", "paddle", "chainer"])
+@pytest.mark.parametrize("library", ["turtle", "mxnet", "paddle", "chainer", "warp"])
 def test_backward_means_nothing_outside_torch(library):
     assert codes(f"import {library}\n" + textwrap.dedent(LOOPS["AG401"])) == set()
 

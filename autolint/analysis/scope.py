@@ -17,7 +17,7 @@ _TORCH = re.compile(
 )
 _RIVALS = frozenset(
     "turtle mxnet paddle chainer jittor oneflow megengine mindspore tinygrad "
-    "micrograd tensorflow jax flax theano caffe dynet".split()
+    "micrograd tensorflow jax flax theano caffe dynet warp".split()
 )
 _MOST_IMPORTS_READ = 12
 
