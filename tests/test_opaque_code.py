@@ -14,6 +14,21 @@ model = nn.GRU(3, 3)
 optimizer = torch.optim.SGD(model.parameters(), lr=0.1)
 """
 SILENT = {
+    "an imported function need not save its input": """
+        from elsewhere import vertices2landmarks
+        for x in elsewhere.data():
+            vertices = model(x)[0] + 1
+            landmarks = vertices2landmarks(vertices, 68)
+            vertices += 1
+            optimizer.zero_grad()
+            landmarks.sum().backward()
+            optimizer.step()
+    """,
+    "a `backward` that takes two tensors inverts a transform": """
+        for x in elsewhere.data():
+            points = model(x)[0]
+            elsewhere.frame_of(x).backward(points, points)
+    """,
     "both loops over the optimizers skip the same ones": """
         scaler = torch.amp.GradScaler()
         def train(optimizers):

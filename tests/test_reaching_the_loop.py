@@ -25,6 +25,16 @@ PROGRAMS = {
             optimizer.step()
         """,
     ),
+    "they are cleaned through a mask": (
+        "AG401",
+        """
+        for x in elsewhere.data():
+            model(x).sum().backward()
+            for weight in model.parameters():
+                weight.grad[weight.grad != weight.grad] = 0.0
+            optimizer.step()
+        """,
+    ),
     "a generator gathers the batches, and its shortened loop fills just one": (
         "AG401",
         """

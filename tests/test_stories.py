@@ -206,3 +206,17 @@ def test_a_notebook_may_show_that_a_result_has_no_gradient(suffix, codes, tmp_pa
     path = tmp_path / f"lesson{suffix}"
     path.write_text(text if suffix == ".py" else json.dumps(notebook))
     assert [each.code for each in lint_file(path)] == codes
+
+
+def test_the_optimizer_that_a_scaler_steps_is_named_whatever_the_scaler_is_called():
+    text = """
+import torch
+net, amp = torch.nn.Linear(3, 1), torch.amp.GradScaler()
+optimizer = torch.optim.SGD(net.parameters(), lr=0.1)
+for x in torch.randn(8, 2, 3):
+    amp.scale(net(x).sum()).backward()
+    amp.step(optimizer)
+    amp.update()
+"""
+    [finding] = lint_text(text)
+    assert finding.message.startswith("`optimizer` steps again")

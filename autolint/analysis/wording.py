@@ -10,6 +10,7 @@ from autolint.autograd.events import Optimizer
 from autolint.autograd.graph import Node, Tensor
 from autolint.interpreter.context import Site
 from autolint.models.conventions import FORWARD
+from autolint.models.opaque.names import Hint, hints
 from autolint.syntax import ir
 from autolint.syntax.blocks import called_name, flat_targets, identifier, statements_of
 from autolint.syntax.walk import walk
@@ -103,7 +104,10 @@ def name_of_optimizer(optimizer: Optimizer | None, step: Site | None = None) -> 
     """As the step spells it, if it is a plain call."""
     node = step.node if step else None
     if isinstance(node, ir.Call) and isinstance(node.function, ir.Attribute):
-        on_scaler = node.args and "scaler" in spelled(node.function.owner).lower()
+        on_scaler = node.args and (
+            "scaler" in spelled(node.function.owner).lower()
+            or Hint.OPTIMIZER in hints(identifier(node.args[0]))
+        )
         return spelled(node.args[0] if on_scaler else node.function.owner)
     return (optimizer.value.name if optimizer and optimizer.value else "") or "optimizer"
 

@@ -186,6 +186,9 @@ def _is_subclass(vm: Machine, args: Args, kwargs: Kwargs) -> Val:
 
 
 def _str(vm: Machine, value: Val) -> Val:
+    if isinstance(value, TypeOf) and isinstance(value.value, Value):
+        if names := value.value.type_names():  # As in `"torch" in str(type(x))`.
+            return f"<class '{names[0].removeprefix('builtins.')}'>"
     return value if isinstance(likely(value), str) else text.joined([value])
 
 

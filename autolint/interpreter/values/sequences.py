@@ -259,7 +259,9 @@ def _replaces_its_left_operand(addition: ir.Node) -> bool:
     match addition:
         case ir.Binary(left=ir.Name() as left, parent=ir.Assign(targets=[ir.Name() as target])):
             return left.name == target.name
-        case ir.Binary(left=ir.Attribute() as old, parent=ir.Assign(targets=[ir.Attribute() as new])):
+        case ir.Binary(
+            left=ir.Attribute() as old, parent=ir.Assign(targets=[ir.Attribute() as new])
+        ):
             return old.name == new.name and identifier(old.owner) == identifier(new.owner)
     return isinstance(addition, ir.Augment)
 

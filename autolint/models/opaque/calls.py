@@ -331,8 +331,7 @@ def _record(vm: Machine, result: TensorValue, made: OpaqueCall, inputs: list[Ten
         node.exists, node.flows = min(mode, LIKELY), LIKELY
     if callee.path.startswith("torch."):  # Many of torch's functions save nothing.
         node.holds_for = ()
-    is_cast = state(vm).autocast_depth and Hint.CRITERION in hints(callee.name)
-    for each in inputs if node.holds_for and not is_cast else ():
+    for each in inputs if node.holds_for and _saves_its_inputs(vm, callee) else ():
         # Masks and indices are often reshaped or cast first, and a scalar is often only added to.
         if not (each.integral or each.scalar):
             node.save(each, node)
@@ -344,6 +343,14 @@ def _record(vm: Machine, result: TensorValue, made: OpaqueCall, inputs: list[Ten
     if known.trainable and node.exists >= LIKELY and not state(vm).module_depth:
         tape(vm).emit(ModuleCall(result.site, callee, [node], usage(home(callee)).training))
     return node
+
+
+def _saves_its_inputs(vm: Machine, callee: Unknown) -> bool:
+    """A network or a criterion mostly does, but any other imported function may well not."""
+    said = hints(callee.name)
+    if Hint.CRITERION in said:
+        return not state(vm).autocast_depth  # There it saves cast copies.
+    return not callee.path or Hint.NETWORK in said
 
 
 def _detaches_an_argument(function: ir.Function) -> bool:

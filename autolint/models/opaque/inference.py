@@ -178,6 +178,9 @@ def wrap(tensor: TensorValue) -> Unknown:
 
 
 def _backward(vm: Machine, owner: Unknown, args: Args, kwargs: Kwargs) -> Val:
+    if len(args) > 1 and isinstance(args[1], TensorValue):
+        # There a tensor's `backward` takes a flag, so this is likelier to invert a transform.
+        return calls.call(vm, Unknown(), args, kwargs)
     first = tracked(args[0]) if args else None
     receiver = tracked(owner)
     is_loss = is_tensor_like(owner) or bool(receiver and receiver.requires_grad >= LIKELY)

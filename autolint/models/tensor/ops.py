@@ -47,7 +47,7 @@ from autolint.syntax import ir
 if TYPE_CHECKING:
     from autolint.interpreter.machine import Machine
 
-_KEEPING_A_GRADIENT = ("add_", "sub_", "div_", "clamp_", "clip_", "nan_to_num_")
+_KEEPING_A_GRADIENT = ("add_", "sub_", "div_", "clamp_", "clip_", "nan_to_num_", "masked_fill_")
 _NORMS = ("torch.norm", "Tensor.norm")
 _LOOKUPS = ("Embedding", "embedding")
 _OVERWRITING = ("setitem", "write to a slice", "copy_")
