@@ -25,7 +25,20 @@ PROGRAMS = {
             optimizer.step()
         """,
     ),
-    "they are cleaned through a mask": (
+    "detectron2's storage takes a step of its own in each iteration": (
+        "AG401",
+        """
+        from detectron2.utils.events import EventStorage
+        net = elsewhere.build_model()
+        optimizer = elsewhere.build_optimizer(net)
+        with EventStorage(0) as storage:
+            for x in elsewhere.data():
+                storage.step()
+                sum(net(x).values()).backward()
+                optimizer.step()
+        """,
+    ),
+    "gradients are cleaned of NaN through a mask": (
         "AG401",
         """
         for x in elsewhere.data():
