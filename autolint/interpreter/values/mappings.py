@@ -134,7 +134,7 @@ class Map(Value):
                 self.exact = False
             if not _is_sure(slot):
                 self._blur(vm)
-            if isinstance(index, Count) or (isinstance(index, Unknown) and index.as_counted):
+            if isinstance(index, Count):
                 vm.domain.collected(vm, self, value)
             if len(self.entries) >= MOST_ITEMS:
                 self.exact = False

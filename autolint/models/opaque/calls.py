@@ -255,13 +255,8 @@ def call(vm: Machine, callee: Unknown, args: Args, kwargs: Kwargs) -> Val:
     of_torch = callee.path.startswith("torch.") and not _may_clear(callee)
     # The callee may be made anew for each pass, as a rasterizer is for each camera.
     is_a_pass = (vm.node, callee.name) in state(vm).opaque_passes
-    if (
-        known.trainable
-        or known.differentiable
-        or of_torch
-        or is_a_pass
-        or _is_submodule(vm, callee)
-    ):
+    is_a_pass = is_a_pass or known.trainable or known.differentiable
+    if is_a_pass or of_torch or _is_submodule(vm, callee):
         if known.trainable and args and (first := known_usage(args[0])):
             first.is_tensor = True
         for value in args:
