@@ -138,12 +138,9 @@ def _new(name: str) -> Method:
     return lambda vm, tensor, args, kwargs: factories.fresh(vm, name, kwargs, like=tensor)
 
 
-def _number(how: str) -> Method:
-    def method(vm: Machine, tensor: TensorValue, args: Args, kwargs: Kwargs) -> Val:
-        flag = tensor.as_flag
-        return boundary.number(vm, tensor, how) if flag is None else int(flag)
-
-    return method
+def _item(vm: Machine, tensor: TensorValue, args: Args, kwargs: Kwargs) -> Val:
+    flag = tensor.as_flag
+    return boundary.number(vm, tensor, "item") if flag is None else int(flag)
 
 
 METHODS: dict[str, Method] = {
@@ -151,8 +148,8 @@ METHODS: dict[str, Method] = {
     "detach": lambda vm, tensor, args, kwargs: boundary.alias(vm, tensor, "detach"),
     "detach_": lambda vm, tensor, args, kwargs: boundary.detach_in_place(vm, tensor),
     "numpy": _numpy,
-    "item": _number("item"),
-    "tolist": _number("tolist"),
+    "item": _item,
+    "tolist": lambda vm, tensor, args, kwargs: boundary.number(vm, tensor, "tolist"),
     "requires_grad_": _requires_grad_,
     "retain_grad": _retain_grad,
     "register_hook": _register_hook,
