@@ -516,7 +516,7 @@ LOOPS_AROUND_OPAQUE_CODE = {
         """
         for x in elsewhere.data():
             model(x)[0].sum().backward()
-            print(optimizer.state.get(model.weight_hh_l0))
+            print([optimizer.state.get(each) for each in model.parameters()])
             optimizer.step()
         """,
     ),

@@ -42,9 +42,10 @@ def called_without_grad(program: Program) -> list[Presumption]:
     methods = {name for name in dotted if not protocol.has_method(name)}
     bindings = program.outline(program.main).bindings
     found: set[Presumption] = set()
-    for name in bindings if methods else names & bindings.keys():
-        for statement in (each for each in bindings[name] if isinstance(each, ir.Import)):
-            called = methods | {statement.member} if name in names and statement.member else methods
+    imports = ((name, e) for name in bindings for e in bindings[name] if isinstance(e, ir.Import))
+    for name, statement in imports:
+        called = methods | {statement.member} if name in names and statement.member else methods
+        if called:
             found.update(_recording(path, e) for path in _files(program, statement) for e in called)
     return sorted(found)
 

@@ -25,8 +25,7 @@ def by_place(events: Iterable[AnyEvent]) -> list[list[AnyEvent]]:
 
 
 def written_backwards(trace: Trace) -> list[Backward]:
-    """The `backward()` calls that stand in the source."""
-    return [each for each in trace.events(Backward) if each.accumulates and not each.implied]
+    return [each for each in trace.events(Backward) if each.is_written]
 
 
 def sure_leaves(backward: Backward) -> list[Leaf]:

@@ -97,9 +97,7 @@ class Trace:
     @property
     def is_library_code(self) -> bool:
         """Whether the entry is a loss or a layer that no `backward()` in the source trains."""
-        return self.entry.is_library_code and all(
-            each.implied or not each.accumulates for each in self.events(Backward)
-        )
+        return self.entry.is_library_code and not any(e.is_written for e in self.events(Backward))
 
     @property
     def is_in_a_pass(self) -> bool:

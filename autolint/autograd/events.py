@@ -80,6 +80,11 @@ class Backward(Event):
     errors: list[BackwardError] = field(default_factory=list)
     contributions: list[Contribution] = field(default_factory=list)
 
+    @property
+    def is_written(self) -> bool:
+        """Whether it is a `backward()` call that stands in the source."""
+        return self.accumulates and not self.implied
+
 
 @dataclass(eq=False)
 class Contribution:

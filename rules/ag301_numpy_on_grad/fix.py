@@ -84,7 +84,7 @@ def _cuts(event: NumpyConversion, run: PatchedRun) -> Edits:
 
 def _may_feed_a_loss(event: NumpyConversion, derived: list[Read], run: PatchedRun) -> bool:
     # A function that has made its own update returns a record of it, and no loss.
-    own = (e.site for e in run.trace.events(Backward) if not e.implied and e.accumulates)
+    own = (e.site for e in run.trace.events(Backward) if e.is_written)
     is_done = any(e.activation is event.site.activation and e.clock < event.site.clock for e in own)
     entry = run.trace.entry.function
     is_model = is_forward(entry) or Hint.CRITERION in hints(identifier(entry))

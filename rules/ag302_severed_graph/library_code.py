@@ -63,15 +63,20 @@ def in_library_code(trace: Trace, backward: Backward, inputs: set[Leaf]) -> Iter
                 yield report_of(cut, backward, STARVED_MODULE, False)
 
 
+def _clock_of_the_call(trace: Trace) -> int:
+    """What is older than this was made by the constructor."""
+    return trace.differentiated.site.clock if trace.differentiated else 0
+
+
 def _is_patched(trace: Trace, result: Node | None) -> bool:
     """A leaf that the constructor has made is a weight, whatever it was copied from."""
-    called = trace.differentiated.site.clock if trace.differentiated else 0
+    called = _clock_of_the_call(trace)
     return any(is_a_patch(each) and each.site.clock > called for each in leaves_behind(result))
 
 
 def _initialises(trace: Trace, cut: Cut, backward: Backward) -> bool:
     """Whether the constructor makes a weight of it, as one does that reparameterises a layer."""
-    called = trace.differentiated.site.clock if trace.differentiated else 0
+    called = _clock_of_the_call(trace)
     weights = (each for each in backward.fed if isinstance(each, Leaf) and each.tensor.is_parameter)
     return any(each.site.clock < called and cut in each.tensor.cuts for each in weights)
 

@@ -189,7 +189,7 @@ def _go_back_from(
     predictions: Sequence[Prediction],
     is_for_training: bool,
 ) -> None:
-    if any(each.accumulates and not each.implied for each in tape(vm).events(Backward)):
+    if any(each.is_written for each in tape(vm).events(Backward)):
         assumed.holds = False  # It has its backward behind it, and returns the loss for the log.
         return
     if is_for_training:

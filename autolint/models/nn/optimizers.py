@@ -191,10 +191,11 @@ def _is_only_kept_moved(tensor: TensorValue) -> bool:
     return is_rebound and any(each.statement is move for each in targets)
 
 
-def _state_of_parameters() -> Unknown:
+def _state_of_parameters(vm: Machine) -> Unknown:
     """What it holds is not known, but to look a parameter up does nothing to that parameter."""
     held = Unknown("state")
     held.parts["get"] = Native(lambda vm, args, kwargs: held.get_item(vm, *positional(args, 1)))
+    vm.owners.append(held)  # It now refers to itself, so the machine must take it apart.
     return held
 
 
@@ -202,7 +203,8 @@ def _initialise(vm: Machine, owner: Instance, args: Args, kwargs: Kwargs) -> Non
     optimizer = owner.payload = tape(vm).add_optimizer(owner.site)
     optimizer.value, optimizer.fused = owner, "fused" in kwargs and vm.flag(kwargs["fused"])
     optimizer.fused |= owner.cls.find(WRITES_DATA) is True
-    owner.attrs.update(param_groups=Seq("list", []), defaults=Plain(), state=_state_of_parameters())
+    held = _state_of_parameters(vm)
+    owner.attrs.update(param_groups=Seq("list", []), defaults=Plain(), state=held)
     optimizer.differentiable = vm.flag(kwargs.get("differentiable", False))
     if any(cls.name == "LBFGS" for cls in owner.cls.mro):
         once = likely(argument(args, kwargs, 2, "max_iter", None)) == 1

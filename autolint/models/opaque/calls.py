@@ -18,7 +18,12 @@ from autolint.models.conventions import EFFECTS, FORWARD, is_forward
 from autolint.models.nn import modes
 from autolint.models.nn.modules import is_module, leaves_of, tree
 from autolint.models.nn.optimizers import listed_in, optimizer_of
-from autolint.models.opaque.graph_inference import attach_parameter, home, may_be_frozen
+from autolint.models.opaque.graph_inference import (
+    attach_parameter,
+    home,
+    is_a_plain_function,
+    may_be_frozen,
+)
 from autolint.models.opaque.names import Hint, hints
 from autolint.models.state import state, tape
 from autolint.models.tensor import gradients
@@ -342,10 +347,9 @@ def _record(vm: Machine, result: TensorValue, made: OpaqueCall, inputs: list[Ten
 
 def _saves_its_inputs(vm: Machine, callee: Unknown) -> bool:
     """A network or a criterion mostly does, but any other imported function may well not."""
-    said = hints(callee.name)
-    if Hint.CRITERION in said:
-        return not state(vm).autocast_depth  # There it saves cast copies.
-    return not callee.path or Hint.NETWORK in said
+    if state(vm).autocast_depth and Hint.CRITERION in hints(callee.name):
+        return False  # There it saves cast copies.
+    return not is_a_plain_function(callee)
 
 
 def _detaches_an_argument(function: ir.Function) -> bool:

@@ -133,11 +133,14 @@ def _infer_call(vm: Machine, node: Node, call: OpaqueCall) -> list[Node]:
     return [each for each in in_this_iteration if _is_network_call(each)]
 
 
+def is_a_plain_function(callee: Unknown) -> bool:
+    """Whether it is imported, and named as neither a network nor a criterion."""
+    return bool(callee.path) and hints(callee.name).isdisjoint((Hint.NETWORK, Hint.CRITERION))
+
+
 def _is_a_library_filter(call: OpaqueCall, node: Node) -> bool:
     """An imported function that gets just a tensor and constants has no weights of its own."""
-    name = call.callee.name
-    is_function = bool(call.callee.path) and hints(name).isdisjoint((Hint.NETWORK, Hint.CRITERION))
-    return is_function and max(len(node.parents), len(call.arguments)) == 1
+    return is_a_plain_function(call.callee) and max(len(node.parents), len(call.arguments)) == 1
 
 
 def _sources(node: Node) -> list[Node]:

@@ -93,7 +93,7 @@ def set_item(vm: Machine, tensor: TensorValue, index: Val, value: Val) -> None:
     zeroes = whole and isinstance(value, int | float) and value == 0
     name = "write to a slice" if _style(index) == "basic" and not whole else "setitem"
     name = "zero_" if zeroes and tensor.grad_of else name
-    if any(tensor.grad_of in each.from_grads for each in _index_tensors(index)):
+    if tensor.grad_of and any(tensor.grad_of in each.from_grads for each in _index_tensors(index)):
         name = "masked_fill_"  # As in `grad[grad != grad] = 0`, which keeps the other entries.
     before = len(tensor.storage.writes)
     ops.write(

@@ -228,7 +228,7 @@ def apply(vm: Machine, name: str, op: Op, given: Kwargs) -> Val:
         results.append(_result(vm, applied, each, inputs, cuts))
     if node is not None:
         node.blocks = output.gradient != "yes" and all(o.gradient != "yes" for o in op.outputs)
-        saving.save(vm, node, op, given, operands, results)
+        saving.save(vm, node, op, applied, operands, results)
     if op.result == "tuple":
         packed = Seq("tuple", list(results), born=vm.clock)
         packed.fields = op.fields
@@ -298,7 +298,7 @@ def _in_place(vm: Machine, applied: Applied, op: Op, operands: Operands) -> Tens
     before = len(target.storage.writes)
     if node is not None:
         node.blocks = op.outputs[0].gradient == "zero"
-        saving.save(vm, node, op, applied.arguments, operands, [target])
+        saving.save(vm, node, op, applied, operands, [target])
     plain = name.removesuffix("_")
     keeps = plain in summands.KEEPING_TERMS
     numbers = [each for each in applied.arguments.values() if type(each) is Severed and each.cuts]

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
+from autolint.autograd.events import Applied
 from autolint.autograd.graph import Node
-from autolint.interpreter.values.base import Kwargs
 from autolint.models.state import state
 from autolint.models.tensor import layout
 from autolint.models.tensor.optable import Op
@@ -24,20 +24,24 @@ _AUTOCAST = layout.MAKING_DENSE | frozenset(
 )
 
 
-def _is_autocast(op: str, given: Kwargs) -> bool:
+def _is_autocast(applied: Applied) -> bool:
     """Then what it saves of its operands may be cast copies."""
-    is_a_criterion = "input" in given and "target" in given
-    return is_a_criterion or op in _AUTOCAST or "conv" in op.lower()
+    return applied.is_a_criterion or applied.op in _AUTOCAST or "conv" in applied.op.lower()
 
 
 def save(
-    vm: Machine, node: Node, op: Op, given: Kwargs, operands: Operands, results: list[TensorValue]
+    vm: Machine,
+    node: Node,
+    op: Op,
+    applied: Applied,
+    operands: Operands,
+    results: list[TensorValue],
 ) -> None:
     context = state(vm)
     if context.unchecked_depth:
         node.holds_for = (node,)
         return
-    casts = context.autocast_depth and _is_autocast(node.op, given)
+    casts = context.autocast_depth and _is_autocast(applied)
     for key, tensors in operands.items():
         operand = op.operands[key]
         if not (operand.holds or operand.saves):
@@ -53,7 +57,7 @@ def save(
         for saved in operand.saves:
             if saved in op.operands:
                 for tensor in () if casts else operands.get(saved, ()):
-                    if not layout.saves_a_copy(node.op, saved, tensor, given):
+                    if not layout.saves_a_copy(node.op, saved, tensor, applied.arguments):
                         node.save(tensor, reason)
             else:
                 node.save(results[int(saved[3:])], reason, True)
