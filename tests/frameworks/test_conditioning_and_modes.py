@@ -406,6 +406,31 @@ def test_an_evaluation_too_long_to_follow_still_sets_the_mode(ending, found, tmp
     assert [each.code for each in lint_file(tmp_path / "train.py")] == found
 
 
+RESTORING = """
+def in_eval_mode(method):
+    def wrapper(net):
+        net.eval()
+        method(net)
+        net.train()
+    return wrapper
+@in_eval_mode
+def generate(net):
+    total = 0
+{}
+def score(net):
+    work = generate
+    work(net)
+"""
+
+
+def test_a_call_that_is_given_up_between_eval_and_train_leaves_the_mode_unknown(tmp_path):
+    (tmp_path / "generation.py").write_text(RESTORING.format("    total += 1\n" * 9_000))
+    scoring = "import generation\ndef score(net):\n    generation.score(net)\n"
+    (tmp_path / "scoring.py").write_text(scoring)
+    (tmp_path / "train.py").write_text(TRAINING)
+    assert lint_file(tmp_path / "train.py") == []
+
+
 SELF_SWITCHING = """
 from torch import nn
 class Net(nn.Module):

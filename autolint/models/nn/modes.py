@@ -102,7 +102,9 @@ def note_opaque_call(vm: Machine, callee: Unknown, result: Val) -> None:
     if not state(vm).in_eval:
         return
     owner = callee.owner
-    if callee.keeps_modes:
+    if callee.keeps_modes and _was_given_up_in_eval_mode(vm, callee):
+        tape(vm).emit(ModeSet(vm.site(), owner, None))
+    elif callee.keeps_modes:
         tape(vm).emit(SkippedCall(vm.site()))
     elif callee.name in _SAVING and owner in state(vm).in_eval:
         tape(vm).emit(WeightsUsed(vm.site(), [], "saved"))
@@ -112,6 +114,13 @@ def note_opaque_call(vm: Machine, callee: Unknown, result: Val) -> None:
         tape(vm).emit(ModeSet(vm.site(), owner, None))
     if switches := switches_of(vm, callee):
         note_call(vm, callee, switches, result)
+
+
+def _was_given_up_in_eval_mode(vm: Machine, callee: Unknown) -> bool:
+    """Whether a helper of the call had made an `eval()`, which its unseen rest may undo."""
+    sites = (each.site for switches in state(vm).in_eval.values() for each in switches)
+    of_helpers = (site for site in sites if site.activation.function is not callee.skipped)
+    return any(each.node is vm.node for site in of_helpers for each in site.stack())
 
 
 def _may_switch(vm: Machine, callee: Unknown) -> bool:
