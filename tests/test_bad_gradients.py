@@ -105,6 +105,7 @@ AT_THE_EDGE = [
     "s = x.pow(2).sum(1, True).expand(6, 6); y = (s + s.t()).addmm_(x, x.t(), alpha=-2).sqrt()",
 ]
 FINITE = [
+    "p = x.softmax(1) * labels[:, None]; y = p.neg().exp() * (p > 0.8).float()",
     "n = 3 * data.detach(); y = x / (n + (n < 0.5).float()) * (n > eps)",
     "y = torch.where(x.abs() > eps, 1 / (x + eps), x)",
     "s = (x + 300).sqrt(); y = s[s > 17]",

@@ -14,6 +14,18 @@ model = nn.GRU(3, 3)
 optimizer = torch.optim.SGD(model.parameters(), lr=0.1)
 """
 SILENT = {
+    "what was parked on the CPU is copied on its way back to a GPU": """
+        device = "cuda" if torch.cuda.is_available() else "cpu"
+        with torch.no_grad():
+            parked = [model(x.to(device))[0].cpu() for x in torch.randn(2, 4, 3)]
+        for epoch in range(9):
+            for scores in parked:
+                scores = scores.to(device)
+                scores[:2] = model(torch.ones(2, 3))[0]
+                optimizer.zero_grad()
+                scores.sum().backward()
+                optimizer.step()
+    """,
     "an imported function need not save its input": """
         from elsewhere import vertices2landmarks
         for x in elsewhere.data():

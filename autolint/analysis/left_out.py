@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from itertools import takewhile
 
 from autolint.analysis.trace import Trace
 from autolint.interpreter.context import Site
@@ -14,6 +15,7 @@ from autolint.syntax.blocks import (
     called_name,
     enclosing,
     functions_of,
+    is_periodic,
     simple_statements,
     statements_of,
 )
@@ -50,9 +52,11 @@ def has_run_a_call(trace: Trace, beside: Site, method: str, subjects: set[str]) 
 
 
 def has_a_twin_left_out(trace: Trace, site: Site) -> bool:
-    """Whether the same call did not run elsewhere in the site's loop, for the same backward."""
+    """Whether the same call did not run elsewhere in its loop or window, for the same backward."""
     module, around = site.node.module, list(enclosing(site.node))
     scope = next((e for e in around if isinstance(e, ir.For | ir.While | ir.Function)), module)
+    within = takewhile(lambda each: each is not scope, around)
+    window = next((e for e in within if isinstance(e, ir.If) and is_periodic(e.test)), None)
 
     def has_its_own_backward(statement: ir.Stmt) -> bool:
         outer = (e for e in enclosing(statement) if e not in around and isinstance(e, ir.Stmt))
@@ -61,7 +65,7 @@ def has_a_twin_left_out(trace: Trace, site: Site) -> bool:
 
     idle = [
         each
-        for each in statements_of(scope.body)
+        for each in statements_of((window,) if window else scope.body)
         if each not in trace.visits and not blocks_of(each) and not has_its_own_backward(each)
     ]
     calls = (

@@ -72,8 +72,6 @@ def holder(target: ir.Node) -> ir.Node:
         return target
     if isinstance(target, ir.Call) and isinstance(target.function, ir.Attribute):
         return target.function.owner
-    if isinstance(target, ir.Binary) and isinstance(target.parent, ir.Assign):
-        return target.parent.targets[0]
     return target.owner if isinstance(target, ir.Subscript) else target
 
 

@@ -68,6 +68,7 @@ class Calls:
         if is_exempt or share is not None:
             vm.limit = STEPS if share is None else min(outer_limit, started + share)
         dispensable, decided_before = share is not None and leaves_file, vm.path_condition.latest
+        give_up = None if share is None else vm.domain.prepare_to_give_up(vm)
         if node.global_names:
             vm.oldest_change = 0
         vm.called.add(node)
@@ -90,14 +91,16 @@ class Calls:
                 self._spent[node] += vm.steps - started - exempt
         if isinstance(stop, OutOfSteps) and vm.steps <= outer_limit:
             vm.program.too_long |= {node}
-            return self.skip(function, args, kwargs, on_yield, _TOO_LONG)
-        if isinstance(stop, OutOfSteps) or not dispensable:
+            why = _TOO_LONG
+        elif isinstance(stop, OutOfSteps) or not dispensable:
             raise stop
-        # Likelier than a real error is a registry or a setting that is opaque.
-        vm.failed_calls += 1
-        if (latest := vm.path_condition.latest) and latest is not decided_before:
-            vm.path_condition.fatal.append(latest)
-        why = f"raises in {stop.statement.module.source.path.name}"
+        else:  # Likelier than a real error is a registry or a setting that is opaque.
+            vm.failed_calls += 1
+            if (latest := vm.path_condition.latest) and latest is not decided_before:
+                vm.path_condition.fatal.append(latest)
+            why = f"raises in {stop.statement.module.source.path.name}"
+        if give_up:
+            give_up()
         return self.skip(function, args, kwargs, on_yield, why)
 
     def _why_not_to_run(self, function: ir.Function) -> str:

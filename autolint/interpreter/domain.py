@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Protocol
 
 from autolint.interpreter.context import Site
@@ -71,6 +72,9 @@ class Domain(Protocol):
 
     def escape(self, vm: Machine, values: Args) -> None:
         """The values go where the execution cannot follow."""
+
+    def prepare_to_give_up(self, vm: Machine) -> Callable[[], None]:
+        """A call with a budget begins. The result is called if it is not run to its end."""
 
     def forget(self, vm: Machine, owner: Val) -> None:
         """Some attribute of the object has been replaced, and it is not known which."""

@@ -75,11 +75,17 @@ def _slice(vm: Machine, node: ir.Slice) -> Val:
     )
 
 
-def _spread(vm: Machine, nodes: tuple[ir.Expr, ...]) -> tuple[Args, bool]:
+def _spread(
+    vm: Machine, nodes: tuple[ir.Expr, ...], starred: list[Seq] | None = None
+) -> tuple[Args, bool]:
+    """The values, and whether they are all. The sequences that are unpacked go to `starred`."""
     values, exact = [], True
     for node in nodes:
         if type(node) is ir.Starred:
-            items, whole = vm.collect(vm.evaluate(node.value))
+            unpacked = vm.evaluate(node.value)
+            if starred is not None and isinstance(unpacked, Seq):
+                starred.append(unpacked)
+            items, whole = vm.collect(unpacked)
             values += items
             exact &= whole
         else:
@@ -223,8 +229,10 @@ def _conditional(vm: Machine, node: ir.Conditional) -> Val:
 
 
 def _display(vm: Machine, node: ir.Display) -> Val:
-    items, exact = _spread(vm, node.items)
-    return Seq(node.kind, items, exact, vm.clock)
+    starred: list[Seq] = []
+    result = Seq(node.kind, *_spread(vm, node.items, starred), vm.clock)
+    result.copied = tuple(starred)
+    return result
 
 
 def _dict(vm: Machine, node: ir.DictDisplay) -> Val:

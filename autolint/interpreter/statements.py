@@ -28,6 +28,7 @@ if TYPE_CHECKING:
     from autolint.interpreter.machine import Machine
 
 _NAMED = (Unknown, Instance)
+_TOLD_OF_A_STORE = (*_NAMED, Seq)
 
 
 class GeneratorManager(Value):
@@ -42,10 +43,10 @@ def assign(vm: Machine, target: ir.Expr, value: Val, computed: bool, quietly: bo
     if type(target) is ir.Name:
         variables = vm.variables_for(target.name)
         previous = variables.get(target.name)
-        if computed or isinstance(value, _NAMED):
+        vm.node = target
+        if computed or isinstance(value, _TOLD_OF_A_STORE):
             value = _as_stored(vm, target.name, value, previous, computed)
         variables[target.name] = value
-        vm.node = target
         if not quietly and isinstance(value, Value):
             vm.domain.assigned(vm, target, value, previous)
     elif type(target) is ir.Display:
@@ -62,6 +63,8 @@ def _as_stored(vm: Machine, name: str, value: Val, previous: Val, computed: bool
             value.exact &= len(value.items) <= len(previous.items)
     if isinstance(value, _NAMED) and not value.name:
         value.name = name
+    elif isinstance(value, Seq) and value.copied:
+        value.take_the_place_of(vm, previous)
     return value
 
 
@@ -102,8 +105,8 @@ class _Place:
     def store(self, vm: Machine, value: Val, previous: Val, computed: bool, quietly: bool) -> None:
         target, owner = self.target, self.owner
         name = identifier(target)
-        value = _as_stored(vm, name, value, previous, computed)
         vm.node = target
+        value = _as_stored(vm, name, value, previous, computed)
         if type(target) is ir.Name:
             vm.variables_for(name)[name] = value
         elif isinstance(owner, Value) and name:

@@ -28,7 +28,7 @@ from autolint.models import bindings, wrappers
 from autolint.models.conventions import COMPILERS, FORWARD, imports_a_look_alike
 from autolint.models.nn import late_layers, optimizers
 from autolint.models.nn.loading import OPAQUE_BASE
-from autolint.models.opaque import calls, inference
+from autolint.models.opaque import calls, given_up, inference
 from autolint.models.opaque.names import Hint, hints
 from autolint.models.registry import model_of, opaque_kind, opaque_scope
 from autolint.models.state import State
@@ -106,6 +106,7 @@ class Torch(State):
 
     call_unknown = staticmethod(inference.call)
     escape = staticmethod(calls.escape)
+    prepare_to_give_up = staticmethod(given_up.prepare_to_give_up)
     assigned = staticmethod(bindings.assigned)
     collected = staticmethod(bindings.collected)
     discarded = staticmethod(bindings.discarded)

@@ -15,7 +15,7 @@ from autolint.analysis.bounds import (
     is_mask,
     point,
 )
-from autolint.analysis.formulas import ARRANGING, Formula, differentiated, formula_of
+from autolint.analysis.formulas import ARRANGING, SELECTING, Formula, differentiated, formula_of
 from autolint.analysis.rule import Report
 from autolint.analysis.trace import Trace
 from autolint.analysis.wording import quoted
@@ -114,6 +114,8 @@ def _guarded(guard: Guard) -> Formula | None:
             continue
         if (risky.op == "div" and _is_lifted(operand)) or _picks_by_result(guard, risky):
             continue
+        if risky.op in _OVERFLOWING and _is_a_weighted_fraction(operand):
+            continue
         for witness in (each for case in others for each in _witnesses(case)):
             if edges.must_fail(witness.of(operand)) and _sends_nan(risky, witness):
                 if risky.op not in _OVERFLOWING or not _overflows_anyway(guard, witness):
@@ -125,6 +127,17 @@ def _is_lifted(divisor: Formula) -> bool:
     """With an epsilon or a mask added, it is 0 only for a negative value, which no guard means."""
     terms = divisor.operands.values() if divisor.op == "add" else ()
     return any(0 < (each.number or 0) <= LARGEST_EPSILON or is_mask(each) for each in terms)
+
+
+def _is_a_weighted_fraction(formula: Formula) -> bool:
+    """A probability times unknown data, such as a mask, need never be large."""
+    while formula.op in ARRANGING | SELECTING | {"neg", "max"}:
+        formula = formula["input"]
+    if formula.op != "mul":
+        return False
+    factors = formula.operands.values()
+    others = [each for each in factors if max(map(abs, Bounds().of(each))) > 1]
+    return len(others) == 1 and others[0].number is None and not others[0].has_graph
 
 
 def _picks_by_result(guard: Guard, risky: Formula) -> bool:

@@ -100,3 +100,23 @@ for x in torch.randn(8, 2, 3):
         helpers.report(net(x).mean().item())
 """
     assert codes_of(tmp_path, helpers, script) == codes
+
+
+@pytest.mark.parametrize("ending", [TOO_LONG, "        raise KeyError\n"], ids=["long", "raises"])
+@pytest.mark.parametrize("switch", ["torch.set_grad_enabled({})", "net.requires_grad_({})"])
+def test_its_rest_may_undo_what_it_has_switched_off(switch, ending, tmp_path):
+    helpers = f"""
+def score(net):
+    {switch.format(False)}
+    total = 0
+    if True:
+{ending}
+    {switch.format(True)}
+"""
+    script = """
+net = nn.Linear(3, 1)
+for x in torch.randn(8, 2, 3):
+    net(x).sum().backward()
+    helpers.score(net)
+"""
+    assert codes_of(tmp_path, helpers, script) == []

@@ -44,6 +44,8 @@ class Seq(Value):
     _shrinks = False
     # The first of the lists that have replaced each other, as in `kept = kept + [item]`.
     _forerunner: Seq | None = None
+    # The sequences whose items were all copied to make this one, until it is assigned.
+    copied: tuple[Seq, ...] = ()
     # It began as an unknown value, whose `+` may give a container of its own class.
     may_be_another_kind = False
 
@@ -226,11 +228,8 @@ class Seq(Value):
             joined = items + self.items if reflected else self.items + items
             result = self.like(vm, joined, exact)
             result.may_be_another_kind = reflected or self.may_be_another_kind
-            if not reflected and _replaces_its_left_operand(vm.node):
-                first = result._forerunner = self._forerunner or self
-                result.exact &= not vm.shortened_since(first.born)
-                for item in items:
-                    vm.domain.collected(vm, first, item)
+            result.copied = (self, *self.copied)
+            result.copied += (other,) if isinstance(other, Seq) else ()
             return result
         if op == "mul" and (isinstance(other, int | Plain) or self._is_repeated_by(other)):
             if isinstance(other, int) and other * len(self.items) <= 16:
@@ -243,6 +242,17 @@ class Seq(Value):
             return Plain()
         return UNSUPPORTED
 
+    def take_the_place_of(self, vm: Machine, previous: Val) -> None:
+        """If it is a longer copy of the variable's last value, that has in effect grown."""
+        copied, self.copied = self.copied, ()
+        if isinstance(previous, Seq) and previous in copied:
+            first = self._forerunner = previous._forerunner or previous
+            self.exact &= not vm.shortened_since(first.born)
+            old = set(map(id, previous.items))
+            for item in self.items:
+                if id(item) not in old:
+                    vm.domain.collected(vm, first, item)
+
     def _is_repeated_by(self, count: Val) -> bool:
         """As in `[None] * n` or `[layer] * n`, where the factor can be nothing but a number."""
         may_be_numbers = any(isinstance(each, Unknown | int | float) for each in self.items)
@@ -253,17 +263,6 @@ class Seq(Value):
             return UNSUPPORTED
         self.extend(vm, other)
         return self
-
-
-def _replaces_its_left_operand(addition: ir.Node) -> bool:
-    match addition:
-        case ir.Binary(left=ir.Name() as left, parent=ir.Assign(targets=[ir.Name() as target])):
-            return left.name == target.name
-        case ir.Binary(
-            left=ir.Attribute() as old, parent=ir.Assign(targets=[ir.Attribute() as new])
-        ):
-            return old.name == new.name and identifier(old.owner) == identifier(new.owner)
-    return isinstance(addition, ir.Augment)
 
 
 def _turn_of_the_index(vm: Machine) -> int:

@@ -200,11 +200,18 @@ def move_as_asked(vm: Machine, tensor: TensorValue, args: Args, kwargs: Kwargs) 
     sure = len(asked) == bool(dtype) + bool(device) and kwargs.keys().isdisjoint(_COPYING)
     if kwargs.get("copy") is True:
         tensor = _copied(vm, tensor)
+    if tensor.op == "to" and device == tensor.device == "cpu" and _leaves_the_cpu(vm, tensor):
+        device, sure = None, False
     result = move(vm, tensor, dtype, device, sure)
     if "memory_format" in kwargs and result is not tensor:
         result.dense, result.strided = False, True
     places = [each for each in asked if not (dtype_of(each) or _may_be_dtype(each))]
     return place(vm, tensor, result, places[0]) if places else result
+
+
+def _leaves_the_cpu(vm: Machine, tensor: TensorValue) -> bool:
+    """What `.cpu()` has parked is copied on its way back, on the machine that the code is for."""
+    return tensor.placed is None and _may_be_a_gpu(vm, "cpu")
 
 
 def _copied(vm: Machine, tensor: TensorValue) -> TensorValue:
@@ -229,12 +236,18 @@ def place(vm: Machine, tensor: TensorValue, result: TensorValue, device: Val) ->
     return result
 
 
+def _may_be_a_gpu(vm: Machine, device: Val) -> bool:
+    """It may stand for the CPU only because this execution takes no GPU to be there."""
+    if device_of(device) != "cpu":
+        return True
+    arguments = vm.node.args if isinstance(vm.node, ir.Call) else ()
+    is_spelled_out = device == "cpu" and any(isinstance(each, ir.Const) for each in arguments)
+    return HAS_A_GPU in state(vm).notes and not is_spelled_out
+
+
 def _may_move(vm: Machine, tensor: TensorValue, device: Val) -> bool:
-    if device_of(device) == "cpu" and HAS_A_GPU not in state(vm).notes:
+    if not _may_be_a_gpu(vm, device):
         return False
-    if device == "cpu" and isinstance(vm.node, ir.Call):
-        if any(isinstance(each, ir.Const) for each in vm.node.args):
-            return False
     while tensor.placed is None and tensor.source is not None:
         tensor = tensor.source
     is_plain = tensor.node is None or tensor.device == "cpu"
