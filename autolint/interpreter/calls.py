@@ -154,7 +154,7 @@ class Calls:
         if on_yield is not None:
             on_yield(Unknown())
         keeps_modes = why != _ABSTRACT and self._switch_modes(function, args, kwargs)
-        name = function.node.name
+        name, given = function.node.name, [*args, *kwargs.values()]
         callee: Val = Unknown(name)
         if args and isinstance(function.owner, Class) and isinstance(receiver := args[0], Instance):
             receiver.partial = True
@@ -163,7 +163,10 @@ class Calls:
         if isinstance(callee, Unknown):
             callee.opaque_because, callee.keeps_modes = why, keeps_modes
             callee.skipped = None if why == _ABSTRACT else function.node
-        return self._vm.call(callee, args, kwargs)
+        result = self._vm.call(callee, args, kwargs)
+        if why != _ABSTRACT:
+            self._vm.domain.assume_effects(self._vm, function, given)
+        return result
 
     def _switch_modes(self, function: Function, args: Args, kwargs: Kwargs) -> bool:
         """Run only its `eval()` and `train()` calls, if it plainly makes those and no others."""

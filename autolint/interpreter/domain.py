@@ -11,6 +11,7 @@ from autolint.syntax import ir
 
 if TYPE_CHECKING:
     from autolint.interpreter.machine import Machine
+    from autolint.interpreter.values.functions import Function
 
 
 class Domain(Protocol):
@@ -75,6 +76,9 @@ class Domain(Protocol):
 
     def prepare_to_give_up(self, vm: Machine) -> Callable[[], None]:
         """A call with a budget begins. The result is called if it is not run to its end."""
+
+    def assume_effects(self, vm: Machine, function: Function, given: Args) -> None:
+        """The function was called with these values, and was not run to its end."""
 
     def forget(self, vm: Machine, owner: Val) -> None:
         """Some attribute of the object has been replaced, and it is not known which."""

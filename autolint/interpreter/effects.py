@@ -104,6 +104,11 @@ class Effects:
             found = self._summaries[node] = self.own(node) | inherited
         return found
 
+    def words_with_callees(self, function: ir.Function) -> frozenset[str]:
+        """What it mentions, and what the functions of its module that it names do."""
+        words, defined = self.mentions.of(function), self._functions_in(function.module)
+        return words | self.mentions.of_block(e for n in words & defined.keys() for e in defined[n])
+
     def _imported(self, module: Module, words: frozenset[str]) -> Effect:
         return Effect.NONE if words.isdisjoint(self._trainers_of(module)) else Effect.BACKWARD
 

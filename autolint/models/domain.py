@@ -106,7 +106,8 @@ class Torch(State):
 
     call_unknown = staticmethod(inference.call)
     escape = staticmethod(calls.escape)
-    prepare_to_give_up = staticmethod(given_up.prepare_to_give_up)
+    prepare_to_give_up = staticmethod(given_up.prepare)
+    assume_effects = staticmethod(given_up.assume_effects)
     assigned = staticmethod(bindings.assigned)
     collected = staticmethod(bindings.collected)
     discarded = staticmethod(bindings.discarded)

@@ -120,3 +120,68 @@ for x in torch.randn(8, 2, 3):
     helpers.score(net)
 """
     assert codes_of(tmp_path, helpers, script) == []
+
+
+TRAINING = """
+net = nn.GRUCell(3, 3)
+optimizer = torch.optim.SGD(net.parameters(), lr=0.1)
+box = helpers.Box()
+for x in torch.randn(8, 2, 3):
+    {}
+    optimizer.step()
+    helpers.tidy(net, box)
+"""
+CLEARED = "optimizer.zero_grad(); "
+TIDYING = """
+class Box:
+    def __init__(self):
+        self.state, self.total, self.kept, self.by_name = None, 0, [], {{"state": None}}
+state = None
+def tidy(net, box):
+    global state
+    total = 0
+    if True:
+{}
+    {}
+"""
+
+
+@pytest.mark.parametrize(
+    ("training", "ending", "code"),
+    [
+        (
+            CLEARED + "box.state = net(x, box.state); box.state.sum().backward()",
+            "box.state = box.state.detach()",
+            "AG101",
+        ),
+        (
+            CLEARED + "h = box.by_name['state'] = net(x, box.by_name['state']); h.sum().backward()",
+            "box.by_name['state'] = box.by_name['state'].detach()",
+            "AG101",
+        ),
+        (
+            CLEARED + "helpers.state = net(x, helpers.state); helpers.state.sum().backward()",
+            "state = state.detach()",
+            "AG101",
+        ),
+        (
+            CLEARED + "loss = net(x).sum(); loss.backward(); box.total += loss",
+            "box.total = 0",
+            "AG104",
+        ),
+        ("net(x).sum().backward()", "for each in net.parameters(): each.grad = None", "AG401"),
+    ],
+)
+def test_it_may_do_what_its_source_shows_and_no_more(training, ending, code, tmp_path):
+    script = TRAINING.format(training)
+    assert codes_of(tmp_path, TIDYING.format(TOO_LONG, ending), script) == []
+    idle = TIDYING.format(TOO_LONG, "pass").replace("global state", "")
+    assert codes_of(tmp_path, idle, script) == [code]
+
+
+@pytest.mark.parametrize("switch", ["torch.set_grad_enabled(False)", "net.requires_grad_(False)"])
+def test_it_may_set_up_for_inference(switch, tmp_path):
+    helpers = f"def load(net):\n    total = 0\n    if True:\n{TOO_LONG}    {{}}\n"
+    script = "net = nn.Linear(3, 1)\nhelpers.load(net)\nnet(torch.ones(3)).numpy()\n"
+    assert codes_of(tmp_path, helpers.format(switch), script) == []
+    assert codes_of(tmp_path, helpers.format("pass"), script) == ["AG301"]

@@ -72,7 +72,7 @@ def escape(vm: Machine, values: Args) -> None:
             tensors.append(tensor)
         if optimizer := optimizer_of(value):
             steppable.append(optimizer)
-        elif isinstance(value, CONTAINERS) and not _is_filled(vm, value):
+        elif isinstance(value, CONTAINERS) and not is_filled(vm, value):
             value.shrinks = True
         if is_module(value) and value not in covered:
             whole = tree(vm, value)
@@ -88,7 +88,7 @@ def escape(vm: Machine, values: Args) -> None:
     tape(vm).havoc(site, Effect.STEP, [*steppable, *tensors], lasting=True)
 
 
-def _is_filled(vm: Machine, container: Val) -> bool:
+def is_filled(vm: Machine, container: Val) -> bool:
     """Whether the loop that has filled it is over, so that emptying it now would come too late."""
     latest = next((e for e in reversed(tape(vm).events(Grew)) if e.container is container), None)
     filling = latest.site.iteration if latest else None
@@ -131,7 +131,7 @@ def _hand_over(vm: Machine, callee: Unknown, values: Args) -> tuple[Leaf, ...]:
     escape(vm, values)
     if isinstance(vm.node.parent, ir.Evaluate) and tensors_in(values):
         vm.note_effect()
-    if callee.skipped and _only_reads_gradients(vm, callee.skipped):
+    if callee.skipped and only_reads_gradients(vm, callee.skipped):
         gradients.read_opaque(vm)
         return parameters
     tape(vm).havoc_gradients(vm.site(), leaves if _may_clear(callee) else parameters)
@@ -160,7 +160,7 @@ def _may_run_a_backward(vm: Machine, callee: Unknown, given: Args) -> bool:
     return not is_a_pass and any(map(_may_lead_to_a_loss, given))
 
 
-def _only_reads_gradients(vm: Machine, function: ir.Function) -> bool:
+def only_reads_gradients(vm: Machine, function: ir.Function) -> bool:
     """Whether its source shows a loop over gradients, such as a clipping, that clears none."""
     words, effects = vm.program.mentions.of(function), vm.program.effects
     may_do_more = effects.of(function) & (Effect.TRAIN | Effect.STEP | Effect.STORE | Effect.RESET)
@@ -182,13 +182,21 @@ def _lend_callback(vm: Machine, callback: Function | Bound) -> None:
         return
     if vm.program.effects.of(function.node) & Effect.TRAIN:
         havoc_all_gradients(vm)
-    node = function.node
-    for name in sorted(vm.program.mentions.of(node) - node.local_names):
-        variables = _variables_with(name, function)
-        if isinstance(variables.get(name), Instance):
-            forget_graphs(variables[name])
-        elif name in node.global_names:
-            _forget_in(variables, [name])
+    for value in outer_values(vm, function):
+        if isinstance(value, Instance):
+            forget_graphs(value)
+    forget_globals(function)
+
+
+def outer_values(vm: Machine, function: Function) -> Args:
+    """The values of the variables around it that it names."""
+    names = sorted(vm.program.mentions.of(function.node) - function.node.local_names)
+    return [_variables_with(name, function).get(name) for name in names]
+
+
+def forget_globals(function: Function) -> None:
+    for name in sorted(function.node.global_names):
+        _forget_in(_variables_with(name, function), [name])
 
 
 def _variables_with(name: str, function: Function) -> dict[str, Val]:
