@@ -14,6 +14,30 @@ model = nn.GRU(3, 3)
 optimizer = torch.optim.SGD(model.parameters(), lr=0.1)
 """
 SILENT = {
+    "a hook that clears is handed over once": """
+        elsewhere.events.on("stepped", lambda: optimizer.zero_grad())
+        for x in elsewhere.data():
+            model(x)[0].sum().backward()
+            optimizer.step()
+            elsewhere.events.fire("stepped")
+    """,
+    "`zero_grad` itself is handed over": """
+        for x in elsewhere.data():
+            with elsewhere.afterwards(optimizer.zero_grad):
+                model(x)[0].sum().backward()
+                optimizer.step()
+    """,
+    "`train` itself is handed over": """
+        net = nn.Sequential(nn.Linear(3, 3), nn.Dropout())
+        optimizer = torch.optim.SGD(net.parameters(), lr=0.1)
+        for x in elsewhere.data():
+            optimizer.zero_grad()
+            net(x).sum().backward()
+            optimizer.step()
+            net.eval()
+            with elsewhere.afterwards(net.train), torch.no_grad():
+                net(x)
+    """,
     "what was parked on the CPU is copied on its way back to a GPU": """
         device = "cuda" if torch.cuda.is_available() else "cpu"
         with torch.no_grad():

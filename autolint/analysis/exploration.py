@@ -99,6 +99,14 @@ class Explorer:
         full.is_second_look = trace.is_second_look
         return full
 
+    def without_grad(self, trace: Trace) -> Trace:
+        """The same execution, if grad mode is off when it starts."""
+        domain = self.new_domain()
+        domain.tape.chosen_mode = NO
+        return self.run(
+            Machine(self.program, domain, trace.overrides), trace.entry, trace.overrides
+        )
+
     def replay(self, trace: Trace, overrides: Overrides) -> Trace:
         """It follows the calls that the trace did, even those that have been given up since."""
         given_up, self.program.too_long = self.program.too_long, trace.given_up

@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 from collections.abc import Callable, Collection, Iterable, Iterator
 
+from autolint.analysis import import_effects
 from autolint.analysis.branches import is_named_for_inference, is_without_labels
 from autolint.analysis.conditioning import scaler_calls
 from autolint.analysis.expected import is_expected, is_in_a_unit_test
@@ -33,7 +34,7 @@ from autolint.interpreter.options import Constant, Option
 from autolint.interpreter.path_condition import Decision, negating, selecting
 from autolint.models.conventions import picks_a_device
 from autolint.syntax import ir
-from autolint.syntax.blocks import enclosing, function_around
+from autolint.syntax.blocks import called_name, enclosing, function_around
 
 Check = Callable[[Trace], Iterator[Report]]
 Key = tuple[str, ir.Stmt]
@@ -128,7 +129,7 @@ def validate(
                 if not is_expected(report, trace) and (strict or not is_in_a_unit_test(report)):
                     fresh.setdefault(report.key, report)
         survivors = fresh
-        for test in (_in_any_combination, _for_plain_types, _survivors):
+        for test in (_in_any_combination, _for_plain_types, _survivors, _after_the_imports):
             survivors = test(explorer, trace, survivors)
         refuted.update(fresh.keys() - survivors.keys())
         confirmed.update({key: (report, trace) for key, report in survivors.items()})
@@ -269,6 +270,20 @@ def _for_plain_types(
     if not is_telling or _trains_nothing(replay, trace):
         return suspects
     return _not_refuted_by(replay, trace, suspects)
+
+
+def _after_the_imports(
+    explorer: Explorer, trace: Trace, suspects: dict[Key, Report]
+) -> dict[Key, Report]:
+    """They may have replaced the method that is blamed, or have turned grad mode off."""
+    if not suspects:
+        return suspects
+    patched = import_effects.patched_methods(explorer.program)
+    suspects = {k: e for k, e in suspects.items() if called_name(e.cause.node) not in patched}
+    trains = trace.is_library_code or written_backwards(trace)
+    if trains or not import_effects.turns_grad_mode_off(explorer.program):
+        return suspects
+    return _not_refuted_by(explorer.without_grad(trace), trace, suspects)
 
 
 def _not_refuted_by(replay: Trace, trace: Trace, suspects: dict[Key, Report]) -> dict[Key, Report]:

@@ -28,6 +28,7 @@ def check(trace: Trace) -> Iterator[Report]:
             old.backward is None
             or (owner, step.site.node) in seen
             or precedes_the_loops(old.backward.site, step.site)  # It disturbs only one step.
+            or trace.unseen.may_yet(Effect.CLEAR, old.leaf)
             or _was_undone(trace, step, old)
             or is_only_timed(trace, step.site, old.leaf)
             or (is_in_test(step.site) and not in_real_loop(step.site))

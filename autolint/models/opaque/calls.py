@@ -7,9 +7,10 @@ from typing import TYPE_CHECKING, TypeVar
 from autolint.autograd.events import Grew, ModuleCall, Optimizer, Step
 from autolint.autograd.graph import ASSUMED, LIKELY, MAYBE, Leaf, Node, OpaqueCall, grads_behind
 from autolint.autograd.havoc import Target
+from autolint.autograd.modes import ModeSet
 from autolint.interpreter.effects import Effect
 from autolint.interpreter.mentions import STORES_ITEM
-from autolint.interpreter.values.base import Args, Bound, Kwargs, Plain, Unknown, Val, Value
+from autolint.interpreter.values.base import Args, Bound, Kwargs, Native, Plain, Unknown, Val, Value
 from autolint.interpreter.values.functions import Function
 from autolint.interpreter.values.mappings import Map
 from autolint.interpreter.values.objects import Instance
@@ -178,14 +179,30 @@ def _lend_callback(vm: Machine, callback: Function | Bound) -> None:
     function = callback.function if isinstance(callback, Bound) else callback
     for each in callback.args if isinstance(callback, Bound) else ():
         forget_graphs(each)
+    if isinstance(callback, Bound) and isinstance(function, Native):
+        _lend_method(vm, callback)
     if not isinstance(function, Function):
         return
-    if vm.program.effects.of(function.node) & Effect.TRAIN:
+    if effects := vm.program.effects.of(function.node) & Effect.TRAIN:
         havoc_all_gradients(vm)
+    if effects == Effect.CLEAR:  # It is a hook, which may be called at any time.
+        tape(vm).havoc(vm.site(), Effect.CLEAR, tape(vm).leaves, lasting=True)
     for value in outer_values(vm, function):
         if isinstance(value, Instance):
             forget_graphs(value)
     forget_globals(function)
+
+
+def _lend_method(vm: Machine, method: Bound) -> None:
+    """It may be an optimizer's `zero_grad`, or a module's `train`."""
+    words = vm.program.mentions.of(vm.node)
+    for receiver in method.args[:1]:
+        if "zero_grad" in words:
+            optimizer = optimizer_of(receiver)
+            leaves = optimizer.all_leaves if optimizer else leaves_of(vm, receiver)
+            tape(vm).havoc(vm.site(), Effect.CLEAR, leaves, lasting=True)
+        elif is_module(receiver) and "train" in words:
+            tape(vm).emit(ModeSet(vm.site(), receiver, None))
 
 
 def outer_values(vm: Machine, function: Function) -> Args:

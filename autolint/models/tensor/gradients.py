@@ -177,6 +177,8 @@ def write_grad(vm: Machine, tensor: TensorValue, value: Val) -> None:
         # The weights of an opaque optimizer may be among those that it stands for.
         stand_ins = [each.stand_in for each in tape(vm).events(Optimizer) if not each.complete]
         tape(vm).havoc_gradients(vm.site(), stand_ins)
+    if leaf is not None and given is not None and _is_part_of_a_buffer(given):
+        tape(vm).havoc(vm.site(), Effect.CLEAR, [leaf], lasting=True)
     if leaf is None:
         if tensor.requires_grad == MAYBE:
             clear_opaque(vm)
@@ -193,6 +195,11 @@ def write_grad(vm: Machine, tensor: TensorValue, value: Val) -> None:
         leaf.contributions = [Contribution(leaf, None, CERTAIN if given else MAYBE)]
     elif given.grad_of is not leaf and given.op != "div":
         tape(vm).emit(Clip.by_hand(given.site, leaf))
+
+
+def _is_part_of_a_buffer(gradient: TensorValue) -> bool:
+    """One write to a flat buffer clears the gradients that are views of it."""
+    return gradient.base is not None and gradient.base.op.startswith(("zeros", "new_zeros"))
 
 
 def _rescales(gradient: TensorValue, leaf: Leaf) -> bool:
