@@ -8,6 +8,9 @@ from autolint.analysis.trace import Trace
 from autolint.autograd.events import Backward, Grew, NumpyConversion
 from autolint.autograd.graph import ancestors
 from autolint.interpreter.context import Site
+from autolint.interpreter.values.base import Unknown
+from autolint.interpreter.values.sequences import Seq
+from autolint.models.tensor.values import tensors_in
 from autolint.syntax import ir
 from autolint.syntax.blocks import enclosing, identifier
 
@@ -30,6 +33,17 @@ def converts_the_pile(trace: Trace, conversion: NumpyConversion, pile: set[Grew]
     behind = pile.intersection(piles_behind(trace, conversion))
     is_whole = any(each.container in (None, conversion.within) for each in behind)
     return is_whole or len({each.node for each in behind}) > 1
+
+
+def has_lost_its_graphs(events: list[Grew]) -> bool:
+    """Whether the items have been replaced or detached since they were put in the list."""
+    container = events[0].container
+    if not isinstance(container, Seq):
+        return False
+    added = {each.site.clock for each in events if each.container is container}
+    kept = tensors_in(container.items, objects=True)
+    is_known = Unknown not in map(type, container.items) and len(container.items) >= len(added)
+    return is_known and all(each.node is None for each in kept)
 
 
 def is_counted_out(site: Site) -> bool:

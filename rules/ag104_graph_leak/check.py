@@ -8,7 +8,12 @@ from itertools import pairwise
 from autolint.analysis import places
 from autolint.analysis.cuts import is_behind, is_of_a_named_loss
 from autolint.analysis.gradient_cycle import by_place
-from autolint.analysis.piles import converts_the_pile, is_counted_out, is_kept_in_training
+from autolint.analysis.piles import (
+    converts_the_pile,
+    has_lost_its_graphs,
+    is_counted_out,
+    is_kept_in_training,
+)
 from autolint.analysis.rule import Report
 from autolint.analysis.trace import Trace
 from autolint.analysis.wording import holder, quoted, subject
@@ -46,7 +51,7 @@ def check(trace: Trace) -> Iterator[Report]:
         if all(_adds_only(sums, each) for each in events):
             continue  # It only keeps sums that are reported themselves.
         loop = _piling_loop(events)
-        if loop is None or is_counted_out(first.site):
+        if loop is None or is_counted_out(first.site) or has_lost_its_graphs(events):
             continue
         if loop in evaluations or _is_short_lived(trace, loop, events):
             continue

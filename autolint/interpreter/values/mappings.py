@@ -38,7 +38,10 @@ def _slot(key: Val) -> Hashable:
 
 
 def _is_sure(slot: Hashable) -> bool:
-    return all(map(_is_sure, slot)) if isinstance(slot, tuple) else not isinstance(slot, Unknown)
+    if isinstance(slot, tuple):
+        return all(map(_is_sure, slot))
+    is_some_class = isinstance(slot, Value) and slot.is_stand_in_for_a_class
+    return not (isinstance(slot, Unknown) or is_some_class)
 
 
 class Map(Value):

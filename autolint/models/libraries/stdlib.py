@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from functools import partial
+from functools import partial, reduce
 from typing import TYPE_CHECKING
 
 from autolint.interpreter import operators
@@ -47,6 +47,9 @@ def _first(vm: Machine, args: Args, kwargs: Kwargs) -> Val:
 
 
 def _math(name: str, vm: Machine, args: Args, kwargs: Kwargs) -> Val:
+    if name == "prod" and args and isinstance(args[0], Seq) and tensors_in(args):
+        factors: Args = [1, *args[0].items]  # It multiplies tensors as `*` does.
+        return reduce(partial(operators.binary, vm, "mul"), factors)
     cuts = cuts_of([*args, Severed(cut_from(vm.site(), f"math.{name}", tensors_in(args)))])
     return Severed(cuts) if cuts and not name.startswith("is") else Plain()
 

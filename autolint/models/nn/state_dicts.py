@@ -7,7 +7,16 @@ from typing import TYPE_CHECKING
 
 from autolint.autograd.weights import StateTaken, WeightsUsed
 from autolint.interpreter.effects import Effect
-from autolint.interpreter.values.base import Args, Kwargs, Plain, Unknown, Val, argument, likely
+from autolint.interpreter.values.base import (
+    UNKNOWN_REST,
+    Args,
+    Kwargs,
+    Plain,
+    Unknown,
+    Val,
+    argument,
+    likely,
+)
 from autolint.interpreter.values.mappings import Map
 from autolint.models.state import tape
 from autolint.models.tensor import boundary
@@ -22,7 +31,9 @@ _SAMPLE = 2
 
 
 def take(vm: Machine, parameters: Mapping[str, TensorValue], args: Args, kwargs: Kwargs) -> Val:
-    if args or kwargs:  # It fills another dict, renames the keys, or keeps the graphs.
+    if not args and kwargs == {"keep_vars": True}:
+        return Map.of({**parameters, UNKNOWN_REST: Unknown()}, vm.clock)
+    if args or kwargs:  # It fills another dict, or renames the keys.
         return Unknown()
     names = list(parameters)
     if len(names) > _LARGEST_WHOLE:
