@@ -6,9 +6,11 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from autolint.interpreter.context import Iteration, Loop
+from autolint.interpreter.effects import Effect
 from autolint.interpreter.mentions import BREAKS
 from autolint.interpreter.signals import Flow, LeaveGenerator
 from autolint.interpreter.values.base import Items, Val, Value, likely
+from autolint.interpreter.values.counts import Count
 from autolint.syntax import ir
 
 if TYPE_CHECKING:
@@ -22,6 +24,8 @@ LONGEST_BUSY_LOOP = 6
 # One that does little more than call `backward` goes over several losses, and each of them counts.
 _LONGEST_LIGHT_LOOP, _STEPS_IF_LIGHT = 12, 10
 _MOST_WHILE_ITERATIONS = 8
+_OF_UPKEEP = Effect.CLEAR | Effect.STEP | Effect.SET_MODE | Effect.MANAGE | Effect.CUT
+_LONGEST_UPKEEP = 32
 # Deeper loops run once, so that the work does not grow exponentially.
 _DEEPEST = 6
 # A loop over known items is cut short once this many other loops have run within it.
@@ -76,6 +80,21 @@ def _has_cost_too_much(vm: Machine, loops_before: int) -> bool:
     return len(vm.loops) - loops_before > most
 
 
+def _to_reach_every_item(vm: Machine, loop: Loop) -> int:
+    """A loop that clears, switches or detaches each item by its index must leave none out."""
+    if loop.indexed <= FEW_ITERATIONS or loop.busy or loop.around_busy:
+        return 0
+    is_upkeep = vm.program.effects.own(loop.node) & _OF_UPKEEP
+    return min(loop.indexed, loop.trips or loop.indexed, _LONGEST_UPKEEP) if is_upkeep else 0
+
+
+def _item(loop: Loop, items: Items, index: int, last: bool) -> Val:
+    item = items.at(index, last)
+    if type(item) is Count:
+        item.loop = loop
+    return item
+
+
 def each(vm: Machine, node: ir.Node, items: Items, body: Body) -> Flow | None:
     """Run the body on the items. Returns BREAK or RETURN if that ended the loop."""
     if items.drive is not None:
@@ -94,11 +113,11 @@ def each(vm: Machine, node: ir.Node, items: Items, body: Body) -> Flow | None:
         elif items.exact or (seen and not loop.busy and not loop.periodic):
             count = seen
         else:
-            count = max(seen, _wanted(loop))
+            count = max(seen, _wanted(loop), _to_reach_every_item(vm, loop))
         if index >= count:
             break
         last, was_busy = index == count - 1, loop.busy
-        if flow := run_iteration(vm, loop, lambda: body(items.at(index, last))):  # noqa: B023
+        if flow := run_iteration(vm, loop, lambda: body(_item(loop, items, index, last))):  # noqa: B023
             return flow
         # A loop that trains on what it kept from the iteration before has only now begun to.
         if last and (was_busy or not loop.busy):

@@ -11,6 +11,7 @@ from autolint.syntax import ir
 from autolint.syntax.blocks import is_periodic, leaves_the_loop
 
 if TYPE_CHECKING:
+    from autolint.interpreter.context import Loop
     from autolint.interpreter.machine import Machine
 
 COMPARISONS: dict[str, Callable[..., bool]] = {
@@ -41,6 +42,9 @@ class Count(Plain):
     and `to_end` its distance from there: exact in the last iteration, and otherwise a lower bound.
     """
 
+    # The loop whose item it is.
+    loop: Loop | None = None
+
     def __init__(self, stand_in: int, origin: int | None = None) -> None:
         super().__init__()
         self.stand_in = stand_in
@@ -48,6 +52,10 @@ class Count(Plain):
         self.end: Val = None
         self.to_end = 0
         self.last = False
+
+    def note_as_index(self, item_count: int) -> None:
+        if self.loop is not None and self.origin is not None:
+            self.loop.indexed = max(self.loop.indexed, item_count - self.origin)
 
     def plus(self, amount: int, *, counting: bool = False) -> Count:
         """With `counting`, the counter moves on; otherwise it is only read with an offset."""

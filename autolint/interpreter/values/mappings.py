@@ -120,6 +120,8 @@ class Map(Value):
         return Unknown(key if isinstance(key, str) else "")
 
     def get_item(self, vm: Machine, index: Val) -> Val:
+        if isinstance(index, Count):
+            index.note_as_index(len(self.entries))
         if (value := self.find(self._key(vm, index))) is not MISSING:
             return value
         value = self._unseen(vm, index) if self.factory is None else vm.call(self.factory, [], {})

@@ -146,6 +146,8 @@ class Seq(Value):
             vm.domain.escape(vm, self.items)
             self.shrinks |= isinstance(vm.node.parent, ir.Assign)  # As in `kept = kept[-n:]`.
             return self.like(vm, [], exact=False)
+        if isinstance(index, Count):
+            index.note_as_index(len(self.items))
         if (position := self._position(index)) is not None:
             return self.items[position]
         if self.items and all(_is_data(item) for item in self.items):

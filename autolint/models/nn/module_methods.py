@@ -184,6 +184,16 @@ def _by_dotted_name(vm: Machine, module: Instance, args: Args, kwargs: Kwargs) -
     return found or opaque_call(vm, "get_submodule", module, args, kwargs)
 
 
+def _set_submodule(vm: Machine, module: Instance, args: Args, kwargs: Kwargs) -> Val:
+    target = likely(argument(args, kwargs, 0, "target"))
+    path, _, name = str(target).rpartition(".")
+    parent = tree(vm, module).modules.get(path)
+    if not (isinstance(target, str) and is_module(parent)):
+        return opaque_call(vm, "set_submodule", module, args, kwargs)
+    parent.set_attr(vm, name, argument(args, kwargs, 1, "module"))
+    return None
+
+
 def _register_buffer(vm: Machine, module: Instance, args: Args, kwargs: Kwargs) -> None:
     _register(vm, module, args, kwargs)
     if isinstance(tensor := argument(args, kwargs, 1, "tensor"), TensorValue) and tensor.leaf:
@@ -296,6 +306,7 @@ _METHODS: dict[str, Method] = {
     "eval": lambda vm, module, args, kwargs: evaluate(vm, module),
     "zero_grad": _zero_grad,
     **dict.fromkeys(("get_submodule", "get_parameter", "get_buffer"), _by_dotted_name),
+    "set_submodule": _set_submodule,
     "requires_grad_": _requires_grad_,
     "apply": _apply,
     "state_dict": lambda vm, module, args, kwargs: state_dicts.take(

@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from autolint.interpreter.machine import Machine
 
 _EMPTYING = ("clear", "pop", "popleft", STORES_ITEM)
+_REPLACING = (stored("inplace"), "setattr", "add_module", "_modules")
 _FREEZING = ("requires_grad_", stored("requires_grad"))
 
 
@@ -50,6 +51,8 @@ def assume_effects(vm: Machine, function: Function, given: Args) -> None:
             value.shrinks |= not calls.is_filled(vm, value)
     for module in filter(is_module, given):
         _change_weights(vm, module, function, words)
+        if not words.isdisjoint(_REPLACING):
+            _forget_in_place_flags(vm, module)
     if "detach_" in words:
         for tensor in tensors_in(given):
             if tensor.base is None and tensor.own_node and tensor.own_node.parents:
@@ -62,7 +65,7 @@ def assume_effects(vm: Machine, function: Function, given: Args) -> None:
 def _forget_what_is_stored(value: Val, words: frozenset[str]) -> None:
     if isinstance(value, Instance):
         for name, held in value.attrs.items():
-            if stored(name) in words and (name == "inplace" or _is_state(held)):
+            if stored(name) in words and _is_state(held):
                 value.attrs[name] = Unknown(name)
     elif isinstance(value, Map) and STORES_ITEM in words:
         for slot, (key, held) in value.entries.items():
@@ -90,6 +93,12 @@ def _change_weights(
             if leaf.tensor.node is None:
                 _may_require_grad(vm, leaf)
             leaf.exists = min(leaf.exists, LIKELY)
+
+
+def _forget_in_place_flags(vm: Machine, module: Instance) -> None:
+    for layer in filter(is_module, tree(vm, module).modules.values()):
+        if layer.attrs.get("inplace") is True:
+            layer.attrs["inplace"] = Unknown("inplace")
 
 
 def _may_require_grad(vm: Machine, leaf: Leaf) -> None:
