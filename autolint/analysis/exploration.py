@@ -107,6 +107,16 @@ class Explorer:
             Machine(self.program, domain, trace.overrides), trace.entry, trace.overrides
         )
 
+    def unrolled(self, trace: Trace, statements: set[ir.Stmt]) -> Trace | None:
+        """The same execution with these loops run in full, unless that is too long to follow."""
+        given_up, self.program.too_long = self.program.too_long, trace.given_up
+        vm = Machine(self.program, self.new_domain(), trace.overrides)
+        vm.unrolled = statements
+        replay = self.run(vm, trace.entry, trace.overrides)
+        is_followed = self.program.too_long <= given_up | trace.given_up
+        self.program.too_long = given_up
+        return replay if is_followed else None
+
     def replay(self, trace: Trace, overrides: Overrides) -> Trace:
         """It follows the calls that the trace did, even those that have been given up since."""
         given_up, self.program.too_long = self.program.too_long, trace.given_up

@@ -6,9 +6,10 @@ import functools
 from collections.abc import Sequence
 
 from autolint.analysis.exploration import Explorer
+from autolint.analysis.replays import Key
 from autolint.analysis.rule import Report
+from autolint.analysis.suspicions import reports
 from autolint.analysis.trace import Trace
-from autolint.analysis.validation import Key, reports
 from autolint.interpreter.options import Option
 from autolint.interpreter.path_condition import selecting
 

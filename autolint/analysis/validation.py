@@ -1,109 +1,37 @@
-"""Asks the rules about each execution, and confirms their reports by negating its decisions."""
+"""Confirms the reports of each execution, by negating its decisions and by other replays."""
 
 from __future__ import annotations
 
-import functools
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable
 
-from autolint.analysis import import_effects
-from autolint.analysis.branches import is_named_for_inference, is_without_labels
+from autolint.analysis import replays
 from autolint.analysis.conditioning import scaler_calls
 from autolint.analysis.expected import is_expected, is_in_a_unit_test
 from autolint.analysis.exploration import Explorer
-from autolint.analysis.gradient_cycle import sure_leaves, written_backwards
+from autolint.analysis.gradient_cycle import written_backwards
 from autolint.analysis.guesses import (
-    calls_an_unbound_variable,
-    is_for_a_guessed_type,
     is_of_a_type,
     misses_an_attribute,
-    took_a_function_for_a_network,
-    updates_an_unbound_variable,
 )
+from autolint.analysis.replays import Key, is_blind, runs_as_often, same_bug, trains_nothing
 from autolint.analysis.rule import Report
+from autolint.analysis.suspicions import reports, suspicions
 from autolint.analysis.trace import Trace
 from autolint.autograd.conditioning import ScalerCall
-from autolint.autograd.events import Backward, Clear, Step
-from autolint.autograd.graph import ASSUMED, CERTAIN
-from autolint.config.catalogue import all_rules
+from autolint.autograd.events import Clear, Step
+from autolint.autograd.graph import CERTAIN
 from autolint.diagnostics.torch_errors import NO_GRAPH
 from autolint.interpreter.context import Site
 from autolint.interpreter.effects import Effect
 from autolint.interpreter.expressions import usual_answer
 from autolint.interpreter.loops import MORE_ITERATIONS
-from autolint.interpreter.options import Constant, Option
-from autolint.interpreter.path_condition import Decision, negating, selecting
+from autolint.interpreter.path_condition import Decision, negating
 from autolint.models.conventions import picks_a_device
 from autolint.syntax import ir
-from autolint.syntax.blocks import called_name, enclosing, function_around
-
-Check = Callable[[Trace], Iterator[Report]]
-Key = tuple[str, ir.Stmt]
+from autolint.syntax.blocks import enclosing, function_around
 
 _MOST_NEGATIONS = 24
 _STEPS_TO_CONFIRM = 40_000
-_MOST_GUESSES = 3
-
-
-@functools.cache
-def _check_of(code: str) -> Check | None:
-    rule = all_rules()[code]
-    module = rule.load("check") if rule.about == "trace" else None
-    return module.check if module else None
-
-
-def reports(trace: Trace, codes: Iterable[str], strict: bool = False) -> Iterator[Report]:
-    suspicions = _suspicions(trace, codes)
-    return (each for each in suspicions if not each.is_moot and (strict or not each.strict))
-
-
-def _suspicions(trace: Trace, codes: Iterable[str]) -> Iterator[Report]:
-    for code in sorted(codes):
-        for report in check(trace) if (check := _check_of(code)) else ():
-            report.code = code
-            report.strict |= _needs_another_mode(trace, report)
-            report.is_moot |= is_for_a_guessed_type(trace, report.cause)
-            report.is_moot |= took_a_function_for_a_network(trace)
-            report.is_moot |= _rests_on_an_unbound_variable(trace, report)
-            assumed = trace.differentiated
-            if assumed is None or assumed.holds or report.sure == CERTAIN:
-                report.assumption = report.assumption or _assumption_of_harness(trace, report)
-                yield report
-
-
-def _rests_on_an_unbound_variable(trace: Trace, report: Report) -> bool:
-    """As after a chain of options of which none was taken: Python raises, so nobody runs that."""
-    if updates_an_unbound_variable(trace, report.cause):
-        return True
-    is_assumed_error = bool(report.torch_error) and report.sure < CERTAIN
-    return is_assumed_error and any(calls_an_unbound_variable(trace, e) for e, _ in report.story)
-
-
-def _needs_another_mode(trace: Trace, report: Report) -> bool:
-    """A mode that a layer takes only on request, such as one that caches, may be for inference."""
-    fails_in_training = not {"lifetime", "write"}.isdisjoint(report.rule.families)
-    if not (fails_in_training and trace.is_library_code):
-        return False
-    if trace.path_condition.leaves_default_mode or is_without_labels(trace, report.cause):
-        return True
-    return is_named_for_inference(trace, report.cause)
-
-
-def _assumption_of_harness(trace: Trace, report: Report) -> str:
-    assumed, function = trace.differentiated, trace.entry.function
-    if assumed and assumed.predictions and function and report.sure < CERTAIN:
-        names = " and ".join(f"`{name}`" for name in assumed.predictions)
-        verb = "require" if len(assumed.predictions) > 1 else "requires"
-        return f"{names} {verb} grad, and the result of `{function.name}` goes to a backward"
-    if trace.is_library_code and trace.entry.is_forward:
-        shows = report.failure or report.cause
-        if assumed and report.torch_error and shows.clock < assumed.site.clock:
-            return "the module is built with grad mode on"
-        return "this `forward` is trained, with grad mode on"
-    if function and report.sure < CERTAIN and trace.tape.ambient_mode == ASSUMED:
-        return f"`{function.name}` is called with grad mode on"
-    if function and assumed and trace.is_library_code and not report.torch_error:
-        return f"the result of `{function.name}` goes to a backward"
-    return ""
 
 
 def validate(
@@ -129,7 +57,7 @@ def validate(
                 if not is_expected(report, trace) and (strict or not is_in_a_unit_test(report)):
                     fresh.setdefault(report.key, report)
         survivors = fresh
-        for test in (_in_any_combination, _for_plain_types, _survivors, _after_the_imports):
+        for test in (*replays.OF_GUESSED_VALUES, _survivors, *replays.OF_SHORTCUTS):
             survivors = test(explorer, trace, survivors)
         refuted.update(fresh.keys() - survivors.keys())
         confirmed.update({key: (report, trace) for key, report in survivors.items()})
@@ -172,9 +100,9 @@ def _survivors(explorer: Explorer, trace: Trace, suspects: dict[Key, Report]) ->
         steps += replay.steps
         if (not replay.complete and trace.complete) or replay.failed_calls > trace.failed_calls:
             continue
-        if _trains_nothing(replay, trace) or misses_an_attribute(replay, trace):
+        if trains_nothing(replay, trace) or misses_an_attribute(replay, trace):
             continue  # Such a path says nothing about training.
-        again = list(_suspicions(replay, {report.code for report in tested}))
+        again = list(suspicions(replay, {report.code for report in tested}))
         for report in tested:
             if report.facts(ScalerCall) and not scaler_calls(replay):
                 continue  # To switch the scaler off is no repair.
@@ -182,25 +110,15 @@ def _survivors(explorer: Explorer, trace: Trace, suspects: dict[Key, Report]) ->
                 continue
             if _skips_the_failing_arm(trace, decision, report):
                 continue
-            if not any(_same_bug(report, other) for other in again):
+            if not any(same_bug(report, other) for other in again):
                 if (
                     (report.rule.paths == "all" and trace.is_library_code)
-                    or _runs_as_often(report, trace, replay)
+                    or runs_as_often(report, trace, replay)
                     or (varies and not again and _both_arms_backward(trace, decision))
                     or (not varies and _may_exclude_the_options(trace, decision, report))
                 ):
                     del suspects[report.key]
     return suspects
-
-
-def _trains_nothing(replay: Trace, trace: Trace) -> bool:
-    """Whether it has lost its backward or sight of all weights, or now returns no tensor."""
-    if backwards := written_backwards(trace):
-        again = written_backwards(replay)
-        is_lost = (all(map(f, again)) and not all(map(f, backwards)) for f in (_is_blind, _raises))
-        return not again or any(is_lost)
-    before, after = trace.differentiated, replay.differentiated
-    return bool(before and before.results and after and not after.results)
 
 
 def _loses_the_failing_backward(replay: Trace, trace: Trace, report: Report) -> bool:
@@ -209,7 +127,7 @@ def _loses_the_failing_backward(replay: Trace, trace: Trace, report: Report) -> 
     before, after = (
         [e for e in written_backwards(t) if e.site.node is place] for t in (trace, replay)
     )
-    return bool(after) and all(map(_is_blind, after)) and not all(map(_is_blind, before))
+    return bool(after) and all(map(is_blind, after)) and not all(map(is_blind, before))
 
 
 def _skips_the_failing_arm(trace: Trace, decision: Decision, report: Report) -> bool:
@@ -218,82 +136,6 @@ def _skips_the_failing_arm(trace: Trace, decision: Decision, report: Report) -> 
         return False
     choices = (each for each in _branches(trace, decision) if isinstance(each, ir.Conditional))
     return not set(enclosing(report.cause.node)).isdisjoint(choices)
-
-
-def _raises(backward: Backward) -> bool:
-    return backward.rootless
-
-
-def _is_blind(backward: Backward) -> bool:
-    """Whether nothing is known of where its loss comes from."""
-    is_unknown = all(each.op == "input" for each in backward.root_nodes)
-    return not backward.rootless and (is_unknown or not sure_leaves(backward))
-
-
-def _in_any_combination(
-    explorer: Explorer, trace: Trace, suspects: dict[Key, Report]
-) -> dict[Key, Report]:
-    """Names that were guessed one by one may not go together, as a loss in a network's place.
-
-    A report falls if, with another candidate for one of them, it still runs and all is well.
-    """
-    path = trace.path_condition
-    configuration = path.configuration if suspects else ""
-    others: dict[Option, list[Constant]] = {}
-    for option, value in path.candidates:
-        if not option.choices and path.values.get(option, value) != value:
-            if option.given(path.values[option]) in configuration:
-                others.setdefault(option, []).append(value)
-    guessed = list(others)[-_MOST_GUESSES:] if len(others) > 1 else []
-    # Neighbours in a package are often of one kind, so the farthest candidate is tried too.
-    trials = dict.fromkeys((each, others[each][end]) for end in (0, -1) for each in guessed)
-    for option, value in trials:
-        if not suspects:
-            break
-        replay = explorer.replay(trace, selecting(trace.overrides, option, value))
-        suspects = _not_refuted_by(replay, trace, suspects)
-    return suspects
-
-
-def _for_plain_types(
-    explorer: Explorer, trace: Trace, suspects: dict[Key, Report]
-) -> dict[Key, Report]:
-    """Tests of type are guessed one by one, though a value has one type. Here they all fail."""
-    replay = trace
-    for _ in range(_MOST_GUESSES if suspects else 0):
-        made = replay.path_condition.decisions.values()
-        guesses = [e for e in made if e.answer and is_of_a_type(e) and not e.by_default]
-        if not (guesses := [each for each in guesses if each.node not in replay.overrides]):
-            break
-        replay = explorer.replay(trace, functools.reduce(negating, guesses, replay.overrides))
-    is_telling = replay is not trace and replay.failed_calls <= trace.failed_calls
-    if not is_telling or _trains_nothing(replay, trace):
-        return suspects
-    return _not_refuted_by(replay, trace, suspects)
-
-
-def _after_the_imports(
-    explorer: Explorer, trace: Trace, suspects: dict[Key, Report]
-) -> dict[Key, Report]:
-    """They may have replaced the method that is blamed, or have turned grad mode off."""
-    if not suspects:
-        return suspects
-    patched = import_effects.patched_methods(explorer.program)
-    suspects = {k: e for k, e in suspects.items() if called_name(e.cause.node) not in patched}
-    trains = trace.is_library_code or written_backwards(trace)
-    if trains or not import_effects.turns_grad_mode_off(explorer.program):
-        return suspects
-    return _not_refuted_by(explorer.without_grad(trace), trace, suspects)
-
-
-def _not_refuted_by(replay: Trace, trace: Trace, suspects: dict[Key, Report]) -> dict[Key, Report]:
-    again = list(_suspicions(replay, {each.code for each in suspects.values()}))
-    return {
-        key: report
-        for key, report in suspects.items()
-        if any(_same_bug(report, other) for other in again)
-        or not (replay.complete and _runs_as_often(report, trace, replay, with_story=False))
-    }
 
 
 def _is_as_shipped(trace: Trace, decision: Decision) -> bool:
@@ -348,23 +190,8 @@ def _clearing_others(trace: Trace, report: Report) -> set[ir.Node]:
     return others - its_own
 
 
-def _same_bug(report: Report, other: Report) -> bool:
-    if report.code != other.code:
-        return False
-    both_fail = report.failure and other.failure and report.failure.node is other.failure.node
-    return report.key == other.key or bool(both_fail)
-
-
 def _places(report: Report) -> list[Site]:
     return [each for site in (report.cause, report.failure) if site for each in site.stack()]
-
-
-def _runs_as_often(report: Report, trace: Trace, replay: Trace, with_story: bool = True) -> bool:
-    sites = [report.cause, report.failure, *(site for site, _ in report.story if with_story)]
-    statements = {site.statement for site in sites if site}
-    return all(
-        replay.visits.get(each, 0) >= min(trace.visits.get(each, 0), 3) for each in statements
-    )
 
 
 def _branches(trace: Trace, decision: Decision) -> list[ir.Node]:

@@ -11,8 +11,8 @@ from autolint.analysis.exploration import Explorer
 from autolint.analysis.placing import span_of
 from autolint.analysis.routes import Route, Routes
 from autolint.analysis.rule import Report
+from autolint.analysis.suspicions import reports
 from autolint.analysis.trace import Trace
-from autolint.analysis.validation import reports
 from autolint.autograd.graph import CERTAIN
 from autolint.config.options import CrossFileFix, Options
 from autolint.diagnostics.findings import Fix

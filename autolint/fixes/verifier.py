@@ -10,8 +10,9 @@ from typing import TypeVar
 from autolint.analysis.exploration import Explorer
 from autolint.analysis.routes import Route
 from autolint.analysis.rule import Report
+from autolint.analysis.suspicions import reports
 from autolint.analysis.trace import Trace
-from autolint.analysis.validation import reports, validate
+from autolint.analysis.validation import validate
 from autolint.autograd.events import Backward
 from autolint.config.catalogue import all_rules
 from autolint.fixes.patched_run import Candidate, PatchedRun

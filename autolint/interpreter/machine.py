@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Container
 from pathlib import Path
 from typing import TypeVar
 
@@ -70,6 +70,10 @@ class Machine:
         self.peeking = 0
         self.visits: dict[ir.Stmt, int] = defaultdict(int)
         self.loops: list[Loop] = []
+        # The statements with a `range` that is shortened though its size is known and moderate,
+        # and those whose `range` a replay is told to run in full.
+        self.with_short_range: set[ir.Stmt] = set()
+        self.unrolled: Container[ir.Stmt] = ()
         self.definitions: dict[ir.Node, Val] = {}
         self.decorated: dict[ir.Function, Val] = {}
         self.identities: dict[Value, int] = {}

@@ -8,8 +8,8 @@ from dataclasses import dataclass
 
 from autolint.analysis.failures import Failure
 from autolint.analysis.rule import Report
+from autolint.analysis.suspicions import reports
 from autolint.analysis.trace import Trace
-from autolint.analysis.validation import reports
 from autolint.autograd.events import Backward, BackwardError
 from autolint.autograd.graph import CERTAIN, Cut, ancestors
 from autolint.interpreter.context import Site

@@ -31,7 +31,6 @@ from autolint.analysis.trace import Trace
 from autolint.analysis.wording import callee
 from autolint.autograd.events import Backward, Optimizer
 from autolint.autograd.graph import CERTAIN, LIKELY, MAYBE, Cut, Leaf, Node, Term, leaves_behind
-from autolint.autograd.weights import Frozen
 from autolint.diagnostics.torch_errors import NO_GRAPH
 from autolint.interpreter.context import Site
 from autolint.interpreter.effects import Effect
@@ -81,8 +80,7 @@ def _in_training(trace: Trace, backward: Backward) -> Iterator[Report]:
             continue
         if backward.rootless and not root.cuts and _made_no_decision(trace):
             # An optimizer with no parameters has raised before this.
-            is_empty = any(each.is_empty for each in trace.events(Optimizer))
-            if not is_empty and not _has_frozen_a_sample(trace):
+            if not any(each.is_empty for each in trace.events(Optimizer)):
                 yield _never_had_a_graph(backward)
         if root.cuts and not trains(backward) and sees_everything(backward):
             if cut := _whole_loss_cut(trace, backward, root.cuts):
@@ -118,12 +116,6 @@ def _nothing_to_differentiate(trace: Trace, backward: Backward) -> Iterator[Repo
 def _made_no_decision(trace: Trace) -> bool:
     """With any decision on the path, it is likelier that the execution missed a term."""
     return trace.entry.function is None and not trace.path_condition.decisions
-
-
-def _has_frozen_a_sample(trace: Trace) -> bool:
-    """Of the layers that a shortened loop builds, some that are not in sight may still train."""
-    made = (each.leaf.site for each in trace.events(Frozen))
-    return any(each.loop.shortened for site in made for each in site.iterations())
 
 
 def _whole_loss_cut(trace: Trace, backward: Backward, cuts: tuple[Cut, ...]) -> Cut | None:

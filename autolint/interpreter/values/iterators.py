@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Callable
+from functools import partial
 from typing import TYPE_CHECKING
 
 from autolint.interpreter import loops, operators
@@ -28,6 +29,7 @@ if TYPE_CHECKING:
     from autolint.interpreter.machine import Machine
 
 _LONGEST_EXACT_RANGE = 64
+_LONGEST_UNROLLED = 32
 
 
 class Iterable(Value):
@@ -62,13 +64,15 @@ def ahead(vm: Machine, value: Val) -> Items:
 
 def range_(vm: Machine, args: Args, kwargs: Kwargs) -> Val:
     start, stop, step = (*args, 1)[:3] if len(args) > 1 else (0, argument(args, {}, 0, ""), 1)
+    if (numbers := _likely_range(start, stop, step)) and _is_unrolled(vm, numbers):
+        return Iterable(partial(Items, list(numbers), exact=True))
     size: Val
     if isinstance(start, int) and isinstance(stop, int) and isinstance(step, int) and step:
         size = max(0, -((start - stop) // step))
-        numbers = range(start, stop, step)
+        every = range(start, stop, step)
         measured = any(isinstance(bound, Length) for bound in (start, stop))
         if size <= (_LONGEST_EXACT_RANGE if measured else loops.MORE_ITERATIONS):
-            return Iterable(lambda: Items(list(numbers), exact=True))
+            return Iterable(lambda: Items(list(every), exact=True))
     elif isinstance(start, int) and step == 1:
         size = operators.binary(vm, "sub", stop, start) if start else stop
     else:
@@ -79,11 +83,32 @@ def range_(vm: Machine, args: Args, kwargs: Kwargs) -> Val:
             return loop_index(start, stop, index, last)
         if isinstance(step, int) and step > 0 and isinstance(start, int):
             return Count(start + index, start)
+        if step == -1 and isinstance(stop, int):
+            return _counting_down(stop + 1, index, last)
         return Count(index)
 
     seen = stop.seen if isinstance(stop, PartialLength) and (start, step) == (0, 1) else 0
     known = [make(index, index == seen - 1) for index in range(seen)]
     return Iterable(lambda: Items(list(known), make=make, size=size, numbered=True))
+
+
+def _likely_range(*bounds: Val) -> range | None:
+    match [*map(likely, bounds)]:
+        case [int(start), int(stop), int(step)] if step:
+            return range(start, stop, step)
+    return None
+
+
+def _is_unrolled(vm: Machine, numbers: range) -> bool:
+    if numbers[_LONGEST_UNROLLED:] or not numbers[loops.FEW_ITERATIONS :]:
+        return False
+    statement = vm.node.module.statement(vm.node)
+    vm.with_short_range.add(statement)
+    return statement in vm.unrolled
+
+
+def _counting_down(lowest: int | None, index: int, last: bool) -> Val:
+    return lowest if last and lowest is not None else Count((lowest or 0) + 1 - index)
 
 
 def enumerate_(vm: Machine, args: Args, kwargs: Kwargs) -> Val:
@@ -194,7 +219,8 @@ def reversed_(vm: Machine, args: Args, kwargs: Kwargs) -> Val:
         return Iterable(lambda: Items(items.known[::-1], items.exact, size=items.size))
     sample = items.at(0, False)
     if isinstance(sample, Count):
-        return Iterable(lambda: Items(make=lambda i, last: Count(1 - i), size=items.size))
+        make = partial(_counting_down, sample.origin)
+        return Iterable(lambda: Items(make=make, size=items.size))
     return Iterable(lambda: items)
 
 
