@@ -266,6 +266,33 @@ def periodic_loop(site: Site) -> Loop | None:
     return loop if any(not _is_length_of(loop, each) for each in periods) else None
 
 
+def may_end_the_loop(trace: Trace, site: Site, loop: Loop) -> bool:
+    """Whether a guess has led to the site that may hold only in the loop's last iteration."""
+    header = loop.node.iterable if isinstance(loop.node, ir.For) else None
+    header = loop.node.test if isinstance(loop.node, ir.While) else header
+    bounds = _operands(header) if header else set()
+    frames = (each for each in site.stack() if each.iteration_of(loop))
+    guesses = (each for frame in frames for each in decisions_around(trace, frame) if each.answer)
+    for guess in filter(trace.path_condition.varies, guesses):
+        statement = guess.node.module.statement(guess.node)
+        if isinstance(statement, ir.If) and is_periodic(statement.test):
+            continue
+        match guess.node:
+            case ir.Binary(op="eq", right=ir.Const(value=str())):
+                pass
+            case ir.Binary(op="eq"):
+                return True
+            case ir.Binary(op="ge" | "gt" | "in", right=limit) if bounds & _operands(limit):
+                return True
+    return False
+
+
+def _operands(expression: ir.Expr) -> set[str]:
+    """Its variables and attributes, without their owners."""
+    named = (each for each in walk([expression]) if isinstance(each, ir.Name | ir.Attribute))
+    return {identifier(each) for each in named if not isinstance(each.parent, ir.Attribute)}
+
+
 def _picks_one_iteration(test: ir.Expr, loop: Loop) -> bool:
     """As `i == n` does, for the loop's own counter."""
     own = {identifier(e) for e in walk([loop.node.target])} if type(loop.node) is ir.For else set()

@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator
 from dataclasses import replace
 
-from autolint.analysis.branches import periodic_loop
+from autolint.analysis.branches import may_end_the_loop, periodic_loop
 from autolint.analysis.conditioning import caller_intervenes
 from autolint.analysis.networks import (
     is_fixed_function,
@@ -44,6 +44,7 @@ def check(trace: Trace) -> Iterator[Report]:
             or insists_on_eval_mode(switch.site)
             or _may_be_undone(trace, call, step)
             or _is_undone_part_by_part(trace, call, backward)
+            or _may_be_the_final_evaluation(trace, switch, call)
         ):
             continue
         others = {each for _, each in trained.values()}
@@ -149,6 +150,11 @@ def _is_undone_part_by_part(trace: Trace, call: EvalCall, backward: Backward) ->
     restored = {leaf for each in since if each.training for leaf in weights_of(each.module)}
     trained = backward.fed.intersection(latest.leaves)
     return bool(trained) and trained <= restored
+
+
+def _may_be_the_final_evaluation(trace: Trace, switch: ModeSet, call: EvalCall) -> bool:
+    loop = call.site.loop_since(switch.site)
+    return loop is not None and may_end_the_loop(trace, switch.site, loop)
 
 
 def _is_up_to_a_caller(switch: Site, training: Site) -> bool:

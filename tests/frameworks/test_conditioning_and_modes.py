@@ -431,6 +431,23 @@ def test_a_call_that_is_given_up_between_eval_and_train_leaves_the_mode_unknown(
     assert lint_file(tmp_path / "train.py") == []
 
 
+@pytest.mark.parametrize(
+    ("loop", "test", "found"),
+    [
+        ("range(int(n))", "epoch == n - 1", []),
+        ("range(n + warmup)", "epoch >= n + warmup - 1", []),
+        ("range(n)", "epoch in [n - 1]", []),
+        ("range(n)", "epoch >= warmup", ["AG503"]),
+        ("range(int(n))", "epoch % warmup == 0 or epoch == n - 1", ["AG503"]),
+    ],
+)
+def test_an_evaluation_that_may_be_the_last_needs_no_train(loop, test, found):
+    text = TRAINING.replace("scoring import score", "elsewhere import n, warmup")
+    evaluation = f"if {test}:\n        net.eval()\n        print(net(torch.ones(4)))"
+    text = text.replace("range(30)", loop).replace("score(net)", evaluation)
+    assert [each.code for each in lint_text(text)] == found
+
+
 SELF_SWITCHING = """
 from torch import nn
 class Net(nn.Module):
