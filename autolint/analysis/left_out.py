@@ -55,8 +55,9 @@ def has_a_twin_left_out(trace: Trace, site: Site) -> bool:
     """Whether the same call did not run elsewhere in its loop or window, for the same backward."""
     module, around = site.node.module, list(enclosing(site.node))
     scope = next((e for e in around if isinstance(e, ir.For | ir.While | ir.Function)), module)
-    within = takewhile(lambda each: each is not scope, around)
-    window = next((e for e in within if isinstance(e, ir.If) and is_periodic(e.test)), None)
+    branches = [e for e in takewhile(lambda e: e is not scope, around) if isinstance(e, ir.If)]
+    # A window in the arm for an unusual batch has its twin outside that arm.
+    window = branches[-1] if branches and is_periodic(branches[-1].test) else None
 
     def has_its_own_backward(statement: ir.Stmt) -> bool:
         outer = (e for e in enclosing(statement) if e not in around and isinstance(e, ir.Stmt))
