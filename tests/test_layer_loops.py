@@ -62,3 +62,27 @@ optimizer.step()
 """
     assert run_text(text).error == ""
     assert lint_text(text) == []
+
+
+def test_an_earlier_loop_that_only_picks_what_is_used_casts_no_doubt_on_a_write():
+    network = """
+import torch
+from torch import nn
+class Shells(nn.Module):
+    def __init__(self, orders, highest):
+        super().__init__()
+        self.orders, self.weight = [], nn.Parameter(torch.ones(3))
+        for order in orders:
+            if order <= highest:
+                self.orders.append(order)
+    def forward(self, x):
+        window = torch.exp(-x * self.weight)
+        window /= 2
+        total = self.weight.clone()
+        for order in self.orders:
+            total = total + order * window
+        return total
+"""
+    error = run_text(network + "Shells([1, 2], 2)(torch.ones(3)).sum().backward()").error
+    assert "inplace operation" in error
+    assert [each.code for each in lint_text(network)] == ["AG201"]

@@ -873,6 +873,16 @@ BUGS = {
 }
 
 SILENT = {
+    "copies in eval mode are kept out of the parameters": """
+        import copy
+        class Inverter(nn.Module):
+            def __init__(self, count):
+                super().__init__()
+                decoder = nn.Linear(3, 3).eval()
+                self.decoders = []
+                for _ in range(count):
+                    self.decoders.append(copy.deepcopy(decoder))
+    """,
     "a forward that samples by default is trained with that flag off": """
         class Flow(nn.Linear):
             def forward(self, x, infer=True):

@@ -404,6 +404,33 @@ SILENT = {
         with pytest.raises(RuntimeError):
             model(torch.ones(1, 3))[0].numpy()
     """,
+    "a record of the project's detaches itself in place": """
+        class State:
+            def detach(self):
+                self.hidden = self.hidden.detach()
+        def fit(decoder, batches):
+            state = None
+            for x in batches:
+                optimizer.zero_grad()
+                output, state = decoder(x, state)
+                output.sum().backward()
+                optimizer.step()
+                state.detach()
+    """,
+    "only a parameter gets the flag itself": """
+        def freeze(part):
+            if isinstance(part, nn.Parameter):
+                part.requires_grad = False
+            else:
+                part.requires_grad_(False)
+        class Encoded(nn.Linear):
+            def __init__(self):
+                super().__init__(3, 3)
+                self.encoding = elsewhere.Encoding()
+                freeze(self.encoding)
+            def forward(self, x):
+                return self.encoding(x)
+    """,
 }
 NARROW = {
     "saving": "torch.save(optimizer.state_dict(), 'last.pt')",
@@ -824,3 +851,29 @@ for step, x in enumerate(elsewhere.data()):
     adams[1].zero_grad()
 """
     assert lint_text(text) == []
+
+
+@pytest.mark.parametrize(
+    ("cleared", "other", "codes"),
+    [
+        ("list(net.choices.values())", "[net.choices['depth']]", []),
+        ("net.parameters()", "[net.temperature]", []),
+        ("net.parameters()", "net.architecture()", []),
+        ("net.weights", "net.weights[:2]", []),
+        ("net.trainable()", "net.trainable()", []),
+        ("net.weights", "net.gates", ["AG401"]),
+        ("net.trainable()", "net.architecture()", ["AG401"]),
+    ],
+)
+def test_an_optimizer_may_clear_another_whose_weights_are_among_its_own(cleared, other, codes):
+    text = f"""
+import torch
+def fit(net, batches):
+    first, second = torch.optim.Adam({cleared}), torch.optim.Adam({other})
+    for x in batches:
+        first.zero_grad()
+        net(x).sum().backward()
+        first.step()
+        second.step()
+"""
+    assert [each.code for each in lint_text(text)] == codes

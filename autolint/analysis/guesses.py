@@ -54,15 +54,23 @@ def is_for_a_guessed_type(trace: Trace, site: Site) -> bool:
 
     That a value is a tensor or a module is borne out by the uses which a report rests on.
     """
-    guards = trace.path_condition.guards
-    return any(
-        each.answer
-        and not each.by_default
-        and is_of_a_type(each)
-        and _OF_TORCH.isdisjoint(trace.effects.mentions.of(each.node))
+    return any(map(_OF_TORCH.isdisjoint, _guessed_types(trace, site)))
+
+
+def is_for_a_guessed_tensor(trace: Trace, site: Site) -> bool:
+    """Whether it is in the arm for a tensor, which a value was only guessed to be."""
+    tests = (each & _OF_TORCH for each in _guessed_types(trace, site))
+    return any(each and "Module" not in each for each in tests)
+
+
+def _guessed_types(trace: Trace, site: Site) -> Iterator[frozenset[str]]:
+    """The words of each test of type around the site that was guessed to hold."""
+    return (
+        trace.effects.mentions.of(each.node)
         for node in enclosing(site.node)
         if isinstance(node.parent, ir.If) and node in node.parent.then
-        for each in guards.get(node.parent, ())
+        for each in trace.path_condition.guards.get(node.parent, ())
+        if each.answer and not each.by_default and is_of_a_type(each)
     )
 
 

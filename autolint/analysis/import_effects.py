@@ -6,7 +6,6 @@ An imported file's body is not run, so this is read from the text, and only to c
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
 
 from autolint.interpreter.modules import Program
 
@@ -20,16 +19,11 @@ _PATCH = re.compile(
 
 def turns_grad_mode_off(program: Program) -> bool:
     """Whether an imported file does so for good."""
-    texts = (each for each in _imported_texts(program) if "set_grad_enabled(True)" not in each)
+    texts = (each for each in program.imported_texts() if "set_grad_enabled(True)" not in each)
     return any(map(_TURNS_GRAD_MODE_OFF.search, texts))
 
 
 def patched_methods(program: Program) -> set[str]:
     """The methods of torch's classes that the project replaces with its own."""
-    texts = (program.main.source.text, *_imported_texts(program))
+    texts = (program.main.source.text, *program.imported_texts())
     return {name for each in texts for name in _PATCH.findall(each)}
-
-
-def _imported_texts(program: Program) -> Iterator[str]:
-    _, *imported = program.registrations.reached((program.main.source.path,))
-    return map(program.text, imported)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
 
+from autolint.analysis.failures import Failure
 from autolint.analysis.rule import Report
 from autolint.analysis.trace import Trace
 from autolint.interpreter.context import Loop
@@ -25,6 +26,19 @@ def guesses_before(trace: Trace, report: Report) -> list[Decision]:
     path = trace.path_condition
     varying = filter(path.varies, path.decisions.values())
     return [each for each in varying if not loops.isdisjoint(enclosing(each.node))]
+
+
+def overwrites_the_same(replay: Trace, report: Report) -> bool:
+    """Whether the write still hits what that op has saved, so that no other layer came between."""
+    return any(
+        write.site.node is error.write.site.node
+        for error in (each.error for each in report.facts(Failure))
+        if error.write
+        for node in replay.tape.nodes
+        if node.site.node is error.node.site.node and node.op == error.node.op
+        for saved in node.saved
+        for write in saved.storage.writes[saved.version :]
+    )
 
 
 def _near(trace: Trace, reports: Iterable[Report]) -> Iterator[Loop]:

@@ -7,9 +7,7 @@ import functools
 from autolint.analysis import import_effects, layer_loops
 from autolint.analysis.exploration import Explorer
 from autolint.analysis.gradient_cycle import sure_leaves, written_backwards
-from autolint.analysis.guesses import (
-    is_of_a_type,
-)
+from autolint.analysis.guesses import is_of_a_type
 from autolint.analysis.rule import Report
 from autolint.analysis.suspicions import suspicions
 from autolint.analysis.trace import Trace
@@ -86,7 +84,9 @@ def _with_another_last_layer(
         guesses = layer_loops.guesses_before(trace, report) if is_a_write else []
         for decision in guesses[-_MOST_GUESSES:]:
             replay = explorer.replay(trace, negating(trace.overrides, decision))
-            if _is_telling(replay, trace) and not _not_refuted_by(replay, trace, {key: report}):
+            if not _is_telling(replay, trace) or layer_loops.overwrites_the_same(replay, report):
+                continue
+            if not _not_refuted_by(replay, trace, {key: report}):
                 del suspects[key]
                 break
     return suspects

@@ -72,6 +72,8 @@ class Backward(Event):
     always_retains: bool = False
     # Whether it is given the gradient of its roots, and does not start from 1.
     is_seeded: bool = False
+    # Whether that gradient is a `.grad`, so that it finishes what an earlier pass has begun.
+    resumes: bool = False
     # Whether it is sure that no root requires grad.
     rootless: bool = False
     root_nodes: list[Node] = field(default_factory=list)
@@ -124,6 +126,8 @@ class Optimizer(Event):
     repeats_closure: bool = False
     # What its constructor was handed.
     given: Val = None
+    # The opaque values that its weights were taken from.
+    origins: list[Unknown] = field(default_factory=list)
     # The value that stands for it in the program.
     value: Unknown | Instance | None = None
 

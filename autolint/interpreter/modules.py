@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import weakref
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -41,6 +41,15 @@ class Program(Sources):
         self.preferences: dict[ir.If, bool] = {}
         self.files = ConfigurationFiles(main.source.path, workspace)
         self.registrations = Registrations(weakref.proxy(self))
+
+    def imported_texts(self) -> Iterator[str]:
+        """Those of the project's files that running this one imports."""
+        _, *imported = self.registrations.reached((self.main.source.path,))
+        return map(self.text, imported)
+
+    def defines_a_method(self, name: str) -> bool:
+        texts = (self.main.source.text, *self.imported_texts())
+        return any(f"def {name}(self" in each for each in texts)
 
 
 class Deferred(Value):

@@ -154,10 +154,13 @@ def _where_it_is_filled(event: Overlooked) -> list[tuple[Site, str]]:
 
 def _are_left_fresh(event: Overlooked, backward: Backward) -> bool:
     """Layers that a module is handed may be another's, as a teacher's are, unless they are new."""
-    layers = items(event.container)
-    modes = (each.attrs.get("training") for each in layers if isinstance(each, Instance))
-    is_live = all(leaf.tensor.node is leaf for leaf in event.leaves) and False not in modes
+    is_live = all(leaf.tensor.node is leaf for leaf in event.leaves) and not _is_evaluated(event)
     return _trains(backward) and is_live and not (_is_list_of_one(event) or _is_loaded(event))
+
+
+def _is_evaluated(event: Overlooked) -> bool:
+    layers = (each for each in items(event.container) if isinstance(each, Instance))
+    return any(each.attrs.get("training") is False for each in layers)
 
 
 def _is_list_of_one(event: Overlooked) -> bool:
@@ -171,7 +174,7 @@ def _left_empty(trace: Trace, event: Overlooked) -> Site | None:
 
 
 def _is_meant_to_train(trace: Trace, event: Overlooked) -> bool:
-    """With no backward in sight: unless they are frozen, loaded, or hidden in a list of one."""
+    """With no backward in sight: unless they are frozen, loaded, in eval mode, or a list of one."""
     if trace.events(Optimizer) or any(not each.implied for each in trace.events(Backward)):
         return False
     if _is_list_of_one(event) and not is_a_comprehension(event.site):
@@ -179,7 +182,7 @@ def _is_meant_to_train(trace: Trace, event: Overlooked) -> bool:
     seen = [leaf for leaf in event.leaves if leaf.exists == CERTAIN]
     is_live = bool(seen) and all(leaf.tensor.node is leaf for leaf in seen)
     is_seen = not trace.left_out_nearby(event.site) & Effect.MANAGE
-    return is_live and is_seen and not _is_loaded(event)
+    return is_live and is_seen and not (_is_loaded(event) or _is_evaluated(event))
 
 
 def _steps_in_vain(trace: Trace, event: Overlooked, backward: Backward) -> bool:

@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterator
 
 from autolint.analysis.gradient_cycle import by_place
+from autolint.analysis.guesses import is_for_a_guessed_tensor
 from autolint.analysis.networks import (
     is_handed_to_a_trainer,
     is_read_by_program,
@@ -21,6 +22,7 @@ from autolint.autograd.events import Backward, Optimizer, Step
 from autolint.autograd.graph import ASSUMED, CERTAIN, LIKELY, Leaf, Tensor
 from autolint.autograd.weights import FlagStored
 from autolint.interpreter.context import Site
+from autolint.interpreter.values.base import Unknown
 
 _FLAG = "requires_grad"
 
@@ -41,6 +43,8 @@ def acquit(trace: Trace) -> Iterator[Site]:
 
 
 def _idle(trace: Trace, event: FlagStored) -> Report | None:
+    if isinstance(event.owner, Unknown) and is_for_a_guessed_tensor(trace, event.site):
+        return None  # If it is a module, it does not get here.
     leaves = set(_meant(event))
     since = event.site.clock
     stores = (each for each in trace.events(FlagStored) if each.owner is event.owner)

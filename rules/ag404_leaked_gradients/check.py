@@ -24,7 +24,7 @@ def check(trace: Trace) -> Iterator[Report]:
         backwards = sorted(recent, key=lambda each: each.site.clock)
         clears = [each for each in trace.events(Clear) if not mine.isdisjoint(each.leaves)]
         for other in backwards if clears and len(backwards) > 1 else ():
-            if own := _own_backwards(trace, other, backwards, mine):
+            if not other.resumes and (own := _own_backwards(trace, other, backwards, mine)):
                 yield _report(step, other, own, backwards, clears[-1])
                 break
 

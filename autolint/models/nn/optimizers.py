@@ -30,6 +30,7 @@ from autolint.interpreter.values.sequences import Seq
 from autolint.models.nn import hooks
 from autolint.models.nn.modules import Method, guarded, is_module, methods, note_overlooked
 from autolint.models.opaque.names import Hint, head_word, hints
+from autolint.models.opaque.origins import include_any, origins_of
 from autolint.models.state import state, tape
 from autolint.models.tensor import gradients
 from autolint.models.tensor.values import (
@@ -132,6 +133,9 @@ def zero_grad(vm: Machine, optimizer: Optimizer, args: Args, kwargs: Kwargs) -> 
         gradients.clear_opaque(vm)  # It wraps an opaque optimizer, and has the same parameters.
     elif not optimizer.complete:
         gradients.clear_opaque(vm, by=optimizer)
+        for other in tape(vm).events(Optimizer):
+            if other is not optimizer and include_any(optimizer.origins, other.origins):
+                tape(vm).havoc_gradients(vm.site(), other.all_leaves)
     gradients.clear(vm, [*optimizer.leaves, optimizer.stand_in], args, kwargs, optimizer)
 
 
@@ -148,6 +152,7 @@ def _add_group(vm: Machine, owner: Instance, optimizer: Optimizer, group: Map) -
         vm.domain.escape(vm, items)
         items, exact = [], False
     items = [each.items[-1] if isinstance(each, Seq) and each.items else each for each in items]
+    optimizer.origins += origins_of(items)
     items = [tensor if (tensor := tracked(each)) and tensor.leaf else each for each in items]
     tensors = [each for each in items if isinstance(each, TensorValue)]
     for tensor in tensors:

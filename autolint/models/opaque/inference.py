@@ -151,6 +151,9 @@ def _as_tensor_method(vm: Machine, owner: Unknown, name: str, args: Args, kwargs
         return owner
     if name == "detach_" and type(owner.owner) is Unknown:
         forget_graph_of_whole(vm, owner.owner)
+    if name == "detach" and _may_detach_itself(vm, owner):
+        forget_graph_of_whole(vm, owner)
+        return Unknown()
     shared = name in _SHARED_NAMES
     if shared and name in ("size", "dim", "numel"):
         return protocol.call_method(vm, unknown_tensor(vm.site(), name), name, args, kwargs)
@@ -168,6 +171,12 @@ def _as_tensor_method(vm: Machine, owner: Unknown, name: str, args: Args, kwargs
     if shared and isinstance(result, TensorValue) and not is_tensor_like(owner):
         return wrap(result)
     return owner if result is tensor else result
+
+
+def _may_detach_itself(vm: Machine, owner: Unknown) -> bool:
+    """One of the project's records, as for a decoder's state, may do so in place."""
+    is_dropped = isinstance(vm.node.parent, ir.Evaluate) and not usage(owner).is_tensor
+    return is_dropped and vm.program.defines_a_method("detach")
 
 
 def wrap(tensor: TensorValue) -> Unknown:

@@ -78,7 +78,9 @@ def tensor_backward(vm: Machine, root: Val, args: Args, kwargs: Kwargs) -> None:
         create=argument(args, kwargs, 2, "create_graph", False),
         inputs=args[3] if len(args) > 3 else kwargs.get("inputs"),
     )
-    event.is_seeded = argument(args, kwargs, 0, "gradient", kwargs.get("grad_tensors")) is not None
+    seed = argument(args, kwargs, 0, "gradient", kwargs.get("grad_tensors"))
+    event.is_seeded = seed is not None
+    event.resumes = any(each.from_grads or each.grad_of for each in tensors_in([seed]))
 
 
 def autograd_grad(vm: Machine, args: Args, kwargs: Kwargs, implied: bool = False) -> Val:
