@@ -431,6 +431,32 @@ SILENT = {
             def forward(self, x):
                 return self.encoding(x)
     """,
+    "a list of optimizers is cleared, and they step by name": """
+        class Trainer:
+            def prepare(self):
+                self.optimizer, self.points_optimizer = elsewhere.optimizers()
+                self.optimizers = [self.optimizer, self.points_optimizer]
+            def update(self):
+                for optimizer in self.optimizers:
+                    optimizer.zero_grad()
+                self.loss.backward()
+                self.optimizer.step()
+                self.points_optimizer.step()
+    """,
+    "the optimizer is cleared, and its wrapper steps": """
+        lars_optimizer = elsewhere.Lars(optimizer)
+        for x in elsewhere.data():
+            optimizer.zero_grad()
+            model(x)[0].sum().backward()
+            lars_optimizer.step()
+    """,
+    "an optimizer is cleared under another name": """
+        def fit(trainer, optimizer, batches):
+            for x in batches:
+                trainer.optimizer.zero_grad()
+                trainer.model(x).sum().backward()
+                optimizer.step()
+    """,
 }
 NARROW = {
     "saving": "torch.save(optimizer.state_dict(), 'last.pt')",

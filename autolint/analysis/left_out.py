@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import takewhile
 
 from autolint.analysis.trace import Trace
@@ -55,9 +55,7 @@ def has_a_twin_left_out(trace: Trace, site: Site) -> bool:
     """Whether the same call did not run elsewhere in its loop or window, for the same backward."""
     module, around = site.node.module, list(enclosing(site.node))
     scope = next((e for e in around if isinstance(e, ir.For | ir.While | ir.Function)), module)
-    branches = [e for e in takewhile(lambda e: e is not scope, around) if isinstance(e, ir.If)]
-    # A window in the arm for an unusual batch has its twin outside that arm.
-    window = branches[-1] if branches and is_periodic(branches[-1].test) else None
+    window = _window_of(trace, takewhile(lambda each: each is not scope, around))
 
     def has_its_own_backward(statement: ir.Stmt) -> bool:
         outer = (e for e in enclosing(statement) if e not in around and isinstance(e, ir.Stmt))
@@ -73,6 +71,14 @@ def has_a_twin_left_out(trace: Trace, site: Site) -> bool:
         e for e in walk(idle, into_functions=False) if called_name(e) == called_name(site.node)
     )
     return any(module.text(each) == module.text(site.node) for each in calls)
+
+
+def _window_of(trace: Trace, around: Iterable[ir.Node]) -> ir.If | None:
+    """The periodic branch among these, unless it stands in the arm for an unusual batch."""
+    path, branches = trace.path_condition, (each for each in around if isinstance(each, ir.If))
+    window = next((each for each in branches if is_periodic(each.test)), None)
+    outer = (decision for each in branches for decision in path.guards.get(each, ()))
+    return None if any(map(path.varies, outer)) else window
 
 
 def clears_none_of_its_items(trace: Trace) -> bool:

@@ -29,7 +29,7 @@ from autolint.analysis.networks import loaded_before
 from autolint.analysis.rule import Report
 from autolint.analysis.trace import Trace
 from autolint.analysis.wording import callee
-from autolint.autograd.events import Backward, Optimizer
+from autolint.autograd.events import Backward, Optimizer, Step
 from autolint.autograd.graph import CERTAIN, LIKELY, MAYBE, Cut, Leaf, Node, Term, leaves_behind
 from autolint.diagnostics.torch_errors import NO_GRAPH
 from autolint.interpreter.context import Site
@@ -211,6 +211,7 @@ def _dead_term(trace: Trace, backward: Backward, term: Term) -> Cut | None:
         for cut in term.cuts
         if cut.how != "sample" and _may_train(cut, stepped)
         if not is_a_reference(cut, backward) and not _has_had_its_own_backward(cut)
+        if not _is_remembered(trace, cut, backward)
         if not (fixed and _is_for_a_critic(trace, cut, backward))
     ]
     meant = [each for each in cuts if is_a_target_or_a_weight(trace, backward, each, fixed=fixed)]
@@ -238,6 +239,13 @@ def _has_had_its_own_backward(cut: Cut) -> bool:
     """Such a loss has done its work, and is added only to be shown."""
     earlier = (each for each in cut.source.walked_by if each.site.clock < cut.site.clock)
     return any(each.accumulates and cut.source in each.root_nodes for each in earlier)
+
+
+def _is_remembered(trace: Trace, cut: Cut, backward: Backward) -> bool:
+    """Whether an earlier iteration has kept it across a step, for which the stop is needed."""
+    if cut.how not in STOPS or backward.site.loop_since(cut.site) is None:
+        return False
+    return any(cut.site.clock < e.site.clock < backward.site.clock for e in trace.events(Step))
 
 
 def _is_data(backward: Backward, node: Node) -> bool:

@@ -30,6 +30,7 @@ def check(trace: Trace) -> Iterator[Report]:
             or precedes_the_loops(old.backward.site, step.site)  # It disturbs only one step.
             or trace.unseen.may_yet(Effect.CLEAR, old.leaf)
             or _was_undone(trace, step, old)
+            or _may_be_cleared_under_another_name(trace, step, old)
             or is_only_timed(trace, step.site, old.leaf)
             or (is_in_test(step.site) and not in_real_loop(step.site))
         ):
@@ -97,6 +98,20 @@ def _was_undone(trace: Trace, step: Step, old: Contribution) -> bool:
         return True
     return earlier.node is not step.site.node and trace.unseen.may_have(
         Effect.RESET, None, since, until
+    )
+
+
+def _may_be_cleared_under_another_name(trace: Trace, step: Step, old: Contribution) -> bool:
+    """An optimizer that is cleared and never steps may be this one, or its wrapper."""
+    if (own := step.optimizer) is None:
+        return False
+    since, until = old.applied_by[0].site.clock, step.site.clock
+    return any(
+        (own.opaque or other.opaque)
+        and not any(isinstance(each, Step) for each in turns)
+        and any(since < each.site.clock < until for each in turns)
+        for other, turns in trace.steps_and_clearings.items()
+        if other is not None
     )
 
 

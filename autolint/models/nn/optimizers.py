@@ -134,9 +134,15 @@ def zero_grad(vm: Machine, optimizer: Optimizer, args: Args, kwargs: Kwargs) -> 
     elif not optimizer.complete:
         gradients.clear_opaque(vm, by=optimizer)
         for other in tape(vm).events(Optimizer):
-            if other is not optimizer and include_any(optimizer.origins, other.origins):
+            if other is not optimizer and _may_share_weights(optimizer, other):
                 tape(vm).havoc_gradients(vm.site(), other.all_leaves)
     gradients.clear(vm, [*optimizer.leaves, optimizer.stand_in], args, kwargs, optimizer)
+
+
+def _may_share_weights(cleared: Optimizer, other: Optimizer) -> bool:
+    """An item of an opaque list may be one that the program also has by name."""
+    is_an_item = isinstance(cleared.value, Unknown) and cleared.value.key is ITERATED
+    return (is_an_item and other.opaque) or include_any(cleared.origins, other.origins)
 
 
 def _items_of(vm: Machine, given: Val) -> tuple[Args, bool]:

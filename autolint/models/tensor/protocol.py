@@ -162,6 +162,8 @@ METHODS: dict[str, Method] = {
     "cpu": _cast(None, "cpu"),
     "cuda": _cuda,
     "pin_memory": _cast(None, None),
+    # The table has it for a dense tensor, but it is called on a sparse one, which it copies.
+    "to_dense": lambda vm, tensor, args, kwargs: ops.call(vm, "Tensor.clone", [tensor], {}),
     "share_memory_": _cast(None, None),
     "new_tensor": lambda vm, tensor, args, kwargs: factories.from_data(vm, args, kwargs),
     **{
