@@ -903,3 +903,30 @@ def fit(net, batches):
         second.step()
 """
     assert [each.code for each in lint_text(text)] == codes
+
+
+@pytest.mark.parametrize(
+    ("afterwards", "codes"),
+    [
+        ("state.truncate()", []),
+        ("elsewhere.cut(state)", []),
+        ("state.cell.hidden = state.cell.hidden.detach()", []),
+        ("state[0][1] = state[0][1].data", []),
+        ("state['hidden'] = elsewhere.cut(state['hidden'])", []),
+        ("state.hidden = None", []),
+        ("elsewhere.show(output)", ["AG101"]),
+        ("print(state)", ["AG101"]),
+    ],
+)
+def test_an_opaque_state_may_be_a_record_that_is_cut_in_place(afterwards, codes):
+    text = f"""import torch, elsewhere
+def fit(net, optimizer, batches):
+    state = None
+    for x in batches:
+        optimizer.zero_grad()
+        output, state = net(x, state)
+        output.sum().backward()
+        optimizer.step()
+        {afterwards}
+"""
+    assert [each.code for each in lint_text(text)] == codes

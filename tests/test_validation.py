@@ -404,3 +404,23 @@ main(parser.parse_args())
 """
     assert lint_text(text.format(turns=1)) == []
     assert [each.code for each in lint_text(text.format(turns=100))] == ["AG104"]
+
+
+def test_a_guess_beside_the_cause_is_tried_before_the_many_of_the_training_function():
+    others = "".join(f"    if elsewhere.flag{n}:\n        count = {n}\n" for n in range(30))
+    text = f"""{HEAD}
+head = nn.Linear(3, 3)
+def features(x):
+    mode = torch.no_grad if "net" in elsewhere.frozen else torch.enable_grad
+    with mode():
+        return net(x)
+def fit():
+{others}
+    both = torch.optim.SGD([*net.parameters(), *head.parameters()], lr=0.1)
+    for x in torch.rand(9, 3):
+        both.zero_grad()
+        (head(x).sum() + features(x).sum()).backward()
+        both.step()
+fit()
+"""
+    assert lint_text(text) == []

@@ -220,6 +220,8 @@ def _decisions_to_negate(trace: Trace, suspects: Collection[Report]) -> list[Dec
     told = [site for report in suspects for site, _ in report.story]
     sites = [*told, *(site for report in suspects for site in _places(report))]
     near, files = {each.activation.function for each in sites}, {e.node.module for e in sites}
+    # A long program gets few replays, which the tests of its training loop would use up.
+    causing = {each.cause.activation.function for each in suspects if _shows_elsewhere(each)}
 
     def distance(decision: Decision) -> int:
         if trace.path_condition.departs_by(decision):
@@ -231,6 +233,8 @@ def _decisions_to_negate(trace: Trace, suspects: Collection[Report]) -> list[Dec
             return 2
         if any(_skips_training(trace, each) for each in branches):
             return -1
+        if function_around(decision.node) in causing:
+            return 0
         loops = (isinstance(n, ir.For | ir.While) for each in branches for n in enclosing(each))
         return 0 if any(loops) else 1
 
@@ -243,6 +247,10 @@ def _decisions_to_negate(trace: Trace, suspects: Collection[Report]) -> list[Dec
     decisions = (each for each in made if each.answer is not usual_answer(each.node))
     telling = (each for each in decisions if not all(map(is_idle, _branches(trace, each))))
     return sorted(telling, key=distance)
+
+
+def _shows_elsewhere(report: Report) -> bool:
+    return report.failure is not None and report.failure.activation is not report.cause.activation
 
 
 def _only_breaks(trace: Trace, branch: ir.Node) -> bool:

@@ -28,7 +28,7 @@ from autolint.models import bindings, wrappers
 from autolint.models.conventions import COMPILERS, FORWARD, imports_a_look_alike
 from autolint.models.nn import late_layers, optimizers
 from autolint.models.nn.loading import OPAQUE_BASE
-from autolint.models.opaque import calls, given_up, inference
+from autolint.models.opaque import calls, given_up, inference, records
 from autolint.models.opaque.names import Hint, hints
 from autolint.models.registry import model_of, opaque_kind, opaque_scope
 from autolint.models.state import State
@@ -205,6 +205,7 @@ class Torch(State):
             protocol.set_attr(vm, tensor, name, value)
             return True
         vm.note_effect()
+        records.store(vm, owner, value)
         if isinstance(value, TensorValue | Unknown):
             inference.forget_graph_of_whole(vm, owner)
         if owner.name != "self" and not late_layers.note_late_head(vm, owner, value):
@@ -225,6 +226,7 @@ class Torch(State):
             tensor.set_item(vm, index, value)
             return True
         vm.note_effect()
+        records.store(vm, owner, value)
         if not late_layers.note_late_head(vm, owner, value):
             calls.escape(vm, [value])
         return False

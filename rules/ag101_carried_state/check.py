@@ -30,6 +30,8 @@ _STATISTICS = ("mean", "var", "std", "var_mean", "std_mean")
 def check(trace: Trace) -> Iterator[Report]:
     for failure in failures(trace, "carried"):
         backward, loop = failure.backward, failure.loop
+        if any(trace.unseen.may_have(Effect.CUT, each) for each in failure.bridges):
+            continue
         keeper = _dropped_cut(trace, failure) or _keeper(failure, trace)
         cause = keeper or (_threaded_first(failure).site if backward.implied else backward.site)
         if keeper and _may_be_a_cache(trace, failure, keeper):

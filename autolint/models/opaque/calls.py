@@ -19,6 +19,7 @@ from autolint.models.conventions import EFFECTS, FORWARD, is_forward
 from autolint.models.nn import modes
 from autolint.models.nn.modules import is_module, leaves_of, tree
 from autolint.models.nn.optimizers import listed_in, optimizer_of
+from autolint.models.opaque import records
 from autolint.models.opaque.graph_inference import (
     attach_parameter,
     home,
@@ -301,6 +302,8 @@ def call(vm: Machine, callee: Unknown, args: Args, kwargs: Kwargs) -> Val:
     else:
         usage(result).given = _hand_over(vm, callee, values)
         _affect_receiver(vm, callee, values)
+        if isinstance(vm.node.parent, ir.Evaluate):
+            records.may_alter(vm, [callee.owner, *values])
     inputs = tensors_in(each for each in values if not _is_opaque_module(each))
     tensor = usage(result).tensor = TensorValue(
         vm.site(), "call", scalar=None, cuts=cuts_of(inputs)
