@@ -457,6 +457,27 @@ SILENT = {
                 trainer.model(x).sum().backward()
                 optimizer.step()
     """,
+    "each entry of the result is replaced by its number": """
+        def fit(network, batches):
+            total = 0
+            for x in batches:
+                losses = network(x)
+                losses["all"].backward()
+                for name, value in losses.items():
+                    losses[name] = value.item()
+                total += losses["all"]
+    """,
+    "a group gets new parameters, which are cleared by hand": """
+        points = nn.Parameter(torch.ones(3))
+        optimizer = torch.optim.SGD([points], lr=0.1)
+        optimizer.param_groups[0]["params"][0] = nn.Parameter(torch.ones(6))
+        for x in elsewhere.data():
+            elsewhere.render(x).sum().backward()
+            optimizer.step()
+            for group in optimizer.param_groups:
+                for each in group["params"]:
+                    each.grad = None
+    """,
 }
 NARROW = {
     "saving": "torch.save(optimizer.state_dict(), 'last.pt')",
@@ -928,5 +949,33 @@ def fit(net, optimizer, batches):
         output.sum().backward()
         optimizer.step()
         {afterwards}
+"""
+    assert [each.code for each in lint_text(text)] == codes
+
+
+@pytest.mark.parametrize(
+    ("start", "codes"),
+    [
+        ("trainer.call_hook('before_epoch')", []),
+        ("trainer.net.switch('train')", []),
+        ("trainer.net.apply(lambda each: each.train())", []),
+        ("getattr(trainer.net, trainer.phase)()", []),
+        ("trainer.log(epoch)", ["AG503"]),
+        ("optimizer.shuffle()", ["AG503"]),
+    ],
+)
+def test_a_command_to_an_opaque_network_or_its_owner_may_switch_its_mode(start, codes):
+    text = f"""import torch
+def fit(trainer, optimizer, batches):
+    trainer.net.train()
+    for epoch in range(100):
+        {start}
+        for x in batches:
+            optimizer.zero_grad()
+            trainer.net(x).sum().backward()
+            optimizer.step()
+        trainer.net.eval()
+        with torch.no_grad():
+            print(trainer.net(batches))
 """
     assert [each.code for each in lint_text(text)] == codes

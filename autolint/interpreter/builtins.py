@@ -148,6 +148,8 @@ def _getattr(vm: Machine, args: Args, kwargs: Kwargs) -> Val:
     if found is MISSING and isinstance(owner, Instance):
         vm.domain.escape(vm, list(owner.attrs.values()))
         found = owner.numbered(name)
+    elif found is MISSING and type(owner) is Unknown and not owner.path:
+        found = Unknown("", owner)
     return Unknown() if found is MISSING else found
 
 

@@ -214,7 +214,11 @@ class Torch(State):
 
     def write_to_unknown(self, vm: Machine, owner: Unknown, index: Val, value: Val) -> bool:
         by_axes = isinstance(index, Seq | Slice | TensorValue)
-        if inference.are_detached([value]) and (not by_axes or isinstance(value, Seq)):
+        # By an unknown key, a number may take the place of each entry.
+        is_of_numbers = type(value) is Severed and not (by_axes or isinstance(index, str | int))
+        if (is_of_numbers and not usage(owner).is_tensor) or (
+            inference.are_detached([value]) and (not by_axes or isinstance(value, Seq))
+        ):
             inference.forget_graph_of_whole(vm, owner)
         elif inference.is_dict_like(owner):
             usage(owner).is_tensor = False

@@ -130,10 +130,14 @@ def _may_switch(vm: Machine, callee: Unknown) -> bool:
 
 
 def _is_a_command(vm: Machine, callee: Unknown) -> bool:
-    """Whether it is an opaque module's own method, which takes nothing and gives nothing."""
-    call = vm.node
-    is_bare = isinstance(call, ir.Call) and not call.args and isinstance(call.parent, ir.Evaluate)
-    return is_bare and isinstance(callee.owner, Unknown) and callee.owner in state(vm).in_eval
+    """Whether it is a method of an opaque module or its owner, which gets and gives no data."""
+    call, owner = vm.node, callee.owner
+    if not (isinstance(call, ir.Call) and isinstance(call.parent, ir.Evaluate)):
+        return False
+    if not isinstance(owner, Unknown) or owner.path:
+        return False
+    takes_no_data = all(isinstance(each, ir.Const) for each in call.args) or callee.name == "apply"
+    return takes_no_data and any(owner in _opaque_owners(each) for each in state(vm).in_eval)
 
 
 def _is_method_of_a_holder(vm: Machine, callee: Unknown) -> bool:

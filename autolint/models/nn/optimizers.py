@@ -240,6 +240,7 @@ def _step(vm: Machine, owner: Instance, args: Args, kwargs: Kwargs) -> Val:
         loops.repeat(vm, vm.node, _CLOSURE_RUNS_OF_LBFGS - 1, _stepping(vm, optimizer, closure))
     if _has_lost_a_group(owner):
         tape(vm).havoc_gradients(vm.site(), optimizer.all_leaves)
+    _take_up_replacements(vm, owner, optimizer)
     _run_hooks(vm, owner, "before")
     result = step(vm, optimizer, closure)
     options = contents([*args, *kwargs.values()])
@@ -255,6 +256,16 @@ def _has_lost_a_group(owner: Instance) -> bool:
     return (
         isinstance(groups, Seq) and groups.shrinks and len(groups.items) < len(owner.noted(_ADDED))
     )
+
+
+def _take_up_replacements(vm: Machine, owner: Instance, optimizer: Optimizer) -> None:
+    """A program may put new parameters in a group, as when it adds points to a scene."""
+    groups = (each for each in owner.noted(_ADDED) if isinstance(each, Map))
+    lists = (each.get_item(vm, "params") for each in groups)
+    items = (item for each in lists if isinstance(each, Seq) for item in each.items)
+    held = (each.leaf for each in items if type(each) is TensorValue and each.leaf)
+    known = set(optimizer.leaves)
+    optimizer.leaves += [each for each in held if each not in known]
 
 
 def _run_hooks(vm: Machine, owner: Instance, when: hooks.When) -> None:
