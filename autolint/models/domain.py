@@ -214,11 +214,10 @@ class Torch(State):
 
     def write_to_unknown(self, vm: Machine, owner: Unknown, index: Val, value: Val) -> bool:
         by_axes = isinstance(index, Seq | Slice | TensorValue)
+        is_detached = inference.are_detached([value]) and (not by_axes or isinstance(value, Seq))
         # By an unknown key, a number may take the place of each entry.
-        is_of_numbers = type(value) is Severed and not (by_axes or isinstance(index, str | int))
-        if (is_of_numbers and not usage(owner).is_tensor) or (
-            inference.are_detached([value]) and (not by_axes or isinstance(value, Seq))
-        ):
+        is_a_number = type(value) is Severed and not (by_axes or isinstance(index, str | int))
+        if is_detached or (is_a_number and not usage(owner).is_tensor):
             inference.forget_graph_of_whole(vm, owner)
         elif inference.is_dict_like(owner):
             usage(owner).is_tensor = False
