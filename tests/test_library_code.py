@@ -873,6 +873,14 @@ BUGS = {
 }
 
 SILENT = {
+    "a table of activations by name has one with a weight": """
+        class Builder(nn.Module):
+            def __init__(self):
+                super().__init__()
+                self.activations = {
+                    "relu": nn.ReLU(), "elu": nn.ELU(), "tanh": nn.Tanh(), "prelu": nn.PReLU()
+                }
+    """,
     "copies in eval mode are kept out of the parameters": """
         import copy
         class Inverter(nn.Module):

@@ -478,6 +478,25 @@ SILENT = {
                 for each in group["params"]:
                     each.grad = None
     """,
+    "`add` of a tensor saves nothing": """
+        def fit(field):
+            shift = torch.zeros(1, requires_grad=True)
+            optimizer = torch.optim.SGD([shift], lr=0.1)
+            for _ in range(100):
+                field = field.add(shift)
+                field.sigmoid().sum().backward()
+                optimizer.step()
+                optimizer.zero_grad()
+    """,
+    "a minimiser takes a step of its own on the first loss": """
+        def search(network, controller, minimiser, controller_optimizer, batches):
+            for x in batches:
+                network(x).sum().backward()
+                minimiser.ascent_step()
+                controller_optimizer.zero_grad()
+                controller(x).sum().backward()
+                controller_optimizer.step()
+    """,
 }
 NARROW = {
     "saving": "torch.save(optimizer.state_dict(), 'last.pt')",

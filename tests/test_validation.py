@@ -424,3 +424,32 @@ def fit():
 fit()
 """
     assert lint_text(text) == []
+
+
+FAMILIES = """
+parser = argparse.ArgumentParser()
+parser.add_argument("--model", default="resnet18")
+name = parser.parse_args().model
+y = net(torch.ones(3))
+if {first}:
+    y = y.relu()
+if {second}:
+    y = nn.ReLU(inplace=True)(y)
+y.sum().backward()
+"""
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "codes"),
+    [
+        ("name.startswith('resnet')", "name.startswith('dense')", []),
+        ("name.startswith('resnet')", "name.startswith('res')", ["AG201"]),
+        ("name in SQUASHED", "name not in SQUASHED", []),
+        ("name in SQUASHED", "name in SQUASHED", ["AG201"]),
+    ],
+)
+def test_two_tests_of_one_name_get_answers_that_go_together(first, second, codes, tmp_path):
+    (tmp_path / "families.py").write_text("SQUASHED = ['resnet18', 'vgg']\n")
+    text = f"{HEAD}from families import SQUASHED\n{FAMILIES.format(first=first, second=second)}"
+    (tmp_path / "train.py").write_text(text)
+    assert [each.code for each in lint_file(tmp_path / "train.py")] == codes

@@ -14,6 +14,7 @@ _GAUGES = frozenset(
     "time perf_counter elapsed_time profile max_memory_allocated max_memory_cached "
     "max_memory_reserved".split()
 )
+_READINGS = _GAUGES | {"record", "synchronize"}
 _FEW_BATCHES = 10
 _KEEPING = frozenset({"item", "save", "state_dict", "eval", "next", "sample"})
 
@@ -35,6 +36,17 @@ def is_a_timed_loop(trace: Trace, loop: Loop) -> bool:
     block = block_around(loop.node)
     before = block[: block.index(loop.node)][-1:] if block else ()
     return ignores_its_items(loop) and any(_only_measures(trace, each) for each in before)
+
+
+def is_between_two_readings(trace: Trace, site: Site) -> bool:
+    """Whether its statement is timed by itself, in a function that keeps nothing but times."""
+    function, block = site.activation.function, block_around(site.statement)
+    if function is None or not _only_measures(trace, function):
+        return False
+    at = block.index(site.statement)
+    neighbours = (*block[:at][-1:], *block[at + 1 :][:1])
+    words = map(trace.effects.mentions.of, neighbours)
+    return sum(not each.isdisjoint(_READINGS) for each in words) == 2
 
 
 def _is_a_short_trial(trace: Trace, step: Site) -> bool:

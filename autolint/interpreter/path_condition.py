@@ -186,6 +186,8 @@ def _implied(
     """An answer that follows from earlier ones, as when `phase == "train"` has bound `phase`."""
     asked, ruled_out = _constants_in(question), set[Constant]()
     for earlier, (answer, decision) in facts.items():
+        if answer and _are_rival_prefixes(earlier, question):
+            return False, decision
         if asked and all(_answer_for(each, earlier) is (not answer) for each in asked):
             return False, decision
         if not (constants := _constants_in(earlier)):
@@ -203,13 +205,22 @@ def _implied(
     return None
 
 
+def _are_rival_prefixes(one: Hashable, other: Hashable) -> bool:
+    match one, other:
+        case ("prefix", str(first)), ("prefix", str(second)):
+            return not (first.startswith(second) or second.startswith(first))
+    return False
+
+
 def _answer_for(constant: Constant, question: Hashable) -> bool | None:
-    """What a test of truth or of size gives for this value."""
+    """What a test of truth, of size or of a prefix gives for this value."""
     match question, constant:
         case ("gt", int(limit) | float(limit)), int(number):
             return number > limit
         case ("lt", int(limit) | float(limit)), int(number):
             return number < limit
+        case ("prefix", str(prefix)), str(text):
+            return text.startswith(prefix)
     return bool(constant) if question == _TRUTH else None
 
 

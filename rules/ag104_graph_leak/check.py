@@ -8,6 +8,7 @@ from itertools import pairwise
 from autolint.analysis import places
 from autolint.analysis.cuts import is_behind, is_of_a_named_loss
 from autolint.analysis.gradient_cycle import by_place
+from autolint.analysis.guesses import is_picked_by_unknown_items
 from autolint.analysis.piles import (
     converts_the_pile,
     has_lost_its_graphs,
@@ -48,6 +49,8 @@ def check(trace: Trace) -> Iterator[Report]:
         first = events[0]
         if first.site.node in useful or not _has_a_graph(first):
             continue
+        if first.node.op == "setitem" and is_picked_by_unknown_items(trace, first.site):
+            continue  # It may be set only once, as a constant that the first batch gives.
         if all(_adds_only(sums, each) for each in events):
             continue  # It only keeps sums that are reported themselves.
         loop = _piling_loop(events)

@@ -12,6 +12,7 @@ from autolint.autograd.events import Backward, Contribution, Optimizer, Overlook
 from autolint.autograd.graph import ASSUMED, CERTAIN, Leaf, Tensor
 from autolint.interpreter.context import Site
 from autolint.interpreter.effects import Effect
+from autolint.interpreter.values.mappings import Map
 from autolint.interpreter.values.objects import Instance
 from autolint.interpreter.values.sequences import Seq
 
@@ -180,6 +181,8 @@ def _is_meant_to_train(trace: Trace, event: Overlooked) -> bool:
     if _is_list_of_one(event) and not is_a_comprehension(event.site):
         return False
     seen = [leaf for leaf in event.leaves if leaf.exists == CERTAIN]
+    if isinstance(event.container, Map) and len(seen) == 1 and len(items(event.container)) > 3:
+        return False  # A table of activations to choose from, of which `PReLU` has a weight.
     is_live = bool(seen) and all(leaf.tensor.node is leaf for leaf in seen)
     is_seen = not trace.left_out_nearby(event.site) & Effect.MANAGE
     return is_live and is_seen and not (_is_loaded(event) or _is_evaluated(event))

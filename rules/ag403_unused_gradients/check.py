@@ -14,6 +14,7 @@ from autolint.analysis.gradient_cycle import (
 from autolint.analysis.left_out import has_run_a_call, subjects_left_out
 from autolint.analysis.networks import may_train_itself
 from autolint.analysis.rule import Report
+from autolint.analysis.timing import is_between_two_readings
 from autolint.analysis.trace import Trace
 from autolint.analysis.wording import callee, name_of_optimizer, quoted, skipped_call
 from autolint.autograd.events import Backward, Clear, Optimizer, Overlooked, Step, Uncalled
@@ -126,6 +127,7 @@ def _backwards_without_step(trace: Trace) -> Iterator[Report]:
             or all(each.havoc for each in sure)
             or any(e.read and e.leaf.tensor.is_parameter for e in first.contributions)
             or is_for_an_input(first)
+            or is_between_two_readings(trace, first.site)
         ):
             continue
         by_hand = {each.leaf for each in first.contributions if each.applied_by}

@@ -96,9 +96,11 @@ class Seq(Value):
         unsure = any(isinstance(each, Unknown | Seq) for each in (item, *self.items))
         if self.exact and not (unsure and self.items):
             return False
-        if not (constants and self.exact):
+        # Others may add to a list of names, but a test of it gets one answer while it looks alike.
+        is_of_names = bool(self.items) and all(isinstance(each, str) for each in self.items)
+        if not (constants and (self.exact or (is_of_names and isinstance(item, Unknown)))):
             return Plain()
-        condition = Condition(item, ("in", tuple(self.items)))
+        condition = Condition(item, ("in" if self.exact else "among", tuple(self.items)))
         if not isinstance(likely(item), Value):
             condition.hint = likely(item) in self.items
         return condition

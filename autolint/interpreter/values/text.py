@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 from autolint.interpreter.values.base import (
     MISSING,
     Args,
+    Condition,
     Items,
     Kwargs,
     Native,
@@ -96,6 +97,10 @@ def method(owner: Val, name: str) -> Val:
         constants = tuple(map(_constant, args))
         if not isinstance(owner, Unknown):
             return _applied(vm, text, name, constants)
+        if name == "startswith" and len(constants) == 1 and isinstance(constants[0], str):
+            test = Condition(owner, ("prefix", constants[0]))
+            test.hint = text.startswith(constants[0])
+            return test
         if (name, constants) not in owner.parts:
             owner.parts[name, constants] = _as_setting(_applied(vm, text, name, constants), owner)
         return owner.parts[name, constants]

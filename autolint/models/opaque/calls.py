@@ -396,6 +396,8 @@ def _unsave(node: Node, dicts: Args) -> None:
 def _affect_receiver(vm: Machine, callee: Unknown, values: Args) -> None:
     if Hint.RESTORES in hints(callee.name) and callee.owner is not None:
         tape(vm).havoc(vm.site(), Effect.RESET, [None])
+    if Hint.STEPS in hints(callee.name) and callee.name != "step" and not values:
+        gradients.read_opaque(vm)  # As the `ascent_step()` of a sharpness-aware minimiser does.
     if isinstance(callee.owner, Instance):
         _call_inherited(vm, callee, callee.owner)
         _may_store_a_graph(callee, callee.owner, values)

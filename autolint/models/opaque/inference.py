@@ -64,6 +64,7 @@ _SHARED_NAMES = frozenset(
     "dim numel item tolist equal log get_device new unique histogram flip det svd dist "
     "sub mul div reshape transpose sum mean std var argmax squeeze flatten repeat dot".split()
 )
+_SELDOM_OF_TENSORS = ("add", "split", "sort", "put", "log", "select")
 
 
 def call(vm: Machine, callee: Unknown, args: Args, kwargs: Kwargs) -> Val:
@@ -157,11 +158,9 @@ def _as_tensor_method(vm: Machine, owner: Unknown, name: str, args: Args, kwargs
     shared = name in _SHARED_NAMES
     if shared and name in ("size", "dim", "numel"):
         return protocol.call_method(vm, unknown_tensor(vm.site(), name), name, args, kwargs)
-    if (
-        shared
-        and name in ("add", "split", "sort", "put", "log", "select")
-        and not is_tensor_like(owner)
-    ):
+    # A set's `add` gives nothing.
+    is_a_sum = name == "add" and isinstance(vm.node.parent, ir.Assign) and _is_one_tensor(args)
+    if name in _SELDOM_OF_TENSORS and not (is_a_sum or is_tensor_like(owner)):
         return MISSING
     tensor = as_tensor(vm, owner)
     if tensor is None:
@@ -171,6 +170,10 @@ def _as_tensor_method(vm: Machine, owner: Unknown, name: str, args: Args, kwargs
     if shared and isinstance(result, TensorValue) and not is_tensor_like(owner):
         return wrap(result)
     return owner if result is tensor else result
+
+
+def _is_one_tensor(args: Args) -> bool:
+    return len(args) == 1 and isinstance(args[0], TensorValue)
 
 
 def _may_detach_itself(vm: Machine, owner: Unknown) -> bool:

@@ -54,6 +54,7 @@ class Hint(enum.Enum):
         "parse"
     )
     RESETS = "reset detach clear zero init initialize reinit repackage flush"
+    STEPS = "step"
     RESTORES = "restore load set"
     FREEZES = "freeze unfreeze frozen require toggle disable peft lora"
     SETS_MODE = "*grad infer inference eval evaluate evaluating"

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 from autolint.autograd.events import NonLeafUse
 from autolint.autograd.graph import ASSUMED, CERTAIN, Leaf
 from autolint.autograd.weights import WeightsUsed
+from autolint.interpreter.mentions import stored
 from autolint.interpreter.values.base import (
     UNKNOWN_REST,
     UNSUPPORTED,
@@ -21,6 +22,7 @@ from autolint.interpreter.values.base import (
     Value,
     argument,
 )
+from autolint.interpreter.values.functions import Function
 from autolint.interpreter.values.objects import Instance
 from autolint.interpreter.values.sequences import Seq, tuple_of
 from autolint.models.state import state, tape
@@ -96,6 +98,9 @@ def _retain_grad(vm: Machine, tensor: TensorValue, args: Args, kwargs: Kwargs) -
 
 def _register_hook(vm: Machine, tensor: TensorValue, args: Args, kwargs: Kwargs) -> Val:
     tape(vm).has_hooks = True
+    hook = argument(args, kwargs, 0, "hook")
+    if isinstance(hook, Function) and stored("grad") in vm.program.mentions.of(hook.node):
+        tensor.retains_grad = True  # As programs did before there was `retain_grad`.
     return Plain()
 
 
