@@ -453,3 +453,40 @@ def test_two_tests_of_one_name_get_answers_that_go_together(first, second, codes
     text = f"{HEAD}from families import SQUASHED\n{FAMILIES.format(first=first, second=second)}"
     (tmp_path / "train.py").write_text(text)
     assert [each.code for each in lint_file(tmp_path / "train.py")] == codes
+
+
+def test_a_limit_on_the_steps_refutes_nothing():
+    text = """
+class Trainer:
+    def fit(self, model, epochs, batches):
+        total, steps = 0.0, 0
+        for _ in epochs:
+            for i, x in enumerate(batches):
+                loss = model(x)[0]
+                loss.backward()
+                total += loss
+                if (i + 1) % self.args.window == 0:
+                    optimizer.step()
+                    optimizer.zero_grad()
+                    steps += 1
+                if self.args.max_steps < steps:
+                    batches.close()
+                    break
+            if self.args.max_steps < steps or self.args.stop:
+                break
+        return total / steps
+"""
+    assert [each.code for each in lint_text(HEAD + text)] == ["AG104"]
+
+
+def test_a_script_is_followed_past_many_checks_of_its_options():
+    names = [f"path{n}" for n in range(7)]
+    options = "".join(f"parser.add_argument('--{name}')\n" for name in names)
+    checks = "".join(f"if args.{name} is None:\n    raise ValueError\n" for name in names)
+    text = f"""{HEAD}parser = argparse.ArgumentParser()
+{options}args = parser.parse_args()
+{checks}net(torch.ones(3)).numpy()
+"""
+    (finding,) = lint_text(text)
+    assert finding.code == "AG301"
+    assert "path" not in finding.message

@@ -32,6 +32,8 @@ from autolint.syntax import ir
 from autolint.syntax.module import Module
 
 _RETRIES_AFTER_A_RAISE = 4
+# A script may check many options within its first steps.
+_EARLY_RETRIES, _EARLY = 10, 2000
 # Each entry point gets these, to reach its backward passes and steps. The file shares the rest.
 _REPLAYS_TO_TRAIN = 6
 _STEPS_OF_A_FILE = 12 * STEPS
@@ -155,7 +157,9 @@ class Explorer:
         Unless told to `insist`, it gives up when the same statement raises again.
         """
         first = trace = self.execute(entry, overrides, summarised)
-        for _ in range(_RETRIES_AFTER_A_RAISE):
+        for retries in range(_EARLY_RETRIES):
+            if retries >= _RETRIES_AFTER_A_RAISE and (trace.steps > _EARLY or not insist):
+                break
             open_decisions = [
                 d for d in trace.path_condition.decisions.values() if d.node not in overrides
             ]

@@ -254,9 +254,12 @@ def _shows_elsewhere(report: Report) -> bool:
 
 
 def _only_breaks(trace: Trace, branch: ir.Node) -> bool:
+    """It may first make calls that touch no tensor, as to close a progress bar."""
     match branch:
-        case ir.If(then=[ir.Jump(kind="break") as jump], otherwise=[]):
-            return jump not in trace.visits
+        case ir.If(then=[*calls, ir.Jump(kind="break") as jump], otherwise=[]):
+            are_calls = all(isinstance(each, ir.Evaluate) for each in calls)
+            is_idle = are_calls and not trace.effects.own_of(calls) & ~Effect.REPORT
+            return is_idle and jump not in trace.visits
     return False
 
 

@@ -7,8 +7,10 @@ from collections.abc import Container, Hashable, Iterable, Mapping
 from typing import NamedTuple
 
 from autolint.interpreter.options import Constant, Option, Selected
+from autolint.interpreter.preferences import aborts
 from autolint.interpreter.values.base import MISSING, Condition, Unknown, Val
 from autolint.syntax import ir
+from autolint.syntax.blocks import ending
 
 IS_NONE = ("is", None)
 _TRUTH: Hashable = ("truth",)
@@ -100,7 +102,8 @@ class PathCondition:
             f"`{each.given(value)}`" for each, value in self._given.items() if each not in idle
         ]
         for node, decision in self.decisions.items():
-            if decision.option and isinstance(self.overrides.get(node), bool):
+            is_turned = decision.option and isinstance(self.overrides.get(node), bool)
+            if is_turned and not _is_a_requirement(node):
                 test = " ".join(node.module.text(node).split())
                 given.append(f"`{test}` {'true' if decision.answer else 'false'}")
         return " and ".join(given)
@@ -172,6 +175,14 @@ class PathCondition:
         if isinstance(question, tuple) and question[0] in ("lt", "gt"):
             self.times_ranked[branch] += 1
         return fact[0] != negated
+
+
+def _is_a_requirement(test: ir.Node) -> bool:
+    """Whether it checks that an option is given, as every user then does."""
+    match test, test.module.statement(test):
+        case ir.Binary(right=ir.Const(value=None)), ir.If() as branch:
+            return any(map(aborts, filter(None, map(ending, (branch.then, branch.otherwise)))))
+    return False
 
 
 def _asked(value: Val) -> tuple[Val, Hashable, bool]:

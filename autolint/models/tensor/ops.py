@@ -331,7 +331,9 @@ def write(
     elif target.grad_of is not None and name == "sub_" and any(each.grad_of for each in sources):
         tape(vm).havoc_gradients(site, [target.grad_of])
     elif target.grad_of is not None and name not in _KEEPING_A_GRADIENT:
-        if not any(target.grad_of in source.from_grads for source in sources):
+        # A mask keeps the gradient of each weight that is not pruned.
+        is_masked = name == "mul_" and any(e.scalar is False and e.filled is None for e in sources)
+        if not (is_masked or any(target.grad_of in source.from_grads for source in sources)):
             tape(vm).havoc_gradients(site, [target.grad_of])
     if layout.is_piece_by_heads(target) and min(tape(vm).mode, target.requires_grad) >= ASSUMED:
         tape(vm).emit(ForbiddenWrite(site, target, name, "split", ASSUMED))
