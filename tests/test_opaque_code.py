@@ -497,6 +497,17 @@ SILENT = {
                 controller(x).sum().backward()
                 controller_optimizer.step()
     """,
+    "another method clears by hand": """
+        class Learner:
+            def __init__(self, network):
+                self.optimizer = torch.optim.SGD(network.parameters(), lr=0.1)
+            def begin(self):
+                for each in self.optimizer.param_groups[0]["params"]:
+                    each.grad = None
+            def learn(self, loss):
+                loss.backward()
+                self.optimizer.step()
+    """,
 }
 NARROW = {
     "saving": "torch.save(optimizer.state_dict(), 'last.pt')",

@@ -31,9 +31,16 @@ class UnseenClearing:
         if isinstance(value, Unknown) and self._belongs_to_the_caller(optimizer, value):
             return True
         # Otherwise it would go through one of the methods or functions that are in sight.
-        own, visits = self._vm.program.effects.own, self._vm.visits
-        clearing = (e for e in self._on_offer() if e not in visits and Effect.CLEAR in own(e))
-        return any(not self._is_of_another(each, optimizer) for each in clearing)
+        idle = (each for each in self._on_offer() if each not in self._vm.visits)
+        return any(not self._is_of_another(each, optimizer) for each in filter(self._clears, idle))
+
+    def _clears(self, statement: ir.Stmt) -> bool:
+        match statement:
+            case ir.Assign(targets=[ir.Attribute(name="grad")], value=ir.Const(value=None)):
+                return True
+            case ir.Evaluate(value=ir.Call(function=ir.Attribute(name="zero_"))):
+                return "grad" in self._vm.program.mentions.of(statement)
+        return Effect.CLEAR in self._vm.program.effects.own(statement)
 
     def _belongs_to_the_caller(self, optimizer: Optimizer, value: Unknown) -> bool:
         if self._clears_another(optimizer):

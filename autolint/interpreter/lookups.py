@@ -68,7 +68,9 @@ def _candidates(vm: Machine, namespace: Namespace, whole: bool) -> list[str]:
     found, asking = [], set(enclosing(vm.node))  # What looks a name up does not mean itself.
     for module in modules:
         definitions = [each.value for each in module.body if isinstance(each, ir.Define)]
-        products = (each for each in _products(vm, definitions) if each not in asking)
+        if module not in vm.program.products:
+            vm.program.products[module] = _products(vm, definitions)
+        products = (each for each in vm.program.products[module] if each not in asking)
         found += [each.name for each in (definitions if whole else products)]
         if module.source.path.name == "__init__.py":
             imports = (each for each in module.body if isinstance(each, ir.Import))

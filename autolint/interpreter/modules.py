@@ -39,6 +39,8 @@ class Program(Sources):
         self.too_long: frozenset[ir.Function] = frozenset()
         # For each `if`, whether its first arm is the one to try.
         self.preferences: dict[ir.If, bool] = {}
+        # For each module, the definitions that a lookup by an unknown name may mean.
+        self.products: dict[Module, list[ir.Function | ir.Class]] = {}
         self.files = ConfigurationFiles(main.source.path, workspace)
         self.registrations = Registrations(weakref.proxy(self))
 

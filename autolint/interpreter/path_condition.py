@@ -140,6 +140,12 @@ class PathCondition:
         fact = facts.get(question) or _implied(facts, question)
         return None if fact is None else fact[0] != negated
 
+    def not_ruled_out(self, subject: Val, values: list[Constant]) -> list[Constant]:
+        """Those that it may equal, after the earlier decisions."""
+        if subject not in self._facts:
+            return values
+        return [e for e in values if self.answer_to(Condition(subject, ("eq", e))) is not False]
+
     def branches_on(self, value: Val) -> list[ir.Node]:
         """Those that have rested on a decision about the value."""
         made = {decision for _, decision in self._facts.get(_asked(value)[0], {}).values()}

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING
 
 from autolint.interpreter.options import Constant, Option
-from autolint.interpreter.values.base import ITERATED, MISSING, Condition, Unknown, Val, defaulted
+from autolint.interpreter.values.base import ITERATED, MISSING, Unknown, Val, defaulted
 
 if TYPE_CHECKING:
     from autolint.interpreter.machine import Machine
@@ -32,10 +32,8 @@ def select(vm: Machine, key: Unknown, candidates: Iterable[Constant], guess: boo
         values = [each for each in option.choices if each in values or not values]
     is_open = subject.hint is MISSING or (subject.hint is None and None not in values)
     if is_open:
-        values = [
-            each for each in values if path.answer_to(Condition(subject, ("eq", each))) is not False
-        ]
-        if not values or not guess:
+        values = path.not_ruled_out(subject, values) if guess else []
+        if not values:
             return MISSING
         subject.hint, subject.option = path.configure(option, values[0], assumed=True), option
     elif subject.option is None and isinstance(subject.hint, str | int):

@@ -30,7 +30,7 @@ from autolint.models.nn import late_layers, optimizers
 from autolint.models.nn.loading import OPAQUE_BASE
 from autolint.models.opaque import calls, given_up, inference, records
 from autolint.models.opaque.names import Hint, hints
-from autolint.models.registry import model_of, opaque_kind, opaque_scope
+from autolint.models.registry import model_of, opaque_kind, opaque_scope, usual_path
 from autolint.models.state import State
 from autolint.models.tensor import (
     boundary,
@@ -89,6 +89,7 @@ class Torch(State):
         self._libraries: dict[str, Val] = {}
 
     def library(self, vm: Machine, path: str) -> Val:
+        path = usual_path(path)
         value = model_of(path)
         if value is MISSING and (value := self._libraries.get(path)) is None:
             value = self._libraries[path] = opaque_kind(path)(path.rpartition(".")[2])

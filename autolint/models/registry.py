@@ -25,6 +25,13 @@ def _modules() -> list[types.ModuleType]:
 
 
 @functools.cache
+def usual_path(path: str) -> str:
+    """Editors complete an import to any module that happens to have the name."""
+    tables = (vars(module).get("ALIASES", {}) for module in _modules())
+    return next((table[path] for table in tables if path in table), path)
+
+
+@functools.cache
 def model_of(path: str) -> Val:
     """MISSING if there is none. A model is shared by all executions, so it holds no state."""
     tables = (vars(module).get("MODELS", {}).get(path, MISSING) for module in _modules())

@@ -10,6 +10,7 @@ from autolint.analysis.networks import (
     is_fixed_function,
     name_of_receiver,
     opaque_step_on,
+    optimised,
     parts_of,
     step_on,
     trains_only,
@@ -106,9 +107,15 @@ def _training(trace: Trace, call: EvalCall) -> tuple[Backward, Step] | None:
         step = step_on(backward, leaves)
         if step is None and (_was_set_to_train(trace, switch) or trains_only(backward, leaves)):
             step = opaque_step_on(trace, backward, leaves)
-        if step is not None:
+        if step is not None and not _only_perturbs(trace, step):
             return backward, step
     return None
+
+
+def _only_perturbs(trace: Trace, step: Step) -> bool:
+    """Weights that an optimizer trains are moved by hand only to probe, as for their sharpness."""
+    moved = {each.leaf for each in step.applied}
+    return step.optimizer is None and not moved.isdisjoint(optimised(trace))
 
 
 def _is_same_training(earlier: Step, step: Step, switch: ModeSet) -> bool:

@@ -293,6 +293,23 @@ MODELS: dict[str, Model] = {
     ),
     "torch.numel": plain,
 }
+ALIASES = {
+    "torch.torch": "torch",
+    "torch.functional.F": "torch.nn.functional",
+    "torch.nn.functional.torch": "torch",
+    **{f"torch.functional.{name}": f"torch.{name}" for name in ("Tensor", "einsum", "split")},
+    **{
+        f"torch.nn.modules.container.{name}": f"torch.nn.{name}"
+        for name in ("ModuleDict", "ModuleList", "ParameterDict", "ParameterList", "Sequential")
+    },
+    **{
+        f"torch.utils.data.dataset.{name}": f"torch.utils.data.{name}"
+        for name in ("Dataset", "TensorDataset")
+    },
+    "torch.distributed.fsdp.fully_sharded_data_parallel.FullyShardedDataParallel": (
+        "torch.distributed.fsdp.FullyShardedDataParallel"
+    ),
+}
 
 
 def resolve(path: str) -> Model:

@@ -345,7 +345,7 @@ def _record(vm: Machine, result: TensorValue, made: OpaqueCall, inputs: list[Ten
     callee = made.callee
     known, mode = usage(callee), tape(vm).mode
     parents = [node for each in inputs if (node := each.node)]
-    if callee.skipped and _detaches_an_argument(callee.skipped):
+    if callee.skipped and _detaches_an_argument(vm, callee.skipped):
         parents = [*filter(None, [unknown_tensor(result.site, "alias", parents).node])]
     node = Node(result.site, callee.name or "call", parents, MAYBE)
     node.call = made
@@ -380,7 +380,9 @@ def _saves_its_inputs(vm: Machine, callee: Unknown) -> bool:
     return not is_a_plain_function(callee)
 
 
-def _detaches_an_argument(function: ir.Function) -> bool:
+def _detaches_an_argument(vm: Machine, function: ir.Function) -> bool:
+    if "detach" not in vm.program.mentions.of(function):
+        return False
     calls = (each for each in walk(function.body) if isinstance(each, ir.Call))
     methods = (each.function for each in calls if called_name(each) == "detach")
     cut = {identifier(each.owner) for each in methods if isinstance(each, ir.Attribute)}

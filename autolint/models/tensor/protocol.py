@@ -244,13 +244,18 @@ def set_attr(vm: Machine, tensor: TensorValue, name: str, value: Val) -> None:
             owner = tracked(tensor.grad_of.tensor)
             if owner and (source is None or source.grad_of is not tensor.grad_of):
                 gradients.write_grad(vm, owner, value)
-        elif source is None or source.storage is not tensor.storage:
+        elif source is None or source.storage is not tensor.storage or _was_swapped_out(source):
             sources = [source] if source else []
             tape(vm).write(vm.site(), boundary.alias(vm, tensor, "data"), "data", sources)
         elif tensor.leaf is not None:
             tape(vm).emit(WeightsUsed(vm.site(), [source], "loaded", frozenset([tensor.leaf])))
     else:
         tensor.keep(name, value)
+
+
+def _was_swapped_out(alias: TensorValue) -> bool:
+    """Whether the tensor has had other `.data` since, and has left the old memory to the alias."""
+    return any(e.op == "data" and e.site.clock > alias.site.clock for e in alias.storage.writes)
 
 
 def binary(vm: Machine, tensor: TensorValue, op: str, other: Val, reflected: bool) -> Val:
