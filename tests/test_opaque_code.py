@@ -1009,3 +1009,18 @@ def fit(trainer, optimizer, batches):
             print(trainer.net(batches))
 """
     assert [each.code for each in lint_text(text)] == codes
+
+
+def test_a_window_is_erased_if_neither_of_two_opaque_networks_is_spared():
+    text = """import torch
+def fit(encoder, decoder, batches):
+    first, second = torch.optim.Adam(encoder.parameters()), torch.optim.Adam(decoder.parameters())
+    for i, x in enumerate(batches):
+        first.zero_grad()
+        second.zero_grad()
+        decoder(encoder(x)).sum().backward()
+        if (i + 1) % 2 == 0:
+            first.step()
+            second.step()
+"""
+    assert [each.code for each in lint_text(text)] == ["AG402"]

@@ -1,5 +1,6 @@
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator
 
 from autolint.analysis import places
@@ -89,14 +90,15 @@ def _erased_backwards(trace: Trace, steps: list[Step]) -> Iterator[Report]:
         backward, clear = (later or erased)[0]
         if _is_a_closure_called_for_its_loss(trace, backward) or _is_rare(trace, clear, backward):
             continue
-        if _may_be_for_another(clear, steps):
+        if _may_be_for_another(trace, backward, clear):
             continue
-        meant_for = next((each for each in steps if each.site.clock > backward.site.clock), None)
+        meant_for = _next_step_without_a_later_loss(backward, steps)
         if meant_for and meant_for.site.clock < clear.site.clock:
             continue  # That step got nothing from it: the loss is cut, or the optimizer is wrong.
         optimizers = owners(trace, sure_leaves(backward))
         following = (each for each in steps if each.site.clock > clear.site.clock)
-        step = next((each for each in following if each.optimizer in optimizers), None)
+        own = [clear.optimizer] if clear.optimizer in optimizers else optimizers
+        step = next((each for each in following if each.optimizer in own), None)
         if step is not None and _share_a_loop(backward, step) and _share_a_loop(backward, clear):
             excuses = (_starts_afresh, _is_aside, _only_allocates)
             if not any(excuse(backward, clear, step) for excuse in excuses):
@@ -104,10 +106,23 @@ def _erased_backwards(trace: Trace, steps: list[Step]) -> Iterator[Report]:
                 yield _report(clear, backward, step, sure)
 
 
-def _may_be_for_another(clear: Clear, steps: list[Step]) -> bool:
+def _next_step_without_a_later_loss(backward: Backward, steps: list[Step]) -> Step | None:
+    since = backward.site.clock
+    later = (each for each in steps if each.site.clock > since)
+    return next((e for e in later if all(loss.clock <= since for loss in _feeding(e))), None)
+
+
+def _may_be_for_another(trace: Trace, backward: Backward, clear: Clear) -> bool:
     """With two optimizers whose weights are not seen, a loss may be for the one that is spared."""
-    unseen = {each.optimizer for each in steps if each.optimizer and not each.optimizer.complete}
-    return clear.optimizer in unseen and len(unseen) > 1
+    since, steps = backward.site.clock, trace.events(Step)
+    until = next((e.site.clock for e in trace.events(Backward) if e.site.clock > since), math.inf)
+    stepping = (each.optimizer for each in steps if _share_a_loop(backward, each))
+    unseen = {each for each in stepping if each and not each.complete}
+    if clear.optimizer not in unseen or len(unseen) < 2:
+        return False
+    cleared = {each.optimizer for each in trace.events(Clear) if since < each.site.clock < until}
+    is_stepped = any(since < each.site.clock < until for each in steps)
+    return is_stepped or bool(unseen - cleared - {clear.optimizer})
 
 
 def _erased_windows(trace: Trace) -> Iterator[Report]:
@@ -201,7 +216,11 @@ def _eraser(trace: Trace, backward: Backward) -> Clear | None:
     # What is left on weights that no optimizer has is lost too.
     kept = [each.leaf for each in sure if not each.erased_by]
     is_lost = all(each.tensor.is_parameter and each.exists == CERTAIN for each in kept)
-    return clears[0] if clears and is_lost and not owners(trace, kept) else None
+    if not (clears and is_lost) or owners(trace, kept):
+        return None
+    # What it leaves in another network, such as a critic, is cleared sooner, and rightly so.
+    last = max(clears, key=lambda each: each.site.clock)
+    return next(each for each in clears if each.site.iteration is last.site.iteration)
 
 
 def _is_of_two(backward: Backward, clear: Clear) -> bool:
