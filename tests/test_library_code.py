@@ -873,6 +873,37 @@ BUGS = {
 }
 
 SILENT = {
+    "an argument resets the state": """
+        class Recurrent(nn.Module):
+            def __init__(self):
+                super().__init__()
+                self.cell, self.state = nn.GRUCell(3, 3), None
+            def forward(self, x, afresh=False):
+                if afresh:
+                    self.state = None
+                self.state = self.cell(x, self.state)
+                return self.state
+    """,
+    "a layer is made once, when its size has been computed": """
+        class Lazy(nn.Module):
+            def __init__(self, channels):
+                super().__init__()
+                self.channels, self.size = channels, None
+            def forward(self, x):
+                if self.size is None:
+                    self.size = self.channels * x.shape[1]
+                    self.layer = nn.Linear(self.size, 3)
+                return self.layer(x)
+    """,
+    "rows are scaled on the way to a suppression of boxes": """
+        class Head(nn.Linear):
+            def forward(self, x):
+                return self.decode(super().forward(x))
+            def decode(self, prediction):
+                for row in prediction:
+                    row[:, 4:5] *= 2
+                return prediction[self.batched_nms(prediction)]
+    """,
     "a table of activations by name has one with a weight": """
         class Builder(nn.Module):
             def __init__(self):

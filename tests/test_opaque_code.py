@@ -508,6 +508,16 @@ SILENT = {
                 loss.backward()
                 self.optimizer.step()
     """,
+    "an abstract method returns its error": """
+        class Runner:
+            def run(self, batch):
+                return NotImplementedError
+            def train(self, batches):
+                for batch in batches:
+                    losses = self.run(batch)["losses"]
+                    losses["total"] /= 4
+                    losses["total"].backward()
+    """,
 }
 NARROW = {
     "saving": "torch.save(optimizer.state_dict(), 'last.pt')",

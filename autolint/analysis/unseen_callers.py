@@ -23,7 +23,8 @@ from autolint.models.opaque.calls import forget_graphs
 from autolint.models.state import state, tape
 from autolint.models.tensor.values import TensorValue, contents, tensors_in, tracked
 from autolint.syntax import ir
-from autolint.syntax.blocks import functions_of, simple_statements
+from autolint.syntax.blocks import functions_of, simple_statements, statements_of
+from autolint.syntax.walk import walk
 
 _ALTERING = (STORES_ITEM, "append", "extend", "pop", "clear", "detach_", "zero_", "fill_")
 
@@ -151,12 +152,30 @@ class UnseenCaller:
         is_a_pass = is_forward(self._function) or bool(tape(self._vm).events(Differentiated))
         if self._receiver is None or not is_a_pass:
             return False
+        if self._resets_on_request():
+            return True
         busy = self._keepers() | {self._function}
         bodies = (cls.node.body for cls in self._receiver.cls.mro if cls.node)
         methods = {method for body in bodies for method, _ in functions_of(body)} - busy
         # What has run in every call, and has left the state as it is, would not help them either.
         effects = (self._not_run_by_now(each) for each in methods if each.name not in SETTING_UP)
         return any(each & (Effect.CUT | Effect.RESET) for each in effects)
+
+    def _resets_on_request(self) -> bool:
+        """Whether an argument, as in `forward(x, reset=True)`, drops or cuts what it keeps."""
+        vm, names = self._vm, {each.name for each in self._function.parameters[1:]}
+        branches = (each for each in statements_of(self._function.body) if isinstance(each, ir.If))
+        asked = (e.then for e in branches if isinstance(e.test, ir.Name) and e.test.name in names)
+        idle = (each for arm in asked for each in simple_statements(arm) if each not in vm.visits)
+        return any(map(self._drops_a_state, idle))
+
+    def _drops_a_state(self, statement: ir.Stmt) -> bool:
+        if not isinstance(statement, ir.Assign) or statement.value is None:
+            return False
+        program = self._vm.program
+        is_blank = any(type(e) is ir.Const and e.value is None for e in walk(statement.value))
+        is_fresh = is_blank or program.effects.own(statement) & (Effect.CUT | Effect.RESET)
+        return bool(is_fresh) and "self" in program.mentions.of_block(statement.targets)
 
     def _not_run_by_now(self, method: ir.Function) -> Effect:
         own, visits = self._vm.program.effects.own, self._vm.visits

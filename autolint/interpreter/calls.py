@@ -111,6 +111,8 @@ class Calls:
             if is_tried and "NotImplementedError" not in vm.program.mentions.of(function):
                 raise Raised(function.body[0])
             return _ABSTRACT
+        if _returns_not_implemented(function):
+            return _ABSTRACT
         too_deep = vm.frame.activation.depth >= _DEEPEST_CALL or recursion >= _DEEPEST_RECURSION
         if too_deep or (recursion > 1 and self._may_train(function)):
             return _TOO_DEEP
@@ -193,3 +195,11 @@ def _always_switches_an_argument(statement: ir.Stmt, function: ir.Function) -> b
         root = root.owner
     is_argument = identifier(root) in (each.name for each in function.parameters)
     return is_argument and called_name(call) in ("eval", "train")
+
+
+def _returns_not_implemented(function: ir.Function) -> bool:
+    """A common slip for `raise`."""
+    match function.body:
+        case [ir.Return(value=ir.Name(name=name) | ir.Call(function=ir.Name(name=name)))]:
+            return name == "NotImplementedError"
+    return False

@@ -66,6 +66,8 @@ def binary(vm: Machine, op: str, left: Val, right: Val) -> Val:
     if _is_plain(left) and _is_plain(right):
         return _on_plain(op, left, right)
     result = vm.domain.combine_unknown(vm, op, [left, right])
+    if type(result) is Unknown:
+        result.is_computed = True
     if op in ("add", "sub") and isinstance(right, int) and type(left) is type(result) is Unknown:
         # It may be the bound of a loop, as in `index == steps - 1`.
         result.base = left.base or left
@@ -154,7 +156,8 @@ def identical(left: Val, right: Val) -> Val:
         if not isinstance(right, Unknown):
             return not isinstance(left, Value) and type(left) is type(right) and left == right
         left, right = right, left
-    if right is None and (isinstance(left, Plain) or left.path or left.has_attributes):
+    is_something = isinstance(left, Plain) or left.path or left.is_computed
+    if right is None and (is_something or left.has_attributes):
         return False
     condition = Condition(left, IS_NONE if right is None else ("is", right))
     if left.hint is not MISSING and not isinstance(right, Value):

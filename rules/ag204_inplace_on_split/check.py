@@ -3,7 +3,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from autolint.analysis import places
-from autolint.analysis.networks import prepares_data
+from autolint.analysis.networks import decodes_detections, prepares_data
 from autolint.analysis.rule import Report
 from autolint.analysis.trace import Trace
 from autolint.analysis.wording import is_row, quoted, written
@@ -14,6 +14,8 @@ from autolint.diagnostics.torch_errors import SPLIT_WRITE
 def check(trace: Trace) -> Iterator[Report]:
     for write in trace.events(ForbiddenWrite):
         if write.target != "split":
+            continue
+        if trace.is_library_code and decodes_detections(trace, write.site):
             continue
         node = write.site.node
         name = quoted(written(node))

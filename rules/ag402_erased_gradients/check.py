@@ -92,7 +92,7 @@ def _erased_backwards(trace: Trace, steps: list[Step]) -> Iterator[Report]:
             continue
         if _may_be_for_another(trace, backward, clear):
             continue
-        meant_for = _next_step_without_a_later_loss(backward, steps)
+        meant_for = _step_meant_for(backward, clear, steps)
         if meant_for and meant_for.site.clock < clear.site.clock:
             continue  # That step got nothing from it: the loss is cut, or the optimizer is wrong.
         optimizers = owners(trace, sure_leaves(backward))
@@ -106,10 +106,13 @@ def _erased_backwards(trace: Trace, steps: list[Step]) -> Iterator[Report]:
                 yield _report(clear, backward, step, sure)
 
 
-def _next_step_without_a_later_loss(backward: Backward, steps: list[Step]) -> Step | None:
-    since = backward.site.clock
-    later = (each for each in steps if each.site.clock > since)
-    return next((e for e in later if all(loss.clock <= since for loss in _feeding(e))), None)
+def _step_meant_for(backward: Backward, clear: Clear, steps: list[Step]) -> Step | None:
+    """The next one. Where the weights are seen, one with a later loss of its own is passed over."""
+    since, is_seen = backward.site.clock, clear.optimizer and clear.optimizer.complete
+    for step in (each for each in steps if each.site.clock > since):
+        if not is_seen or all(each.clock <= since for each in _feeding(step)):
+            return step
+    return None
 
 
 def _may_be_for_another(trace: Trace, backward: Backward, clear: Clear) -> bool:

@@ -151,6 +151,8 @@ class Unknown(Value):
     skipped: ir.Function | None = None
     usage: object = None
     key: Val = MISSING
+    # An operator gave it, so it is not None.
+    is_computed: bool = False
     # As a number, it is `offset` more than `base`.
     base: Unknown | None = None
     offset: int = 0
