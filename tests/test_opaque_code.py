@@ -1034,3 +1034,30 @@ def fit(encoder, decoder, batches):
             second.step()
 """
     assert [each.code for each in lint_text(text)] == ["AG402"]
+
+
+def test_an_optimizer_that_is_named_by_a_setting_is_not_taken_for_a_class_of_the_project():
+    text = """import torch, elsewhere
+class Policy(torch.nn.Linear):
+    pass
+def fit(cfg, batches):
+    policy = Policy(3, 3)
+    optimizer = eval(cfg.optimizer.name)(policy.parameters())
+    for x in batches:
+        policy(x).sum().backward()
+        optimizer.step()
+"""
+    assert [each.code for each in lint_text(text)] == ["AG401"]
+
+
+def test_a_total_is_followed_through_a_defaultdict_with_numbered_keys():
+    text = f"""{HEAD}from collections import defaultdict
+for x in elsewhere.data():
+    losses = defaultdict(int)
+    for i in range(x.shape[0]):
+        losses[f"step_{{i}}"] = model(x)[0].sum()
+    losses["total"] = sum(losses[f"step_{{i}}"] for i in range(x.shape[0]))
+    losses["total"].backward()
+    optimizer.step()
+"""
+    assert [each.code for each in lint_text(text)] == ["AG401"]

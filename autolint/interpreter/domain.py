@@ -51,6 +51,9 @@ class Domain(Protocol):
     def write_to_unknown(self, vm: Machine, owner: Unknown, index: Val, value: Val) -> bool:
         """Whether the domain took over this store to an item."""
 
+    def names_a_library_class(self, key: Unknown) -> bool:
+        """Whether a setting that holds a name is for something that projects seldom define."""
+
     def is_surely_something(self, value: Unknown) -> bool:
         """Whether its uses have shown that it is not None."""
 

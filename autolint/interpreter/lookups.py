@@ -229,7 +229,7 @@ def eval_(vm: Machine, args: Args, kwargs: Kwargs) -> Val:
         names = list(key.option.choices) if key.option and not key.affixes else []
         if key.affixes and (suffix := key.affixes[2]).startswith("."):
             names = [head + dot + each + suffix for each in _submodules(vm, scope)]
-        elif isinstance(scope, Namespace) and not names:
+        elif isinstance(scope, Namespace) and not (names or vm.domain.names_a_library_class(key)):
             names = [head + dot + each for each in _candidates(vm, scope, whole=False)]
         # A bare text that is not known is as likely to be a number or a list.
         is_called = isinstance(call := vm.node.parent, ir.Call) and call.function is vm.node

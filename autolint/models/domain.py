@@ -235,6 +235,11 @@ class Torch(State):
             calls.escape(vm, [value])
         return False
 
+    def names_a_library_class(self, key: Unknown) -> bool:
+        """As `cfg.optimizer` and `cfg.optimizer.name` do."""
+        names = (each.name for each in (key, key.owner) if isinstance(each, Unknown))
+        return any(Hint.OPTIMIZER in e and Hint.SETTINGS not in e for e in map(hints, names))
+
     def is_surely_something(self, value: Unknown) -> bool:
         tensor = inference.sure_tensor(value)
         return bool(tensor and tensor.node and tensor.node.walked_by)

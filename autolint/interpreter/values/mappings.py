@@ -22,7 +22,7 @@ from autolint.interpreter.values.base import (
     Value,
     likely,
 )
-from autolint.interpreter.values.counts import Count, Length
+from autolint.interpreter.values.counts import Count, Length, as_counted
 from autolint.interpreter.values.sequences import MOST_ITEMS, Seq, is_tangled, tuple_of
 from autolint.syntax import ir
 
@@ -124,12 +124,20 @@ class Map(Value):
             index.note_as_index(len(self.entries))
         if (value := self.find(self._key(vm, index))) is not MISSING:
             return value
+        if self.factory is not None and (value := self._as_counted(index)) is not MISSING:
+            return value
         value = self._unseen(vm, index) if self.factory is None else vm.call(self.factory, [], {})
         # Settings that are read must be there, so unseen code has loaded them.
         may_have_it = not self.exact or bool(self.attribute_class)
         if self.factory is not None or (isinstance(index, str) and may_have_it):
             self.entries[_slot(index)] = (index, value)
         return value
+
+    def _as_counted(self, key: Val) -> Val:
+        """What was last stored under a text that reads alike, as `f"loss_{i}"` does each time."""
+        text = key.as_counted if isinstance(key, Unknown) else ""
+        entries = reversed(self.entries.values()) if text else ()
+        return next((value for each, value in entries if as_counted(each) == text), MISSING)
 
     def set_item(self, vm: Machine, index: Val, value: Val) -> None:
         slot = _slot(index)
