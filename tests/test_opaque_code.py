@@ -1061,3 +1061,19 @@ for x in elsewhere.data():
     optimizer.step()
 """
     assert [each.code for each in lint_text(text)] == ["AG401"]
+
+
+def test_a_message_does_not_list_each_part_that_was_picked_only_to_go_on():
+    parts = ", ".join(f"eval(cfg.part{n})(3, 3)" for n in range(8))
+    text = f"""import torch
+class Plain(torch.nn.Linear): pass
+class Fancy(torch.nn.Linear): pass
+def fit(cfg, batches):
+    net = torch.nn.Sequential({parts})
+    optimizer = torch.optim.SGD(net.parameters(), lr=0.1)
+    for x in batches:
+        net(x).sum().backward()
+        optimizer.step()
+"""
+    (finding,) = lint_text(text)
+    assert finding.message == "`optimizer` steps again on gradients that were not cleared"

@@ -31,7 +31,9 @@ def configurations(explorer: Explorer, confirmed: Sequence[tuple[Report, Trace]]
 
     found = {}
     for report, trace in confirmed:
-        picks = trace.path_condition.picks[-_MOST_PICKS:]
-        idle = [each for each in picks if report.key in shown_otherwise(trace, each)]
+        # Of many, the first picks the model. To name each of its parts would bury the message.
+        picks = trace.path_condition.picks
+        tried = [*picks[:1], *picks[1:][1 - _MOST_PICKS :]]
+        idle = [e for e in picks if e not in tried or report.key in shown_otherwise(trace, e)]
         found[report.key] = trace.path_condition.configuration_without(idle)
     return found
