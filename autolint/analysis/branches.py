@@ -21,6 +21,7 @@ from autolint.syntax.blocks import (
     ending,
     identifier,
     is_periodic,
+    preceding,
     statements_of,
 )
 from autolint.syntax.walk import walk
@@ -55,7 +56,7 @@ def data_skips(trace: Trace, site: Site, loop: Loop) -> Iterator[Site]:
             is_break = isinstance(end, ir.Jump) and end.kind == "break"
             if is_break or (isinstance(end, ir.Return) and loop.node in enclosing(end)):
                 return
-            for each in reversed(block[: block.index(node)] if block else ()):
+            for each in preceding(node):
                 if trace.effects.of(each) & (Effect.TRAIN | Effect.STEP):
                     return
                 if isinstance(each, ir.If) and _varies(trace, each) and _skips(each, loop):

@@ -19,7 +19,7 @@ from autolint.interpreter.values.base import Unknown, Val
 from autolint.interpreter.values.objects import Instance
 from autolint.models.conventions import is_custom_function
 from autolint.models.registry import known_packages
-from autolint.models.tensor.values import known_usage
+from autolint.models.tensor.values import known_usage, node_of_opaque
 from autolint.source.spans import Span
 from autolint.syntax import ir
 from autolint.syntax.blocks import class_around, enclosing, function_around, identifier
@@ -193,6 +193,5 @@ def _sources(value: Val) -> Iterator[Unknown]:
         if not isinstance(value, Unknown):
             return
         yield value
-        known = known_usage(value)
-        node = known.tensor.node if known and known.tensor else None
+        node = node_of_opaque(value)
         value = node.call.callee if node and node.call else value.owner

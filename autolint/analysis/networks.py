@@ -215,7 +215,9 @@ def prepares_data(trace: Trace, node: Node | None) -> bool:
 
 
 def decodes_detections(trace: Trace, site: Site) -> bool:
-    """Whether it is on the way to a suppression of boxes, through which nobody trains."""
+    """Whether it is library code on the way to a suppression of boxes, which nobody trains."""
+    if not trace.is_library_code:
+        return False
     functions = (each.activation.function for each in site.stack())
     helpers = (each for each in functions if each and not is_forward(each))
     return suppresses_boxes(trace.effects.mentions.of_block(helpers))

@@ -8,7 +8,7 @@ from autolint.autograd.graph import Leaf
 from autolint.interpreter.context import Loop, Site
 from autolint.interpreter.effects import Effect
 from autolint.syntax import ir
-from autolint.syntax.blocks import block_around, function_around, statements_of
+from autolint.syntax.blocks import following, function_around, preceding, statements_of
 
 _GAUGES = frozenset(
     "time perf_counter elapsed_time profile max_memory_allocated max_memory_cached "
@@ -33,18 +33,16 @@ def is_only_timed(trace: Trace, step: Site, weights: Leaf) -> bool:
 
 def is_a_timed_loop(trace: Trace, loop: Loop) -> bool:
     """Whether it repeats the same work, just after a look at a clock."""
-    block = block_around(loop.node)
-    before = block[: block.index(loop.node)][-1:] if block else ()
+    before = preceding(loop.node)[:1]
     return ignores_its_items(loop) and any(_only_measures(trace, each) for each in before)
 
 
 def is_between_two_readings(trace: Trace, site: Site) -> bool:
     """Whether its statement is timed by itself, in a function that keeps nothing but times."""
-    function, block = site.activation.function, block_around(site.statement)
+    function = site.activation.function
     if function is None or not _only_measures(trace, function):
         return False
-    at = block.index(site.statement)
-    neighbours = (*block[:at][-1:], *block[at + 1 :][:1])
+    neighbours = (*preceding(site.statement)[:1], *following(site.statement)[:1])
     words = map(trace.effects.mentions.of, neighbours)
     return sum(not each.isdisjoint(_READINGS) for each in words) == 2
 

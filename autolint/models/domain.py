@@ -44,8 +44,8 @@ from autolint.models.tensor.values import (
     Severed,
     TensorValue,
     as_tensor,
-    known_usage,
     may_be_tensor,
+    node_of_opaque,
     tracked,
     unknown_tensor,
     usage,
@@ -309,6 +309,5 @@ def _compiles(decorator: Val) -> bool:
 
 def _maker_name(value: Unknown) -> str:
     """The name of the value, or of the call that it came from."""
-    known = known_usage(value)
-    node = known.tensor.node if known and known.tensor else None
+    node = node_of_opaque(value)
     return value.name or (node.op if node else "")

@@ -126,6 +126,12 @@ def block_around(node: ir.Node) -> ir.Block:
     return next((block for block in blocks if node in block), ())
 
 
+def preceding(node: ir.Node) -> ir.Block:
+    """The statements before it in its block, nearest first."""
+    block = block_around(node)
+    return block[: block.index(node)][::-1] if block else ()
+
+
 def following(statement: ir.Stmt) -> ir.Block:
     block = block_around(statement)
     return block[block.index(statement) + 1 :] if block else ()

@@ -143,8 +143,7 @@ def _is_up_to_the_caller(trace: Trace, backward: Backward, write: Write) -> bool
 
 
 def _is_for_inference(trace: Trace, write: Write) -> bool:
-    is_decoding = trace.is_library_code and decodes_detections(trace, write.site)
-    return is_decoding or _updates_a_cache(trace, write)
+    return decodes_detections(trace, write.site) or _updates_a_cache(trace, write)
 
 
 def _updates_a_cache(trace: Trace, write: Write) -> bool:

@@ -13,9 +13,7 @@ from autolint.diagnostics.torch_errors import SPLIT_WRITE
 
 def check(trace: Trace) -> Iterator[Report]:
     for write in trace.events(ForbiddenWrite):
-        if write.target != "split":
-            continue
-        if trace.is_library_code and decodes_detections(trace, write.site):
+        if write.target != "split" or decodes_detections(trace, write.site):
             continue
         node = write.site.node
         name = quoted(written(node))

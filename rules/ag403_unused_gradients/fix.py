@@ -18,7 +18,7 @@ from autolint.interpreter.mentions import STORES_ITEM
 from autolint.models.opaque.names import Hint, hints
 from autolint.models.tensor.values import tracked
 from autolint.syntax import ir
-from autolint.syntax.blocks import following, identifier
+from autolint.syntax.blocks import following, identifier, preceding
 from autolint.syntax.walk import walk
 
 # Averages and constraints count on a step that has been made, as schedulers do.
@@ -118,7 +118,7 @@ def _after(backward: ir.Stmt, line: str, run: PatchedRun) -> list[Change]:
 
 def _before_clearing(backward: ir.Stmt, clear: ir.Stmt, line: str, run: PatchedRun) -> list[Change]:
     """Under the clearing's condition, so that accumulation survives."""
-    row = [each for each in scope.preceding(clear)[::-1] if start_of(each) > start_of(backward)]
+    row = [each for each in preceding(clear)[::-1] if start_of(each) > start_of(backward)]
     outside = set(scope.between(backward, clear)) - set(row)
     count = _count_before_the_step(row if method_call(clear, "zero_grad") else [*row, clear], run)
     if count is None or count > len(row) or any(_needs_the_step(each, run) for each in outside):

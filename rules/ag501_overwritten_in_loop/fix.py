@@ -17,6 +17,7 @@ from autolint.interpreter.context import Loop
 from autolint.interpreter.values.base import Unknown, Val, likely
 from autolint.interpreter.values.objects import Instance
 from autolint.syntax import ir
+from autolint.syntax.blocks import preceding
 from autolint.syntax.walk import walk
 
 _SIZES = {"in_features": "out_features", "in_channels": "out_channels", "input_size": "hidden_size"}
@@ -33,7 +34,7 @@ def propose(report: Report, run: PatchedRun) -> Candidates:
     first = next((each for each in stores if scope.assigned_in(each)[0] == name), None)
     if not (first and first.value and name.isidentifier()) or scope.mentions(first.value, name):
         return
-    earlier = next((e for e in scope.preceding(loop) if name in scope.assigned_in(e)), None)
+    earlier = next((e for e in preceding(loop) if name in scope.assigned_in(e)), None)
     starts = [it for each in scope.mentions(earlier or (), name) for it in expr.stored_values(each)]
     reads = run.reads_of(first.value)
     if all(isinstance(each.value, Tensor) and each.value.scalar for each in reads):

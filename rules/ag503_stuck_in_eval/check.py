@@ -114,8 +114,9 @@ def _training(trace: Trace, call: EvalCall) -> tuple[Backward, Step] | None:
 
 def _only_perturbs(trace: Trace, step: Step) -> bool:
     """Weights that an optimizer trains are moved by hand only to probe, as for their sharpness."""
-    moved = {each.leaf for each in step.applied}
-    return step.optimizer is None and not moved.isdisjoint(optimised(trace))
+    if step.optimizer is not None:
+        return False
+    return not {each.leaf for each in step.applied}.isdisjoint(optimised(trace))
 
 
 def _is_same_training(earlier: Step, step: Step, switch: ModeSet) -> bool:

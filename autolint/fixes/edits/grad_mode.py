@@ -16,7 +16,7 @@ from autolint.fixes.text.imports import without_grad
 from autolint.interpreter.context import Site
 from autolint.models.conventions import WITHOUT_GRAD, is_forward
 from autolint.syntax import ir
-from autolint.syntax.blocks import called_name, following, identifier
+from autolint.syntax.blocks import called_name, following, identifier, preceding
 from autolint.syntax.walk import walk
 
 
@@ -62,7 +62,7 @@ def _taken_out(statement: ir.Stmt, block: ir.Stmt) -> list[Change]:
     is_pure = all(map(_only_computes, own))
     if is_pure and own[1:] == [*later]:
         return stmt.move_out(statement)
-    if not scope.preceding(statement):
+    if not preceding(statement):
         return stmt.move([statement], block, before=True)
     changed = scope.assigned_in([each for each in later if each not in own])
     is_read = any(scope.mentions(own[0], name) for name in changed)

@@ -16,6 +16,7 @@ from autolint.syntax.blocks import (
     following,
     function_around,
     identifier,
+    preceding,
 )
 from autolint.syntax.walk import walk
 
@@ -27,12 +28,6 @@ def block_of(statement: ir.Stmt) -> ir.Block:
 def scope_of(node: ir.Node) -> ir.Block:
     """The body of the function, or else of the file, that the node is in."""
     return (function_around(node) or node.module).body
-
-
-def preceding(statement: ir.Stmt) -> ir.Block:
-    """Nearest first."""
-    block = block_of(statement)
-    return block[: block.index(statement)][::-1]
 
 
 def between(first: ir.Stmt, last: ir.Stmt) -> ir.Block:

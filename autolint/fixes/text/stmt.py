@@ -20,13 +20,12 @@ from autolint.fixes.text.expr import (
 from autolint.fixes.text.scope import (
     block_of,
     outward,
-    preceding,
     run_around,
     run_from,
     targets_in,
 )
 from autolint.syntax import ir
-from autolint.syntax.blocks import blocks_of, called_name, following
+from autolint.syntax.blocks import blocks_of, called_name, following, preceding
 from autolint.syntax.walk import walk
 
 Insert = Callable[[ir.Stmt, str], list[Change]]

@@ -118,7 +118,8 @@ def note_opaque_call(vm: Machine, callee: Unknown, result: Val) -> None:
 
 def _was_given_up_in_eval_mode(vm: Machine, callee: Unknown) -> bool:
     """Whether a helper of the call had made an `eval()`, which its unseen rest may undo."""
-    sites = (each.site for each in set[ModeSet]().union(*set(state(vm).in_eval.values())))
+    distinct = set(state(vm).in_eval.values())  # The layers of a network share their switches.
+    sites = (each.site for switches in distinct for each in switches)
     of_helpers = (site for site in sites if site.activation.function is not callee.skipped)
     return any(each.node is vm.node for site in of_helpers for each in site.stack())
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from autolint.interpreter.values.base import ITERATED, Args, Unknown, Val
-from autolint.models.tensor.values import TensorValue, known_usage
+from autolint.models.tensor.values import TensorValue, node_of_opaque
 
 
 def origins_of(items: Args) -> list[Unknown]:
@@ -37,6 +37,5 @@ def _outward(value: Val) -> Iterator[Unknown]:
 
 
 def _callee_of(result: Unknown) -> Unknown | None:
-    known = known_usage(result)
-    node = known.tensor.node if known and known.tensor else None
+    node = node_of_opaque(result)
     return node.call.callee if node and node.call else None

@@ -187,6 +187,12 @@ def known_usage(value: Val) -> Usage | None:
     return value.usage if isinstance(value, Unknown) and isinstance(value.usage, Usage) else None
 
 
+def node_of_opaque(value: Val) -> Node | None:
+    """The node of the tensor that an opaque value has been taken for."""
+    known = known_usage(value)
+    return known.tensor.node if known and known.tensor else None
+
+
 def number_in(value: Val) -> float | None:
     """The number that the value is, or that it is by default."""
     number = likely(value)
