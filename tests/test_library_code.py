@@ -873,6 +873,17 @@ BUGS = {
 }
 
 SILENT = {
+    "a running normaliser counts the observations": """
+        class Running(nn.Module):
+            def __init__(self):
+                super().__init__()
+                self.register_buffer("mean", torch.zeros(3))
+                self.register_buffer("count", torch.ones(()))
+            def forward(self, x):
+                spread = (x.mean(0) - self.mean).pow(2) * self.count
+                self.count += 1
+                return x * spread.rsqrt()
+    """,
     "an argument resets the state": """
         class Recurrent(nn.Module):
             def __init__(self):

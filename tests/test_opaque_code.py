@@ -14,6 +14,38 @@ model = nn.GRU(3, 3)
 optimizer = torch.optim.SGD(model.parameters(), lr=0.1)
 """
 SILENT = {
+    "what a backward hook has left on the weights is read": """
+        norms = []
+        for x in elsewhere.data():
+            model(x)[0].sum().backward()
+            norms += [each.grad_sample.norm() for each in model.parameters()]
+            optimizer.zero_grad()
+            model(x)[0].mean().backward()
+            optimizer.step()
+            optimizer.zero_grad()
+    """,
+    "no choice of optimizer was made, so what clears is None": """
+        import argparse
+        parser = argparse.ArgumentParser()
+        parser.add_argument("--optimizer")
+        args = parser.parse_args()
+        net, clearing = nn.Linear(3, 3), None
+        if args.optimizer == "sgd":
+            clearing = torch.optim.SGD(net.parameters(), lr=0.1)
+        for x in elsewhere.data():
+            clearing.zero_grad()
+            net(x).sum().backward()
+            with torch.no_grad():
+                net.weight -= net.weight.grad
+    """,
+    "a smoothed label is made with a setting of an opaque object": """
+        def fit(cfg, batches):
+            base = elsewhere.KINDS[cfg.kind](cfg.sizes)
+            for first, second, y in batches:
+                soft = y * (0.1 / base.classes)
+                nn.CrossEntropyLoss()(first, soft).backward()
+                nn.CrossEntropyLoss()(second, soft).backward()
+    """,
     "a hook that clears is handed over once": """
         elsewhere.events.on("stepped", lambda: optimizer.zero_grad())
         for x in elsewhere.data():

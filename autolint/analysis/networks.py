@@ -4,11 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Collection, Iterator
 
+from autolint.analysis.cuts import is_of_a_named_loss
 from autolint.analysis.places import forward_calls
 from autolint.analysis.trace import Trace
 from autolint.analysis.wording import spelled
 from autolint.autograd.events import Backward, Optimizer, Step
-from autolint.autograd.graph import LIKELY, Leaf, Node, Tensor, ancestors
+from autolint.autograd.graph import LIKELY, Leaf, Node, Tensor, ancestors, leaves_behind
 from autolint.autograd.weights import FlagStored, WeightsUsed
 from autolint.interpreter.context import Site
 from autolint.interpreter.effects import Effect
@@ -29,6 +30,7 @@ from autolint.syntax.blocks import (
 )
 from autolint.syntax.walk import walk
 
+_STATISTICS = ("mean", "var", "std", "var_mean", "std_mean")
 _LISTING_MODULES = frozenset({"children", "modules", "named_children", "named_modules"})
 _RUNNING_A_TRAINER = ("fit", "train")
 
@@ -202,6 +204,14 @@ def is_in_a_layer_without_weights(trace: Trace, site: Site) -> bool:
     if not (cls and trace.is_library_code) or "Parameter" in trace.effects.mentions.of(cls):
         return False
     return not weights_of(site.activation.receiver)
+
+
+def normalises_data(trace: Trace, keeper: Site, nodes: Collection[Node]) -> bool:
+    """Whether a layer without weights keeps statistics of its input, which is likely data."""
+    if is_of_a_named_loss(trace) or not is_in_a_layer_without_weights(trace, keeper):
+        return False
+    is_learned = any(each.tensor.is_parameter for each in leaves_behind(*nodes))
+    return not is_learned and any(each.op in _STATISTICS for each in ancestors(nodes))
 
 
 def prepares_data(trace: Trace, node: Node | None) -> bool:

@@ -3,11 +3,11 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from autolint.analysis import places
-from autolint.analysis.cuts import is_of_a_named_loss, passes_a_network
+from autolint.analysis.cuts import passes_a_network
 from autolint.analysis.failures import Failure, failures
 from autolint.analysis.gradient_cycle import written_backwards
 from autolint.analysis.guesses import is_under_a_guess
-from autolint.analysis.networks import is_in_a_layer_without_weights
+from autolint.analysis.networks import normalises_data
 from autolint.analysis.rule import Report
 from autolint.analysis.trace import Trace
 from autolint.analysis.wording import holder, name_of, quoted, spelled
@@ -19,12 +19,9 @@ from autolint.autograd.graph import (
     Node,
     Tensor,
     ancestors,
-    leaves_behind,
 )
 from autolint.interpreter.context import Site
 from autolint.interpreter.effects import Effect
-
-_STATISTICS = ("mean", "var", "std", "var_mean", "std_mean")
 
 
 def check(trace: Trace) -> Iterator[Report]:
@@ -72,7 +69,8 @@ def check(trace: Trace) -> Iterator[Report]:
             origin=_next_state(trace, failure, keeper) if keeper else None,
             strict=bool(assumption)
             and (
-                _is_run_by_caller(trace, failure, cause) or _normalises_data(trace, failure, cause)
+                _is_run_by_caller(trace, failure, cause)
+                or normalises_data(trace, cause, failure.bridges)
             ),
         )
 
@@ -125,14 +123,6 @@ def _is_renewed_on_request(trace: Trace, keeper: Site) -> bool:
         return False
     takes_nothing = len(method.parameters) == 1 and keeper.activation.receiver is not None
     return takes_nothing and trace.visits[keeper.statement] == 1
-
-
-def _normalises_data(trace: Trace, failure: Failure, keeper: Site) -> bool:
-    """Whether a layer without weights keeps statistics of its input, which is likely data."""
-    if is_of_a_named_loss(trace) or not is_in_a_layer_without_weights(trace, keeper):
-        return False
-    is_learned = any(each.tensor.is_parameter for each in leaves_behind(*failure.bridges))
-    return not is_learned and any(each.op in _STATISTICS for each in ancestors(failure.bridges))
 
 
 def _repair(name: str, keeper: Site | None, bridge: Node) -> tuple[str, str]:

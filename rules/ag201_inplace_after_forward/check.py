@@ -7,7 +7,12 @@ from autolint.analysis.acquittals import trains_in_plain_sight
 from autolint.analysis.branches import is_an_opt_in_write, is_in_another_mode
 from autolint.analysis.failures import Failure, failures
 from autolint.analysis.guesses import is_picked_by_unknown_items, is_under_a_guess
-from autolint.analysis.networks import decodes_detections, prepares_data, weights_of
+from autolint.analysis.networks import (
+    decodes_detections,
+    normalises_data,
+    prepares_data,
+    weights_of,
+)
 from autolint.analysis.rule import Report
 from autolint.analysis.trace import Trace
 from autolint.analysis.wording import aliasing, quoted, written
@@ -70,8 +75,15 @@ def check(trace: Trace) -> Iterator[Report]:
             sure=error.sure,
             assumption=failure.assumption,
             evidence=(failure,),
-            strict=prepares_data(trace, error.node),
+            strict=prepares_data(trace, error.node) or _counts_data(trace, write, error.node),
         )
+
+
+def _counts_data(trace: Trace, write: Write, saver: Node) -> bool:
+    """Whether it updates the state of a running normaliser."""
+    assumed = trace.differentiated
+    is_state = assumed is not None and write.tensor.site.clock < assumed.site.clock
+    return is_state and normalises_data(trace, write.site, [saver])
 
 
 def acquit(trace: Trace) -> Iterator[Site]:

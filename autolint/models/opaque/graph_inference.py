@@ -155,9 +155,9 @@ def _sources(node: Node) -> list[Node]:
         return []
     likely = [parent for parent in node.parents if parent.exists >= LIKELY]
     candidates = likely or [parent for parent in node.parents if _leads_to_call(parent)]
-    getters = [] if likely else [each for each in candidates if _is_a_getter(each)]
-    if getters and _has_an_unknown_input(node.parents):
-        candidates = [each for each in candidates if each not in getters]
+    given = [] if likely else [e for e in candidates if _is_a_getter(e) or _is_a_label(e, node)]
+    if given and _has_an_unknown_input(node.parents):
+        candidates = [each for each in candidates if each not in given]
     # What was made before the loop is likelier a weight or a setting than what is trained.
     fresh = [each for each in candidates if _is_of_the_iteration(each, node)]
     if len(candidates := fresh or candidates) <= 1:
@@ -178,6 +178,12 @@ def _is_a_getter(node: Node) -> bool:
         return False
     said = {hint for name in _callee_names(call.callee).split() for hint in hints(name)}
     return said.isdisjoint((Hint.NETWORK, Hint.CRITERION))
+
+
+def _is_a_label(source: Node, node: Node) -> bool:
+    """Whether a criterion compares its input with this, and no network is seen to give it."""
+    is_compared = Hint.CRITERION in hints(node.op) and source is not node.parents[0]
+    return is_compared and not node.call and not _is_network_call(source)
 
 
 def _is_lent(vm: Machine, node: Node) -> bool:

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from types import EllipsisType
 from typing import TYPE_CHECKING
 
-from autolint.autograd.events import Backward, Clear, Step
+from autolint.autograd.events import Backward, Clear, Optimizer, Step
 from autolint.autograd.graph import ASSUMED, LIKELY, MAYBE
 from autolint.interpreter.effects import Effect
 from autolint.interpreter.values.base import (
@@ -255,6 +255,8 @@ def _receiver_as_written(vm: Machine) -> str:
 
 
 def _zero_grad(vm: Machine, owner: Unknown, args: Args, kwargs: Kwargs) -> Val:
+    if isinstance(vm.node, ir.Call) and vm.node.function in vm.reads_of_none:
+        _clear_unclaimed(vm)
     if optimizers.looks_like_one(owner) and (usage(owner).optimizer or usage(owner).cleared):
         optimizers.zero_grad(vm, optimizers.adopt(vm, owner), args, kwargs)
         # A wrapper and the optimizer in it have the same weights.
@@ -268,6 +270,12 @@ def _zero_grad(vm: Machine, owner: Unknown, args: Args, kwargs: Kwargs) -> Val:
         gradients.clear(vm, leaves_of(vm, home(owner)), args, kwargs)
     usage(owner).cleared = not is_module_like(owner)
     return None
+
+
+def _clear_unclaimed(vm: Machine) -> None:
+    """This path has built no optimizer. The real one may have any weights that no other has."""
+    claimed = {leaf for each in tape(vm).events(Optimizer) for leaf in each.leaves}
+    tape(vm).havoc_gradients(vm.site(), [e for e in tape(vm).leaves if e not in claimed])
 
 
 def _prepare(vm: Machine, owner: Unknown, args: Args, kwargs: Kwargs) -> Val:

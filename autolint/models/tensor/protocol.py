@@ -211,6 +211,8 @@ def get_attr(vm: Machine, tensor: TensorValue, name: str) -> Val:
         return _graph_fact(tensor, name)
     if tensor.extras and name in tensor.extras:
         return tensor.extras[name]
+    if tensor.leaf and not has_method(name):
+        gradients.read_grad(vm, tensor)  # A backward hook may have left it, as `grad_sample`.
     return Native(lambda vm, args, kwargs: call_method(vm, tensor, name, args, kwargs))
 
 
