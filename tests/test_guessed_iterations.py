@@ -2,6 +2,8 @@
 
 import pytest
 
+from autolint.interpreter.values.base import UNSUPPORTED
+from autolint.interpreter.values.counts import loop_index
 from tests.judge import run_text
 from tests.linting import lint_text, version_of
 
@@ -78,3 +80,33 @@ def test_the_best_weights_may_be_loaded_where_the_loop_gives_up(buggy):
 def test_a_guess_may_lead_to_an_arm_with_nothing_in_it():
     text = version_of(STATE.format(""), True) + "    if batch.max() > 2:\n        pass\n"
     assert [each.code for each in lint_text(text)] == ["AG101"]
+
+
+CLIPS = """\
+import torch
+cell = torch.nn.GRUCell(3, 3)
+optimizer = torch.optim.SGD(cell.parameters(), lr=0.1)
+for clip in torch.rand(2, 9, 4, 3):
+    state, is_last, frames = None, False, min(len(clip), 7)
+    for at in range(frames):
+        if at <!=|==> frames - 1:
+            is_last = True
+        state = cell(clip[at], state)
+        if is_last:
+            optimizer.zero_grad()
+            state.sum().backward()
+            optimizer.step()
+"""
+
+
+@pytest.mark.parametrize("buggy", [True, False])
+def test_a_loop_ends_with_the_iteration_that_has_met_its_bound(buggy):
+    text = version_of(CLIPS, buggy)
+    assert bool(run_text(text).error) == buggy
+    assert [each.code for each in lint_text(text)] == ["AG101"] * buggy
+
+
+def test_a_counter_is_at_least_the_number_of_items_that_have_gone_before():
+    fifth = loop_index(0, None, 4, last=False)
+    assert fifth.binary(None, "le", 3, reflected=False) is False
+    assert fifth.binary(None, "le", 4, reflected=False) is UNSUPPORTED

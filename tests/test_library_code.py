@@ -873,6 +873,35 @@ BUGS = {
 }
 
 SILENT = {
+    "an autoregressive flow is inverted to draw samples": """
+        class Flow(nn.Module):
+            def __init__(self):
+                super().__init__()
+                self.shift = nn.Linear(3, 3)
+            def forward(self, x):
+                return x - self.shift(x)
+            def inverse(self, u):
+                x = torch.zeros_like(u)
+                for i in range(u.shape[1]):
+                    x[:, i] = u[:, i] + self.shift(x)[:, i]
+                return x
+    """,
+    "a mask is made boolean again only if it was so": """
+        def warp(mask, grid):
+            dtype = mask.dtype
+            warped = F.grid_sample(mask.float(), grid)
+            if dtype == torch.bool:
+                warped = warped == 1.0
+            return warped
+        def warp_loss(mask, flow):
+            return (mask - warp(mask.flip(0), flow.transpose(1, 2))).abs().mean()
+    """,
+    "batch norm is called for its running statistics": """
+        class Estimate(nn.Module):
+            def forward(self, x, mean, var):
+                F.batch_norm(x, mean, var, training=True)
+                return x - mean
+    """,
     "a running normaliser counts the observations": """
         class Running(nn.Module):
             def __init__(self):
@@ -1768,3 +1797,10 @@ def test_a_pass_that_has_had_its_inherited_backward_gets_no_second_one(tmp_path)
         "        self.finish(loss)\n        return loss\n"
     )
     assert lint_file(tmp_path / "student.py") == []
+
+
+@pytest.mark.parametrize("norm", ["batch_norm", "instance_norm"])
+def test_a_norm_updates_the_statistics_that_it_is_given(norm):
+    call = f"F.{norm}(torch.ones(2, 3, 4), mean, torch.ones(3), None, None, True)"
+    run = run_text(f"{HEAD}mean = torch.zeros(3)\n{call}\nprint(mean.all().item())")
+    assert run.last_line == "True"

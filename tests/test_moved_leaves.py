@@ -29,6 +29,7 @@ def fit(device):
         ("w = torch.randn(3).to(device).requires_grad_().to(device)", False),
         ("w = torch.randn(3, requires_grad=True).to(device).detach().requires_grad_()", False),
         ("w = nn.Linear(3, 3).to(device).weight.to(device)", False),
+        ("m = nn.Module(); m.w = nn.Parameter(torch.eye(3)); w = m.to(device).w.to(device)", False),
     ],
 )
 def test_an_optimizer_refuses_the_copy(made, is_refused):

@@ -12,7 +12,7 @@ from autolint.interpreter.path_condition import Decision
 from autolint.interpreter.values.objects import Instance
 from autolint.models.conventions import is_forward
 from autolint.syntax import ir
-from autolint.syntax.blocks import called_name, enclosing, flat_targets, function_around
+from autolint.syntax.blocks import called_name, enclosing, flat_targets, function_around, identifier
 
 _TENSOR = frozenset({"Tensor", "is_tensor"})
 _OF_TORCH = frozenset({"Tensor", "Variable", "Parameter", "Module"})
@@ -32,6 +32,8 @@ def is_of_a_type(decision: Decision) -> bool:
     match decision.node:
         case ir.Call(args=[ir.Comprehension(element=test)]) as call:
             return called_name(call) in ("any", "all") and called_name(test) == "isinstance"
+        case ir.Binary(op="eq" | "is" | "in", left=left):
+            return identifier(left) == "dtype"
     return called_name(decision.node) == "isinstance"
 
 

@@ -35,6 +35,8 @@ class Loop:
     left_early: bool = False
     # An exception ended its last iteration, whose remaining statements were not seen.
     is_cut_off: bool = False
+    # The program has compared a counter with its bound, and been told that this is the end.
+    has_met_its_end: bool = False
     # The most items in sight of any container that its counter has been an index of.
     indexed: int = 0
 

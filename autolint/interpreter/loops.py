@@ -120,7 +120,7 @@ def each(vm: Machine, node: ir.Node, items: Items, body: Body) -> Flow | None:
         if flow := run_iteration(vm, loop, lambda: body(_item(loop, items, index, last))):  # noqa: B023
             return flow
         # A loop that trains on what it kept from the iteration before has only now begun to.
-        if last and (was_busy or not loop.busy):
+        if last and (was_busy or not loop.busy or loop.has_met_its_end):
             break
         index += 1
     if items.done:

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from autolint.analysis import places
 from autolint.analysis.acquittals import trains_in_plain_sight
 from autolint.analysis.branches import is_an_opt_in_write, is_in_another_mode
+from autolint.analysis.cuts import is_of_a_named_loss
 from autolint.analysis.failures import Failure, failures
 from autolint.analysis.guesses import is_picked_by_unknown_items, is_under_a_guess
 from autolint.analysis.networks import (
@@ -17,7 +18,7 @@ from autolint.analysis.rule import Report
 from autolint.analysis.trace import Trace
 from autolint.analysis.wording import aliasing, quoted, written
 from autolint.autograd.events import Backward
-from autolint.autograd.graph import LIKELY, Node, Tensor, Write, ancestors
+from autolint.autograd.graph import LIKELY, Node, Tensor, Write, ancestors, leaves_behind
 from autolint.diagnostics.torch_errors import MODIFIED
 from autolint.interpreter.context import Site
 from autolint.interpreter.effects import Effect
@@ -75,8 +76,22 @@ def check(trace: Trace) -> Iterator[Report]:
             sure=error.sure,
             assumption=failure.assumption,
             evidence=(failure,),
-            strict=prepares_data(trace, error.node) or _counts_data(trace, write, error.node),
+            strict=prepares_data(trace, error.node)
+            or _counts_data(trace, write, error.node)
+            or _samples_in_turn(trace, write, error.node),
         )
+
+
+def _samples_in_turn(trace: Trace, write: Write, saver: Node) -> bool:
+    """Whether a method beside the `forward` fills a layer's input item by item, from its output.
+
+    So does the slow direction of an autoregressive flow, which is run only to draw samples.
+    """
+    if not trace.is_library_code or trace.entry.is_forward or is_of_a_named_loss(trace):
+        return False
+    is_in_a_loop = write.site.iteration is not None and not write.site.iteration.loop.repeats
+    has_weights = any(each.tensor.is_parameter for each in leaves_behind(saver))
+    return is_in_a_loop and has_weights and places.writes_items(write.site)
 
 
 def _counts_data(trace: Trace, write: Write, saver: Node) -> bool:

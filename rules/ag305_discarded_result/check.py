@@ -11,6 +11,8 @@ from autolint.autograd.graph import LIKELY
 
 # Nobody expects these to work in place. Alone on a line, they are left from a look in a console.
 _LOOKS = frozenset("max min argmax argmin any all unique".split())
+# They also update the running statistics that they are given.
+_NORMS = ("batch_norm", "instance_norm")
 
 
 def check(trace: Trace) -> Iterator[Report]:
@@ -26,6 +28,8 @@ def check(trace: Trace) -> Iterator[Report]:
             continue  # An argument with `add` may be a set, a queue or a meter.
         if is_deleted_next(event.site):
             continue  # The graph goes with the variable.
+        if event.op in _NORMS:
+            continue
         yield Report(
             event.site,
             f"the result of {quoted(call)} is dropped, so the statement does nothing",

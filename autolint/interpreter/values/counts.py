@@ -86,6 +86,8 @@ class Count(Plain):
         if op in ("eq", "ne") and self._may_have_met(other):
             return vm.path_condition.presume(vm.node, op == "ne")
         if op in COMPARISONS and (pair := self._comparable(other)):
+            if self.last and pair == self._to_bound(other) and pair[0] == pair[1] and vm.iteration:
+                vm.iteration.loop.has_met_its_end = True
             return COMPARISONS[op](*(pair[::-1] if reflected else pair))
         if op in ("eq", "ne") and self.end is not None and isinstance(other, int | Plain):
             # A loop's index meets a given number at most once: let that be the last time.
@@ -110,6 +112,12 @@ class Count(Plain):
                 return self.stand_in, other
             if other == self.origin + 1 == 1 and self.stand_in == 0:
                 return 0, 1
+            if self.stand_in > other:
+                return self.stand_in, other  # At least so many items have gone before.
+        return self._to_bound(other)
+
+    def _to_bound(self, other: Val) -> tuple[int, int] | None:
+        """How far short of the loop's bound the other value is, and how far this counter."""
         short_of_end = None
         if isinstance(other, int) and isinstance(self.end, int):
             short_of_end = self.end - other

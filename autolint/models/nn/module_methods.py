@@ -267,6 +267,7 @@ def _move(vm: Machine, module: Instance, args: Args, kwargs: Kwargs) -> Val:
     found = tree(vm, module)
     for tensor in found.parameters.values():
         tensor.dtype = tensor.device = None
+        tensor.placed = argument(args, kwargs, 0, "device", tensor.placed)
     tape(vm).emit(Moved(vm.site(), found.leaves()))
     return module
 
