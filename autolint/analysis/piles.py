@@ -7,12 +7,9 @@ from collections.abc import Iterator
 from autolint.analysis.trace import Trace
 from autolint.autograd.events import Backward, Grew, NumpyConversion
 from autolint.autograd.graph import ancestors
-from autolint.interpreter.context import Site
 from autolint.interpreter.values.base import Unknown
 from autolint.interpreter.values.sequences import Seq
 from autolint.models.tensor.values import tensors_in
-from autolint.syntax import ir
-from autolint.syntax.blocks import enclosing, identifier
 
 
 def piles_behind(trace: Trace, conversion: NumpyConversion) -> Iterator[Grew]:
@@ -44,17 +41,3 @@ def has_lost_its_graphs(events: list[Grew]) -> bool:
     kept = tensors_in(container.items, objects=True)
     is_known = Unknown not in map(type, container.items) and len(container.items) >= len(added)
     return is_known and all(each.node is None for each in kept)
-
-
-def is_counted_out(site: Site) -> bool:
-    """Whether it is under a test such as `shown < 16`, whose arm itself raises that counter."""
-    for node in enclosing(site.node):
-        match node.parent:
-            case ir.If(
-                test=ir.Binary(op="lt" | "le", left=ir.Name(name=counter), right=ir.Const()),
-                then=arm,
-            ):
-                raised = (e.target for e in arm if isinstance(e, ir.Augment) and e.op == "add")
-                if node in arm and counter in map(identifier, raised):
-                    return True
-    return False

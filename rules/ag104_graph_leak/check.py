@@ -6,13 +6,13 @@ from dataclasses import replace
 from itertools import pairwise
 
 from autolint.analysis import places
+from autolint.analysis.caps import is_capped
 from autolint.analysis.cuts import is_behind, is_of_a_named_loss
 from autolint.analysis.gradient_cycle import by_place
 from autolint.analysis.guesses import is_picked_by_unknown_items
 from autolint.analysis.piles import (
     converts_the_pile,
     has_lost_its_graphs,
-    is_counted_out,
     is_kept_in_training,
 )
 from autolint.analysis.rule import Report
@@ -54,7 +54,7 @@ def check(trace: Trace) -> Iterator[Report]:
         if all(_adds_only(sums, each) for each in events):
             continue  # It only keeps sums that are reported themselves.
         loop = _piling_loop(events)
-        if loop is None or is_counted_out(first.site) or has_lost_its_graphs(events):
+        if loop is None or is_capped(first.site, loop) or has_lost_its_graphs(events):
             continue
         if loop in evaluations or _is_short_lived(trace, loop, events):
             continue

@@ -263,6 +263,7 @@ MODELS: dict[str, Model] = {
     "inspect.isclass": partial(_is_a, Class),
     "inspect.isfunction": partial(_is_a, Function),
     "sys.exit": exit_,
+    "os._exit": exit_,
     "random.choice": _one_drawn,
     "random.sample": _drawn,
     "random.choices": _drawn,

@@ -251,6 +251,7 @@ MODELS: dict[str, Model] = {
         for name in (*_FLOAT_CLASSES, *_INTEGER_CLASSES)
         for prefix in ("torch", "torch.cuda")
     },
+    "torch._C._set_grad_enabled": _set_grad_enabled,
     "torch.tensor": factories.from_data,
     "torch.as_tensor": partial(factories.keeping_graph, name="as_tensor"),
     "torch.asarray": _asarray,
@@ -320,5 +321,7 @@ def resolve(path: str) -> Model:
         return partial(_for_each, name.removeprefix("_foreach_"))
     if path.startswith("torch.") and optable.has(path):
         return partial(_functional if owner == "torch.nn.functional" else _table, path)
+    if owner == "torch" and name.endswith("_") and protocol.has_method(name):
+        return partial(_method, name)
     is_plain = path.startswith(_WITHOUT_GRADIENTS) and name.islower() and "amp" not in path
     return plain if is_plain and owner != "torch.backends" else MISSING
