@@ -37,6 +37,16 @@ def is_a_timed_loop(trace: Trace, loop: Loop) -> bool:
     return ignores_its_items(loop) and any(_only_measures(trace, each) for each in before)
 
 
+def is_measured(trace: Trace, site: Site) -> bool:
+    """Whether the statement is there for its cost: under a profiler, or alone in a timed loop."""
+    around = site.statement.parent
+    if isinstance(around, ir.With):
+        return _only_measures(trace, around.manager)
+    loop = site.iteration.loop if site.iteration else None
+    is_timed = loop is not None and loop.node is around and is_a_timed_loop(trace, loop)
+    return is_timed or is_between_two_readings(trace, site)
+
+
 def is_between_two_readings(trace: Trace, site: Site) -> bool:
     """Whether its statement is timed by itself, in a function that keeps nothing but times."""
     function = site.activation.function

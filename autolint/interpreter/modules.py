@@ -137,13 +137,17 @@ class Namespace(Value):
             return setting(vm, Option(statement, name, choices_of(value)), value, name)
         updates = outline.updates.get(name, [])
         is_followed = not vm.program.effects.own_of(updates) & _NOT_REPLAYED
+        is_open = isinstance(value, Map) or (isinstance(value, Seq) and value.kind != "tuple")
+        is_lost = name in outline.used_by_statements or not is_followed
+        is_lost = is_lost and isinstance(value, Value) and not (is_open or is_registry(value))
+        if is_lost and type(value) is not Unknown:
+            return Unknown(name)  # Its updates would run without the statements between them.
         for update in updates if is_followed and isinstance(value, Value) else ():
             vm.define_lazily(self, update)
-        if isinstance(value, Seq | Map) and not (isinstance(value, Seq) and value.kind == "tuple"):
+        if is_lost:
+            return value
+        if is_open and isinstance(value, Seq | Map):
             value.exact = False  # Any importer may have added to it.
-        elif isinstance(value, Value) and (name in outline.used_by_statements or not is_followed):
-            if not is_registry(value):
-                return value if type(value) is Unknown else Unknown(name)
         if updates:
             loosen(vm, value, statement, name)
         return defaulted(value, name) if value is None else value

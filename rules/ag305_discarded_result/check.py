@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from autolint.analysis.places import forward_calls, is_deleted_next
 from autolint.analysis.rule import Report
+from autolint.analysis.timing import is_measured
 from autolint.analysis.trace import Trace
 from autolint.analysis.wording import quoted
 from autolint.autograd.events import Discarded
@@ -13,6 +14,8 @@ from autolint.autograd.graph import LIKELY
 _LOOKS = frozenset("max min argmax argmin any all unique".split())
 # They also update the running statistics that they are given.
 _NORMS = ("batch_norm", "instance_norm")
+# They raise on a matrix that is not fit, and so serve as a check.
+_CHECKS = ("cholesky", "inv", "inverse")
 
 
 def check(trace: Trace) -> Iterator[Report]:
@@ -28,7 +31,7 @@ def check(trace: Trace) -> Iterator[Report]:
             continue  # An argument with `add` may be a set, a queue or a meter.
         if is_deleted_next(event.site):
             continue  # The graph goes with the variable.
-        if event.op in _NORMS:
+        if event.op in (*_NORMS, *_CHECKS) or is_measured(trace, event.site):
             continue
         yield Report(
             event.site,
