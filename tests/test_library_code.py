@@ -873,6 +873,153 @@ BUGS = {
 }
 
 SILENT = {
+    "`named_parameters` lists the layers of a plain list": """
+        class A(nn.Module):
+            def __init__(self, n):
+                super().__init__()
+                self.ls = [nn.Linear(3, 3) for _ in range(n)]
+            def named_parameters(self, *a, **k):
+                for i, l in enumerate(self.ls):
+                    yield from l.named_parameters(str(i))
+            def forward(self, x):
+                for l in self.ls:
+                    x = l(x)
+                return x
+    """,
+    "a method gives out the weights of a plain list": """
+        class A(nn.Module):
+            def __init__(self, n):
+                super().__init__()
+                self.ls = [nn.Linear(3, 3) for _ in range(n)]
+            def get_params(self):
+                return [p for l in self.ls for p in l.parameters()]
+            def forward(self, x):
+                for l in self.ls:
+                    x = l(x)
+                return x
+    """,
+    "`__setattr__` registers lists": """
+        class A(nn.Module):
+            def __setattr__(self, k, v):
+                super().__setattr__(k, nn.ModuleList(v) if isinstance(v, list) else v)
+            def __init__(self, n):
+                super().__init__()
+                self.ls = [nn.Linear(3, 3) for _ in range(n)]
+            def forward(self, x):
+                for l in self.ls:
+                    x = l(x)
+                return x
+    """,
+    "a later method registers a plain list": """
+        class A(nn.Module):
+            def __init__(self, n):
+                super().__init__()
+                self.ls = [nn.Linear(3, 3) for _ in range(n)]
+            def finalize(self):
+                self.ls = nn.ModuleList(self.ls)
+            def forward(self, x):
+                for l in self.ls:
+                    x = l(x)
+                return x
+    """,
+    "the owner registers its part's list": """
+        class Part(nn.Module):
+            def __init__(self, n):
+                super().__init__()
+                self.ls = [nn.Linear(3, 3) for _ in range(n)]
+            def forward(self, x):
+                for l in self.ls:
+                    x = l(x)
+                return x
+        class Whole(nn.Module):
+            def __init__(self):
+                super().__init__()
+                self.p = Part(3)
+                self.reg = nn.ModuleList(self.p.ls)
+            def forward(self, x):
+                return self.p(x)
+    """,
+    "a write is only for deployment": """
+        class A(nn.Module):
+            def __init__(self, deploy=False):
+                super().__init__()
+                self.deploy = deploy
+                self.l = nn.Linear(3, 3)
+            def forward(self, x):
+                y = self.l(x).sigmoid()
+                if self.deploy:
+                    y *= 2
+                return y
+    """,
+    "a layer asserts that it is not training": """
+        class A(nn.Module):
+            def forward(self, x):
+                assert not self.training
+                y = x.sigmoid()
+                y *= 2
+                return y
+    """,
+    "a layer asserts that grad mode is off": """
+        class A(nn.Module):
+            def forward(self, x):
+                assert not torch.is_grad_enabled()
+                y = x.sigmoid()
+                y *= 2
+                return y
+    """,
+    "a class is named for post-processing": """
+        class PostProcess(nn.Module):
+            def forward(self, out):
+                p = out["logits"].softmax(-1)
+                p[..., 0] = 0
+                return p.max(-1)
+    """,
+    "a module decodes scores to an array": """
+        class GreedyCTCDecoder(nn.Module):
+            def forward(self, logits):
+                return logits.softmax(-1).cpu().numpy().argmax(-1)
+    """,
+    "an opaque base class may reset the state": """
+        import elsewhere
+        class LIF(elsewhere.MemoryModule):
+            def __init__(self):
+                super().__init__()
+                self.v = 0.0
+            def forward(self, x):
+                self.v = self.v * 0.5 + x
+                return self.v.sigmoid()
+    """,
+    "a neuron starts afresh after its time steps": """
+        class LIF(nn.Module):
+            def __init__(self, T):
+                super().__init__()
+                self.l = nn.Linear(3, 3)
+                self.v = 0
+                self.t = 0
+                self.T = T
+            def forward(self, x):
+                if self.t == self.T:
+                    self.v = 0
+                    self.t = 0
+                self.t += 1
+                self.v = self.v * 0.5 + self.l(x)
+                return self.v.sigmoid()
+    """,
+    "a neuron starts afresh every few calls": """
+        class LIF(nn.Module):
+            def __init__(self, T=8):
+                super().__init__()
+                self.l = nn.Linear(3, 3)
+                self.v = 0
+                self.t = 0
+                self.T = T
+            def forward(self, x):
+                if self.t % self.T == 0:
+                    self.v = 0
+                self.t += 1
+                self.v = self.v * 0.5 + self.l(x)
+                return self.v.sigmoid()
+    """,
     "an autoregressive flow is inverted to draw samples": """
         class Flow(nn.Module):
             def __init__(self):

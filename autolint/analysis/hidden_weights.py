@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from autolint.interpreter.context import Site
 from autolint.interpreter.effects import Effect
+from autolint.interpreter.mentions import stored
 from autolint.interpreter.modules import Program
-from autolint.models.conventions import FORWARD
+from autolint.models.conventions import FORWARD, is_forward
 from autolint.models.opaque.arguments import lists_of_layers
 from autolint.syntax import ir
 from autolint.syntax.blocks import (
@@ -15,8 +16,11 @@ from autolint.syntax.blocks import (
     identifier,
     statements_of,
 )
+from autolint.syntax.walk import walk
 
 _MAKING_WEIGHTS = ("Parameter", "requires_grad", "requires_grad_")
+_REGISTERING = ("ModuleList", "ModuleDict", "ParameterList", "ParameterDict", "Sequential")
+_LISTING = frozenset({"parameters", "named_parameters", "named_children", "named_modules"})
 
 
 def may_hide_weights(cls: ir.Class | None, program: Program) -> bool:
@@ -79,9 +83,33 @@ def hides_weights(statement: ir.Stmt, program: Program) -> bool:
     return any(_stores_loosely(each, cls, program) for each in steps)
 
 
-def is_a_comprehension(stored: Site) -> bool:
+def may_be_handed_over(site: Site, program: Program) -> bool:
+    """Whether other code of its file registers what is stored here, or gives out its weights."""
+    cls, own = class_around(site.node), site.activation.function
+    if cls and any(program.functions_named(cls, "__setattr__")):
+        return True
+    users = program.users_of(site.node.module, identifier(site.node))
+    others = (each for each in users if each and each is not own and not is_forward(each))
+    return any(_hands_over(each, identifier(site.node), program) for each in others)
+
+
+def _hands_over(function: ir.Function, name: str, program: Program) -> bool:
+    calls = (each for each in walk(function.body) if isinstance(each, ir.Call))
+    if any(called_name(e) in _REGISTERING and name in program.mentions.of(e) for e in calls):
+        return not _makes_its_own(function, name, program)
+    results = (each for each in statements_of(function.body) if isinstance(each, ir.Return))
+    gives = function.is_generator or any(each.value for each in results)
+    return gives and not _LISTING.isdisjoint({function.name, *program.mentions.of(function)})
+
+
+def _makes_its_own(function: ir.Function, name: str, program: Program) -> bool:
+    """Another class's constructor may well have an attribute of the same name."""
+    return function.name == "__init__" and stored(name) in program.mentions.of(function)
+
+
+def is_a_comprehension(site: Site) -> bool:
     """Whether that is what is stored here, so that its length is only a setting."""
-    statement = stored.statement
+    statement = site.statement
     return isinstance(statement, ir.Assign) and isinstance(statement.value, ir.Comprehension)
 
 

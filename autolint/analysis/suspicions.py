@@ -38,12 +38,19 @@ def suspicions(trace: Trace, codes: Iterable[str]) -> Iterator[Report]:
             report.code = code
             report.strict |= _needs_another_mode(trace, report)
             report.is_moot |= is_for_a_guessed_type(trace, report.cause)
+            report.is_moot |= _refuses_to_train(trace)
             report.is_moot |= took_a_function_for_a_network(trace)
             report.is_moot |= _rests_on_an_unbound_variable(trace, report)
             assumed = trace.differentiated
             if assumed is None or assumed.holds or report.sure == CERTAIN:
                 report.assumption = report.assumption or _assumption_of_harness(trace, report)
                 yield report
+
+
+def _refuses_to_train(trace: Trace) -> bool:
+    """Whether a layer asserts that it is not in the mode which its harness has assumed."""
+    failed = trace.machine.failed_assertions if trace.is_library_code else ()
+    return not trace.effects.mentions.of_block(failed).isdisjoint(("training", "is_grad_enabled"))
 
 
 def _rests_on_an_unbound_variable(trace: Trace, report: Report) -> bool:

@@ -152,7 +152,7 @@ class UnseenCaller:
         is_a_pass = is_forward(self._function) or bool(tape(self._vm).events(Differentiated))
         if self._receiver is None or not is_a_pass:
             return False
-        if self._resets_on_request():
+        if self._receiver.cls.unknown_bases or self._resets_on_request() or self._resets_by_count():
             return True
         busy = self._keepers() | {self._function}
         bodies = (cls.node.body for cls in self._receiver.cls.mro if cls.node)
@@ -169,6 +169,15 @@ class UnseenCaller:
         idle = (each for arm in asked for each in simple_statements(arm) if each not in vm.visits)
         return any(map(self._drops_a_state, idle))
 
+    def _resets_by_count(self) -> bool:
+        """Whether it counts its own calls to start afresh, so that several go to one backward."""
+        statements = list(statements_of(self._function.body))
+        moved = (each.target for each in statements if isinstance(each, ir.Augment))
+        counters = {each.name for each in moved if isinstance(each, ir.Attribute)}
+        words = self._vm.program.mentions.of
+        arms = (e.then for e in statements if isinstance(e, ir.If) and counters & words(e.test))
+        return any(self._drops_a_state(e) or _sets_to_zero(e, counters) for a in arms for e in a)
+
     def _drops_a_state(self, statement: ir.Stmt) -> bool:
         if not isinstance(statement, ir.Assign) or statement.value is None:
             return False
@@ -184,6 +193,13 @@ class UnseenCaller:
 
     def _left_out(self, block: ir.Block) -> Effect:
         return self._vm.program.effects.outside(block, self._vm.visits)
+
+
+def _sets_to_zero(statement: ir.Stmt, counters: set[str]) -> bool:
+    match statement:
+        case ir.Assign(targets=[ir.Attribute(name=name)], value=ir.Const(value=0)):
+            return name not in counters
+    return False
 
 
 def _holds_only_layers(value: Val) -> bool:

@@ -63,6 +63,8 @@ class Machine:
         self.unbound_locals: set[tuple[ir.Function, str]] = set()
         # The places where an attribute of None was read, at which Python would raise too.
         self.reads_of_none: set[ir.Node] = set()
+        # The execution goes on past these, since its stand-in values may be what fails them.
+        self.failed_assertions: set[ir.Assert] = set()
         self.decorating = False
         self.registering = False
         self.imported_by_name: dict[Path, None] = {}

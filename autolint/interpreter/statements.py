@@ -283,7 +283,8 @@ def _raise(vm: Machine, node: ir.Stmt) -> None:
 def _assert(vm: Machine, node: ir.Assert) -> None:
     if aborts(node):
         raise Raised(node)
-    holds(vm, node.test, node, prefer=True)
+    if not holds(vm, node.test, node, prefer=True):
+        vm.failed_assertions.add(node)
 
 
 EXECUTORS: dict[type, Callable[[Machine, Any], Flow | None]] = {

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from autolint.analysis import places
 from autolint.analysis.formulas import tensors_given
-from autolint.analysis.hidden_weights import is_a_comprehension
+from autolint.analysis.hidden_weights import is_a_comprehension, may_be_handed_over
 from autolint.analysis.rule import Report
 from autolint.analysis.trace import Trace
 from autolint.analysis.wording import quoted
@@ -86,6 +86,8 @@ def _overlooked(trace: Trace, event: Overlooked, fed: Contribution | None) -> It
         elif event.why == "given container":
             story.insert(0, (event.leaves[0].site, _MADE))
         elif backward is None or backward.implied:
+            if may_be_handed_over(event.site, trace.machine.program):
+                return
             story = _where_it_is_filled(event)
         assumption = "" if backward or empty else "these layers are meant to be trained"
         kind = counterpart(event.container)

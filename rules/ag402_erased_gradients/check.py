@@ -50,10 +50,8 @@ def _skips_an_update(trace: Trace, report: Report) -> bool:
     if is_after_an_accident(trace, clear.site) and not is_after_an_accident(trace, backward.site):
         return True
     if (turn := backward.site.iteration) and clear.site.iteration_of(turn.loop) is turn:
-        if all(
-            may_run_without(trace, each.site, clear.site, turn.loop) for each in (backward, step)
-        ):
-            return True
+        if all(may_run_without(trace, e.site, clear.site, turn.loop) for e in (backward, step)):
+            return True  # Only a test of this batch, such as one for a spike, leads to it.
     is_apart = share_a_branch((clear.site, step.site), backward.site)
     if is_picked_by_unknown_items(trace, step.site):  # As for a batch with no labels.
         is_apart |= share_a_branch((step.site,), backward.site)

@@ -77,7 +77,8 @@ def _drive(vm: Machine, subject: Subject) -> bool:
         returned = _returned(result)
         assumed.results += returned or _as_a_loss(function, result)
         scales_data = is_criterion and _is_standardised(result, assumed, module)
-        assumed.holds = not (scales_data or _are_data(vm, predictions, assumed))
+        is_for_data = scales_data or _decodes(function, result)
+        assumed.holds = not (is_for_data or _are_data(vm, predictions, assumed))
         outputs = [each for each in _named_losses(result) or returned if each.node is not None]
         # State that the module keeps is handed back beside its result only to be looked at.
         fresh = [each for each in outputs if each.leaf or each not in module.attrs.values()]
@@ -88,6 +89,12 @@ def _drive(vm: Machine, subject: Subject) -> bool:
         calls = 2  # The first backward shows which opaque calls give a graph.
     loops.repeat(vm, function, calls, one_iteration)
     return True
+
+
+def _decodes(function: ir.Function, result: Val) -> bool:
+    """Nothing goes back through an array, though a loss may give one by mistake."""
+    is_a_loss = is_named_a_loss(function) or Hint.LOSS in hints(function.module.source.path.stem)
+    return isinstance(result, Severed) and result.is_array and not is_a_loss
 
 
 def _as_a_loss(function: ir.Function, result: Val) -> list[TensorValue]:

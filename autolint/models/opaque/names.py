@@ -46,7 +46,7 @@ class Hint(enum.Enum):
     )
     UNTRAINED = (
         "val valid validation eval evaluate test metric print plot predict infer inference "
-        "generate sample cache cached stream streaming flop"
+        "generate sample cache cached stream streaming flop deploy export onnx"
     )
 
     GIVES_DATA = (
