@@ -14,6 +14,38 @@ model = nn.GRU(3, 3)
 optimizer = torch.optim.SGD(model.parameters(), lr=0.1)
 """
 SILENT = {
+    "a hook of an opaque trainer may clear": """
+        def fit(trainer, batches):
+            for x in batches:
+                trainer.before_step()
+                trainer.model(x).sum().backward()
+                trainer.optimizer.step()
+    """,
+    "an inherited hook may clear": """
+        class Trainer(elsewhere.Base):
+            def fit(self, batches):
+                for x in batches:
+                    self.model(x).sum().backward()
+                    self.optimizer.step()
+                    self.call_hook("after_iter")
+    """,
+    "a generator leaves the clearing to its consumer": """
+        def steps(network, batches):
+            adam = torch.optim.Adam(network.parameters())
+            for x in batches:
+                network(x).sum().backward()
+                adam.step()
+                yield x, adam
+    """,
+    "a Lightning step asks its trainer for the stage": """
+        import lightning
+        class Task(lightning.LightningModule):
+            def training_step(self, batch, index):
+                scores = model(batch)[0]
+                if self.trainer.validating or not self.trainer.training:
+                    elsewhere.plot(scores.numpy())
+                return scores.sum()
+    """,
     "what a backward hook has left on the weights is read": """
         norms = []
         for x in elsewhere.data():

@@ -16,16 +16,18 @@ from autolint.interpreter.machine import Machine
 from autolint.interpreter.signals import Exited, OutOfSteps, Raised
 from autolint.interpreter.values.base import UNKNOWN_REST, Kwargs, Native, Unknown, Val
 from autolint.interpreter.values.functions import Frame, Function, Generator, Scope, unseen_argument
+from autolint.interpreter.values.iterators import mapped
 from autolint.interpreter.values.objects import Class, Descriptor, Instance, bind
 from autolint.interpreter.values.sequences import Seq
 from autolint.models.conventions import FORWARD, is_forward
 from autolint.models.harness import Subject
 from autolint.models.libraries.module_harness import differentiate, with_annotated_layers
 from autolint.models.nn.modules import MODULE, is_module, note_overlooked
+from autolint.models.nn.optimizers import optimizer_of
 from autolint.models.opaque.arguments import is_named_a_loss
 from autolint.models.registry import harnesses, has_harness
 from autolint.models.state import state, tape
-from autolint.models.tensor.values import tensors_in
+from autolint.models.tensor.values import contents, tensors_in
 from autolint.syntax import ir
 from autolint.syntax.blocks import called_name, identifier, is_periodic, statements_of
 from autolint.syntax.walk import walk
@@ -76,7 +78,7 @@ def run(vm: Machine, entry: EntryPoint, mode_is_off: bool) -> None:
         caller.intervene(arguments)
         supplied = zip((name for name in names if name != "self"), given, strict=False)
         result = vm.call(callee, [], arguments | dict(supplied) | (named or {}))
-        results.append(Seq("list", *vm.collect(result)) if type(result) is Generator else result)
+        results.append(_consumed(vm, result) if type(result) is Generator else result)
         return result
 
     call = Native(lambda vm, args, kwargs: once(args, kwargs))
@@ -106,6 +108,17 @@ def run(vm: Machine, entry: EntryPoint, mode_is_off: bool) -> None:
         caller.record_havoc()
     kept = tensors_in([*results, *arguments.values(), receiver], objects=True)
     tape(vm).havoc_graph(vm.site(), [tensor.node for tensor in kept])
+
+
+def _consumed(vm: Machine, generator: Generator) -> Val:
+    """The caller runs at each `yield`, and may step or clear an optimizer that it is given."""
+
+    def take(item: Val, on_item: Callable[[Val], None]) -> None:
+        if optimizers := [each for each in contents([item]) if optimizer_of(each)]:
+            vm.call(Unknown(), optimizers, {})
+        on_item(item)
+
+    return Seq("list", *vm.collect(mapped(vm, generator, take)))
 
 
 def _is_a_plain_loss(receiver: Instance, function: ir.Function) -> bool:

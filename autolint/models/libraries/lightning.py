@@ -47,6 +47,8 @@ _NOT_EACH_BATCH = re.compile(
 # Version 1.0 took that switch from the Trainer, so a call of `manual_backward` is the only sign.
 _MANUAL = "optimises by hand"
 _BEFORE_AN_EPOCH = ("on_fit_start", "on_train_start", "on_epoch_start", "on_train_epoch_start")
+# The Trainer's flags for what it is doing.
+_STAGES = ("training", "validating", "testing", "predicting", "evaluating", "sanity_checking")
 
 
 @dataclass
@@ -203,6 +205,8 @@ def _train(vm: Machine, module: Instance, call: Val) -> None:
     _hook(vm, module, "setup", "fit")
     _hook(vm, module, "configure_model")
     configured = _configured(vm, module)
+    if isinstance(trainer := module.get_attr(vm, "trainer"), Unknown):
+        trainer.parts.update({name: name == "training" for name in _STAGES})
     for name in _BEFORE_AN_EPOCH:
         _hook(vm, module, name)
     automatic = "manual_backward" not in vm.program.mentions.of(function) and vm.flag(

@@ -13,6 +13,7 @@ from autolint.interpreter.values.objects import Instance
 from autolint.models.state import state, tape
 from autolint.models.tensor.values import contents, known_usage, tensors_in, usage
 from autolint.syntax import ir
+from autolint.syntax.walk import walk
 
 if TYPE_CHECKING:
     from autolint.interpreter.machine import Machine
@@ -62,7 +63,7 @@ def _matters(vm: Machine, part: Val) -> int:
     options = part.attrs
     for cls in part.cls.mro:
         if cls.node is not None:
-            if "training" in vm.program.mentions.of(cls.node):
+            if "training" in vm.program.mentions.of(cls.node) and _reads_its_mode(cls.node):
                 return CERTAIN
         elif "Dropout" in cls.name:
             return CERTAIN if likely(options.get("p")) != 0 else NO
@@ -73,6 +74,11 @@ def _matters(vm: Machine, part: Val) -> int:
             # A recurrent network drops only between its layers.
             return CERTAIN if likely(options.get("num_layers")) != 1 else NO
     return ASSUMED if any(usage(base).has_modes for base in part.cls.unknown_bases) else NO
+
+
+def _reads_its_mode(cls: ir.Class) -> bool:
+    """As opposed to passing `training=True`, as Monte Carlo dropout does."""
+    return any(type(each) is ir.Attribute and each.name == "training" for each in walk(cls.body))
 
 
 def switches_of(vm: Machine, module: Val) -> tuple[ModeSet, ...]:

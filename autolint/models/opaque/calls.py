@@ -405,8 +405,21 @@ def _affect_receiver(vm: Machine, callee: Unknown, values: Args) -> None:
         _may_store_a_graph(callee, callee.owner, values)
     elif type(callee.owner) is Unknown and Hint.RESETS in hints(callee.name):
         forget_graphs(callee.owner)
+    if Hint.HOOK in hints(callee.name) and not callee.path:
+        _run_hook(vm, callee.owner)
     if _may_clear(callee) and (type(callee.owner) is Unknown or isinstance(callee.owner, Instance)):
         gradients.clear_opaque(vm)
+
+
+def _run_hook(vm: Machine, trainer: Val) -> None:
+    """A hook of an opaque trainer may clear the optimizers that the trainer has."""
+    held: Args = []
+    if type(trainer) is Unknown:
+        held = [*trainer.parts.values()]
+    elif isinstance(trainer, Instance):
+        held = [*trainer.guessed.values()]
+    for optimizer in filter(None, map(optimizer_of, held)):
+        tape(vm).havoc_gradients(vm.site(), optimizer.all_leaves)
 
 
 def _may_store_a_graph(method: Unknown, receiver: Instance, values: Args) -> None:

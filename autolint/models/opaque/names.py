@@ -55,6 +55,7 @@ class Hint(enum.Enum):
     )
     RESETS = "reset detach clear zero init initialize reinit repackage flush"
     STEPS = "step"
+    HOOK = "hook callback before after pre post begin"
     RESTORES = "restore load set"
     FREEZES = "freeze unfreeze frozen require toggle disable peft lora"
     SETS_MODE = "*grad infer inference eval evaluate evaluating"
