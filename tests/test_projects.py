@@ -145,3 +145,18 @@ def test_a_launcher_runs_though_torch_is_two_imports_away(beside, found, tmp_pat
     for name, text in files.items():
         (tmp_path / name).write_text(text)
     assert places(check_paths([tmp_path])) == found
+
+
+@pytest.mark.parametrize(
+    ("helper", "marks", "found"),
+    [
+        ("packages/speech/speech", ["packages/speech/setup.py"], ["AG301"]),
+        ("speech/src/speech", ["speech/pyproject.toml", "demo/pyproject.toml"], ["AG301"]),
+        ("speech", ["demo/setup.py"], ["AG301"]),
+        ("packages/speech/speech", [], []),
+    ],
+)
+def test_a_project_imports_from_the_repository_around_it(helper, marks, found, tmp_path):
+    files = {f"{helper}/helper.py": HELPER, "demo/main.py": "from speech.helper import show"}
+    write(tmp_path, dict.fromkeys([".git/HEAD", *marks], "") | files)
+    assert [each.code for each in check_paths([tmp_path])] == found

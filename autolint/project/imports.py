@@ -13,7 +13,10 @@ from pathlib import Path
 from autolint.project import dependencies
 
 PACKAGING_MARKS = ("pyproject.toml", "setup.py", "setup.cfg")
-PROJECT_MARKS = (".git", ".hg", *PACKAGING_MARKS)
+_REPOSITORY_MARKS = (".git", ".hg")
+PROJECT_MARKS = (*_REPOSITORY_MARKS, *PACKAGING_MARKS)
+# Where a repository keeps the projects that it is made of.
+_SHELVES = ("", "src", "packages", "libs")
 _INSTALL_FOLDERS = ("site-packages", "dist-packages")
 _RELATIVE_IMPORT = re.compile(r"^from[ \t]*\.", re.MULTILINE)
 _PATH_CHANGE = re.compile(r"^[ \t]*sys\.path\.(?:append|insert)\((.*)", re.MULTILINE)
@@ -108,7 +111,22 @@ class Resolver:
             for base in bases:
                 if (found := search(base, parts)) and found != importer:
                     return found
-        return self._in_renamed_package(importer, parts)
+        return self._in_renamed_package(importer, parts) or self._in_repository(importer, parts)
+
+    def _in_repository(self, importer: str, parts: list[str]) -> str | None:
+        """Around a project there may be a repository, with other projects that get installed."""
+        folders = _ancestors(importer)
+        installed = (each for each in folders if os.path.basename(each) in _INSTALL_FOLDERS)
+        repositories = (each for each in folders if self._has_any(each, _REPOSITORY_MARKS))
+        if any(installed) or (repository := next(repositories, None)) is None:
+            return None
+        projects = (os.path.join(repository, shelf, parts[0]) for shelf in _SHELVES)
+        bases = [repository]
+        for project in projects:
+            if self._exists(project) and self._has_any(project, PACKAGING_MARKS):
+                bases += project, os.path.join(project, "src")
+        found = (self._module(base, parts) for base in bases)
+        return next((each for each in found if each and each != importer), None)
 
     def _in_renamed_package(self, importer: str, parts: list[str]) -> str | None:
         """A repository that is itself a package is often unpacked as `NAME-main`."""
@@ -144,9 +162,10 @@ class Resolver:
         return root or folders[min(self._depth_in_packages(folders) + 1, len(folders) - 1)]
 
     def _is_project_root(self, folder: str) -> bool:
-        return os.path.basename(folder) in _INSTALL_FOLDERS or any(
-            self._exists(os.path.join(folder, mark)) for mark in PROJECT_MARKS
-        )
+        return os.path.basename(folder) in _INSTALL_FOLDERS or self._has_any(folder, PROJECT_MARKS)
+
+    def _has_any(self, folder: str, marks: Sequence[str]) -> bool:
+        return any(self._exists(os.path.join(folder, mark)) for mark in marks)
 
     def _package(self, folder: str) -> str | None:
         init = os.path.join(folder, "__init__.py")
