@@ -192,35 +192,35 @@ def _held_by(vm: Machine, holder: Val) -> list[Leaf]:
 
 def set_training(vm: Machine, module: Val, mode: Val) -> Val:
     """`module.train(mode)`, through the `train` methods that the project has overridden."""
-    return _switching(vm, module, mode, lambda: _train(vm, module, mode))
+    return _switching(vm, module, mode, lambda whole: _train(vm, whole, mode))
 
 
-def _switching(vm: Machine, module: Val, mode: Val, action: Callable[[], object]) -> Val:
+def _switching(vm: Machine, module: Val, mode: Val, action: Callable[[Tree], object]) -> Val:
     """Whatever the action does to the modes is the work of this one call."""
     context = state(vm)
+    whole = tree(vm, module) if is_module(module) else Tree({"": module})
     if context.switching is not None:
-        action()
+        action(whole)
         return module
     if context.making_shows_mode:
         tape(vm).ambient_mode = CERTAIN
     event = ModeSet(vm.site(), module, mode if isinstance(mode, bool) else None)
     event.is_layer = modes.is_layer(module)
     if mode is False:
-        whole = tree(vm, module) if is_module(module) else Tree({"": module})
         event.leaves = whole.leaves() or leaves_of(vm, module)
         modes.weigh(vm, event, whole.modules.values())
     context.switching = tape(vm).emit(event)
     try:
-        action()
+        action(whole)
     finally:
         context.switching = None
     return module
 
 
-def _train(vm: Machine, root: Val, mode: Val) -> None:
+def _train(vm: Machine, whole: Tree, mode: Val) -> None:
     node = vm.node
     overridden: tuple[str, ...] = ()
-    for name, each in tree(vm, root).modules.items() if is_module(root) else [("", root)]:
+    for name, each in whole.modules.items():
         if name.startswith(overridden):
             continue
         if name and is_module(each) and _overrides_train(each):
@@ -240,7 +240,7 @@ def _overrides_train(module: Instance) -> bool:
 def evaluate(vm: Machine, module: Instance) -> Val:
     """`module.eval()`, which calls `train(False)`."""
     if _overrides_train(module):
-        return _switching(vm, module, False, lambda: vm.call_method(module, "train", False))
+        return _switching(vm, module, False, lambda _: vm.call_method(module, "train", False))
     return set_training(vm, module, False)
 
 
