@@ -873,6 +873,11 @@ BUGS = {
 }
 
 SILENT = {
+    "a helper normalises its argument with an in-place method": """
+        def first_centres(points):
+            points.div_(points.norm(dim=0, keepdim=True))
+            return (points.t() @ points).exp()
+    """,
     "`named_parameters` lists the layers of a plain list": """
         class A(nn.Module):
             def __init__(self, n):
@@ -1838,14 +1843,23 @@ class Forecaster(torch.nn.Module):
     [
         (".git", "series", []),
         (".git", "self.embed(series)", ["AG201"]),
-        ("setup.py", "series", ["AG201"]),
+        ("setup.py", "series", []),
+        ("setup.py", "self.embed(series)", ["AG201"]),
     ],
 )
-def test_an_applications_network_may_prepare_its_data_in_place(mark, start, codes, tmp_path):
+def test_a_network_may_prepare_its_data_in_place(mark, start, codes, tmp_path):
     (tmp_path / mark).touch()
     network = tmp_path / "forecaster.py"
     network.write_text(NETWORK_THAT_SCALES_IN_PLACE.format(start=start))
     assert [each.code for each in lint_file(network)] == codes
+
+
+@pytest.mark.parametrize(("mark", "codes"), [(".git", []), ("setup.py", ["AG201"])])
+def test_a_librarys_single_layer_may_come_after_any_other(mark, codes, tmp_path):
+    (tmp_path / mark).touch()
+    text = NETWORK_THAT_SCALES_IN_PLACE.format(start="series")
+    (layer := tmp_path / "layer.py").write_text(text.replace("torch.nn.Linear(4, 4)", "None"))
+    assert [each.code for each in lint_file(layer)] == codes
 
 
 def test_a_layer_that_fails_with_its_defaults_is_not_excused_by_an_optional_argument():
@@ -1951,3 +1965,9 @@ def test_a_norm_updates_the_statistics_that_it_is_given(norm):
     call = f"F.{norm}(torch.ones(2, 3, 4), mean, torch.ones(3), None, None, True)"
     run = run_text(f"{HEAD}mean = torch.zeros(3)\n{call}\nprint(mean.all().item())")
     assert run.last_line == "True"
+
+
+@pytest.mark.parametrize("method", ["reset_parameters", "penalty"])
+def test_a_method_that_only_reads_the_weights_of_a_plain_list_is_no_excuse(method):
+    text = SILENT["a method gives out the weights of a plain list"].replace("get_params", method)
+    assert [each.code for each in lint_text(program(text))] == ["AG304"]

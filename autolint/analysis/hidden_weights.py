@@ -20,7 +20,9 @@ from autolint.syntax.walk import walk
 
 _MAKING_WEIGHTS = ("Parameter", "requires_grad", "requires_grad_")
 _REGISTERING = ("ModuleList", "ModuleDict", "ParameterList", "ParameterDict", "Sequential")
-_LISTING = frozenset({"parameters", "named_parameters", "named_children", "named_modules"})
+# In the names of methods that list weights for an optimizer, unless they only set or count them.
+_LISTING = ("param", "children", "modules", "optimizer")
+_SETTING = ("reset", "_reset", "init", "_init", "count", "num")
 
 
 def may_hide_weights(cls: ir.Class | None, program: Program) -> bool:
@@ -97,9 +99,9 @@ def _hands_over(function: ir.Function, name: str, program: Program) -> bool:
     calls = (each for each in walk(function.body) if isinstance(each, ir.Call))
     if any(called_name(e) in _REGISTERING and name in program.mentions.of(e) for e in calls):
         return not _makes_its_own(function, name, program)
-    results = (each for each in statements_of(function.body) if isinstance(each, ir.Return))
-    gives = function.is_generator or any(each.value for each in results)
-    return gives and not _LISTING.isdisjoint({function.name, *program.mentions.of(function)})
+    return any(word in function.name for word in _LISTING) and not function.name.startswith(
+        _SETTING
+    )
 
 
 def _makes_its_own(function: ir.Function, name: str, program: Program) -> bool:

@@ -23,7 +23,8 @@ class Differentiated(Event):
 
     predictions: dict[str, Leaf] = field(default_factory=dict)
     holds: bool = False
-    # Whether they may as well be data: it is no loss, and all its callers are in the repository.
+    # Whether they may as well be data: it is no loss, and either is a network of several layers,
+    # or has all its callers in the repository.
     may_get_data: bool = False
     # Whether it is a loss with further arguments that are not named as labels.
     has_other_predictions: bool = False

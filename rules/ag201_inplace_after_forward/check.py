@@ -78,8 +78,16 @@ def check(trace: Trace) -> Iterator[Report]:
             evidence=(failure,),
             strict=prepares_data(trace, error.node)
             or _counts_data(trace, write, error.node)
-            or _samples_in_turn(trace, write, error.node),
+            or _samples_in_turn(trace, write, error.node)
+            or _consumes_its_argument(trace, write),
         )
+
+
+def _consumes_its_argument(trace: Trace, write: Write) -> bool:
+    """A helper that calls a method such as `div_` on what it is given expects plain data."""
+    entry = trace.entry
+    is_a_helper = trace.is_library_code and not (entry.is_forward or entry.is_for_training)
+    return is_a_helper and write.tensor.op == "input" and places.is_call(write.site)
 
 
 def _samples_in_turn(trace: Trace, write: Write, saver: Node) -> bool:

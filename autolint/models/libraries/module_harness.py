@@ -60,9 +60,12 @@ def _drive(vm: Machine, subject: Subject) -> bool:
     note_overlooked(vm, module)
     assumed = tape(vm).emit(Differentiated(vm.site()))
     assumed.has_other_predictions = _has_other_predictions(function, subject.predictions)
-    assumed.may_get_data = _is_in_application(vm, function) and not is_named_a_loss(function)
+    weights = tree(vm, module).parameters
+    layers = {name.partition(".")[0] for name in weights if "." in name}
+    may_come_first = len(layers) > 1 or _is_in_application(vm, function)
+    assumed.may_get_data = may_come_first and not is_named_a_loss(function)
     # A criterion's dict or list holds a network's outputs, but a network's own holds its data.
-    is_criterion = not tree(vm, module).parameters
+    is_criterion = not weights
     predictions = [each for each in subject.predictions if is_criterion or not each.is_container]
     flags = (e.name for e in function.parameters if e.name in TRAINING_FLAGS + INFERENCE_FLAGS)
     in_training = {name: name in TRAINING_FLAGS for name in flags}
