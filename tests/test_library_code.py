@@ -873,6 +873,25 @@ BUGS = {
 }
 
 SILENT = {
+    "a method beside the forward saves memory as it decodes": """
+        class Adaptive(nn.Linear):
+            def get_log_prob(self, hidden, priors):
+                return F.log_softmax(self(hidden), 1).add_(priors)
+    """,
+    "losses are summed by the old form of `add`": """
+        class SumLoss(nn.Module):
+            def __init__(self, losses, weights):
+                super().__init__()
+                self.losses, self.weights = losses, weights
+            def forward(self, prediction, target):
+                for at, loss in enumerate(self.losses):
+                    term = loss(prediction, target)
+                    if at == 0:
+                        total = term
+                    else:
+                        total = total.add(self.weights[at], term)
+                return total
+    """,
     "a helper normalises its argument with an in-place method": """
         def first_centres(points):
             points.div_(points.norm(dim=0, keepdim=True))

@@ -14,6 +14,21 @@ model = nn.GRU(3, 3)
 optimizer = torch.optim.SGD(model.parameters(), lr=0.1)
 """
 SILENT = {
+    "a helper tries its backward again after an error, and leaves the step to its caller": """
+        def backward_in_chunks(optimizer: torch.optim.Optimizer, run, batch, size):
+            while size != 0:
+                optimizer.zero_grad()
+                try:
+                    if len(batch) <= size:
+                        run(batch).backward()
+                    else:
+                        for chunk in batch.split(size):
+                            run(chunk).backward()
+                except RuntimeError:
+                    size //= 2
+                else:
+                    break
+    """,
     "a hook of an opaque trainer may clear": """
         def fit(trainer, batches):
             for x in batches:

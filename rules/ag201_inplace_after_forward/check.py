@@ -79,15 +79,21 @@ def check(trace: Trace) -> Iterator[Report]:
             strict=prepares_data(trace, error.node)
             or _counts_data(trace, write, error.node)
             or _samples_in_turn(trace, write, error.node)
-            or _consumes_its_argument(trace, write),
+            or _is_in_place_by_choice(trace, write),
         )
 
 
-def _consumes_its_argument(trace: Trace, write: Write) -> bool:
-    """A helper that calls a method such as `div_` on what it is given expects plain data."""
+def _is_in_place_by_choice(trace: Trace, write: Write) -> bool:
+    """A helper that calls a method such as `div_` on what it is given expects plain data.
+
+    Beside a layer's `forward`, any such call is the mark of a method for inference.
+    """
     entry = trace.entry
-    is_a_helper = trace.is_library_code and not (entry.is_forward or entry.is_for_training)
-    return is_a_helper and write.tensor.op == "input" and places.is_call(write.site)
+    if not trace.is_library_code or entry.is_forward or not places.is_call(write.site):
+        return False
+    if not entry.is_for_training:
+        return write.tensor.op == "input"
+    return write.layer is None and not is_of_a_named_loss(trace)
 
 
 def _samples_in_turn(trace: Trace, write: Write, saver: Node) -> bool:

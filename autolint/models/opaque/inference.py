@@ -159,7 +159,7 @@ def _as_tensor_method(vm: Machine, owner: Unknown, name: str, args: Args, kwargs
     if shared and name in ("size", "dim", "numel"):
         return protocol.call_method(vm, unknown_tensor(vm.site(), name), name, args, kwargs)
     # A set's `add` gives nothing.
-    is_a_sum = name == "add" and isinstance(vm.node.parent, ir.Assign) and _is_one_tensor(args)
+    is_a_sum = name == "add" and isinstance(vm.node.parent, ir.Assign) and _ends_in_a_tensor(args)
     if name in _SELDOM_OF_TENSORS and not (is_a_sum or is_tensor_like(owner)):
         return MISSING
     tensor = as_tensor(vm, owner)
@@ -172,8 +172,9 @@ def _as_tensor_method(vm: Machine, owner: Unknown, name: str, args: Args, kwargs
     return owner if result is tensor else result
 
 
-def _is_one_tensor(args: Args) -> bool:
-    return len(args) == 1 and isinstance(args[0], TensorValue)
+def _ends_in_a_tensor(args: Args) -> bool:
+    """Old code gives a factor first, as in `total.add(0.5, term)`."""
+    return len(args) in (1, 2) and tracked(args[-1]) is not None
 
 
 def _may_detach_itself(vm: Machine, owner: Unknown) -> bool:
