@@ -1990,3 +1990,22 @@ def test_a_norm_updates_the_statistics_that_it_is_given(norm):
 def test_a_method_that_only_reads_the_weights_of_a_plain_list_is_no_excuse(method):
     text = SILENT["a method gives out the weights of a plain list"].replace("get_params", method)
     assert [each.code for each in lint_text(program(text))] == ["AG304"]
+
+
+QUEUE = """
+    class Bank(nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.register_buffer("queue", torch.randn(4, 3))
+        def forward(self, query, key):
+            logits = torch.mm(query, self.queue.t())
+            self.queue[:] = key.detach()
+            return F.cross_entropy(logits, torch.zeros(4, dtype=torch.long))
+"""
+
+
+def test_a_module_that_ends_in_a_criterion_is_a_loss_whatever_its_name(tmp_path):
+    assert MODIFIED in run_text(program(QUEUE) + CALLER + "Bank()(x, y).backward()").error
+    (tmp_path / ".git").touch()
+    (bank := tmp_path / "bank.py").write_text(program(QUEUE))
+    assert [each.code for each in lint_file(bank)] == ["AG201"]

@@ -80,6 +80,8 @@ def _drive(vm: Machine, subject: Subject) -> bool:
         returned = _returned(result)
         assumed.results += returned or _as_a_loss(function, result)
         scales_data = is_criterion and _is_standardised(result, assumed, module)
+        if is_criterion and any(Hint.CRITERION in hints(each.op) for each in returned):
+            assumed.may_get_data = False  # It is a loss, whatever its name.
         is_for_data = scales_data or _decodes(function, result)
         assumed.holds = not (is_for_data or _are_data(vm, predictions, assumed))
         outputs = [each for each in _named_losses(result) or returned if each.node is not None]
