@@ -19,7 +19,7 @@ from autolint.interpreter.values.sequences import Seq
 from autolint.models.conventions import SETTING_UP, is_forward
 from autolint.models.nn.modules import is_module
 from autolint.models.nn.optimizers import optimizer_of
-from autolint.models.opaque.calls import forget_graphs
+from autolint.models.opaque.worst_case import forget_graphs
 from autolint.models.state import state, tape
 from autolint.models.tensor.values import TensorValue, contents, tensors_in, tracked
 from autolint.syntax import ir

@@ -28,7 +28,7 @@ from autolint.models import bindings, wrappers
 from autolint.models.conventions import COMPILERS, FORWARD, imports_a_look_alike
 from autolint.models.nn import late_layers, optimizers
 from autolint.models.nn.loading import OPAQUE_BASE
-from autolint.models.opaque import calls, given_up, inference, records
+from autolint.models.opaque import given_up, inference, records, worst_case
 from autolint.models.opaque.names import Hint, hints
 from autolint.models.registry import model_of, opaque_kind, opaque_scope, usual_path
 from autolint.models.state import State
@@ -106,7 +106,7 @@ class Torch(State):
         return wrappers.call(vm, self._wrappers, call, args, kwargs)
 
     call_unknown = staticmethod(inference.call)
-    escape = staticmethod(calls.escape)
+    escape = staticmethod(worst_case.escape)
     prepare_to_give_up = staticmethod(given_up.prepare)
     assume_effects = staticmethod(given_up.assume_effects)
     assigned = staticmethod(bindings.assigned)
@@ -114,7 +114,7 @@ class Torch(State):
     discarded = staticmethod(bindings.discarded)
 
     def forget(self, vm: Machine, owner: Val) -> None:
-        calls.forget_graphs(owner)
+        worst_case.forget_graphs(owner)
 
     def combine_unknown(self, vm: Machine, op: str, operands: Args) -> Val:
         tensors = [tracked(each) for each in operands]
@@ -210,7 +210,7 @@ class Torch(State):
         if isinstance(value, TensorValue | Unknown):
             inference.forget_graph_of_whole(vm, owner)
         if owner.name != "self" and not late_layers.note_late_head(vm, owner, value):
-            calls.escape(vm, [value])
+            worst_case.escape(vm, [value])
         return False
 
     def write_to_unknown(self, vm: Machine, owner: Unknown, index: Val, value: Val) -> bool:
@@ -232,7 +232,7 @@ class Torch(State):
         vm.note_effect()
         records.store(vm, owner, value)
         if not late_layers.note_late_head(vm, owner, value):
-            calls.escape(vm, [value])
+            worst_case.escape(vm, [value])
         return False
 
     def names_a_library_class(self, key: Unknown) -> bool:

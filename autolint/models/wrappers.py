@@ -12,7 +12,7 @@ from autolint.interpreter.values.mappings import Map
 from autolint.interpreter.values.sequences import Seq
 from autolint.models.nn import optimizers
 from autolint.models.nn.modules import leaves_of
-from autolint.models.opaque import calls
+from autolint.models.opaque import worst_case
 from autolint.models.state import tape
 from autolint.models.tensor import boundary, gradients
 from autolint.models.tensor.values import as_tensor, tracked
@@ -45,9 +45,9 @@ def call(vm: Machine, wrappers: Wrappers, node: ir.Call, args: Args, kwargs: Kwa
     if named(wrappers.detach):
         results = [_detached(vm, value) for value in values]
         for value in values:
-            calls.forget_graphs(value)
+            worst_case.forget_graphs(value)
         if isinstance(node.function, ir.Attribute) and not values:
-            calls.forget_graphs(vm.evaluate(node.function.owner))
+            worst_case.forget_graphs(vm.evaluate(node.function.owner))
         return results[0] if len(results) == 1 else Seq("tuple", results)
     if not any(map(named, (wrappers.backward, wrappers.step, wrappers.zero_grad))):
         return MISSING

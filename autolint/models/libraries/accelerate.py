@@ -15,7 +15,7 @@ from autolint.interpreter.values.sequences import Seq
 from autolint.models.libraries import _frameworks as shared
 from autolint.models.nn import clipping, optimizers, scalers
 from autolint.models.nn.modules import is_module, methods
-from autolint.models.opaque.calls import havoc_all_gradients
+from autolint.models.opaque.worst_case import havoc_all_gradients
 from autolint.models.tensor import ops
 from autolint.models.tensor.grad_mode import Switch
 from autolint.models.tensor.values import TensorValue, tracked

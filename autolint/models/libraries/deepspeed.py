@@ -19,7 +19,7 @@ from autolint.interpreter.values.sequences import tuple_of
 from autolint.models.libraries import _frameworks as shared
 from autolint.models.nn import optimizers
 from autolint.models.nn.modules import MODULE, methods
-from autolint.models.opaque.calls import havoc_all_gradients
+from autolint.models.opaque.worst_case import havoc_all_gradients
 from autolint.models.tensor import gradients
 
 if TYPE_CHECKING:

@@ -26,7 +26,7 @@ from autolint.models.libraries import _frameworks as shared
 from autolint.models.nn import clipping, optimizers
 from autolint.models.nn.loading import LOADER
 from autolint.models.nn.modules import MODULE, leaves_of, methods, set_training
-from autolint.models.opaque.calls import havoc_all_gradients
+from autolint.models.opaque.worst_case import havoc_all_gradients
 from autolint.models.state import state, tape
 from autolint.models.tensor import gradients
 from autolint.models.tensor.grad_mode import Mode, Switch

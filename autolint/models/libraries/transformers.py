@@ -26,8 +26,8 @@ from autolint.models.libraries.torch_optim import SCHEDULER
 from autolint.models.nn.loading import QUANTISING
 from autolint.models.nn.modules import methods, set_training
 from autolint.models.nn.optimizers import OPTIMIZER
-from autolint.models.opaque.calls import havoc_all_gradients
 from autolint.models.opaque.inference import become_module
+from autolint.models.opaque.worst_case import havoc_all_gradients
 from autolint.models.tensor import gradients
 from autolint.models.tensor.values import may_be_tensor, tracked, usage
 

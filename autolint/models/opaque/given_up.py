@@ -14,7 +14,7 @@ from autolint.interpreter.values.mappings import Map
 from autolint.interpreter.values.objects import Instance
 from autolint.interpreter.values.sequences import Seq
 from autolint.models.nn.modules import is_module, leaves_of, tree
-from autolint.models.opaque import calls
+from autolint.models.opaque import worst_case
 from autolint.models.state import tape
 from autolint.models.tensor.values import CONTAINERS, contents, tensors_in
 from autolint.syntax import ir
@@ -44,11 +44,11 @@ def prepare(vm: Machine) -> Callable[[], None]:
 def assume_effects(vm: Machine, function: Function, given: Args) -> None:
     node = function.node
     words = vm.program.effects.words_with_callees(node)
-    named = [*given, *calls.outer_values(vm, function)]
+    named = [*given, *worst_case.outer_values(vm, function)]
     for value in contents(named, objects=True):
         _forget_what_is_stored(value, words)
         if isinstance(value, CONTAINERS) and not words.isdisjoint(_EMPTYING):
-            value.shrinks |= not calls.is_filled(vm, value)
+            value.shrinks |= not worst_case.is_filled(vm, value)
     for module in filter(is_module, given):
         _change_weights(vm, module, function, words)
         if not words.isdisjoint(_REPLACING):
@@ -57,7 +57,7 @@ def assume_effects(vm: Machine, function: Function, given: Args) -> None:
         for tensor in tensors_in(given):
             if tensor.base is None and tensor.own_node and tensor.own_node.parents:
                 tensor.own_node = None
-    calls.forget_globals(function)
+    worst_case.forget_globals(function)
     if (is_on := _last_grad_mode(node)) is not None:
         tape(vm).chosen_mode = CERTAIN if is_on else NO
 
@@ -86,7 +86,7 @@ def _is_state(value: Val) -> bool:
 def _change_weights(
     vm: Machine, module: Instance, function: Function, words: frozenset[str]
 ) -> None:
-    if "grad" in words and not calls.only_reads_gradients(vm, function.node):
+    if "grad" in words and not worst_case.only_reads_gradients(vm, function.node):
         tape(vm).havoc_gradients(vm.site(), leaves_of(vm, module))
     if not words.isdisjoint(_FREEZING):
         for leaf in tree(vm, module).leaves():

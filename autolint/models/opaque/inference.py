@@ -31,7 +31,7 @@ from autolint.models.conventions import FORWARD
 from autolint.models.nn import optimizers
 from autolint.models.nn.modules import leaves_of, set_training
 from autolint.models.nn.opaque_methods import OPAQUE_METHODS
-from autolint.models.opaque import calls
+from autolint.models.opaque import calls, worst_case
 from autolint.models.opaque.graph_inference import home, optimizers_of_the_judged, parameter_of
 from autolint.models.opaque.names import Hint, head_word, hints
 from autolint.models.state import state, tape
@@ -208,7 +208,7 @@ def _backward(vm: Machine, owner: Unknown, args: Args, kwargs: Kwargs) -> Val:
             tape(vm).havoc(vm.site(), Effect.STEP, own)
         return None
     if named or is_module_like(owner):
-        calls.havoc_all_gradients(vm)
+        worst_case.havoc_all_gradients(vm)
         return Unknown()
     usage(owner).is_tensor = True
     gradients.tensor_backward(vm, owner, args, kwargs)
@@ -237,7 +237,7 @@ def _step(vm: Machine, owner: Unknown, args: Args, kwargs: Kwargs) -> Val:
             return optimizers.step(vm, optimizers.adopt(vm, owner), closure) or Unknown()
         tape(vm).havoc(vm.site(), Effect.STEP, [optimizers.adopt(vm, owner)])
     elif is_module_like(owner) and not args:
-        calls.havoc_all_gradients(vm)
+        worst_case.havoc_all_gradients(vm)
     elif not args and Hint.STEPPER not in hints(owner.name) | hints(_collection_of(owner)):
         gradients.clear_opaque(vm)
     return MISSING
