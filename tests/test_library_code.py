@@ -873,6 +873,50 @@ BUGS = {
 }
 
 SILENT = {
+    "an opaque decorator is named for `no_grad`": """
+        import elsewhere
+        class A(nn.Module):
+            @elsewhere.no_grad_wrapper
+            def forward(self, x):
+                y = x.sigmoid()
+                y *= 2
+                return y
+    """,
+    "the constructor wraps `forward` in `no_grad`": """
+        class A(nn.Module):
+            def __init__(self):
+                super().__init__()
+                self.forward = torch.no_grad()(self.forward)
+            def forward(self, x):
+                y = x.sigmoid()
+                y *= 2
+                return y
+    """,
+    "the class wraps `forward` in inference mode": """
+        class A(nn.Module):
+            def forward(self, x):
+                y = x.sigmoid()
+                y *= 2
+                return y
+            forward = torch.inference_mode()(forward)
+    """,
+    "a class is named for export": """
+        class OnnxWrapper(nn.Module):
+            def __init__(self, m):
+                super().__init__()
+                self.m = m
+            def forward(self, x):
+                y = self.m(x).sigmoid()
+                y[..., :2] *= 2
+                return y
+    """,
+    "a class is named as an augmentation": """
+        class SpecAugment(nn.Module):
+            def forward(self, spec):
+                spec = spec.abs().sqrt()
+                spec[:, :3] = 0
+                return spec
+    """,
     "a method beside the forward saves memory as it decodes": """
         class Adaptive(nn.Linear):
             def get_log_prob(self, hidden, priors):

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from itertools import takewhile
@@ -26,8 +25,6 @@ from autolint.syntax.blocks import (
     statements_of,
 )
 from autolint.syntax.walk import walk
-
-_POST_PROCESSING = re.compile(r"(?i)post_?process")
 
 
 def data_conditions(trace: Trace, site: Site, loop: Loop) -> list[Site]:
@@ -178,9 +175,10 @@ def is_without_labels(trace: Trace, site: Site) -> bool:
 def is_named_for_inference(trace: Trace, site: Site) -> bool:
     """Whether a guess at a setting such as `evaluate_only` leads here, or a loop that samples.
 
-    So does a class that is named for post-processing.
+    So does a class that is named for work outside training, such as post-processing.
     """
-    if _POST_PROCESSING.search(identifier(trace.entry.cls)):
+    said = hints(identifier(trace.entry.cls))
+    if Hint.OUTSIDE_TRAINING in said and Hint.LOSS not in said:
         return True
     for frame in site.stack():
         guesses = (e for e in decisions_around(trace, frame) if e.answer and not e.by_default)

@@ -15,7 +15,13 @@ from autolint.interpreter.values.base import UNKNOWN_REST, Kwargs, Native, Unkno
 from autolint.interpreter.values.mappings import Map
 from autolint.interpreter.values.objects import Instance
 from autolint.interpreter.values.sequences import Seq
-from autolint.models.conventions import INFERENCE_FLAGS, TRAINING_FLAGS, WITHOUT_GRAD, is_forward
+from autolint.models.conventions import (
+    FORWARD,
+    INFERENCE_FLAGS,
+    TRAINING_FLAGS,
+    WITHOUT_GRAD,
+    is_forward,
+)
 from autolint.models.harness import Harness, Subject
 from autolint.models.nn.kept_state import keeps_state
 from autolint.models.nn.modules import MODULE, is_module, note_overlooked, tree
@@ -53,7 +59,7 @@ def _drive(vm: Machine, subject: Subject) -> bool:
     if not is_forward(function) or cls is None or effects.may_train((function,)):
         return False
     # A class that trains itself shows what for: its `forward` may only sample.
-    if Effect.BACKWARD in effects.own(cls) or _is_called_without_grad(vm, module):
+    if Effect.BACKWARD in effects.own(cls) or _is_called_without_grad(vm, subject):
         return False
     if not state(vm).mode_is_off:
         tape(vm).ambient_mode = CERTAIN
@@ -162,10 +168,23 @@ def _named_losses(result: Val) -> list[TensorValue]:
     return [each for each in tensors_in([*losses]) if each.requires_grad >= LIKELY]
 
 
-def _is_called_without_grad(vm: Machine, module: Instance) -> bool:
-    bodies = (cls.node for cls in module.cls.mro if cls.node)
-    calls = (each for cls in bodies for each in vm.program.functions_named(cls, "__call__"))
-    return not WITHOUT_GRAD.isdisjoint(vm.program.mentions.of_block(calls))
+def _is_called_without_grad(vm: Machine, subject: Subject) -> bool:
+    """By its `__call__`, by a wrapper that is put in its place, or by an opaque decorator."""
+    classes = [cls.node for cls in subject.receiver.cls.mro if cls.node]
+    calls = [each for cls in classes for each in vm.program.functions_named(cls, "__call__")]
+    setup = [each for cls in classes for each in vm.program.functions_named(cls, "__init__")]
+    bodies = [each.body for each in classes] + [each.body for each in setup]
+    statements = (each for body in bodies for each in body)
+    wrappings = (e for e in statements if isinstance(e, ir.Assign) and _replaces_forward(e))
+    words = vm.program.mentions.of_block
+    if not WITHOUT_GRAD.isdisjoint(words([*calls, *wrappings])):
+        return True
+    decorators = words(subject.function.decorators)
+    return any(name in word and name != word for word in decorators for name in WITHOUT_GRAD)
+
+
+def _replaces_forward(statement: ir.Assign) -> bool:
+    return FORWARD in map(identifier, statement.targets)
 
 
 def differentiate(

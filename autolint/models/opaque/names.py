@@ -48,6 +48,8 @@ class Hint(enum.Enum):
         "val valid validation eval evaluate test metric print plot predict infer inference "
         "generate sample cache cached stream streaming flop deploy export onnx"
     )
+    # Of a class: it works before or after the part that is trained.
+    OUTSIDE_TRAINING = "inference onnx export postprocess postprocessor augment augmentation"
 
     GIVES_DATA = (
         "step reset sample load next pop copy replace tensor *batch data *loader create build make "
@@ -65,13 +67,16 @@ class Hint(enum.Enum):
 _TOKEN = re.compile(r"[A-Z]+(?![a-z])\d*|[A-Z]?[a-z]+\d*")
 # The `d` of `blur2d` is no discriminator.
 _DIMENSIONS = re.compile(r"(?<=\d)[dD](?![a-z])")
+# One word, however it is written.
+_POST_PROCESS = re.compile(r"(?<=post)_?p(?=rocess)", re.IGNORECASE)
 _ENDING = re.compile(r"(fn|func|function|[a-z])\d*", re.IGNORECASE)
 _PREPOSITION = re.compile(r"[^_]_(of|for|from|wrt)_")
 
 
 @functools.lru_cache(maxsize=4096)
 def hints(name: str) -> frozenset[Hint]:
-    tokens = {token.lower() for token in _TOKEN.findall(_DIMENSIONS.sub("_", name))}
+    name = _POST_PROCESS.sub("p", _DIMENSIONS.sub("_", name))
+    tokens = {token.lower() for token in _TOKEN.findall(name)}
     tokens |= {token.rstrip("0123456789") for token in tokens}
     tokens |= {token.removesuffix(plural) for token in tokens for plural in ("s", "es")}
     return frozenset(
