@@ -26,7 +26,7 @@ from autolint.autograd.modes import EvalCall, ModeSet, SkippedCall
 from autolint.autograd.weights import StateTaken, WeightsUsed
 from autolint.interpreter.context import Activation, Loop, Site
 from autolint.interpreter.effects import Effect
-from autolint.interpreter.values.base import Unknown, Val
+from autolint.interpreter.values.base import Unknown
 
 
 def check(trace: Trace) -> Iterator[Report]:
@@ -141,11 +141,11 @@ def _may_be_undone(trace: Trace, call: EvalCall, step: Step) -> bool:
     latest = call.switches[-1]
     since, until = latest.site.clock, call.site.clock
     parts = parts_of(latest.module)
-    if latest.matters == CERTAIN:
-        parts = list(_chosen_from_the_start(trace, latest).intersection(parts))
     for each in trace.events(ModeSet):
-        is_chosen = isinstance(each.module, Unknown) or each.is_layer or each.module in parts
         if since < each.site.clock < until:
+            is_chosen = isinstance(each.module, Unknown) or each.is_layer
+            if each.module in parts:
+                is_chosen |= latest.matters < CERTAIN or _repeats_a_choice(trace, each, latest)
             if (each.training and is_chosen) or each.training is None:
                 return True
         if each.training and until < each.site.clock < step.site.clock:
@@ -153,11 +153,12 @@ def _may_be_undone(trace: Trace, call: EvalCall, step: Step) -> bool:
     return _is_handed_over(trace, latest, until) or _is_up_to_a_caller(latest.site, call.site)
 
 
-def _chosen_from_the_start(trace: Trace, switch: ModeSet) -> set[Val]:
-    """What was set to train before any step, unless that was the whole network."""
+def _repeats_a_choice(trace: Trace, part: ModeSet, whole: ModeSet) -> bool:
+    """Whether another line set this part to train before any step, and none the whole network."""
     began = min(each.site.clock for each in trace.events(Step))
-    chosen = {e.module for e in trace.events(ModeSet) if e.training and e.site.clock < began}
-    return set() if switch.module in chosen else chosen
+    at_the_start = (e for e in trace.events(ModeSet) if e.training and e.site.clock < began)
+    chosen = {each.module for each in at_the_start if each.site.node is not part.site.node}
+    return part.module in chosen and whole.module not in chosen
 
 
 def _is_undone_part_by_part(trace: Trace, call: EvalCall, backward: Backward) -> bool:
