@@ -873,6 +873,19 @@ BUGS = {
 }
 
 SILENT = {
+    "a network decodes when it is asked for no loss": """
+        class Localizer(nn.Module):
+            def __init__(self):
+                super().__init__()
+                self.head = nn.Linear(4, 2)
+            def decode(self, x):
+                scores = self.head(x).sigmoid().cpu().numpy()
+                return [{"score": scores.max()}]
+            def forward(self, x, labels=None, return_loss=False):
+                if return_loss:
+                    return {"loss": F.mse_loss(self.head(x), labels)}
+                return self.decode(x)
+    """,
     "an opaque decorator is named for `no_grad`": """
         import elsewhere
         class A(nn.Module):

@@ -14,7 +14,7 @@ from autolint.syntax.walk import walk
 
 FORWARD = "forward"
 # A parameter that stands for a module's mode, as in `F.dropout(x, training=False)`.
-TRAINING_FLAGS = ("training", "is_training", "train", "is_train")
+TRAINING_FLAGS = ("training", "is_training", "train", "is_train", "return_loss")
 INFERENCE_FLAGS = ("infer", "inference", "is_infer", "is_inference")
 WITHOUT_GRAD = frozenset({"no_grad", "inference_mode"})
 CACHING = ("cached_property", "lru_cache")

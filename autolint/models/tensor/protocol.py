@@ -226,11 +226,17 @@ def _graph_fact(tensor: TensorValue, name: str) -> Val:
     return not has_history if name == "is_leaf" else node is not None
 
 
+def _is_older_than_its_leaf(view: TensorValue) -> bool:
+    """A view that was taken before its base required grad has no history, and is a leaf too."""
+    return isinstance(view.base_node, Leaf) and view.site.clock < view.base_node.site.clock
+
+
 def set_attr(vm: Machine, tensor: TensorValue, name: str, value: Val) -> None:
     if name == "requires_grad":
         node = tensor.node
         if node is not None and node.exists == CERTAIN and node.parents and not tensor.twin:
-            tape(vm).emit(NonLeafUse(vm.site(), tensor, node, "flag set", CERTAIN))
+            if not _is_older_than_its_leaf(tensor):
+                tape(vm).emit(NonLeafUse(vm.site(), tensor, node, "flag set", CERTAIN))
         elif node is not None and node.exists < CERTAIN and node.parents and value is True:
             # Torch allows this only where there is no history.
             tensor.own_node = tensor.base = None
