@@ -90,9 +90,10 @@ def may_be_handed_over(site: Site, program: Program) -> bool:
     cls, own = class_around(site.node), site.activation.function
     if cls and any(program.functions_named(cls, "__setattr__")):
         return True
-    users = program.users_of(site.node.module, identifier(site.node))
+    name = identifier(site.node)
+    users = program.users_of(site.node.module, name)
     others = (each for each in users if each and each is not own and not is_forward(each))
-    return any(_hands_over(each, identifier(site.node), program) for each in others)
+    return any(_hands_over(each, name, program) for each in others)
 
 
 def _hands_over(function: ir.Function, name: str, program: Program) -> bool:

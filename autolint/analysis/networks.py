@@ -9,7 +9,14 @@ from autolint.analysis.places import forward_calls
 from autolint.analysis.trace import Trace
 from autolint.analysis.wording import spelled
 from autolint.autograd.events import Backward, Optimizer, Step
-from autolint.autograd.graph import LIKELY, Leaf, Node, Tensor, ancestors, leaves_behind
+from autolint.autograd.graph import (
+    LIKELY,
+    Leaf,
+    Node,
+    Tensor,
+    ancestors,
+    has_weights_behind,
+)
 from autolint.autograd.weights import FlagStored, WeightsUsed
 from autolint.interpreter.context import Site
 from autolint.interpreter.effects import Effect
@@ -210,8 +217,9 @@ def normalises_data(trace: Trace, keeper: Site, nodes: Collection[Node]) -> bool
     """Whether a layer without weights keeps statistics of its input, which is likely data."""
     if is_of_a_named_loss(trace) or not is_in_a_layer_without_weights(trace, keeper):
         return False
-    is_learned = any(each.tensor.is_parameter for each in leaves_behind(*nodes))
-    return not is_learned and any(each.op in _STATISTICS for each in ancestors(nodes))
+    return not has_weights_behind(*nodes) and any(
+        each.op in _STATISTICS for each in ancestors(nodes)
+    )
 
 
 def prepares_data(trace: Trace, node: Node | None) -> bool:

@@ -270,6 +270,10 @@ def leaves_behind(*roots: Node | None) -> list[Leaf]:
     return [node for node in ancestors(roots) if isinstance(node, Leaf)]
 
 
+def has_weights_behind(*roots: Node | None) -> bool:
+    return any(each.tensor.is_parameter for each in leaves_behind(*roots))
+
+
 def grads_behind(tensors: Iterable[Tensor]) -> frozenset[Leaf]:
     """The leaves from whose `.grad` any of them was computed."""
     found = _NO_LEAVES

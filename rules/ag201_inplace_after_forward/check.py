@@ -18,7 +18,14 @@ from autolint.analysis.rule import Report
 from autolint.analysis.trace import Trace
 from autolint.analysis.wording import aliasing, quoted, written
 from autolint.autograd.events import Backward
-from autolint.autograd.graph import LIKELY, Node, Tensor, Write, ancestors, leaves_behind
+from autolint.autograd.graph import (
+    LIKELY,
+    Node,
+    Tensor,
+    Write,
+    ancestors,
+    has_weights_behind,
+)
 from autolint.diagnostics.torch_errors import MODIFIED
 from autolint.interpreter.context import Site
 from autolint.interpreter.effects import Effect
@@ -104,8 +111,7 @@ def _samples_in_turn(trace: Trace, write: Write, saver: Node) -> bool:
     if not trace.is_library_code or trace.entry.is_forward or is_of_a_named_loss(trace):
         return False
     is_in_a_loop = write.site.iteration is not None and not write.site.iteration.loop.repeats
-    has_weights = any(each.tensor.is_parameter for each in leaves_behind(saver))
-    return is_in_a_loop and has_weights and places.writes_items(write.site)
+    return is_in_a_loop and has_weights_behind(saver) and places.writes_items(write.site)
 
 
 def _counts_data(trace: Trace, write: Write, saver: Node) -> bool:

@@ -30,7 +30,17 @@ from autolint.analysis.rule import Report
 from autolint.analysis.trace import Trace
 from autolint.analysis.wording import callee
 from autolint.autograd.events import Backward, Optimizer, Step
-from autolint.autograd.graph import CERTAIN, LIKELY, MAYBE, Cut, Leaf, Node, Term, leaves_behind
+from autolint.autograd.graph import (
+    CERTAIN,
+    LIKELY,
+    MAYBE,
+    Cut,
+    Leaf,
+    Node,
+    Term,
+    has_weights_behind,
+    leaves_behind,
+)
 from autolint.diagnostics.torch_errors import NO_GRAPH
 from autolint.interpreter.context import Site
 from autolint.interpreter.effects import Effect
@@ -145,7 +155,7 @@ def _drops_some_items(trace: Trace, cut: Cut, backward: Backward) -> bool:
 
 
 def _has_weights(cut: Cut) -> bool:
-    return any(each.tensor.is_parameter for each in leaves_behind(cut.source))
+    return has_weights_behind(cut.source)
 
 
 def _has_worked_despite(trace: Trace, backward: Backward, cuts: tuple[Cut, ...]) -> bool:

@@ -23,7 +23,7 @@ from autolint.analysis.guesses import is_after_an_accident
 from autolint.analysis.rule import Report
 from autolint.analysis.trace import Trace
 from autolint.autograd.events import Applied, Backward
-from autolint.autograd.graph import Cut, Leaf, Node, Term, leaves_behind
+from autolint.autograd.graph import Cut, Leaf, Node, Term, has_weights_behind, leaves_behind
 
 from .operands import constant_derivatives, unscored_draws
 from .reach import is_baseline, out_of_reach, sees_everything, trains
@@ -84,7 +84,7 @@ def _initialises(trace: Trace, cut: Cut, backward: Backward) -> bool:
 def _constant_operand(trace: Trace, backward: Backward) -> Cut | None:
     """A draw from a distribution that the module learns, or a derivative in a loss."""
     for cut in unscored_draws(trace, backward) if trace.entry.is_forward else ():
-        if any(each.tensor.is_parameter for each in leaves_behind(cut.source)):
+        if has_weights_behind(cut.source):
             return cut
     derivatives = constant_derivatives(trace, backward) if is_of_a_named_loss(trace) else ()
     return next((cut for cut, _ in derivatives), None)

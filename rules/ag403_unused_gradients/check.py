@@ -170,7 +170,7 @@ def _is_in_charge_of_steps(trace: Trace, site: Site) -> bool:
     steps = (each for each in trace.events(Step) if each.optimizer and not each.implied)
     # One that is left at once, as a retry after an error is, is no training loop.
     goes_round = any(e.loop.iterations > 1 and not e.loop.repeats for e in site.iterations())
-    return (in_real_loop(site) and goes_round) or any(steps)
+    return goes_round or any(steps)
 
 
 def _cleared_for(trace: Trace, backward: Backward) -> list[Optimizer]:

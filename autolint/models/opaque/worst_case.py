@@ -17,9 +17,7 @@ from autolint.interpreter.values.sequences import Seq
 from autolint.models.conventions import FORWARD
 from autolint.models.nn.modules import is_module, leaves_of, tree
 from autolint.models.nn.optimizers import listed_in, optimizer_of
-from autolint.models.opaque.graph_inference import (
-    may_be_frozen,
-)
+from autolint.models.opaque.graph_inference import may_be_frozen
 from autolint.models.opaque.names import Hint, hints
 from autolint.models.state import tape
 from autolint.models.tensor import gradients
@@ -202,8 +200,13 @@ def _lend_object(vm: Machine, callee: Unknown, value: Instance | Unknown) -> Non
     if Hint.RESETS in hints(callee.name):
         forget_graphs(value)
     if isinstance(value, Instance) and not is_module(value):
-        for optimizer in filter(None, map(optimizer_of, contents(value.attrs.values()))):
-            tape(vm).havoc_gradients(vm.site(), optimizer.all_leaves)
+        _lend_optimizers(vm, contents(value.attrs.values()))
+
+
+def _lend_optimizers(vm: Machine, held: Args) -> None:
+    """Any optimizer among the values may be cleared."""
+    for optimizer in filter(None, map(optimizer_of, held)):
+        tape(vm).havoc_gradients(vm.site(), optimizer.all_leaves)
 
 
 def forget_graphs(owner: Val) -> None:
@@ -256,13 +259,10 @@ def affect_receiver(vm: Machine, callee: Unknown, values: Args) -> None:
 
 def _run_hook(vm: Machine, trainer: Val) -> None:
     """A hook of an opaque trainer may clear the optimizers that the trainer has."""
-    held: Args = []
     if type(trainer) is Unknown:
-        held = [*trainer.parts.values()]
+        _lend_optimizers(vm, [*trainer.parts.values()])
     elif isinstance(trainer, Instance):
-        held = [*trainer.guessed.values()]
-    for optimizer in filter(None, map(optimizer_of, held)):
-        tape(vm).havoc_gradients(vm.site(), optimizer.all_leaves)
+        _lend_optimizers(vm, [*trainer.guessed.values()])
 
 
 def _may_store_a_graph(method: Unknown, receiver: Instance, values: Args) -> None:
@@ -286,5 +286,4 @@ def _call_inherited(vm: Machine, callee: Unknown, receiver: Instance) -> None:
             tape(vm).havoc_gradients(vm.site(), own.all_leaves)
             tape(vm).havoc(vm.site(), Effect.STEP, [own])
         if is_module(receiver) and callee.name not in (FORWARD, "__call__"):
-            for optimizer in filter(None, map(optimizer_of, contents(receiver.attrs.values()))):
-                tape(vm).havoc_gradients(vm.site(), optimizer.all_leaves)
+            _lend_optimizers(vm, contents(receiver.attrs.values()))
