@@ -873,6 +873,30 @@ BUGS = {
 }
 
 SILENT = {
+    "a loss hands back the leaf that it has made of its input": """
+        class Constraint:
+            def loss(self, scores):
+                point = scores.clone().detach().requires_grad_(True)
+                condition = self.condition(point, self.model(point))
+                return condition.loss(), point
+    """,
+    "an attack projects its result after a backward of its own": """
+        class Slope:
+            def __call__(self, net, point):
+                net(point).sum().backward()
+                return point.grad.detach()
+        class Attack(nn.Module):
+            def __init__(self):
+                super().__init__()
+                self.net, self.slope = nn.Linear(3, 1), Slope()
+            def forward(self, x):
+                point = x.clone().detach().requires_grad_(True)
+                delta = point + 0.1 * self.slope(self.net, point) - x
+                length = torch.norm(delta, 2, 1)
+                factor = 0.1 / length
+                factor[length <= 0.1] = 1
+                return x + delta * factor[:, None]
+    """,
     "a network decodes when it is asked for no loss": """
         class Localizer(nn.Module):
             def __init__(self):

@@ -14,6 +14,33 @@ model = nn.GRU(3, 3)
 optimizer = torch.optim.SGD(model.parameters(), lr=0.1)
 """
 SILENT = {
+    "the flags that give an optimizer its weights also clear them": """
+        import argparse
+        parser = argparse.ArgumentParser()
+        parser.add_argument("--left", action="store_true")
+        args, both, weights = parser.parse_args(), elsewhere.network(), []
+        if args.left:
+            weights += list(both.left.parameters())
+        second = torch.optim.SGD(weights, lr=0.1)
+        for x in elsewhere.data():
+            if args.left:
+                both.left.zero_grad()
+            both(x).sum().backward()
+            second.step()
+    """,
+    "an attack makes an optimizer in each of its rounds, only to clear its input": """
+        def attack(net, x):
+            for _ in range(10):
+                x = x.detach().requires_grad_()
+                unused = torch.optim.SGD([x], lr=0.1)
+                unused.zero_grad()
+                net(x).sum().backward()
+                x = x + x.grad.sign()
+        def verify(net, batches):
+            for x in batches:
+                attack(net, x)
+                net.propagate(elsewhere.bounds_of(x)).sum().backward()
+    """,
     "a helper tries its backward again after an error, and leaves the step to its caller": """
         def backward_in_chunks(optimizer: torch.optim.Optimizer, run, batch, size):
             while size != 0:
@@ -658,6 +685,23 @@ def test_a_finding_that_rests_on_a_fused_kernel_says_so():
 
 
 SECOND_OPTIMIZER = {
+    "it is an item of a dict of optimizers, and its state is loaded": """
+        def fit(critic, optimizers, batches):
+            second = optimizers["discriminator"]
+            second.load_state_dict(torch.load("d.pt"))
+            for x in batches:
+                critic(x).sum().backward()
+                second.step()
+    """,
+    "only the attribute that holds it says what it is": """
+        class Trainer:
+            def __init__(self, critic, parts):
+                self.critic, self.optimizer_d = critic, parts["D"]
+            def fit(self, batches):
+                for x in batches:
+                    self.critic(x).sum().backward()
+                    self.optimizer_d.step()
+    """,
     "an opaque scheduler steps after the first is cleared": """
         critic, sched = elsewhere.critic(), elsewhere.schedule()
         critic.train()
@@ -1156,3 +1200,19 @@ def fit(cfg, batches):
 """
     (finding,) = lint_text(text)
     assert finding.message == "`optimizer` steps again on gradients that were not cleared"
+
+
+def test_an_optimizer_that_a_module_holds_is_not_taken_for_one_of_its_layers():
+    text = textwrap.dedent("""
+        class Coder(nn.Module):
+            def __init__(self, encoder, encoder_optimizer):
+                super().__init__()
+                self.encoder, self.encoder_optimizer = encoder, encoder_optimizer
+            def fit(self, x):
+                self.encoder_optimizer.zero_grad()
+                self.encoder(x).sum().backward()
+                self.weights = list(self.parameters())
+                self.encoder_optimizer.zero_grad()
+                self.encoder_optimizer.step()
+    """)
+    assert [each.code for each in lint_text(HEAD + text)] == ["AG402"]

@@ -220,3 +220,36 @@ for x in torch.randn(8, 2, 3):
 """
     [finding] = lint_text(text)
     assert finding.message.startswith("`optimizer` steps again")
+
+
+def test_the_graph_that_is_freed_is_not_named_after_data_that_both_losses_use():
+    text = f"""{SET_UP}
+import elsewhere
+for past, future in elsewhere.data():
+    fake = torch.cat([past, net(past)])
+    real = torch.cat([past, future])
+    (other(fake) - other(real)).sum().backward()
+    (other(fake) + real).sum().backward()
+"""
+    [finding] = lint_text(text)
+    assert "the graph of `fake`" in finding.message
+
+
+def test_the_clearing_that_is_blamed_is_that_of_the_weights_which_the_loss_reaches():
+    text = f"""{SET_UP}
+import elsewhere
+third = nn.Linear(2, 2)
+first = torch.optim.SGD(net.parameters(), lr=0.1)
+second = torch.optim.SGD([*other.parameters(), *third.parameters()], lr=0.1)
+for x in elsewhere.data():
+    first.zero_grad()
+    net(x).sum().backward()
+    first.step()
+    second.zero_grad()
+    other(elsewhere.noisy(x)).sum().backward()
+    second.zero_grad()
+    third(x).sum().backward()
+    second.step()
+"""
+    [finding] = lint_text(text)
+    assert finding.message.startswith("`second.zero_grad()` erases")

@@ -3,7 +3,8 @@
 import pytest
 
 from autolint.analysis.exploration import Explorer
-from tests.linting import lint_file, lint_text
+from tests.judge import run_text
+from tests.linting import lint_file, lint_text, version_of
 
 HEAD = """\
 import argparse, math, torch, elsewhere
@@ -490,3 +491,39 @@ def test_a_script_is_followed_past_many_checks_of_its_options():
     (finding,) = lint_text(text)
     assert finding.code == "AG301"
     assert "path" not in finding.message
+
+
+PHASES = """\
+import torch
+maker, critic = torch.nn.Linear(3, 3), torch.nn.Linear(3, 1)
+for x in torch.rand(8, 3):
+    if x.sum() > 100:
+        maker(x).sum().backward()
+    else:
+        fake = maker(x).tanh()
+        critic(fake<|.detach()>).backward()
+        critic(fake).backward()
+"""
+
+
+@pytest.mark.parametrize("buggy", [True, False])
+def test_a_bug_within_one_arm_stands_though_the_other_arm_trains_too(buggy):
+    text = version_of(PHASES, buggy)
+    assert ("a second time" in run_text(text).error) is buggy
+    assert [each.code for each in lint_text(text)] == ["AG102"] * buggy
+
+
+def test_a_replay_that_calls_none_refutes_nothing():
+    text = f"""{HEAD}
+def criterion_for(name):
+    if name is not None:
+        return nn.MSELoss()
+    return None
+critic = nn.Linear(3, 3)
+criterion = criterion_for(elsewhere.name)
+for x in elsewhere.data():
+    fake = net(x)
+    criterion(critic(fake), x).backward()
+    criterion(critic(fake), x).backward()
+"""
+    assert [each.code for each in lint_text(text, {"AG102"})] == ["AG102"]

@@ -171,6 +171,8 @@ class Machine:
 
     def call(self, function: Val, args: Args, kwargs: Kwargs) -> Val:
         if not isinstance(function, Value) or self._delegations > _DEEPEST_DELEGATION:
+            if function is None:
+                self.reads_of_none.add(self.node)
             return self.domain.call_unknown(self, Unknown(), args, kwargs)
         self._delegations += 1
         try:

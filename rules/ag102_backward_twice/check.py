@@ -3,6 +3,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from autolint.analysis import places
+from autolint.analysis.cuts import is_behind
 from autolint.analysis.failures import failures
 from autolint.analysis.rule import Report
 from autolint.analysis.trace import Trace
@@ -18,7 +19,7 @@ def check(trace: Trace) -> Iterator[Report]:
         if first is None or (second.implied and first.implied and not second.site.iteration):
             continue
         shared = [each for each in second.reached if each in first.reached and each.bindings]
-        named = next((each for each in shared if each.serial >= node.serial), node)
+        named = next((each for each in shared if is_behind(node, [each])), node)
         name = name_of(named)
         built = named.bindings[0].site if named.bindings else named.site
         repeats = first.site.same_place(second.site)

@@ -38,6 +38,8 @@ def in_library_code(trace: Trace, backward: Backward, inputs: set[Leaf]) -> Iter
     for root in backward.roots:
         if is_after_an_accident(trace, root.site):
             continue  # It stands in for a loss that is not finite.
+        if _is_an_input(trace, root.node):
+            continue
         if _is_patched(trace, root.node) and not trains(backward) and sees_everything(backward):
             cut = likeliest(root.cuts)
             if cut and not _only_makes_a_leaf(trace, cut):
@@ -113,6 +115,11 @@ def _only_makes_a_leaf(trace: Trace, cut: Cut) -> bool:
     """Whether a helper detaches its very argument, and computes nothing from it."""
     is_computed = any(each.node and each.op != "to" for each in trace.events(Applied))
     return cut.source.op == "argument" and not is_computed
+
+
+def _is_an_input(trace: Trace, result: Node | None) -> bool:
+    """Whether it is a leaf that the function has computed with, handed back for its gradient."""
+    return isinstance(result, Leaf) and any(result in each.parents for each in trace.tape.nodes)
 
 
 def criterion_without_a_graph(trace: Trace) -> Iterator[Report]:

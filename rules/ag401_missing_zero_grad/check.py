@@ -31,6 +31,7 @@ def check(trace: Trace) -> Iterator[Report]:
             or trace.unseen.may_yet(Effect.CLEAR, old.leaf)
             or _was_undone(trace, step, old)
             or _may_be_cleared_under_another_name(trace, step, old)
+            or _has_no_weights_on_this_path(trace, step)
             or is_only_timed(trace, step.site, old.leaf)
             or (is_in_test(step.site) and not in_real_loop(step.site))
         ):
@@ -113,6 +114,12 @@ def _may_be_cleared_under_another_name(trace: Trace, step: Step, old: Contributi
         for other, turns in trace.steps_and_clearings.items()
         if other is not None
     )
+
+
+def _has_no_weights_on_this_path(trace: Trace, step: Step) -> bool:
+    """Torch refuses an empty optimizer. The options that give it weights may also clear them."""
+    is_empty = step.optimizer is not None and step.optimizer.is_empty
+    return is_empty and Effect.CLEAR in trace.left_out_nearby(step.site)
 
 
 def _too_rare(trace: Trace, old: Contribution) -> list[Site]:

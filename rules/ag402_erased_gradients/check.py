@@ -224,6 +224,8 @@ def _eraser(trace: Trace, backward: Backward) -> Clear | None:
     is_lost = all(each.tensor.is_parameter and each.exists == CERTAIN for each in kept)
     if not (clears and is_lost) or owners(trace, kept):
         return None
+    seen = [each.erased_by for each in sure if each.erased_by and not each.leaf.stand_in]
+    clears = seen or clears
     # What it leaves in another network, such as a critic, is cleared sooner, and rightly so.
     last = max(clears, key=lambda each: each.site.clock)
     return next(each for each in clears if each.site.iteration is last.site.iteration)

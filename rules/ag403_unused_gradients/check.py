@@ -239,6 +239,8 @@ def _names(trace: Trace, optimizer: Optimizer) -> set[str]:
 
 def _belongs_to_loop(trace: Trace, optimizer: Optimizer, backward: Backward) -> bool:
     """Whether the loop clears this optimizer, or the program has no other use for it."""
+    if _is_made_for_another_loop(trace, optimizer, backward):
+        return False
     for clear in trace.events(Clear):
         if clear.optimizer is optimizer and any(
             clear.site.iteration_of(p.loop) for p in backward.site.iterations()
@@ -247,3 +249,11 @@ def _belongs_to_loop(trace: Trace, optimizer: Optimizer, backward: Backward) -> 
     if any(e.opaque and trace.unseen.may_have(Effect.STEP, e) for e in trace.events(Optimizer)):
         return False  # That one may be a wrapper of this one.
     return trace.entry.function is None and not any(each.optimizer for each in trace.events(Step))
+
+
+def _is_made_for_another_loop(trace: Trace, optimizer: Optimizer, backward: Backward) -> bool:
+    """Whether each iteration of a loop with a backward of its own makes it anew."""
+    made_in = optimizer.site.iteration
+    if made_in is None or backward.site.iteration_of(made_in.loop):
+        return False
+    return any(each.site.iteration_of(made_in.loop) for each in written_backwards(trace))

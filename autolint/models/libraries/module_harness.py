@@ -83,6 +83,9 @@ def _drive(vm: Machine, subject: Subject) -> bool:
             result = vm.call(subject.call, [], arguments)
         finally:
             state(vm).module_depth -= 1
+        if _has_gone_back(vm):
+            assumed.holds = False
+            return
         returned = _returned(result)
         assumed.results += returned or _as_a_loss(function, result)
         scales_data = is_criterion and _is_standardised(result, assumed, module)
@@ -100,6 +103,11 @@ def _drive(vm: Machine, subject: Subject) -> bool:
         calls = 2  # The first backward shows which opaque calls give a graph.
     loops.repeat(vm, function, calls, one_iteration)
     return True
+
+
+def _has_gone_back(vm: Machine) -> bool:
+    """After a backward of its own, it returns a loss for the log, or the data of an attack."""
+    return any(each.is_written for each in tape(vm).events(Backward))
 
 
 def _decodes(function: ir.Function, result: Val) -> bool:
@@ -220,8 +228,8 @@ def _go_back_from(
     predictions: Sequence[Prediction],
     is_for_training: bool,
 ) -> None:
-    if any(each.is_written for each in tape(vm).events(Backward)):
-        assumed.holds = False  # It has its backward behind it, and returns the loss for the log.
+    if _has_gone_back(vm):
+        assumed.holds = False
         return
     if is_for_training:
         assumed.results += returned if is_named_a_loss(function) else []

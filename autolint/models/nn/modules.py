@@ -106,6 +106,12 @@ def _may_be_module(value: Val) -> bool:
     return known is None or not (known.is_tensor or known.is_size)
 
 
+def _has_only_been_cleared(value: Val) -> bool:
+    """What has had a `zero_grad` or a `step`, and has not been run, is likelier an optimizer."""
+    known = known_usage(value)
+    return known is not None and not known.is_module and bool(known.cleared or known.optimizer)
+
+
 def tree(vm: Machine, root: Instance) -> Tree:
     found = Tree()
     _add_to_tree(vm, found, {root}, root, "")
@@ -132,7 +138,7 @@ def _add_to_tree(vm: Machine, found: Tree, seen: set[Val], module: Instance, pre
                 found.exact &= not value.cls.unknown_bases
         elif _may_be_module(value):
             found.exact = False
-            if value.usage is not None:
+            if value.usage is not None and not _has_only_been_cleared(value):
                 found.modules[prefix + name] = value
                 found.parameters[f"{prefix}{name}.*"] = parameter_of(vm, value)
 

@@ -61,13 +61,22 @@ def optimizer_of(value: Val) -> Optimizer | None:
 
 def looks_like_one(value: Unknown, alias: str = "") -> bool:
     """Whether an opaque value that steps is an optimizer, and not a scheduler or the like."""
-    known, named = usage(value), hints(value.name) | hints(alias)
+    known, named = usage(value), hints(value.name) | hints(alias) | _hints_of_collection(value)
     if known.optimizer is not None:
         return True
     is_named = Hint.OPTIMIZER in named and Hint.STEPPER not in named
     if is_named and known.given:
         return not known.called  # A module that holds it has only taken it for a layer.
     return (is_named or bool(known.given)) and not known.is_module
+
+
+def _hints_of_collection(item: Unknown) -> frozenset[Hint]:
+    """`optimizers["generator"]` is an optimizer, but `opt["generator"]` may be a setting."""
+    whole = item.owner
+    if type(whole) is not Unknown or whole.parts.get(("item", item.key)) is not item:
+        return frozenset()
+    named = hints(head_word(whole.name))
+    return frozenset() if Hint.SETTINGS in named else named & {Hint.OPTIMIZER}
 
 
 def one_of(collection: Unknown) -> Val:

@@ -46,6 +46,7 @@ from autolint.models.tensor.values import (
     usage,
 )
 from autolint.syntax import ir
+from autolint.syntax.blocks import identifier
 
 if TYPE_CHECKING:
     from autolint.interpreter.machine import Machine
@@ -250,8 +251,8 @@ def _collection_of(item: Unknown) -> str:
 def _receiver_as_written(vm: Machine) -> str:
     """After `c_opt = opts["C"]`, the variable says more than the key does."""
     match vm.node:
-        case ir.Call(function=ir.Attribute(owner=ir.Name(name=name))):
-            return name
+        case ir.Call(function=ir.Attribute(owner=receiver)):
+            return identifier(receiver)
     return ""
 
 
