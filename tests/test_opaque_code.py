@@ -1202,6 +1202,24 @@ def fit(cfg, batches):
     assert finding.message == "`optimizer` steps again on gradients that were not cleared"
 
 
+def test_an_evaluation_before_the_first_backward_does_not_hide_its_leak():
+    text = textwrap.dedent("""
+        net = elsewhere.network()
+        second = torch.optim.SGD(net.parameters(), lr=0.1)
+        for epoch in range(100):
+            total = 0.0
+            for x, y in elsewhere.held_out():
+                _, energy = net(x)
+                total += nn.functional.mse_loss(energy, y)
+            for x, y in elsewhere.data():
+                _, energy = net(x)
+                second.zero_grad()
+                nn.functional.mse_loss(energy, y).backward()
+                second.step()
+    """)
+    assert [each.code for each in lint_text(HEAD + text)] == ["AG104"]
+
+
 def test_an_optimizer_that_a_module_holds_is_not_taken_for_one_of_its_layers():
     text = textwrap.dedent("""
         class Coder(nn.Module):

@@ -480,6 +480,23 @@ class Trainer:
     assert [each.code for each in lint_text(HEAD + text)] == ["AG104"]
 
 
+def test_a_return_at_a_limit_refutes_nothing():
+    text = """
+def fit(batches):
+    done, total = 0, 0
+    for x in batches:
+        optimizer.zero_grad()
+        loss = net(x).sum()
+        loss.backward()
+        optimizer.step()
+        total += loss
+        done += 1
+        if done >= 1000:
+            return done
+"""
+    assert [each.code for each in lint_text(HEAD + text)] == ["AG104"]
+
+
 def test_a_script_is_followed_past_many_checks_of_its_options():
     names = [f"path{n}" for n in range(7)]
     options = "".join(f"parser.add_argument('--{name}')\n" for name in names)

@@ -254,8 +254,7 @@ def _decisions_to_negate(trace: Trace, suspects: Collection[Report]) -> list[Dec
             return -1
         if function_around(decision.node) in causing:
             return 0
-        loops = (isinstance(n, ir.For | ir.While) for each in branches for n in enclosing(each))
-        return 0 if any(loops) else 1
+        return 0 if any(map(_is_in_a_loop, branches)) else 1
 
     def is_idle(branch: ir.Node) -> bool:
         """The other answer would change only the log or the device, or end the run or the loop."""
@@ -275,11 +274,15 @@ def _shows_elsewhere(report: Report) -> bool:
 def _only_breaks(trace: Trace, branch: ir.Node) -> bool:
     """It may first make calls that touch no tensor, as to close a progress bar."""
     match branch:
-        case ir.If(then=[*calls, ir.Jump(kind="break") as jump], otherwise=[]):
+        case ir.If(then=[*calls, ir.Jump(kind="break") | ir.Return() as jump], otherwise=[]):
             are_calls = all(isinstance(each, ir.Evaluate) for each in calls)
-            is_idle = are_calls and not trace.effects.own_of(calls) & ~Effect.REPORT
-            return is_idle and jump not in trace.visits
+            is_idle = are_calls and not trace.effects.own_of([*calls, jump]) & ~Effect.REPORT
+            return is_idle and _is_in_a_loop(branch) and jump not in trace.visits
     return False
+
+
+def _is_in_a_loop(node: ir.Node) -> bool:
+    return any(isinstance(each, ir.For | ir.While) for each in enclosing(node))
 
 
 def _skips_training(trace: Trace, branch: ir.Node) -> bool:

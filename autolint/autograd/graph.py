@@ -194,6 +194,8 @@ class Tensor(Value):
     may_copy_a_result: bool = False
     # The number with which a factory has filled it.
     filled: float | None = None
+    # The number of axes that a factory has given it.
+    rank: int | None = None
 
     def __init__(
         self,

@@ -16,6 +16,7 @@ from autolint.interpreter.values.base import (
     Unknown,
     Val,
     Value,
+    is_integral,
     likely,
 )
 from autolint.interpreter.values.counts import COMPARISONS, Count, first_phase
@@ -99,6 +100,7 @@ def _on_plain(op: str, left: Val, right: Val) -> Val:
         result = keeper.parts[op, left, right] = Plain()
         _pass_hint(result, op, left, right)
         result.option = keeper.option
+        result.is_integral = op != "truediv" and is_integral(left) and is_integral(right)
     return keeper.parts[op, left, right]
 
 

@@ -19,6 +19,7 @@ from autolint.interpreter.values.base import (
     Unknown,
     Val,
     Value,
+    integer,
     likely,
 )
 from autolint.interpreter.values.functions import Function
@@ -164,7 +165,7 @@ class Torch(State):
 
     def attribute_of_unknown(self, vm: Machine, owner: Unknown, name: str) -> Val:
         if name in ("shape", "ndim", "device", "dtype"):
-            return owner.parts.setdefault(name, Plain(name))
+            return owner.parts.setdefault(name, integer(name) if name == "shape" else Plain(name))
         if name == "data" and owner.key == "grad":
             return owner
         if name == "data" and (tensor := tracked(owner)) and not inference.is_module_like(owner):

@@ -46,6 +46,7 @@ def check(trace: Trace) -> Iterator[Report]:
     listed_in: dict[Node, Loop] = {}
     for events in piles:
         events = [each for each in events if _grows_between_calls(each)] or events
+        events = _since_the_model_is_known(trace, events)
         first = events[0]
         if first.site.node in useful or not _has_a_graph(first):
             continue
@@ -81,6 +82,15 @@ def check(trace: Trace) -> Iterator[Report]:
             evidence=(first,),
         )
         yield _with_its_failure(trace, report, events)
+
+
+def _since_the_model_is_known(trace: Trace, events: list[Grew]) -> list[Grew]:
+    """Only the first backward shows which of an opaque model's results have a graph."""
+    backwards = trace.events(Backward)
+    if not backwards or _has_a_graph(events[0]):
+        return events
+    is_early = events[0].site.clock < backwards[0].site.clock
+    return [e for e in events if is_early and e.site.clock > backwards[0].site.clock] or events
 
 
 def _adds_only(sums: set[Node], event: Grew) -> bool:

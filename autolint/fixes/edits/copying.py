@@ -163,7 +163,10 @@ def save_a_copy(node: Node, storage: Storage, run: PatchedRun) -> Candidates:
     """This changes no value, whoever relies on the write."""
 
     def holds_it(part: ir.Node) -> bool:
-        return any(e.storage is storage for read in run.reads_of(part) for e in read.tensors)
+        tensors = (each for read in run.reads_of(part) for each in read.tensors)
+        # An index that is not known may give a view too.
+        viewed = ((each.op == "index" and each.twin) or each for each in tensors)
+        return any(each.storage is storage for each in viewed)
 
     op = node.site.node
     given, title = list(filter(holds_it, expr.operands(op))), "read a clone of"

@@ -153,6 +153,8 @@ class Unknown(Value):
     key: Val = MISSING
     # An operator gave it, so it is not None.
     is_computed: bool = False
+    # It is an integer, or a tuple of them such as a shape.
+    is_integral: bool = False
     # As a number, it is `offset` more than `base`.
     base: Unknown | None = None
     offset: int = 0
@@ -233,7 +235,7 @@ class Unknown(Value):
         return Items(make=make, size=self.length(vm))
 
     def length(self, vm: Machine) -> Val:
-        usual = defaulted(len(self.hint)) if isinstance(self.hint, str) else Plain()
+        usual = defaulted(len(self.hint)) if isinstance(self.hint, str) else integer()
         return self.parts.setdefault(("len",), usual)
 
     def unary(self, vm: Machine, op: str) -> Val:
@@ -261,7 +263,7 @@ class Unknown(Value):
         result = base.parts.get(("shift", offset))
         if not isinstance(result, Unknown):
             result = base.parts["shift", offset] = Plain()
-            result.base, result.offset = base, offset
+            result.base, result.offset, result.is_integral = base, offset, base.is_integral
             if isinstance(base.hint, int):
                 result.hint = base.hint + offset
         return result
@@ -281,7 +283,8 @@ class Plain(Unknown):
         return Plain()
 
     def get_item(self, vm: Machine, index: Val) -> Val:
-        return self.parts.setdefault(("item", index), vm.text_item(self, index))
+        item = integer() if self.is_integral else vm.text_item(self, index)
+        return self.parts.setdefault(("item", index), item)
 
     def set_item(self, vm: Machine, index: Val, value: Val) -> None:
         pass
@@ -289,13 +292,24 @@ class Plain(Unknown):
     def iterate(self, vm: Machine) -> Items:
         # A number has no items, so the caller has given something else than this default.
         kind = Unknown if isinstance(self.hint, int | float) else Plain
-        return Items(make=lambda index, last: kind(), size=self.length(vm))
+        make = integer if self.is_integral else kind
+        return Items(make=lambda index, last: make(), size=self.length(vm))
 
     def unary(self, vm: Machine, op: str) -> Val:
-        return Plain()
+        return integer() if self.is_integral else Plain()
 
     def augment(self, vm: Machine, op: str, other: Val) -> Val:
         return UNSUPPORTED
+
+
+def integer(name: str = "") -> Plain:
+    result = Plain(name)
+    result.is_integral = True
+    return result
+
+
+def is_integral(value: Val) -> bool:
+    return isinstance(value, int) or (isinstance(value, Plain) and value.is_integral)
 
 
 class Condition(Plain):

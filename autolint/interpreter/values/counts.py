@@ -26,6 +26,7 @@ class Length(int):
 class PartialLength(Plain):
     """The length of a container of which `seen` items are in sight."""
 
+    is_integral = True
     seen = 0
 
     def binary(self, vm: Machine, op: str, other: Val, reflected: bool) -> Val:
@@ -42,6 +43,7 @@ class Count(Plain):
     and `to_end` its distance from there: exact in the last iteration, and otherwise a lower bound.
     """
 
+    is_integral = True
     # The loop whose item it is.
     loop: Loop | None = None
 

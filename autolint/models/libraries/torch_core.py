@@ -65,7 +65,7 @@ _WITHOUT_GRADIENTS = ("torch.cuda.", "torch.backends.", "torch.random.", "torch.
 def _factory(name: str, vm: Machine, args: Args, kwargs: Kwargs) -> Val:
     if "out" in kwargs:
         return ops.unmodelled(vm, f"torch.{name}", args, kwargs)
-    size = args[0] if args and name in _SIZED else None
+    size = () if name not in _SIZED else args[:1] if name == "full" else args
     tensor = factories.fresh(vm, name, kwargs, size=size)
     return factories.full(tensor, args, kwargs) if name == "full" else tensor
 

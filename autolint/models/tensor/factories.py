@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from autolint.interpreter.values.base import (
@@ -14,7 +15,7 @@ from autolint.interpreter.values.base import (
 )
 from autolint.interpreter.values.sequences import Seq
 from autolint.models.state import state
-from autolint.models.tensor import boundary, gradients
+from autolint.models.tensor import boundary, gradients, layout
 from autolint.models.tensor.values import (
     Severed,
     TensorValue,
@@ -34,8 +35,9 @@ _FILLED = {"zeros": 0.0, "ones": 1.0}
 
 
 def fresh(
-    vm: Machine, name: str, kwargs: Kwargs, like: Val = None, size: Val = None
+    vm: Machine, name: str, kwargs: Kwargs, like: Val = None, size: Sequence[Val] = ()
 ) -> TensorValue:
+    """`size` is the arguments that give its shape."""
     tensor = TensorValue(vm.site(), name)
     tensor.filled = _FILLED.get(name.removeprefix("new_").removesuffix("_like"))
     model = like if isinstance(like, TensorValue) else None
@@ -51,10 +53,22 @@ def fresh(
     tensor.device = boundary.device_of(kwargs.get("device", "cpu" if standard else None))
     tensor.placed = kwargs.get("device", Unknown() if like or UNKNOWN_REST in kwargs else None)
     tensor.dense = like is None or bool(model and model.dense)
-    rows = size.items[0] if isinstance(size, Seq) and size.items else size
-    if isinstance(rows, int):
-        tensor.length(vm).hint = rows
+    lengths, is_whole = _lengths(size, kwargs)
+    if lengths and isinstance(lengths[0], int):
+        tensor.length(vm).hint = lengths[0]
+    if model and not name.startswith("new"):
+        tensor.rank = layout.rank_of(model)
+    elif is_whole:
+        tensor.rank = len(lengths)
     return gradients.apply_requires_grad(vm, tensor, kwargs)
+
+
+def _lengths(size: Sequence[Val], kwargs: Kwargs) -> tuple[Sequence[Val], bool]:
+    """The lengths of the axes that are in sight, and whether there are no others."""
+    match size:
+        case [Seq() as shape]:
+            return shape.items, shape.exact
+    return size, len(size) > 1 and UNKNOWN_REST not in kwargs
 
 
 def integers(vm: Machine, name: str) -> TensorValue:

@@ -5,11 +5,11 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Literal
 
 from autolint.autograd.events import Applied
-from autolint.interpreter.values.base import Items, Slice, Val
-from autolint.interpreter.values.counts import Count
+from autolint.interpreter.values.base import Items, Slice, Val, is_integral
 from autolint.interpreter.values.sequences import Seq
 from autolint.models.state import tape
 from autolint.models.tensor import ops
+from autolint.models.tensor.layout import is_whole, leaves_gaps, parts_of
 from autolint.models.tensor.values import TensorValue, cut_from, cuts_of, tracked
 
 if TYPE_CHECKING:
@@ -18,31 +18,19 @@ if TYPE_CHECKING:
 Style = Literal["basic", "advanced", "unsure"]
 
 
-def _parts(index: Val) -> list[Val]:
-    return index.items if isinstance(index, Seq) and index.kind == "tuple" else [index]
-
-
-def _is_ellipsis(part: object) -> bool:
-    return part is ...
-
-
-def _is_whole(part: Val) -> bool:
-    return _is_ellipsis(part) or (isinstance(part, Slice) and part.bounds == (None,) * 3)
-
-
 def _style(index: Val) -> Style:
     """Basic indexing gives a view, and advanced indexing a copy."""
     styles = set()
-    for part in _parts(index):
+    for part in parts_of(index):
         if isinstance(part, Seq) or (type(part) is TensorValue and part.scalar is False):
             styles.add("advanced")
-        elif not (part is None or _is_ellipsis(part) or isinstance(part, int | Slice | Count)):
+        elif not (part is None or is_whole(part) or is_integral(part) or isinstance(part, Slice)):
             styles.add("unsure")
     return "advanced" if "advanced" in styles else "unsure" if styles else "basic"
 
 
 def _index_tensors(index: Val) -> list[TensorValue]:
-    return [part for part in _parts(index) if type(part) is TensorValue and part.scalar is False]
+    return [part for part in parts_of(index) if type(part) is TensorValue and part.scalar is False]
 
 
 def _piece(vm: Machine, tensor: TensorValue, op: str) -> TensorValue:
@@ -66,13 +54,13 @@ def get_item(vm: Machine, tensor: TensorValue, index: Val) -> TensorValue:
         node.holds_for += (node,)
         for each in _index_tensors(index):
             node.save(each, node)
-    adds_axes = all(part is None or _is_whole(part) for part in _parts(index))
-    result.strided |= len(_parts(index)) > 1 and not adds_axes
+    adds_axes = all(part is None or is_whole(part) for part in parts_of(index))
+    result.strided |= leaves_gaps(index)
     given = {"input": tensor, "index": index}
     result.made_by = Applied(result.site, "unsqueeze" if adds_axes else "index", given, result.node)
     if style != "basic":
         tape(vm).emit(result.made_by)
-    keeps_an_axis = style == "advanced" or any(isinstance(p, Slice) for p in _parts(index))
+    keeps_an_axis = style == "advanced" or any(isinstance(p, Slice) for p in parts_of(index))
     result.scalar = False if keeps_an_axis else None
     return result
 
@@ -89,7 +77,7 @@ def set_item(vm: Machine, tensor: TensorValue, index: Val, value: Val) -> None:
     if node is not None:
         for each in _index_tensors(index):
             node.save(each, node)
-    whole = all(map(_is_whole, _parts(index)))
+    whole = all(map(is_whole, parts_of(index)))
     zeroes = whole and isinstance(value, int | float) and value == 0
     name = "write to a slice" if _style(index) == "basic" and not whole else "setitem"
     name = "zero_" if zeroes and tensor.grad_of else name

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import re
+from itertools import dropwhile
 
-from autolint.interpreter.values.base import Kwargs, likely
+from autolint.autograd.graph import Tensor
+from autolint.interpreter.values.base import Kwargs, Slice, Val, is_integral, likely
 from autolint.interpreter.values.objects import Instance
 from autolint.interpreter.values.sequences import Seq
 from autolint.models.tensor import optable
@@ -13,6 +15,9 @@ from autolint.models.tensor.values import TensorValue
 RESHAPES = frozenset({"reshape", "reshape_as", "flatten", "ravel", "contiguous"})
 KEEPING = RESHAPES | {"view", "view_as", "squeeze", "unsqueeze", "unflatten"}
 MAKING_DENSE = frozenset({"linear", "Linear", "matmul", "mm", "bmm", "contiguous", "Embedding"})
+# These make one axis of all but the last, and copy only if the strides do not allow a view.
+_FOLDING = frozenset({"linear", "Linear", "LazyLinear", "matmul"})
+_KEEPING_THE_SHAPE = frozenset({"to", "clone", "detach", "data", "Variable"})
 _AXES_OF_HEADS = 4
 _PRODUCT = re.compile(r"([a-zA-Z]+),([a-zA-Z]+)->([a-zA-Z]*)")
 _STRIDING = frozenset(
@@ -29,6 +34,68 @@ def is_strided(op: str, given: Kwargs, inputs: list[TensorValue]) -> bool:
         if tensor.strided:
             return op not in MAKING_DENSE
     return False
+
+
+def parts_of(index: Val) -> list[Val]:
+    return index.items if isinstance(index, Seq) and index.kind == "tuple" else [index]
+
+
+def is_ellipsis(part: object) -> bool:
+    return part is ...
+
+
+def is_whole(part: Val) -> bool:
+    return is_ellipsis(part) or (isinstance(part, Slice) and part.bounds == (None,) * 3)
+
+
+def leaves_gaps(index: Val) -> bool:
+    """Whether the entries that it takes of a contiguous tensor may not be next to each other."""
+    later = list(dropwhile(is_integral, parts_of(index)))[1:]
+    return not all(part is None or is_whole(part) for part in later)
+
+
+def rank_of(tensor: Tensor) -> int | None:
+    while tensor.rank is None and tensor.source and tensor.op in _KEEPING_THE_SHAPE:
+        tensor = tensor.source
+    return tensor.rank
+
+
+def _index_of(piece: TensorValue) -> list[Val]:
+    made = piece.made_by
+    return parts_of(made.arguments["index"]) if made and made.op == "index" else []
+
+
+def _axes_after_the_gap(piece: TensorValue) -> int | None:
+    """For a piece along one axis, as `states[:, t]` or `x[..., :2]`, how many axes follow it."""
+    parts, whole = _index_of(piece), piece.source
+    if whole is None or whole.strided:
+        return None
+    taken = [place for place, part in enumerate(parts) if not is_whole(part)]
+    if len(taken) != 1:
+        return None
+    [place] = taken
+    rank = len(parts) if any(map(is_ellipsis, parts[:place])) else rank_of(whole)
+    if rank is None:
+        return None
+    after = rank - place - 1
+    is_of_the_last_axis = after == 0 and isinstance(parts[place], Slice)
+    return after if is_integral(parts[place]) or is_of_the_last_axis else None
+
+
+def _folds_as_a_view(op: str, piece: TensorValue, given: Kwargs) -> bool:
+    """Whether a product takes the piece as it lies, since no gap parts the axes that it joins."""
+    after = _axes_after_the_gap(piece) if op in _FOLDING else None
+    if after is None or after > 2:
+        return False
+    # Two batches of matrices keep their last two axes, and need no broadcast if they are alike.
+    factors = (given.get(name) for name in ("input", "other"))
+    return after < 2 or all(_is_cut_alike(each, piece) for each in factors)
+
+
+def _is_cut_alike(other: Val, piece: TensorValue) -> bool:
+    if not (isinstance(other, TensorValue) and other.source is piece.source):
+        return False
+    return [*map(is_whole, _index_of(other))] == [*map(is_whole, _index_of(piece))]
 
 
 def is_piece_by_heads(tensor: TensorValue) -> bool:
@@ -55,7 +122,7 @@ def is_plain_product(equation: str) -> bool:
 
 def saves_a_copy(op: str, operand: str, tensor: TensorValue, given: Kwargs) -> bool:
     if tensor.strided and operand in optable.copied_when_strided(op):
-        return True
+        return not _folds_as_a_view(op, tensor, given)
     if operand != "input" or not op.startswith(("conv", "Conv", "LazyConv")):
         return False
     options = layer.attrs if isinstance(layer := given.get("self"), Instance) else given

@@ -21,6 +21,7 @@ from autolint.interpreter.values.base import (
     Val,
     Value,
     argument,
+    integer,
 )
 from autolint.interpreter.values.functions import Function
 from autolint.interpreter.values.objects import Instance
@@ -70,7 +71,8 @@ _QUERIES = [
 
 def _fact(vm: Machine, name: str) -> Val:
     """A size read at one place is taken to be the same each time, as caches keyed by it expect."""
-    return state(vm).notes.setdefault((name, vm.node), Plain(name))
+    fact = integer(name) if name in ("shape", "size") else Plain(name)
+    return state(vm).notes.setdefault((name, vm.node), fact)
 
 
 def _query(vm: Machine, tensor: TensorValue, args: Args, kwargs: Kwargs) -> Val:
@@ -140,7 +142,11 @@ def _type_as(vm: Machine, tensor: TensorValue, args: Args, kwargs: Kwargs) -> Va
 
 
 def _new(name: str) -> Method:
-    return lambda vm, tensor, args, kwargs: factories.fresh(vm, name, kwargs, like=tensor)
+    def method(vm: Machine, tensor: TensorValue, args: Args, kwargs: Kwargs) -> Val:
+        size = () if name == "new" else args  # That one may be given data.
+        return factories.fresh(vm, name, kwargs, tensor, size)
+
+    return method
 
 
 def _item(vm: Machine, tensor: TensorValue, args: Args, kwargs: Kwargs) -> Val:
@@ -177,7 +183,7 @@ METHODS: dict[str, Method] = {
     **{name: _cast("integer", None) for name in ("long", "int", "short", "byte", "char", "bool")},
     **{name: _new(name) for name in ("new", "new_zeros", "new_ones", "new_empty")},
     "new_full": lambda vm, tensor, args, kwargs: factories.full(
-        factories.fresh(vm, "new_full", kwargs, like=tensor), args, kwargs
+        factories.fresh(vm, "new_full", kwargs, tensor, args[:1]), args, kwargs
     ),
     **dict.fromkeys(_QUERIES, _query),
     **dict.fromkeys(("equal", "allclose"), _compare),

@@ -19,6 +19,7 @@ from autolint.interpreter.values.base import (
     Unknown,
     Val,
     Value,
+    integer,
     likely,
 )
 from autolint.interpreter.values.mappings import Map
@@ -74,7 +75,7 @@ class TensorValue(Tensor):
 
     def length(self, vm: Machine) -> Plain:
         if self._length is None:
-            self._length = Plain()
+            self._length = integer()
         return self._length
 
     def truth(self, vm: Machine) -> bool | None:
