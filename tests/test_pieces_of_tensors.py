@@ -108,3 +108,45 @@ poses.sum().backward()
     assert torch_error(script.read_text())
     assert main(["--isolated", "--no-cache", "--fix", str(script)]) == 0
     assert not torch_error(script.read_text())
+
+
+@pytest.mark.parametrize("shape", ["x.shape", "x.size()"])
+@pytest.mark.parametrize(
+    ("names", "axes", "fails"),
+    [
+        ("a, b, c", "2, 5, 3", True),
+        ("a, b, c, d", "2, 5, 3, 3", False),
+        ("a, *b", "2, 5, 3, 3", False),
+    ],
+)
+def test_the_number_of_axes_is_known_from_an_unpacked_shape(shape, names, axes, fails):
+    start = f"import torch\nx = torch.rand({axes}) + 1\n{names} = {shape}\n"
+    assert_both_say(fails, start + recurrence("x.clone()", ":, t", "layer({})"))
+
+
+BANK = """\
+import torch
+layer, bank = torch.nn.Linear(3, 3), torch.rand({bank})
+scores = {product}
+bank[0] = 1.0
+scores.sum().backward()
+"""
+# The shape of the bank, its product with a layer's output, and whether that saves the bank itself.
+PRODUCTS = [
+    ("5, 3", "layer(torch.rand(2, 3)) @ bank.t()", True),
+    ("5, 3", "layer(torch.rand(2, 4, 3)) @ bank.T", True),
+    ("5, 3", "torch.matmul(layer(torch.rand(2, 2, 4, 3)), bank.transpose(0, 1))", True),
+    ("3, 5", "layer(bank.t())", True),
+    ("2, 3, 5", "layer(bank.transpose(1, 2))", False),
+    ("2, 4, 2, 3", "layer(torch.rand(2, 2, 4, 3)) @ bank.permute(0, 2, 3, 1)", False),
+    ("2, 4, 3", "torch.einsum('btd,de->bte', bank, layer.weight)", True),
+    ("2, 4, 3", "torch.einsum('btd,de->tbe', bank, layer.weight)", False),
+    ("2, 3, 4", "torch.einsum('bdt,de->bte', bank, layer.weight)", False),
+    ("2, 2, 4, 3", "torch.einsum('bhid,bhjd->bhij', layer(torch.rand(2, 2, 4, 3)), bank)", True),
+    ("2, 4, 2, 3", "torch.einsum('bhid,bjhd->bhij', layer(torch.rand(2, 2, 4, 3)), bank)", False),
+]
+
+
+@pytest.mark.parametrize(("bank", "product", "is_saved"), PRODUCTS)
+def test_a_product_saves_its_factor_unless_it_must_copy(bank, product, is_saved):
+    assert_both_say(is_saved, BANK.format(bank=bank, product=product))

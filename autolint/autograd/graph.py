@@ -194,7 +194,7 @@ class Tensor(Value):
     may_copy_a_result: bool = False
     # The number with which a factory has filled it.
     filled: float | None = None
-    # The number of axes that a factory has given it.
+    # The number of axes that a factory has given it, or that its shape is unpacked into.
     rank: int | None = None
 
     def __init__(

@@ -38,6 +38,7 @@ from autolint.models.tensor import (
     custom_functions,
     grad_mode,
     gradients,
+    layout,
     protocol,
     summands,
 )
@@ -45,6 +46,7 @@ from autolint.models.tensor.values import (
     Severed,
     TensorValue,
     as_tensor,
+    known_usage,
     may_be_tensor,
     node_of_opaque,
     tracked,
@@ -164,6 +166,8 @@ class Torch(State):
         return target if result is tensor else result
 
     def attribute_of_unknown(self, vm: Machine, owner: Unknown, name: str) -> Val:
+        if name == "shape" and (known := known_usage(owner)):
+            layout.note_rank(known.tensor, vm.node)
         if name in ("shape", "ndim", "device", "dtype"):
             return owner.parts.setdefault(name, integer(name) if name == "shape" else Plain(name))
         if name == "data" and owner.key == "grad":

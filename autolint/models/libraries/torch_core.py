@@ -204,10 +204,11 @@ def _attention(vm: Machine, path: str, args: Args, kwargs: Kwargs) -> Val:
 
 
 def _einsum(vm: Machine, args: Args, kwargs: Kwargs) -> Val:
-    """A product in which no axes have to be merged is a `bmm` of views, which saves them."""
+    """A product whose axes can be merged without a copy is a `bmm` of views, which saves them."""
     equation = argument(args, kwargs, 0, "equation")
     operands = args[1].items if len(args) == 2 and isinstance(args[1], Seq) else args[1:]
-    if not (isinstance(equation, str) and len(operands) == 2 and layout.is_plain_product(equation)):
+    is_of_two = isinstance(equation, str) and len(operands) == 2
+    if not (is_of_two and layout.is_product_of_views(str(equation), operands)):
         return ops.call(vm, "torch.einsum", args, kwargs)
     result = ops.call(vm, "torch.bmm", operands, {})
     if isinstance(result, TensorValue):  # Its axes are then put in the order that was asked for.

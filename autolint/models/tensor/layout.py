@@ -6,18 +6,22 @@ import re
 from itertools import dropwhile
 
 from autolint.autograd.graph import Tensor
-from autolint.interpreter.values.base import Kwargs, Slice, Val, is_integral, likely
+from autolint.interpreter.values.base import Args, Kwargs, Slice, Val, is_integral, likely
 from autolint.interpreter.values.objects import Instance
 from autolint.interpreter.values.sequences import Seq
 from autolint.models.tensor import optable
 from autolint.models.tensor.values import TensorValue
+from autolint.syntax import ir
 
 RESHAPES = frozenset({"reshape", "reshape_as", "flatten", "ravel", "contiguous"})
 KEEPING = RESHAPES | {"view", "view_as", "squeeze", "unsqueeze", "unflatten"}
 MAKING_DENSE = frozenset({"linear", "Linear", "matmul", "mm", "bmm", "contiguous", "Embedding"})
 # These make one axis of all but the last, and copy only if the strides do not allow a view.
 _FOLDING = frozenset({"linear", "Linear", "LazyLinear", "matmul"})
-_KEEPING_THE_SHAPE = frozenset({"to", "clone", "detach", "data", "Variable"})
+_KEEPING_THE_RANK = frozenset(
+    "to clone detach data Variable Parameter contiguous transpose permute linear Linear "
+    "layer_norm LayerNorm dropout Dropout relu ReLU tanh Tanh sigmoid Sigmoid gelu GELU".split()
+)
 _AXES_OF_HEADS = 4
 _PRODUCT = re.compile(r"([a-zA-Z]+),([a-zA-Z]+)->([a-zA-Z]*)")
 _STRIDING = frozenset(
@@ -55,9 +59,17 @@ def leaves_gaps(index: Val) -> bool:
 
 
 def rank_of(tensor: Tensor) -> int | None:
-    while tensor.rank is None and tensor.source and tensor.op in _KEEPING_THE_SHAPE:
+    while tensor.rank is None and tensor.source and tensor.op in _KEEPING_THE_RANK:
         tensor = tensor.source
-    return tensor.rank
+    return 2 if tensor.op == "t" else tensor.rank
+
+
+def note_rank(tensor: Tensor | None, shape: ir.Node) -> None:
+    """`rows, columns = x.shape` shows how many axes there are."""
+    match shape.parent:
+        case ir.Assign(targets=[ir.Display(items=names)]) if tensor:
+            if ir.Starred not in map(type, names):
+                tensor.rank = len(names)
 
 
 def _index_of(piece: TensorValue) -> list[Val]:
@@ -84,7 +96,11 @@ def _axes_after_the_gap(piece: TensorValue) -> int | None:
 
 def _folds_as_a_view(op: str, piece: TensorValue, given: Kwargs) -> bool:
     """Whether a product takes the piece as it lies, since no gap parts the axes that it joins."""
-    after = _axes_after_the_gap(piece) if op in _FOLDING else None
+    if op not in _FOLDING:
+        return False
+    if rank_of(piece) == 2:
+        return True
+    after = _axes_after_the_gap(piece)
     if after is None or after > 2:
         return False
     # Two batches of matrices keep their last two axes, and need no broadcast if they are alike.
@@ -110,14 +126,22 @@ def is_piece_by_heads(tensor: TensorValue) -> bool:
     return made.op == "reshape" and isinstance(shape, Seq) and len(shape.items) >= _AXES_OF_HEADS
 
 
-def is_plain_product(equation: str) -> bool:
-    """Whether an `einsum` sums over one axis, with at most one for the batch and each operand."""
+def is_product_of_views(equation: str, operands: Args) -> bool:
+    """Whether an `einsum` sums over one axis, and joins only axes that lie next to each other."""
     found = _PRODUCT.fullmatch(equation.replace(" ", ""))
     if found is None or any(len(set(each)) < len(each) for each in found.groups()):
         return False
     left, right, result = map(set, found.groups())
-    kinds = (left & right & result, left - right, right - left)
-    return len((left & right) - result) == 1 and all(len(e) < 2 and e <= result for e in kinds)
+    if len((left & right) - result) != 1 or not left ^ right <= result:
+        return False
+    kinds = (left & right, left - right, right - left)
+    runs = ["".join(axis for axis in found[3] if axis in each) for each in kinds]
+    return all(
+        run in axes and isinstance(operand, TensorValue) and operand.dense
+        for axes, operand in zip(found.groups(), operands, strict=False)
+        for run in runs
+        if len(run) > 1 and run[0] in axes
+    )
 
 
 def saves_a_copy(op: str, operand: str, tensor: TensorValue, given: Kwargs) -> bool:

@@ -27,7 +27,7 @@ from autolint.interpreter.values.functions import Function
 from autolint.interpreter.values.objects import Instance
 from autolint.interpreter.values.sequences import Seq, tuple_of
 from autolint.models.state import state, tape
-from autolint.models.tensor import boundary, factories, gradients, indexing, ops, optable
+from autolint.models.tensor import boundary, factories, gradients, indexing, layout, ops, optable
 from autolint.models.tensor.values import Severed, TensorValue, tracked
 
 if TYPE_CHECKING:
@@ -51,7 +51,7 @@ _REFLECTED = {
 }
 _COMMUTING = ("add", "mul", "and", "or", "xor", "eq", "ne", "lt", "le", "gt", "ge")
 _GRAD = ("grad", "_grad")
-_TRANSPOSES = ("T", "mT", "H", "mH")
+_TRANSPOSES, _BATCHED_TRANSPOSES = ("T", "H"), ("mT", "mH")
 _FACTS = frozenset({"shape", "ndim", "dtype", "device", "is_cuda", "is_sparse", "layout"})
 _QUERIES = [
     "size",
@@ -76,6 +76,7 @@ def _fact(vm: Machine, name: str) -> Val:
 
 
 def _query(vm: Machine, tensor: TensorValue, args: Args, kwargs: Kwargs) -> Val:
+    layout.note_rank(tensor, vm.node)
     return _fact(vm, "size")
 
 
@@ -207,9 +208,13 @@ def get_attr(vm: Machine, tensor: TensorValue, name: str) -> Val:
         return gradients.read_grad(vm, tensor)
     if name == "dtype" and tensor.integral:
         return vm.domain.library(vm, "torch.int64")
+    if name == "shape":
+        layout.note_rank(tensor, vm.node)
     if name in _FACTS:
         return _fact(vm, name)
     if name in _TRANSPOSES:
+        return ops.call(vm, "Tensor.t", [tensor], {})
+    if name in _BATCHED_TRANSPOSES:
         return ops.call(vm, "Tensor.transpose", [tensor, 0, 1], {})
     if name in ("real", "imag"):
         return ops.call(vm, f"torch.{name}", [tensor], {})
