@@ -20,6 +20,9 @@ LIKELY = 2  # One of several results of a module that is opaque.
 ASSUMED = 3  # True of nearly every module or criterion, though this one is opaque.
 CERTAIN = 4
 
+# How a cut is made by `weight.data = value` or `weight.data.copy_(value)`.
+NEW_DATA = "a write to `.data`"
+
 _serials = itertools.count()
 _NO_LEAVES: frozenset[Leaf] = frozenset()
 

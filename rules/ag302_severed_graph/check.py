@@ -57,10 +57,10 @@ from .reach import (
     trains,
 )
 from .reports import CUT_OFF, DEAD_TERM, STARVED, report_of
-from .rewrapping import rewrapping
+from .rewrapping import hands_on_without_a_graph, rewrapping
 
 # New weights that feed only one of these are not meant to stay as they are.
-_STEPWISE = ("argmax", "sign", "round")
+_STEPWISE = ("argmax", "sign", "round", "an integer cast")
 
 
 def check(trace: Trace) -> Iterator[Report]:
@@ -290,7 +290,8 @@ def _starved(trace: Trace) -> Iterator[Report]:
             or is_a_slip(cut)
             or is_a_round_trip(trace, cut)
             or is_unscored(trace, cut)
-            or (cut.how in _STEPWISE and not any(map(_is_set_by_hand, behind)))
+            or hands_on_without_a_graph(cut, behind)
+            or (_is_stepwise(cut, behind) and not any(map(_is_set_by_hand, behind)))
         )
         if cut := likeliest(each for each in starving if not is_baseline(trace, each)):
             report = report_of(cut, backward, STARVED, False)
@@ -298,6 +299,12 @@ def _starved(trace: Trace) -> Iterator[Report]:
                 report = replace(report, assumption="no caller loads trained weights into them")
             yield report
             return
+
+
+def _is_stepwise(cut: Cut, weights: set[Leaf]) -> bool:
+    """A network behind a comparison may give a fixed mask, but a threshold is there to learn."""
+    is_a_threshold = cut.how in COMPARISONS and weights <= {cut.source, *cut.source.parents}
+    return is_a_threshold or cut.how in _STEPWISE
 
 
 def _holds_loaded_weights(trace: Trace, cut: Cut) -> bool:

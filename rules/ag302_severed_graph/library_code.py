@@ -28,7 +28,7 @@ from autolint.autograd.graph import Cut, Leaf, Node, Term, has_weights_behind, l
 from .operands import constant_derivatives, unscored_draws
 from .reach import is_baseline, out_of_reach, sees_everything, trains
 from .reports import CUT_OFF, DEAD_TERM, STARVED_MODULE, report_of
-from .rewrapping import rewrapping
+from .rewrapping import hands_on_without_a_graph, rewrapping
 
 
 def in_library_code(trace: Trace, backward: Backward, inputs: set[Leaf]) -> Iterator[Report]:
@@ -57,6 +57,7 @@ def in_library_code(trace: Trace, backward: Backward, inputs: set[Leaf]) -> Iter
                 yield report_of(cut, backward, CUT_OFF, False)
             weights = set(leaves_behind(cut.source)) - inputs - backward.fed
             is_slip = weights and (is_a_slip(cut) or is_a_round_trip(trace, cut) or _rewraps(cut))
+            is_slip = is_slip or (weights and hands_on_without_a_graph(cut, weights))
             if is_slip and not sees_everything(backward):
                 is_slip = not _rewraps(cut) and out_of_reach(trace, [backward], weights)
             if is_slip and (_is_a_count(cut) or _is_a_moving_average(cut, inputs)):
@@ -80,7 +81,7 @@ def _initialises(trace: Trace, cut: Cut, backward: Backward) -> bool:
     """Whether the constructor makes a weight of it, as one does that reparameterises a layer."""
     called = _clock_of_the_call(trace)
     weights = (each for each in backward.fed if isinstance(each, Leaf) and each.tensor.is_parameter)
-    return any(each.site.clock < called and cut in each.tensor.cuts for each in weights)
+    return cut.site.clock < called and any(cut in each.tensor.cuts for each in weights)
 
 
 def _constant_operand(trace: Trace, backward: Backward) -> Cut | None:

@@ -7,7 +7,7 @@ from autolint.analysis.formulas import COMPARISONS
 from autolint.analysis.rule import Report
 from autolint.analysis.wording import callee, detaches_an_argument, quoted
 from autolint.autograd.events import Backward
-from autolint.autograd.graph import Cut, Term
+from autolint.autograd.graph import NEW_DATA, Cut, Term
 from autolint.diagnostics.torch_errors import NO_GRAPH
 
 CUT_OFF = "what is computed from it trains nothing behind it"
@@ -25,6 +25,7 @@ _ADVICE = {
     "data": "use the tensor itself, not its `.data`",
     "Variable": "use the tensor itself, without wrapping it again",
     "Parameter": "use the tensor itself, without wrapping it again",
+    NEW_DATA: "give the computed weights to the layer's function, such as `F.linear`",
     "all_gather": "put this process's own tensor back into the list, at its rank",
     "normal": "draw it as `mean + std * torch.randn_like(std)`",
     "checkpoint": "pass `use_reentrant=False`",

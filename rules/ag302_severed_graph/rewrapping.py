@@ -1,13 +1,16 @@
-"""A loss that rests only on new leaves, which hide where its graph was lost."""
+"""Values that are wrapped in new leaves, which hide where their graph was lost."""
 
 from __future__ import annotations
+
+from collections.abc import Iterable
 
 from autolint.analysis.cuts import likeliest
 from autolint.analysis.gradient_cycle import precedes_the_loops, without_data
 from autolint.analysis.guesses import is_under_a_guess
+from autolint.analysis.places import forward_calls
 from autolint.analysis.trace import Trace
 from autolint.autograd.events import Backward
-from autolint.autograd.graph import CERTAIN, Cut, Leaf, Node, Tensor, ancestors
+from autolint.autograd.graph import CERTAIN, NEW_DATA, Cut, Leaf, Node, Tensor, ancestors
 from autolint.interpreter.effects import Effect
 
 _REWRAPPING = ("detach", "data", "Variable")
@@ -49,3 +52,15 @@ def _copying_of(trace: Trace, tensor: Tensor) -> Cut | None:
         return None  # It may stand in for a loss that has no graph on odd data.
     how = copy.op if result else "torch.tensor"
     return Cut(copy.site, how, Node(copy.site, "input", [], CERTAIN), of_scalar=True)
+
+
+def hands_on_without_a_graph(cut: Cut, weights: Iterable[Leaf]) -> bool:
+    """Whether a `forward` wraps or stores what these weights gave, as if that kept its graph.
+
+    Weights that it also updates itself, as a moving average, are not meant to get a gradient.
+    """
+    if cut.how not in ("Variable", NEW_DATA) or not forward_calls(cut.site):
+        return False
+    writes = (write for each in weights for write in each.tensor.storage.writes)
+    is_kept_by_hand = any(forward_calls(each.site) for each in writes)
+    return cut.source.is_computed and not is_kept_by_hand

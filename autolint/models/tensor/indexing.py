@@ -90,7 +90,9 @@ def set_item(vm: Machine, tensor: TensorValue, index: Val, value: Val) -> None:
     for made in tensor.storage.writes[before:]:
         given = {"input": tensor, "index": index, "value": value}
         made.by = tape(vm).emit(Applied(site, "setitem", given, node))
-    tensor.cuts = cuts_of([tensor, value])
+    # To set the entries that a mask picks makes a float of that mask.
+    masks = _index_tensors(index) if node is None and isinstance(value, int | float) else ()
+    tensor.cuts = cuts_of([tensor, value, *masks])
     tensor.terms = ()
 
 

@@ -7,7 +7,7 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from autolint.autograd.events import Applied, ForbiddenWrite, Grew
-from autolint.autograd.graph import ASSUMED, CERTAIN, LIKELY, MAYBE, Cut, Node
+from autolint.autograd.graph import ASSUMED, CERTAIN, LIKELY, MAYBE, NEW_DATA, Cut, Node
 from autolint.interpreter.context import Site
 from autolint.interpreter.values.base import (
     ITERATED,
@@ -315,6 +315,14 @@ def _in_place(vm: Machine, applied: Applied, op: Op, operands: Operands) -> Tens
     return target
 
 
+def note_new_data(vm: Machine, target: TensorValue, sources: list[TensorValue]) -> None:
+    """Weights that a `forward` computes lose their graph on the way into a layer's `.data`."""
+    weights = target.storage.leaf.tensor if target.storage.leaf else None
+    computed = [each for each in sources if each.node and each.node.is_computed]
+    if weights and weights.is_parameter and computed and state(vm).module_depth:
+        weights.cuts = cut_from(vm.site(), NEW_DATA, computed)[-1:]
+
+
 def write(
     vm: Machine,
     site: Site,
@@ -337,6 +345,8 @@ def write(
             tape(vm).havoc_gradients(site, [target.grad_of])
     if layout.is_piece_by_heads(target) and min(tape(vm).mode, target.requires_grad) >= ASSUMED:
         tape(vm).emit(ForbiddenWrite(site, target, name, "split", ASSUMED))
+    if name == "copy_" and target.untracked:
+        note_new_data(vm, target, sources)
     allowed = tape(vm).write(site, target, name, sources)
     base = target.base or target
     if node is None or target.integral:

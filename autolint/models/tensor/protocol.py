@@ -265,6 +265,7 @@ def set_attr(vm: Machine, tensor: TensorValue, name: str, value: Val) -> None:
                 gradients.write_grad(vm, owner, value)
         elif source is None or source.storage is not tensor.storage or _was_swapped_out(source):
             sources = [source] if source else []
+            ops.note_new_data(vm, tensor, sources)
             tape(vm).write(vm.site(), boundary.alias(vm, tensor, "data"), "data", sources)
         elif tensor.leaf is not None:
             tape(vm).emit(WeightsUsed(vm.site(), [source], "loaded", frozenset([tensor.leaf])))
