@@ -544,3 +544,46 @@ for x in elsewhere.data():
     criterion(critic(fake), x).backward()
 """
     assert [each.code for each in lint_text(text, {"AG102"})] == ["AG102"]
+
+
+TASKS = """\
+import torch
+net = torch.nn.Linear(3, 1)
+optimizer = torch.optim.SGD(net.parameters(), lr=0.1)
+for x in torch.ones(8, 3):
+    if x.sum() > 100:
+        optimizer.zero_grad()
+        net(x).abs().backward()
+        optimizer.step()
+    else:
+        <pass|optimizer.zero_grad()>
+        net(x).backward()
+        optimizer.step()
+print(net.bias.grad.item())
+"""
+
+
+@pytest.mark.parametrize("buggy", [True, False])
+def test_an_arm_with_an_update_of_its_own_does_not_clear_for_the_other(buggy):
+    text = version_of(TASKS, buggy)
+    assert run_text(text).last_line == ("8.0" if buggy else "1.0")
+    assert [each.code for each in lint_text(text)] == ["AG401"] * buggy
+
+
+def test_only_the_last_of_several_updates_may_free_the_graph():
+    text = """\
+import torch
+x, heads = torch.ones(3, requires_grad=True), torch.nn.Linear(3, 1)
+optimizer = torch.optim.SGD(heads.parameters(), lr=0.1)
+shared = x.exp()
+for is_last in torch.arange(8) == 7:
+    optimizer.zero_grad()
+    if is_last:
+        heads(shared).backward()
+        optimizer.step()
+    else:
+        heads(shared).backward(retain_graph=True)
+        optimizer.step()
+"""
+    assert not run_text(text).error
+    assert lint_text(text, {"AG101", "AG102"}) == []

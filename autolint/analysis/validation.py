@@ -8,21 +8,21 @@ from autolint.analysis import replays
 from autolint.analysis.conditioning import scaler_calls
 from autolint.analysis.expected import is_expected, is_in_a_unit_test
 from autolint.analysis.exploration import Explorer
-from autolint.analysis.failures import Failure
 from autolint.analysis.gradient_cycle import written_backwards
 from autolint.analysis.guesses import (
     is_of_a_type,
     misses_an_attribute,
 )
+from autolint.analysis.mixed_arms import needs_both_arms
 from autolint.analysis.replays import Key, is_blind, runs_as_often, same_bug, trains_nothing
 from autolint.analysis.rule import Report
 from autolint.analysis.suspicions import reports, suspicions
 from autolint.analysis.trace import Trace
 from autolint.autograd.conditioning import ScalerCall
-from autolint.autograd.events import Backward, Clear, Step
+from autolint.autograd.events import Clear, Step
 from autolint.autograd.graph import CERTAIN
 from autolint.diagnostics.torch_errors import NO_GRAPH
-from autolint.interpreter.context import Activation, Iteration, Site
+from autolint.interpreter.context import Site
 from autolint.interpreter.effects import Effect
 from autolint.interpreter.expressions import usual_answer
 from autolint.interpreter.loops import MORE_ITERATIONS
@@ -115,7 +115,7 @@ def _survivors(explorer: Explorer, trace: Trace, suspects: dict[Key, Report]) ->
                 if (
                     (report.rule.paths == "all" and trace.is_library_code)
                     or runs_as_often(report, trace, replay)
-                    or (varies and not again and _may_mix_the_arms(trace, decision, report))
+                    or (varies and not again and _may_mix(trace, decision, report))
                     or (not varies and _may_exclude_the_options(trace, decision, report))
                 ):
                     del suspects[report.key]
@@ -205,33 +205,8 @@ def _guards(trace: Trace, decision: Decision, report: Report) -> bool:
     return not around.isdisjoint(_branches(trace, decision))
 
 
-def _may_mix_the_arms(trace: Trace, decision: Decision, report: Report) -> bool:
-    """Whether both arms have a backward, as when only the last pass frees the graph."""
-    return any(
-        isinstance(branch, ir.If)
-        and all(
-            Effect.BACKWARD in trace.effects.own_of(arm) for arm in (branch.then, branch.otherwise)
-        )
-        and not _is_within_one_pass(report, branch)
-        for branch in _branches(trace, decision)
-    )
-
-
-def _is_within_one_pass(report: Report, branch: ir.If) -> bool:
-    """Whether one run of an arm has all the calls that make the bug, whatever other runs do."""
-    calls = {*(each.site for each in report.facts(Backward)), report.cause, report.failure}
-    calls |= {each.error.freed_by.site for each in report.facts(Failure) if each.error.freed_by}
-    passes = [_pass_through(branch, each) for each in calls if each]
-    return len(passes) > 1 and len(set(passes)) == 1 and None not in passes
-
-
-def _pass_through(branch: ir.If, site: Site) -> tuple[Activation, Iteration | None] | None:
-    """Which run of the branch has led to the site, if any has."""
-    frame = next((each for each in site.stack() if branch in enclosing(each.node)), None)
-    if frame is None:
-        return None
-    around = (each for each in frame.iterations() if branch not in enclosing(each.loop.node))
-    return frame.activation, next(around, None)
+def _may_mix(trace: Trace, decision: Decision, report: Report) -> bool:
+    return any(needs_both_arms(trace, each, report) for each in _branches(trace, decision))
 
 
 def _decisions_to_negate(trace: Trace, suspects: Collection[Report]) -> list[Decision]:
