@@ -24,6 +24,21 @@ MODIFIED = "modified by an inplace operation"
 
 # The rule, the code, a caller that keeps the assumption, and what torch then says or prints.
 BUGS = {
+    "the sizes of the layers are all that a constructor takes": (
+        "AG304",
+        """
+        class Stack(nn.Module):
+            def __init__(self, *sizes):
+                super().__init__()
+                self.layers = [nn.Linear(sizes[i], sizes[i + 1]) for i in range(len(sizes) - 1)]
+            def forward(self, v):
+                for layer in self.layers:
+                    v = layer(v)
+                return v
+        """,
+        "print(len(list(Stack(3, 3, 3).parameters())))",
+        "0",
+    ),
     "each pass stores a new head": (
         "AG304",
         """

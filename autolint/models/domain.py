@@ -278,12 +278,15 @@ class Torch(State):
         return function
 
     def define_class(self, vm: Machine, node: ir.Class, bases: Args) -> Args:
+        """A class with a `forward` and an opaque ancestor is taken for a module."""
+        known = [each for base in bases if isinstance(base, Class) for each in base.mro]
+        if any(each.node is None and each.path.startswith("torch.") for each in known):
+            return bases
         has_forward = any(isinstance(e, ir.Define) and e.value.name == FORWARD for e in node.body)
-        if has_forward and any(isinstance(base, Unknown | Native) for base in bases):
-            known = [each for base in bases if isinstance(base, Class) for each in base.mro]
-            if not any(each.node is None and each.path.startswith("torch.") for each in known):
-                return [*bases, OPAQUE_BASE]
-        return bases
+        is_opaque = any(isinstance(base, Unknown | Native) for base in bases) or any(
+            each.unknown_bases for each in known if each.node
+        )
+        return [*bases, OPAQUE_BASE] if has_forward and is_opaque else bases
 
     def class_defined(self, vm: Machine, cls: Val) -> None:
         """An optimizer's own `step` is taken for a plain step, unless it does more than that."""

@@ -37,10 +37,12 @@ def codes(text, loss=None):
     return [each.code for each in lint_text(program)]
 
 
-@pytest.mark.parametrize("base", ["transformers.BertPreTrainedModel", "MessagePassing"])
+@pytest.mark.parametrize("base", ["transformers.BertPreTrainedModel", "MessagePassing", "Family"])
 @pytest.mark.parametrize(("holder", "found"), [("list", ["AG304"]), ("nn.ModuleList", [])])
 def test_a_subclass_must_register_its_layers(base, holder, found):
     subclass = f"""
+        class Family(transformers.PreTrainedModel):
+            base_model_prefix = "tagger"
         class Tagger({base}):
             def __init__(self):
                 super().__init__()

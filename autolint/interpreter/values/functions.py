@@ -123,7 +123,9 @@ class Function(Value):
                 value = args[position]
                 position += 1
             elif kind == "star":
-                exact = not (open_ended and kwargs[UNKNOWN_REST] == "*")
+                # Whoever calls a function that takes nothing else gives it something.
+                is_all = parameter is self.node.parameters[-1] and position == len(args) <= 1
+                exact = not (open_ended and (kwargs[UNKNOWN_REST] == "*" or is_all))
                 value, position = Seq("tuple", args[position:], exact, vm.clock), len(args)
             elif kind == "double_star":
                 rest = {key: each for key, each in kwargs.items() if key not in variables}
