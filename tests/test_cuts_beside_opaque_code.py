@@ -81,3 +81,32 @@ def test_a_parameter_beside_an_opaque_trunk_is_starved(reading, codes):
     text = program(network=TEMPERED.format(reading))
     assert [each.code for each in lint_text(text)] == codes
     assert run_text(text).last_line.startswith("[1.0, ") == bool(codes)
+
+
+UPDATE = """\
+import torch
+def update(optimizer, log_probs, returns):
+    losses = [-log_prob * gain for log_prob, gain in zip(log_probs, returns)]
+    optimizer.zero_grad()
+    ({}).backward()
+    optimizer.step()
+"""
+EPISODE = """\
+scores = torch.zeros(3, requires_grad=True)
+update(torch.optim.SGD([scores], lr=0.1), scores.log_softmax(0), [1.0, 2.0, 3.0])
+"""
+
+
+@pytest.mark.parametrize(
+    ("loss", "is_cut"),
+    [
+        ("torch.tensor(losses).sum()", True),
+        ("-0.5 * torch.FloatTensor(losses).to('cpu').mean() / len(returns)", True),
+        ("torch.stack(losses).sum()", False),
+        ("torch.tensor(returns).sum() * log_probs[0]", False),
+    ],
+)
+def test_a_loss_that_is_the_total_of_a_copied_list_has_no_graph(loss, is_cut):
+    program = UPDATE.format(loss)
+    assert ("does not require grad" in run_text(program + EPISODE).error) is is_cut
+    assert [each.code for each in lint_text(program)] == ["AG302"] * is_cut

@@ -24,6 +24,31 @@ MODIFIED = "modified by an inplace operation"
 
 # The rule, the code, a caller that keeps the assumption, and what torch then says or prints.
 BUGS = {
+    "the first of two losses is gathered by torch.tensor": (
+        "AG302",
+        """
+        def semantic_loss(scores, targets):
+            errors, sizes = [], []
+            for row, target in zip(scores, targets):
+                errors.append(F.cross_entropy(row, target))
+                sizes.append(row.softmax(0).pow(2).mean())
+            return torch.tensor(errors).mean(), torch.stack(sizes).mean()
+        """,
+        "semantic_loss(x, y)[0].backward()",
+        NO_GRAPH,
+    ),
+    "a loss calls its network in a loop": (
+        "AG302",
+        """
+        def noisy_loss(critic, v, draws):
+            errors = []
+            for _ in range(draws):
+                errors.append(F.mse_loss(critic(v + torch.randn_like(v)), v))
+            return torch.mean(torch.tensor(errors))
+        """,
+        "noisy_loss(net, y, 3).backward()",
+        NO_GRAPH,
+    ),
     "the sizes of the layers are all that a constructor takes": (
         "AG304",
         """
@@ -888,6 +913,11 @@ BUGS = {
 }
 
 SILENT = {
+    "a loss gives its parts as numbers too": """
+        def semantic_loss(scores, targets):
+            errors = [F.cross_entropy(row, target) for row, target in zip(scores, targets)]
+            return torch.tensor(errors).mean(), torch.stack(errors).mean()
+    """,
     "a loss hands back the leaf that it has made of its input": """
         class Constraint:
             def loss(self, scores):

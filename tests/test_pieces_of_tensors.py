@@ -150,3 +150,24 @@ PRODUCTS = [
 @pytest.mark.parametrize(("bank", "product", "is_saved"), PRODUCTS)
 def test_a_product_saves_its_factor_unless_it_must_copy(bank, product, is_saved):
     assert_both_say(is_saved, BANK.format(bank=bank, product=product))
+
+
+@pytest.mark.parametrize(
+    ("computed", "is_saved"),
+    [
+        ("x[:, 1:] + 1", True),
+        ("torch.cat(x.split(2, 1), 0)", True),
+        ("torch.nn.LayerNorm(3)(x.transpose(0, 1))", True),
+        ("x.transpose(0, 1) + 1", False),
+        ("x.transpose(0, 1)[:, 1:] + 1", False),
+    ],
+)
+def test_a_new_tensor_keeps_the_order_of_its_axes_but_no_gaps(computed, is_saved):
+    program = f"""\
+import torch
+layer, x = torch.nn.Linear(3, 3), torch.rand(4, 4, 3, requires_grad=True)
+hidden = {computed}
+hidden += layer(hidden)
+hidden.sum().backward()
+"""
+    assert_both_say(is_saved, program)

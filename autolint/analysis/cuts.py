@@ -153,7 +153,7 @@ def cut_of_a_criterion(trace: Trace, results: Sequence[Tensor]) -> Cut | None:
     """
     cuts = {cut for each in results for cut in each.cuts}
     if cuts and is_of_a_named_loss(trace):
-        if cut := _cut_of_a_penalty(results):
+        if cut := _cut_of_a_penalty(results) or _cut_of_the_first_loss(trace, results):
             return cut
         if len(results) == 1 and (cut := _cut_of_a_named_loss(trace, results[0])):
             return cut
@@ -180,6 +180,21 @@ def _cut_of_a_penalty(results: Sequence[Tensor]) -> Cut | None:
     if first.cuts and first.cuts[-1].how == "autograd.grad" and all(map(_is_constant, results)):
         return first.cuts[-1] if first.scalar or first.terms else None
     return None
+
+
+def _cut_of_the_first_loss(trace: Trace, results: Sequence[Tensor]) -> Cut | None:
+    """`torch.tensor` gathers criteria for the first of several results, and no other has them."""
+    first = results[0]
+    if first.node is not None or not (first.scalar and first.cuts):
+        return None
+    cut = first.cuts[-1]
+    gathered = (each for each in (cut.source, *cut.source.parents) if each in criteria_of(trace))
+    is_lost = any(not is_behind(each, [result.node for result in results]) for each in gathered)
+    return cut if cut.how == "torch.tensor" and is_lost else None
+
+
+def criteria_of(trace: Trace) -> set[Node | None]:
+    return {each.node for each in trace.events(Applied) if each.is_a_criterion}
 
 
 def _is_constant(tensor: Tensor) -> bool:

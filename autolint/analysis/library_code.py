@@ -96,10 +96,11 @@ class LibraryCode:
         is_special = function.name.startswith("__") and function.name != "__call__"
         if is_special or function.is_generator or conventions.is_in_tests(function):
             return False
-        if any(map(_is_optimizer, self._owners[function])) or _iterates_a_callable(function):
+        if any(map(_is_optimizer, self._owners[function])):
             return False
         is_aside = self._has_no_layers or self._is_among_own_metrics(function)
-        if (is_aside or _picks_greedily(function)) and not arguments.is_named_a_loss(function):
+        is_aside = is_aside or _iterates_a_callable(function) or _picks_greedily(function)
+        if is_aside and not arguments.is_named_a_loss(function):
             return False
         if conventions.is_in_place(function) or self._program.effects.of(function) & _RUNS_A_MODEL:
             return False

@@ -57,7 +57,7 @@ from .reach import (
     trains,
 )
 from .reports import CUT_OFF, DEAD_TERM, STARVED, report_of
-from .rewrapping import hands_on_without_a_graph, rewrapping
+from .rewrapping import gathering, hands_on_without_a_graph, rewrapping
 
 # New weights that feed only one of these are not meant to stay as they are.
 _STEPWISE = ("argmax", "sign", "round", "an integer cast")
@@ -87,6 +87,9 @@ def acquit(trace: Trace) -> Iterator[Site]:
 def _in_training(trace: Trace, backward: Backward) -> Iterator[Report]:
     for root in backward.roots:
         if _may_be_inference(trace, root.cuts):
+            continue
+        if not root.cuts and (cut := gathering(trace, root)):
+            yield report_of(cut, backward, "the loss trains nothing", backward.rootless)
             continue
         if backward.rootless and not root.cuts and _made_no_decision(trace):
             # An optimizer with no parameters has raised before this.

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 
 from autolint.analysis import places
 from autolint.analysis.cuts import (
+    criteria_of,
     cut_of_a_criterion,
     is_a_number,
     is_a_patch,
@@ -107,8 +108,7 @@ def _copies_unused_losses(trace: Trace, cut: Cut, backward: Backward) -> bool:
     """Whether `torch.tensor` gathers the results of criteria, and with them all of a prediction."""
     if cut.how != "torch.tensor" or not is_of_a_named_loss(trace):
         return False
-    results = {each.node for each in trace.events(Applied) if each.is_a_criterion}
-    is_of_losses = not results.isdisjoint([cut.source, *cut.source.parents])
+    is_of_losses = not criteria_of(trace).isdisjoint([cut.source, *cut.source.parents])
     return is_of_losses and backward.fed.isdisjoint(leaves_behind(cut.source))
 
 

@@ -10,7 +10,7 @@ from autolint.analysis.guesses import is_under_a_guess
 from autolint.analysis.places import forward_calls
 from autolint.analysis.trace import Trace
 from autolint.autograd.events import Backward
-from autolint.autograd.graph import CERTAIN, NEW_DATA, Cut, Leaf, Node, Tensor, ancestors
+from autolint.autograd.graph import CERTAIN, MAYBE, NEW_DATA, Cut, Leaf, Node, Tensor, ancestors
 from autolint.interpreter.effects import Effect
 
 _REWRAPPING = ("detach", "data", "Variable")
@@ -26,6 +26,24 @@ def rewrapping(trace: Trace, backward: Backward, loss: Tensor) -> Cut | None:
             return None
         leaves.append(origin)
     return likeliest(filter(None, (_copying_of(trace, each.tensor) for each in leaves)))
+
+
+def gathering(trace: Trace, loss: Tensor) -> Cut | None:
+    """Where `torch.tensor` copies the list of unknown values whose total is the whole loss."""
+    total = loss
+    while total.source and (total.op in ("div", "neg", "to") or _is_only_scaled(total)):
+        total = total.source
+    copy = total.source if total.op in ("sum", "mean") else None
+    while copy and copy.op == "to":
+        copy = copy.source
+    if copy is None or copy.node is not None or loss.requires_grad > MAYBE:
+        return None
+    return _copying_of(trace, copy) if copy.may_copy_a_result and not copy.storage.writes else None
+
+
+def _is_only_scaled(tensor: Tensor) -> bool:
+    """An unknown factor may be what is trained, as a log-probability is by its reward."""
+    return tensor.op == "mul" and tensor.node is None
 
 
 def _is_idle(trace: Trace, backward: Backward, leaf: Leaf) -> bool:

@@ -15,7 +15,9 @@ from autolint.syntax import ir
 
 RESHAPES = frozenset({"reshape", "reshape_as", "flatten", "ravel", "contiguous"})
 KEEPING = RESHAPES | {"view", "view_as", "squeeze", "unsqueeze", "unflatten"}
-MAKING_DENSE = frozenset({"linear", "Linear", "matmul", "mm", "bmm", "contiguous", "Embedding"})
+MAKING_DENSE = frozenset(
+    "linear Linear matmul mm bmm contiguous Embedding layer_norm LayerNorm".split()
+)
 # These make one axis of all but the last, and copy only if the strides do not allow a view.
 _FOLDING = frozenset({"linear", "Linear", "LazyLinear", "matmul"})
 _KEEPING_THE_RANK = frozenset(
@@ -24,20 +26,29 @@ _KEEPING_THE_RANK = frozenset(
 )
 _AXES_OF_HEADS = 4
 _PRODUCT = re.compile(r"([a-zA-Z]+),([a-zA-Z]+)->([a-zA-Z]*)")
-_STRIDING = frozenset(
-    "transpose t permute swapaxes swapdims movedim moveaxis adjoint expand expand_as narrow "
-    "select chunk split unbind unfold diagonal einsum".split()
+_SLICING = frozenset({"narrow", "select", "chunk", "split", "unbind"})
+_STRIDING = _SLICING | frozenset(
+    "transpose t permute swapaxes swapdims movedim moveaxis adjoint expand expand_as unfold "
+    "diagonal einsum".split()
 )
 
 
-def is_strided(op: str, given: Kwargs, inputs: list[TensorValue]) -> bool:
-    """Whether the code has put the result's axes out of order. Most ops keep the order."""
+def is_strided(op: str, given: Kwargs, inputs: list[TensorValue], *, is_fresh: bool) -> bool:
+    """Whether the result may have gaps, or axes out of order. Most ops keep only the order."""
     if op in _STRIDING or "memory_format" in given:
         return True
     for tensor in inputs:
-        if tensor.strided:
+        if tensor.strided and not (is_fresh and _is_only_sliced(tensor)):
             return op not in MAKING_DENSE
     return False
+
+
+def _is_only_sliced(tensor: Tensor) -> bool:
+    while tensor.strided and tensor.source and (tensor.op in _SLICING or tensor.op == "index"):
+        if tensor.base is None:
+            return False  # An index of tensors orders the axes in its own way.
+        tensor = tensor.source
+    return not tensor.strided
 
 
 def parts_of(index: Val) -> list[Val]:

@@ -248,19 +248,19 @@ def _result(
     result.made_by = applied
     if output.integral:
         result.integral = True
-    dense, has_graph = True, False
+    dense, has_graph, is_fresh = True, False, output.alias == "fresh"
     for tensor in inputs:
         dense = dense and tensor.dense
         has_graph = has_graph or tensor.own_node is not None
         if tensor.from_grads:
             result.from_grads |= tensor.from_grads
-    result.strided = layout.is_strided(name, applied.arguments, inputs)
+    result.strided = layout.is_strided(name, applied.arguments, inputs, is_fresh=is_fresh)
     result.dense = not result.strided and (dense or name in layout.MAKING_DENSE)
     if has_graph and (result.own_node is None or output.gradient == "zero"):
         result.cuts = cut_from(site, name if tape(vm).mode else "no_grad", inputs) or cuts
     if inputs:
         result.source = inputs[0]
-        if output.alias != "fresh":
+        if not is_fresh:
             _relate(vm, result, inputs[0], name, output)
     return result
 
