@@ -21,7 +21,7 @@ MAKING_DENSE = frozenset(
 # These make one axis of all but the last, and copy only if the strides do not allow a view.
 _FOLDING = frozenset({"linear", "Linear", "LazyLinear", "matmul"})
 _KEEPING_THE_RANK = frozenset(
-    "to clone detach data Variable Parameter contiguous transpose permute linear Linear "
+    "to clone detach data Variable Parameter contiguous t transpose permute linear Linear "
     "layer_norm LayerNorm dropout Dropout relu ReLU tanh Tanh sigmoid Sigmoid gelu GELU".split()
 )
 _AXES_OF_HEADS = 4
@@ -65,14 +65,17 @@ def is_whole(part: Val) -> bool:
 
 def leaves_gaps(index: Val) -> bool:
     """Whether the entries that it takes of a contiguous tensor may not be next to each other."""
-    later = list(dropwhile(is_integral, parts_of(index)))[1:]
-    return not all(part is None or is_whole(part) for part in later)
+    first, *later = [*dropwhile(is_integral, parts_of(index))] or [None]
+    has_steps = isinstance(first, Slice) and first.bounds[2] is not None
+    return has_steps or not all(part is None or is_whole(part) for part in later)
 
 
 def rank_of(tensor: Tensor) -> int | None:
+    is_a_matrix = False
     while tensor.rank is None and tensor.source and tensor.op in _KEEPING_THE_RANK:
+        is_a_matrix |= tensor.op == "t"
         tensor = tensor.source
-    return 2 if tensor.op == "t" else tensor.rank
+    return 2 if is_a_matrix and tensor.rank is None else tensor.rank
 
 
 def note_rank(tensor: Tensor | None, shape: ir.Node) -> None:
@@ -155,7 +158,22 @@ def is_product_of_views(equation: str, operands: Args) -> bool:
     )
 
 
+def _is_laid_out_anew(operand: str, given: Kwargs) -> bool:
+    """Whether `matmul` may transpose or broadcast a batch of matrices, to fit the other factor."""
+    left, right = given.get("input"), given.get("other")
+    if not (isinstance(left, TensorValue) and isinstance(right, TensorValue)):
+        return False
+    ranks = {"input": rank_of(left), "other": rank_of(right)}
+    own, highest = ranks[operand], max(rank or 0 for rank in ranks.values())
+    if own is not None and own <= 2:
+        return False
+    is_a_matrix = ranks["input"] == 2 or (ranks["input"] is None and left.is_parameter)
+    return (operand == "other" and is_a_matrix) or (own or highest) < highest
+
+
 def saves_a_copy(op: str, operand: str, tensor: TensorValue, given: Kwargs) -> bool:
+    if op == "matmul" and _is_laid_out_anew(operand, given):
+        return True
     if tensor.strided and operand in optable.copied_when_strided(op):
         return not _folds_as_a_view(op, tensor, given)
     if operand != "input" or not op.startswith(("conv", "Conv", "LazyConv")):
