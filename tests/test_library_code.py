@@ -913,6 +913,34 @@ BUGS = {
 }
 
 SILENT = {
+    "the method that resets a state reads its size from an opaque configuration": """
+        class Reader(nn.Module):
+            def __init__(self, config):
+                super().__init__()
+                self.rnn = nn.GRU(3, 3)
+                self.init_hidden(config)
+            def init_hidden(self, config):
+                self.hidden = torch.zeros(1, config.getint("size") * config.getint("rows"), 3)
+            def forward(self, v):
+                out, self.hidden = self.rnn(v, self.hidden)
+                return out
+    """,
+    "a function cannot save a list, so its backward is not to blame": """
+        class Scale(torch.autograd.Function):
+            @staticmethod
+            def forward(ctx, v, weight):
+                ctx.save_for_backward(v, weight)
+                return weight * 2
+            @staticmethod
+            def backward(ctx, grad):
+                return grad * 1, grad * 2
+        class Head(nn.Module):
+            def __init__(self):
+                super().__init__()
+                self.weight = nn.Parameter(torch.ones(3))
+            def forward(self, v):
+                return Scale.apply([v], self.weight)
+    """,
     "a loss gives its parts as numbers too": """
         def semantic_loss(scores, targets):
             errors = [F.cross_entropy(row, target) for row, target in zip(scores, targets)]

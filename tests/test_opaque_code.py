@@ -14,6 +14,32 @@ model = nn.GRU(3, 3)
 optimizer = torch.optim.SGD(model.parameters(), lr=0.1)
 """
 SILENT = {
+    "an engine that may take the scaler's place steps by itself": """
+        class Trainer:
+            def __init__(self):
+                self.scaler = torch.amp.GradScaler()
+            def fit(self, batches):
+                for x in batches:
+                    self.scaler.scale(self.net(x).sum()).backward()
+                    if self.engine_optimizer:
+                        self.engine_optimizer.step()
+                    if self.engine_optimizer is None:
+                        self.scaler.step(self.optimizer)
+                        self.scaler.update()
+                    self.net.zero_grad()
+    """,
+    "a critic is frozen for the whole of a training, though its optimizer still steps": """
+        critic = nn.Linear(3, 3)
+        second = torch.optim.SGD(critic.parameters(), lr=0.1)
+        for weights in critic.parameters():
+            weights.requires_grad = False
+        for x in elsewhere.data():
+            optimizer.zero_grad()
+            critic(model(x)[0]).sum().backward()
+            with torch.no_grad():
+                optimizer.step()
+            second.step()
+    """,
     "the flags that give an optimizer its weights also clear them": """
         import argparse
         parser = argparse.ArgumentParser()

@@ -5,7 +5,7 @@ from __future__ import annotations
 from autolint.analysis.unseen_clearing import UnseenClearing
 from autolint.autograd.assumptions import Differentiated
 from autolint.autograd.events import Optimizer
-from autolint.autograd.graph import CERTAIN
+from autolint.autograd.graph import CERTAIN, MAYBE
 from autolint.autograd.havoc import Target
 from autolint.interpreter.context import Site
 from autolint.interpreter.effects import Effect, union
@@ -118,7 +118,7 @@ class UnseenCaller:
 
     def _keepers(self) -> set[ir.Function | None]:
         """The functions that have been seen to compute or keep a graph."""
-        nodes = tape(self._vm).nodes
+        nodes = (each for each in tape(self._vm).nodes if each.exists > MAYBE)
         sites = [site for node in nodes for site in (node.site, *(b.site for b in node.bindings))]
         return {site.activation.function for site in sites}
 

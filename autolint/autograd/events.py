@@ -137,6 +137,10 @@ class Optimizer(Event):
         return self.complete and not self.leaves
 
     @property
+    def is_frozen(self) -> bool:
+        return bool(self.leaves) and not any(each.tensor.own_node is each for each in self.leaves)
+
+    @property
     def all_leaves(self) -> list[Leaf]:
         return [*self.leaves, self.stand_in]
 

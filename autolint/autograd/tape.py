@@ -169,7 +169,8 @@ class Tape:
         is_opaque |= not any(sure >= LIKELY for sure in got.values()) and not is_severed
         for optimizer in self.events(Optimizer):
             seen = any(got.get(leaf, 0) >= LIKELY for leaf in optimizer.leaves)
-            if not seen and (is_opaque or not optimizer.complete) and targets is None:
+            may_be_fed = not optimizer.complete or (is_opaque and not optimizer.is_frozen)
+            if not seen and may_be_fed and targets is None:
                 got[optimizer.stand_in] = min(ASSUMED, limit)
         for leaf in self.leaves if is_opaque else ():
             got.setdefault(leaf, MAYBE)

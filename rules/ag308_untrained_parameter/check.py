@@ -66,6 +66,9 @@ def _left_frozen(trace: Trace) -> Iterator[Report]:
             continue
         if is_picked_by_unknown_items(trace, freeze.site):
             continue  # Only a guess has frozen them all.
+        loops = [each.loop for each in step.site.iterations() if not each.loop.repeats]
+        if loops and not backward.rootless and not any(map(freeze.site.iteration_of, loops)):
+            continue  # They are frozen once, for the whole of this training.
         name = name_of_optimizer(optimizer, step.site)
         yield Report(
             freeze.site,

@@ -12,6 +12,7 @@ from autolint.analysis.conditioning import (
     scaler_calls,
     scaling_of,
 )
+from autolint.analysis.guesses import is_under_a_guess
 from autolint.analysis.left_out import other_arm_may_call
 from autolint.analysis.networks import name_of_receiver
 from autolint.analysis.rule import Report
@@ -161,6 +162,13 @@ def _skippable_update(trace: Trace, first: ScalerCall, update: ScalerCall) -> It
             )
 
 
+def _may_be_another_engine(trace: Trace, step: Step) -> bool:
+    """Whether a guess leads to an opaque step in place of the scaler's, as for DeepSpeed."""
+    is_opaque = step.optimizer is not None and step.optimizer.opaque
+    is_guessed = is_opaque and is_under_a_guess(trace, step.site)
+    return is_guessed and Effect.STEP in trace.left_out_nearby(step.site)
+
+
 def _bare_steps(trace: Trace, calls: list[ScalerCall]) -> Iterator[Report]:
     methods = {each.method for each in calls}
     for step in trace.events(Step):
@@ -172,6 +180,8 @@ def _bare_steps(trace: Trace, calls: list[ScalerCall]) -> Iterator[Report]:
             continue  # It may divide the gradients by hand.
         if methods == {"scale"} and scaling.scaler.has_chosen_scale and _ignores_the_scale(step):
             continue  # A fixed scale only guards against underflow.
+        if _may_be_another_engine(trace, step):
+            continue
         between = (
             each
             for each in trace.events(ScalerCall)

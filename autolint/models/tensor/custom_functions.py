@@ -122,7 +122,8 @@ def apply(
         node.holds_for = (node,)
         node.save(saved, node, is_output=any(saved is tracked(each) for each in results))
     if known.gradients is not None and instance is None and not kwargs:
-        slots = _slots(args, len(parameters), context, marks) if implied else map(slot_of, args)
+        passed = (_slot_in_a_call(each, marks) for each in args)
+        slots = _slots(args, len(parameters), context, marks) if implied else passed
         is_float = any(isinstance(each, TensorValue) and each.node is node for each in outputs)
         tape(vm).emit(
             FunctionApplied(
@@ -136,6 +137,13 @@ def _parameters(cls: Class, without_context: bool) -> tuple[str, ...]:
     function = method_node(cls, FORWARD)
     names = [p.name for p in function.parameters if p.kind == "positional"] if function else []
     return tuple(names if without_context else names[1:])
+
+
+def _slot_in_a_call(argument: Val, marks: Marks) -> Slot:
+    """torch saves only tensors, so it was a wrong guess that made this one something else."""
+    slot = slot_of(argument)
+    is_saved = any(each is argument for each in marks.saved.items)
+    return "unknown" if slot == "plain" and is_saved else slot
 
 
 def _slots(args: Args, fixed: int, context: Instance, marks: Marks) -> list[Slot]:
