@@ -29,8 +29,9 @@ from autolint.interpreter.values.sequences import Seq
 from autolint.models.opaque.calls import plain_result
 from autolint.models.opaque.graph_inference import may_be_frozen
 from autolint.models.state import state, tape
-from autolint.models.tensor import boundary, factories, gradients, layout, ops, optable, protocol
+from autolint.models.tensor import boundary, factories, gradients, ops, optable, protocol
 from autolint.models.tensor.grad_mode import ImmediateMode, InferenceMode, Mode, Nesting, Switch
+from autolint.models.tensor.operand_copies import is_product_of_views
 from autolint.models.tensor.values import (
     TensorValue,
     as_tensor,
@@ -208,7 +209,7 @@ def _einsum(vm: Machine, args: Args, kwargs: Kwargs) -> Val:
     equation = argument(args, kwargs, 0, "equation")
     operands = args[1].items if len(args) == 2 and isinstance(args[1], Seq) else args[1:]
     is_of_two = isinstance(equation, str) and len(operands) == 2
-    if not (is_of_two and layout.is_product_of_views(str(equation), operands)):
+    if not (is_of_two and is_product_of_views(str(equation), operands)):
         return ops.call(vm, "torch.einsum", args, kwargs)
     result = ops.call(vm, "torch.bmm", operands, {})
     if isinstance(result, TensorValue):  # Its axes are then put in the order that was asked for.

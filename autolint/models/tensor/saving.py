@@ -9,6 +9,7 @@ from autolint.autograd.events import Applied
 from autolint.autograd.graph import Node
 from autolint.models.state import state
 from autolint.models.tensor import layout
+from autolint.models.tensor.operand_copies import saves_a_copy
 from autolint.models.tensor.optable import Op
 from autolint.models.tensor.values import TensorValue
 
@@ -57,7 +58,7 @@ def save(
         for saved in operand.saves:
             if saved in op.operands:
                 for tensor in () if casts else operands.get(saved, ()):
-                    if not layout.saves_a_copy(node.op, saved, tensor, applied.arguments):
+                    if not saves_a_copy(node.op, saved, tensor, applied.arguments):
                         node.save(tensor, reason)
             else:
                 node.save(results[int(saved[3:])], reason, True)
