@@ -14,6 +14,15 @@ model = nn.GRU(3, 3)
 optimizer = torch.optim.SGD(model.parameters(), lr=0.1)
 """
 SILENT = {
+    "the pair that a criterion gives is repeated once": """
+        def fit(net, criterion, weight, batches):
+            for x in batches:
+                loss, indices = criterion(net(x), x) * weight
+                indices.cpu().numpy()
+                optimizer.zero_grad()
+                loss.backward()
+                optimizer.step()
+    """,
     "an engine that may take the scaler's place steps by itself": """
         class Trainer:
             def __init__(self):

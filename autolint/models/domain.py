@@ -128,7 +128,8 @@ class Torch(State):
                 product = unknown_tensor(term.site, "input")
                 product.terms, product.cuts = (term,), term.cuts
                 return inference.wrap(product)
-        if not any(tensors) or any(isinstance(each, Seq | str) for each in operands):
+        is_a_sequence = any(isinstance(each, Seq | str) for each in operands)
+        if not any(tensors) or is_a_sequence or (op == "mul" and _repeats_a_result(vm, operands)):
             keeper = next((each for each in operands if isinstance(each, Unknown)), Unknown())
             return keeper.parts.setdefault((op, *operands), Unknown())
         first, reflected = next(filter(None, tensors)), tensors[0] is None
@@ -319,3 +320,11 @@ def _maker_name(value: Unknown) -> str:
     """The name of the value, or of the call that it came from."""
     node = node_of_opaque(value)
     return value.name or (node.op if node else "")
+
+
+def _repeats_a_result(vm: Machine, factors: Args) -> bool:
+    """In `loss, indices = criterion(x) * 1`, what is unpacked is a tuple and no tensor."""
+    match vm.node:
+        case ir.Binary(left=ir.Call(), parent=ir.Assign(targets=[ir.Display()])):
+            return type(factors[0]) is Unknown
+    return False
