@@ -53,6 +53,10 @@ ON_PURPOSE = {
         self.last.weight.data.copy_(self.table / 2)
         return self.last(self.first(x))
     """,
+    "a scale that is folded into a layer": """
+        self.last.weight.data = self.last.weight.data * self.table.exp()
+        return self.last(self.first(x))
+    """,
     "a constraint": """
         self.last.weight.data = self.last.weight / self.last.weight.norm()
         return self.last(self.first(x))

@@ -319,7 +319,10 @@ def note_new_data(vm: Machine, target: TensorValue, sources: list[TensorValue]) 
     """Weights that a `forward` computes lose their graph on the way into a layer's `.data`."""
     weights = target.storage.leaf.tensor if target.storage.leaf else None
     computed = [each for each in sources if each.node and each.node.is_computed]
-    if weights and weights.is_parameter and computed and state(vm).module_depth:
+    if not (weights and weights.is_parameter and computed and state(vm).module_depth):
+        return
+    # To fold other weights into a layer's own `.data` prepares it for inference.
+    if all(cut.source is not weights.leaf for cut in cuts_of(computed)):
         weights.cuts = cut_from(vm.site(), NEW_DATA, computed)[-1:]
 
 
