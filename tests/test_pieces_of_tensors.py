@@ -141,6 +141,8 @@ PRODUCTS = [
     ("3, 4, 5", "layer(bank.T)", False),
     ("6, 2, 3", "layer(bank[::2])", False),
     ("3, 5", "layer.weight @ bank", True),
+    ("15", "layer(torch.rand(2, 3)) @ bank.view(3, 5)", True),
+    ("30", "layer.weight @ bank.view(2, 3, 5)", False),
     ("2, 3, 5", "layer.weight @ bank", False),
     ("2, 3, 5", "torch.rand(2, 2, 4, 3, requires_grad=True) @ bank", False),
     ("2, 4, 2, 3", "layer(torch.rand(2, 2, 4, 3)) @ bank.permute(0, 2, 3, 1)", False),

@@ -56,8 +56,10 @@ def _is_laid_out_anew(operand: str, given: Kwargs) -> bool:
     own, highest = ranks[operand], max(rank or 0 for rank in ranks.values())
     if own is not None and own <= 2:
         return False
-    is_a_matrix = ranks["input"] == 2 or (ranks["input"] is None and left.is_parameter)
-    return (operand == "other" and is_a_matrix) or (own or highest) < highest
+    # Weights on the left are a matrix, and what they multiply may well be a batch.
+    is_weighted = left.is_parameter and ranks["input"] in (2, None) and not right.is_parameter
+    is_transposed = is_weighted or (ranks["input"] == 2 and own is not None)
+    return (operand == "other" and is_transposed) or (own or highest) < highest
 
 
 def _index_of(piece: TensorValue) -> list[Val]:
