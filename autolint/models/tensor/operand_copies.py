@@ -57,7 +57,7 @@ def _is_laid_out_anew(operand: str, given: Kwargs) -> bool:
     if own is not None and own <= 2:
         return False
     # Weights on the left are a matrix, and what they multiply may well be a batch.
-    is_weighted = left.is_parameter and ranks["input"] in (2, None) and not right.is_parameter
+    is_weighted = bool(left.leaf) and ranks["input"] in (2, None) and not right.is_parameter
     is_transposed = is_weighted or (ranks["input"] == 2 and own is not None)
     return (operand == "other" and is_transposed) or (own or highest) < highest
 
