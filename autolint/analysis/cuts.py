@@ -56,14 +56,14 @@ def is_a_round_trip(trace: Trace, cut: Cut) -> bool:
     """Whether the value leaves torch after the cut, and is then made a tensor again."""
     operands = (value for each in trace.events(Applied) for value in each.arguments.values())
     tensors = (each for each in operands if isinstance(each, Tensor) and cut in each.cuts)
-    origins = (each for each in map(_before_moves, tensors) if each.op in _FROM_DATA)
+    origins = (each for each in map(before_moves, tensors) if each.op in _FROM_DATA)
     # A total that starts as `torch.tensor(0.0)` only takes the cut over from what is added to it.
     unsummed = (each for each in origins if all(e.op != "add_" for e in each.storage.writes))
     return any(cut in each.cuts for each in unsummed)
 
 
-def _before_moves(tensor: Tensor) -> Tensor:
-    return _before_moves(tensor.source) if tensor.op == "to" and tensor.source else tensor
+def before_moves(tensor: Tensor) -> Tensor:
+    return before_moves(tensor.source) if tensor.op == "to" and tensor.source else tensor
 
 
 def is_a_patch(leaf: Leaf) -> bool:
@@ -188,13 +188,17 @@ def _cut_of_the_first_loss(trace: Trace, results: Sequence[Tensor]) -> Cut | Non
     if first.node is not None or not (first.scalar and first.cuts):
         return None
     cut = first.cuts[-1]
-    gathered = (each for each in (cut.source, *cut.source.parents) if each in criteria_of(trace))
-    is_lost = any(not is_behind(each, [result.node for result in results]) for each in gathered)
-    return cut if cut.how == "torch.tensor" and is_lost else None
+    roots = [each.node for each in results]
+    is_lost = any(not is_behind(each, roots) for each in gathered_criteria(trace, cut))
+    return cut if is_lost else None
 
 
-def criteria_of(trace: Trace) -> set[Node | None]:
-    return {each.node for each in trace.events(Applied) if each.is_a_criterion}
+def gathered_criteria(trace: Trace, cut: Cut) -> list[Node]:
+    """The results of criteria that a `torch.tensor` copies."""
+    if cut.how != "torch.tensor":
+        return []
+    criteria = {each.node for each in trace.events(Applied) if each.is_a_criterion}
+    return [each for each in (cut.source, *cut.source.parents) if each in criteria]
 
 
 def _is_constant(tensor: Tensor) -> bool:

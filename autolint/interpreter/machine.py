@@ -61,7 +61,7 @@ class Machine:
         self.failed_calls = 0
         # The local variables that were read before any assignment, where Python would raise.
         self.unbound_locals: set[tuple[ir.Function, str]] = set()
-        # The places where an attribute of None was read, at which Python would raise too.
+        # The places where None was called or its attribute read, at which Python would raise too.
         self.reads_of_none: set[ir.Node] = set()
         # The execution goes on past these, since its stand-in values may be what fails them.
         self.failed_assertions: set[ir.Assert] = set()

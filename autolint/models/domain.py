@@ -128,8 +128,7 @@ class Torch(State):
                 product = unknown_tensor(term.site, "input")
                 product.terms, product.cuts = (term,), term.cuts
                 return inference.wrap(product)
-        is_a_sequence = any(isinstance(each, Seq | str) for each in operands)
-        if not any(tensors) or is_a_sequence or (op == "mul" and _repeats_a_result(vm, operands)):
+        if not any(tensors) or _works_on_a_sequence(vm, op, operands):
             keeper = next((each for each in operands if isinstance(each, Unknown)), Unknown())
             return keeper.parts.setdefault((op, *operands), Unknown())
         first, reflected = next(filter(None, tensors)), tensors[0] is None
@@ -280,14 +279,15 @@ class Torch(State):
 
     def define_class(self, vm: Machine, node: ir.Class, bases: Args) -> Args:
         """A class with a `forward` and an opaque ancestor is taken for a module."""
+        if not any(isinstance(e, ir.Define) and e.value.name == FORWARD for e in node.body):
+            return bases
         known = [each for base in bases if isinstance(base, Class) for each in base.mro]
         if any(each.node is None and each.path.startswith("torch.") for each in known):
             return bases
-        has_forward = any(isinstance(e, ir.Define) and e.value.name == FORWARD for e in node.body)
         is_opaque = any(isinstance(base, Unknown | Native) for base in bases) or any(
             each.unknown_bases for each in known if each.node
         )
-        return [*bases, OPAQUE_BASE] if has_forward and is_opaque else bases
+        return [*bases, OPAQUE_BASE] if is_opaque else bases
 
     def class_defined(self, vm: Machine, cls: Val) -> None:
         """An optimizer's own `step` is taken for a plain step, unless it does more than that."""
@@ -322,9 +322,11 @@ def _maker_name(value: Unknown) -> str:
     return value.name or (node.op if node else "")
 
 
-def _repeats_a_result(vm: Machine, factors: Args) -> bool:
-    """In `loss, indices = criterion(x) * 1`, what is unpacked is a tuple and no tensor."""
+def _works_on_a_sequence(vm: Machine, op: str, operands: Args) -> bool:
+    if any(isinstance(each, Seq | str) for each in operands):
+        return True
     match vm.node:
+        # In `loss, indices = criterion(x) * 1`, what is unpacked is a tuple and no tensor.
         case ir.Binary(left=ir.Call(), parent=ir.Assign(targets=[ir.Display()])):
-            return type(factors[0]) is Unknown
+            return op == "mul" and type(operands[0]) is Unknown
     return False

@@ -146,7 +146,7 @@ def _whole_loss_cut(trace: Trace, backward: Backward, cuts: tuple[Cut, ...]) -> 
         if not stepped or any(each.optimizer and not each.optimizer.complete for each in steps):
             return likeliest(cuts)
     elif steps and not stepped and any(map(is_a_patch, leaves_behind(*backward.root_nodes))):
-        return likeliest(cut for cut in cuts if _has_weights(cut))
+        return likeliest(cut for cut in cuts if has_weights_behind(cut.source))
     return likeliest(cut for cut in cuts if not stepped.isdisjoint(leaves_behind(cut.source)))
 
 
@@ -155,10 +155,6 @@ def _drops_some_items(trace: Trace, cut: Cut, backward: Backward) -> bool:
     if cut.how not in STOPS or cut.site.iteration is None:
         return False
     return may_run_without(trace, backward.site, cut.site, cut.site.iteration.loop)
-
-
-def _has_weights(cut: Cut) -> bool:
-    return has_weights_behind(cut.source)
 
 
 def _has_worked_despite(trace: Trace, backward: Backward, cuts: tuple[Cut, ...]) -> bool:

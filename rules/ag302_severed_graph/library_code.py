@@ -6,8 +6,8 @@ from collections.abc import Iterator
 
 from autolint.analysis import places
 from autolint.analysis.cuts import (
-    criteria_of,
     cut_of_a_criterion,
+    gathered_criteria,
     is_a_number,
     is_a_patch,
     is_a_round_trip,
@@ -106,10 +106,9 @@ def _spoils(trace: Trace, cut: Cut, term: Term, loss: Node | None) -> bool:
 
 def _copies_unused_losses(trace: Trace, cut: Cut, backward: Backward) -> bool:
     """Whether `torch.tensor` gathers the results of criteria, and with them all of a prediction."""
-    if cut.how != "torch.tensor" or not is_of_a_named_loss(trace):
+    if not (gathered_criteria(trace, cut) and is_of_a_named_loss(trace)):
         return False
-    is_of_losses = not criteria_of(trace).isdisjoint([cut.source, *cut.source.parents])
-    return is_of_losses and backward.fed.isdisjoint(leaves_behind(cut.source))
+    return backward.fed.isdisjoint(leaves_behind(cut.source))
 
 
 def _only_makes_a_leaf(trace: Trace, cut: Cut) -> bool:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
-from autolint.analysis.cuts import likeliest
+from autolint.analysis.cuts import before_moves, likeliest
 from autolint.analysis.gradient_cycle import precedes_the_loops, without_data
 from autolint.analysis.guesses import is_under_a_guess
 from autolint.analysis.places import forward_calls
@@ -33,10 +33,10 @@ def gathering(trace: Trace, loss: Tensor) -> Cut | None:
     total = loss
     while total.source and (total.op in ("div", "neg", "to") or _is_only_scaled(total)):
         total = total.source
-    copy = total.source if total.op in ("sum", "mean") else None
-    while copy and copy.op == "to":
-        copy = copy.source
-    if copy is None or copy.node is not None or loss.requires_grad > MAYBE:
+    if total.op not in ("sum", "mean") or total.source is None:
+        return None
+    copy = before_moves(total.source)
+    if copy.node is not None or loss.requires_grad > MAYBE:
         return None
     return _copying_of(trace, copy) if copy.may_copy_a_result and not copy.storage.writes else None
 
